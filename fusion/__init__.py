@@ -1,0 +1,3 @@
+"""Image fusion: arrays in, arrays out."""
+
+__version__ = "0.1.0"

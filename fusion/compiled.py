@@ -1,0 +1,31 @@
+"""How the numerical kernels are compiled."""
+
+from collections.abc import Callable
+from typing import TypeVar
+
+import numba
+
+Function = TypeVar("Function", bound=Callable[..., object])
+
+
+def kernel(*, reorder_sums: bool = False, inline: bool = False) -> Callable[[Function], Function]:
+    """Compile a function with numba, for one thread, and keep the machine code on disk.
+
+    `reorder_sums` lets the compiler vectorise reductions, at the price of their last bits.
+    numba checks only the kernel's own file before it reuses stored code: after editing a helper
+    in another file, delete the `__pycache__` folders.
+    """
+    options = {
+        "nogil": True,
+        "error_model": "numpy",
+        "fastmath": {"reassoc", "contract", "nsz"} if reorder_sums else False,
+        "inline": "always" if inline else "never",
+    }
+
+    def compile_function(function: Function) -> Function:
+        try:
+            return numba.njit(cache=True, **options)(function)
+        except RuntimeError:  # Neither the install nor the home folder can be written to.
+            return numba.njit(**options)(function)
+
+    return compile_function

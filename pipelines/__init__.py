@@ -1,0 +1,1 @@
+"""Storage and Ray around the methods of `fusion`."""

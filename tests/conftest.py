@@ -1,0 +1,16 @@
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=50)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def shared():
+    """The folder of real images and reference values, which is not part of the project."""
+    if not os.environ.get("NIGHTFUSE_SHARED"):
+        pytest.skip("NIGHTFUSE_SHARED is not set")
+    return Path(os.environ["NIGHTFUSE_SHARED"]).resolve()
