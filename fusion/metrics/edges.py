@@ -1,0 +1,81 @@
+"""How well the sources' edges survive in the fused image (Xydeas and Petrovic, 2000).
+
+Sobel responses of 8-bit images are exact in float32, and numpy vectorises its exponential;
+the result is within 1e-6 of a float64 one.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from fusion.compiled import kernel
+from fusion.metrics.scene import Scene
+from fusion.metrics.tiles import Floats, Grey, Mask, Region, read_framed, tiles
+
+
+class _Edges(NamedTuple):
+    strength: Floats
+    angle: Floats
+
+
+def edge_transfer(scene: Scene) -> float | None:
+    """``sum Q g / sum g`` over all sources and pixels, for the source's Sobel strength g.
+
+    With the Sobel angle ``a = arctan(-dy / dx)``, and f marking the fused image's values::
+
+        G = min(g, gf) / max(g, gf)
+        D = 1 - |a - af| / (pi / 2)
+        Q = 0.9994 sigmoid(15 (G - 0.5)) * 0.9879 sigmoid(22 (D - 0.8))
+
+    A perfect copy scores 0.9748, and sources without edges 0. The image is surrounded by zeros.
+    Pixels next to an invalid one are left out; None if that leaves nothing.
+    """
+    kept = present = 0.0
+    anything_scored = False
+    for region in tiles(scene.fused.shape):
+        fused = _find_edges(scene.fused, scene.valid, region)
+        anything_scored |= fused.strength.size > 0
+        for plane in scene.sources:
+            source = _find_edges(plane, scene.valid, region)
+            kept += float(np.sum(_preservation(source, fused) * source.strength))
+            present += float(np.sum(source.strength))
+    if not anything_scored:
+        return None
+    return kept / present if present else 0.0
+
+
+def _find_edges(plane: Grey, valid: Mask | None, region: Region) -> _Edges:
+    """Take Sobel at the pixels of a region whose whole neighbourhood is valid."""
+    framed = read_framed(plane, valid, region, outside=0)
+    strength, tangent = np.empty((2, framed.shape[0] - 2, framed.shape[1] - 2), np.float32)
+    _sobel(framed, strength, tangent)
+    if valid is not None:
+        known = ~np.isnan(strength + framed[1:-1, 1:-1])  # Sobel never reads the centre.
+        strength, tangent = strength[known], tangent[known]
+    return _Edges(strength, np.arctan(tangent))
+
+
+def _preservation(source: _Edges, fused: _Edges) -> Floats:
+    # No edge is weaker than 1, so the floor changes only 0/0, where the weight is 0 anyway.
+    stronger = np.maximum(source.strength, fused.strength).clip(min=1)
+    strength_match = np.minimum(source.strength, fused.strength) / stronger
+    angle_match = 1 - np.abs(source.angle - fused.angle) / (math.pi / 2)
+    strength_kept = 0.9994 / (1 + np.exp(-15 * (strength_match - 0.5)))
+    angle_kept = 0.9879 / (1 + np.exp(-22 * (angle_match - 0.8)))
+    return strength_kept * angle_kept
+
+
+@kernel()
+def _sobel(framed: Floats, strength: Floats, tangent: Floats) -> None:
+    """Fill in the gradient's length and the tangent of its angle, which is +inf where dx = 0."""
+    for row in range(strength.shape[0]):
+        above, middle, below = framed[row], framed[row + 1], framed[row + 2]
+        for col in range(strength.shape[1]):
+            left = above[col] + 2 * middle[col] + below[col]
+            right = above[col + 2] + 2 * middle[col + 2] + below[col + 2]
+            upper = above[col] + 2 * above[col + 1] + above[col + 2]
+            lower = below[col] + 2 * below[col + 1] + below[col + 2]
+            dx, dy = np.float32(right - left), np.float32(lower - upper)
+            strength[row, col] = np.sqrt(dx * dx + dy * dy)
+            tangent[row, col] = -dy / dx if dx != 0 else np.inf
