@@ -48,12 +48,12 @@ def edge_transfer(scene: Scene) -> float | None:
 def _find_edges(plane: Grey, valid: Mask | None, region: Region) -> _Edges:
     """Take Sobel at the pixels of a region whose whole neighbourhood is valid."""
     framed = read_framed(plane, valid, region, outside=0)
-    strength, tangent = np.empty((2, framed.shape[0] - 2, framed.shape[1] - 2), np.float32)
-    _sobel(framed, strength, tangent)
+    strength, angle = np.empty((2, framed.shape[0] - 2, framed.shape[1] - 2), np.float32)
+    _sobel(framed, strength, angle)
     if valid is not None:
         known = ~np.isnan(strength + framed[1:-1, 1:-1])  # Sobel never reads the centre.
-        strength, tangent = strength[known], tangent[known]
-    return _Edges(strength, np.arctan(tangent))
+        strength, angle = strength[known], angle[known]
+    return _Edges(strength, angle)
 
 
 def _preservation(source: _Edges, fused: _Edges) -> Floats:
@@ -67,8 +67,8 @@ def _preservation(source: _Edges, fused: _Edges) -> Floats:
 
 
 @kernel()
-def _sobel(framed: Floats, strength: Floats, tangent: Floats) -> None:
-    """Fill in the gradient's length and the tangent of its angle, which is +inf where dx = 0."""
+def _sobel(framed: Floats, strength: Floats, angle: Floats) -> None:
+    """Fill in the gradient's length and its angle, which is +pi/2 where dx = 0."""
     for row in range(strength.shape[0]):
         above, middle, below = framed[row], framed[row + 1], framed[row + 2]
         for col in range(strength.shape[1]):
@@ -78,4 +78,21 @@ def _sobel(framed: Floats, strength: Floats, tangent: Floats) -> None:
             lower = below[col] + 2 * below[col + 1] + below[col + 2]
             dx, dy = np.float32(right - left), np.float32(lower - upper)
             strength[row, col] = np.sqrt(dx * dx + dy * dy)
-            tangent[row, col] = -dy / dx if dx != 0 else np.inf
+            angle[row, col] = _arctan(-dy, dx) if dx != 0 else math.pi / 2
+
+
+@kernel(inline=True)
+def _arctan(rise: np.float32, run: np.float32) -> np.float32:
+    """Give ``arctan(rise / run)`` to float32 precision, in a form that vectorises as libm's won't.
+
+    Adding the hypotenuse to the run halves the angle. After two halvings the tangent is below
+    0.42, where eight terms of Taylor's series are enough.
+    """
+    rise, run = (rise if run > 0 else -rise), abs(run)
+    run += np.sqrt(run * run + rise * rise)
+    run += np.sqrt(run * run + rise * rise)
+    tangent = rise / run
+    series = np.float32(0)
+    for power in range(15, 0, -2):
+        series = np.float32(1 / power) - tangent * tangent * series
+    return np.float32(4) * tangent * series

@@ -15,7 +15,7 @@ Mask = NDArray[np.bool_]
 Floats = NDArray[np.floating[Any]]
 Region = tuple[slice, slice]
 
-TILE_SHAPE = (128, 256)
+TILE_SHAPE = (128, 256)  # Even, so that halved tiles share one lattice.
 
 
 def tiles(
