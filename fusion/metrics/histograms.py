@@ -18,9 +18,10 @@ def joint_histogram(first: Grey, second: Grey, valid: Mask | None) -> Counts:
     """Count, at [x, y], the valid pixels where `first` is x and `second` is y."""
     counts = np.zeros((256, 256), np.int64)
     for region in tiles(first.shape, size=_COUNTABLE_SHAPE):
-        mask = None if valid is None else valid[region].view(np.uint8)
-        part = cv2.calcHist([first[region], second[region]], [0, 1], mask, [256, 256], [0, 256] * 2)
-        counts += part.astype(np.int64)
+        # OpenCV misreads some strides, such as a broadcast column's.
+        planes = [np.ascontiguousarray(plane[region]) for plane in (first, second)]
+        mask = None if valid is None else np.ascontiguousarray(valid[region]).view(np.uint8)
+        counts += cv2.calcHist(planes, [0, 1], mask, [256, 256], [0, 256, 0, 256]).astype(np.int64)
     return counts
 
 

@@ -80,6 +80,12 @@ def test_memory_layout_does_not_change_a_score(make_scene, relayout):
     assert scores == measure(sources, fused, "all", valid)
 
 
+def test_a_broadcast_column_is_read_as_a_constant():
+    column = np.broadcast_to(np.arange(9, dtype=np.uint8)[:1], (9, 1))
+
+    assert measure([column], column, "en,sd") == {"en": 0, "sd": 0}
+
+
 @pytest.mark.parametrize(
     ("sources", "valid", "complaint"),
     [
