@@ -36,10 +36,10 @@ def halve(plane: Grey | Floats, valid: Mask | None, taps: Floats) -> Floats:
 
 @kernel()
 def _filter_rows(pixels: Floats, taps: Floats, step: int, line: Floats, means: Floats) -> None:
-    width = len(line)
+    width, adjacent = len(line), int(np.intp(1))  # A literal 1 would compile `_correlate` twice.
     for row in range(len(means)):
         _correlate(pixels[row * step * width :], taps, width, line)
-        _correlate(line, taps, 1, means[row])
+        _correlate(line, taps, adjacent, means[row])
 
 
 @kernel(reorder_sums=True)
