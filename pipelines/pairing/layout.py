@@ -1,0 +1,25 @@
+"""Pair an archive by how it is laid out, with no help from the user."""
+
+from collections.abc import Iterable, Sequence
+
+from pipelines.pairing.images import is_source
+from pipelines.pairing.result import Draft, Pairing
+from pipelines.pairing.sensors import pair_sensors
+from pipelines.pairing.stacks import find_stacks
+
+
+def pair_by_layout(keys: Iterable[str], roles: Sequence[str]) -> Pairing:
+    """Find scenes from the role words, or the frame marks, in the names of files and folders."""
+    draft = Draft()
+    images = []
+    for key in dict.fromkeys(keys):
+        if is_source(key):
+            images.append(key)
+        else:
+            draft.ignore(key)
+
+    if len(roles) == 1:
+        find_stacks(images, draft)
+    else:
+        pair_sensors(images, roles, draft)
+    return draft.finish()

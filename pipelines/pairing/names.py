@@ -1,0 +1,55 @@
+"""Split, compare and order names."""
+
+import re
+import unicodedata
+
+SEPARATORS = " _.-"
+
+# `testIRImages_8bit` is test, IR, Images, 8, bit. Accented letters continue a word.
+_LOWER = r"[^\W\dA-Z_]"
+_ACCENT = r"\u0300-\u036f"
+WORD = re.compile(rf"[0-9]+|(?:[A-Z][{_ACCENT}]*)+(?!{_LOWER})|[A-Z]?(?:{_LOWER}|[{_ACCENT}])+")
+
+_NUMBER = re.compile(r"([0-9]+)")
+_DIGITS_TO_ZERO = bytes.maketrans(b"123456789", b"000000000")
+_HASH = re.compile(r"(?<![A-Za-z])[0a-f][0a-f-]{14,}[0a-f](?![A-Za-z])")
+
+
+def words(text: str) -> list[str]:
+    return [word.lower() for word in WORD.findall(text)]
+
+
+def fold(text: str) -> str:
+    """Give one spelling to names that differ only in case, or in how accents are encoded."""
+    return text.lower() if text.isascii() else unicodedata.normalize("NFC", text.lower())
+
+
+def natural_order(text: str) -> tuple[list[str | int], str]:
+    """A sort key that puts `f2` before `f10`."""
+    pieces = _NUMBER.split(text.lower())
+    return [int(piece) if index % 2 else piece for index, piece in enumerate(pieces)], text
+
+
+def shape_of(text: str) -> str:
+    """Replace every digit with 0.
+
+    Millions of names have a few shapes, and a position in a shape is the same position in its
+    names. So the costly reading is done once for each shape.
+    """
+    encoded = text.encode("utf-8", "surrogatepass")
+    return encoded.translate(_DIGITS_TO_ZERO).decode("utf-8", "surrogatepass")
+
+
+def mask_hashes(shape: str) -> str:
+    """Give all UUIDs and hexadecimal digests of one length the same shape."""
+    return _HASH.sub(lambda digest: "0" * len(digest[0]), shape)
+
+
+def without_extension(key: str) -> str:
+    return key.rpartition(".")[0]
+
+
+def is_safe(name: str) -> bool:
+    """Whether `name`, taken as a relative path, is a file inside the folder that it starts from."""
+    path = f"/{name}/".replace("\\", "/")
+    return "//" not in path and "/../" not in path and "/./" not in path and path[2:4] != ":/"

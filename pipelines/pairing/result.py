@@ -1,0 +1,65 @@
+"""The outcome of pairing, and the bookkeeping that keeps its promises."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+from pipelines.pairing.names import is_safe
+
+
+@dataclass(frozen=True)
+class Pairing:
+    """Every key of a listing, in exactly one of three places, each of them sorted.
+
+    Attributes:
+        scenes: Scene name -> its keys, in the order of the roles or of the frames.
+        unpaired: Image key -> why it is in no scene.
+        ignored: Keys that are not source images.
+    """
+
+    scenes: dict[str, tuple[str, ...]]
+    unpaired: dict[str, str]
+    ignored: list[str]
+
+
+class Draft:
+    """A pairing in the making. A key that was refused may still join a scene later."""
+
+    def __init__(self) -> None:
+        self.paired: set[str] = set()
+        self._scenes: dict[str, tuple[str, ...]] = {}
+        self._reasons: dict[str, str] = {}
+        self._ignored: list[str] = []
+
+    def add(self, name: str, keys: Sequence[str]) -> None:
+        name = name or "scene"
+        if not is_safe(name):
+            self.refuse(keys, f"{name!r} cannot name an output: rename the file")
+        elif name in self._scenes:
+            self.refuse(keys, f"scene {name!r} is already made from {self._scenes[name][0]}")
+        else:
+            self._scenes[name] = tuple(keys)
+            self.paired.update(keys)
+
+    def refuse(self, keys: Iterable[str], reason: str) -> None:
+        """Note why `keys` are in no scene. The first reason given is the one that is kept."""
+        for key in keys:
+            self._reasons.setdefault(key, reason)
+
+    def ignore(self, key: str) -> None:
+        self._ignored.append(key)
+
+    def finish(self) -> Pairing:
+        return Pairing(
+            scenes={name: self._scenes[name] for name in sorted(self._scenes)},
+            unpaired={
+                key: self._reasons[key] for key in sorted(self._reasons.keys() - self.paired)
+            },
+            ignored=sorted(set(self._ignored)),
+        )
+
+
+def rivalry(role: str, rivals: Iterable[str]) -> str:
+    """The reason for leaving out a scene in which several files have one role."""
+    first, second, *others = sorted(rivals)
+    more = f" and {len(others)} more" if others else ""
+    return f"more than one candidate for {role} ({first}, {second}{more}): choose with --source"

@@ -1,0 +1,42 @@
+"""The words that layouts are recognised by, in lower case."""
+
+
+def _words(text: str) -> frozenset[str]:
+    return frozenset(text.split())
+
+
+ROLE_ALIASES = {
+    "infrared": _words("infrared ir inf infra thermal therm th tir lwir mwir swir nir lw t"),
+    # DJI calls its wide and zoom cameras W and Z.
+    "visible": _words("visible vis vi visual rgb color colour optical eo vl v w z"),
+}
+
+# Words that tell the frames of a stack apart, each row in the frames' order.
+FRAME_SCALES = (
+    ("near", "mid", "middle", "far"),
+    ("left", "right"),
+    ("foreground", "background"),
+    ("under", "normal", "over"),
+    ("low", "medium", "high"),
+    ("dark", "bright"),
+)
+
+# What a frame folder may say besides which frame it holds: `source_1`, `A_jpg`, `near_focus`.
+FRAME_NOUNS = _words(
+    "source sources src input inputs frame frames image images img imgs focus focused "
+    "exposure exposed jpg jpeg png tif tiff bmp"
+)
+
+# Parts of an archive that hold different scenes, even under equal file names.
+SUBSETS = _words("train training test testing val valid validation day night")
+
+RESULTS = _words("gt groundtruth truth expected fused result results output outputs")
+
+LABELS = _words("label labels mask masks annotation annotations seg segmentation")
+LABEL_QUALIFIERS = _words("gt semantic instance binary class")
+
+SYSTEM_FOLDERS = _words("__macosx @eadir $recycle.bin")
+
+IMAGE_EXTENSIONS = _words(
+    "png jpg jpeg jpe jfif bmp tif tiff webp jp2 j2k pgm ppm pnm mp4 m4v mov avi mkv"
+)
