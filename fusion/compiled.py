@@ -1,25 +1,29 @@
 """How the numerical kernels are compiled."""
 
 from collections.abc import Callable
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numba
 
 Function = TypeVar("Function", bound=Callable[..., object])
 
 
-def kernel(*, reorder_sums: bool = False, inline: bool = False) -> Callable[[Function], Function]:
+def kernel(
+    *, reorder_sums: bool = False, inline: bool = False, allocates: bool = True
+) -> Callable[[Function], Function]:
     """Compile a function with numba, for one thread, and keep the machine code on disk.
 
     `reorder_sums` lets the compiler vectorise reductions, at the price of their last bits.
+    A kernel that never `allocates` an array is spared numba's reference counting.
     numba checks only the kernel's own file before it reuses stored code: after editing a helper
     in another file, delete the `__pycache__` folders.
     """
-    options = {
+    options: dict[str, Any] = {
         "nogil": True,
         "error_model": "numpy",
         "fastmath": {"reassoc", "contract", "nsz"} if reorder_sums else False,
         "inline": "always" if inline else "never",
+        "_nrt": allocates,
     }
 
     def compile_function(function: Function) -> Function:

@@ -1,0 +1,67 @@
+"""Methods by name: the built-in ones, and those that other packages add."""
+
+from collections.abc import Mapping
+from functools import cache
+from importlib.metadata import EntryPoint, entry_points
+from typing import Any
+
+import pydantic
+
+from fusion import models
+from fusion.errors import SettingsError, unknown_name
+from fusion.method import Method
+from fusion.tasks import Task
+
+ENTRY_POINT_GROUP = "nightfuse.methods"
+
+# Named, not imported, so that a run loads only the methods that it uses.
+_BUILT_IN = {
+    "average": "fusion.classic.pixelwise:Average",
+    "maximum": "fusion.classic.pixelwise:Maximum",
+    "sr": "fusion.sparse.sr:SparseRepresentation",
+}
+
+
+@cache
+def _entries() -> dict[str, EntryPoint]:
+    entries = {name: EntryPoint(name, path, ENTRY_POINT_GROUP) for name, path in _BUILT_IN.items()}
+    for entry in entry_points(group=ENTRY_POINT_GROUP):
+        entries.setdefault(entry.name, entry)
+    return entries
+
+
+def method_names() -> list[str]:
+    return list(_entries())
+
+
+def method_class(name: str) -> type[Method]:
+    if name not in _entries():
+        raise unknown_name("method", name, _entries())
+    try:
+        return _entries()[name].load()
+    except (ImportError, AttributeError) as error:
+        raise SettingsError(f"the method {name!r} cannot be loaded: {error}") from error
+
+
+def setting_names(name: str) -> list[str]:
+    return list(method_class(name).Settings.model_fields)
+
+
+def create_method(
+    name: str,
+    task: Task,
+    settings: Mapping[str, Any],
+    read_model: models.Reader = models.read_local,
+) -> Method:
+    """Build a method from the user's settings, laid over those that the task prefers."""
+    method, known = method_class(name), setting_names(name)
+    for key in settings:
+        if key not in known:
+            raise unknown_name(f"{name} setting", key, known)
+    try:
+        checked = method.Settings(**{**task.default_settings.get(name, {}), **settings})
+    except pydantic.ValidationError as error:
+        problem = error.errors()[0]
+        key = ".".join(map(str, problem["loc"]))
+        raise SettingsError(f"{name}: {key}={problem['input']!r}: {problem['msg']}") from None
+    return method(checked, read_model)

@@ -1,0 +1,93 @@
+"""Splitting colour off before a method runs, and putting it back.
+
+Images here are floats of (rows, cols, bands), nominally in [0, 1].
+"""
+
+from collections.abc import Sequence
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from fusion.compiled import kernel
+
+Floats = NDArray[np.float32]
+
+LIKENESS_RADIUS = 2
+_SAME_LEVEL = np.float32((0.25 / 255) ** 2)  # Squared differences below this tell nothing.
+_RED, _BLUE = np.float32(0.299), np.float32(0.114)
+
+
+def luminance(image: Floats) -> Floats:
+    """BT.601 luminance for three bands, else the mean of the bands."""
+    match image.shape[2]:
+        case 1:
+            return image[..., 0]
+        case 3:
+            return _bt601(image)
+        case _:
+            return image.mean(axis=2)
+
+
+def blend_by_likeness(frames: Sequence[Floats], planes: Floats, fused: Floats) -> Floats:
+    """Mix frames, giving each place to those whose luminance the fused plane is closest to.
+
+    Colour thus follows whatever choice a method made, and the method need not tell.
+    """
+    blend = np.zeros((*fused.shape, max(frame.shape[2] for frame in frames)), np.float32)
+    total = np.zeros_like(fused)
+    side = 2 * LIKENESS_RADIUS + 1
+    for frame, plane in zip(frames, planes, strict=True):
+        distance = cv2.GaussianBlur(np.square(fused - plane), (side, side), LIKENESS_RADIUS)
+        weight = 1 / (distance + _SAME_LEVEL)
+        _add_weighted(frame, weight, blend)
+        total += weight
+    blend /= total[..., None]
+    return blend
+
+
+def relight(image: Floats, fused: Floats) -> Floats:
+    """Give an image the fused luminance, and keep its hue.
+
+    Colours that no longer fit are clipped at their brightest and darkest band, and the bands
+    between keep their proportions. Values that were outside [0, 1] already may stay there.
+    """
+    return _shift_keeping_hue(image, fused - luminance(image))
+
+
+@kernel()
+def _bt601(image: Floats) -> Floats:
+    plane = np.empty(image.shape[:2], np.float32)
+    for row in range(plane.shape[0]):
+        for col in range(plane.shape[1]):
+            red, green, blue = image[row, col, 0], image[row, col, 1], image[row, col, 2]
+            # In this form, three equal bands give exactly their own value.
+            plane[row, col] = green + _RED * (red - green) + _BLUE * (blue - green)
+    return plane
+
+
+@kernel()
+def _add_weighted(frame: Floats, weight: Floats, blend: Floats) -> None:
+    last_band = frame.shape[2] - 1  # A grey frame serves every band.
+    for row in range(blend.shape[0]):
+        for col in range(blend.shape[1]):
+            for band in range(blend.shape[2]):
+                blend[row, col, band] += weight[row, col] * frame[row, col, min(band, last_band)]
+
+
+@kernel()
+def _shift_keeping_hue(image: Floats, shift: Floats) -> Floats:
+    shifted = np.empty(image.shape, np.float32)
+    for row in range(image.shape[0]):
+        for col in range(image.shape[1]):
+            darkest = brightest = image[row, col, 0]
+            for band in range(1, image.shape[2]):
+                darkest = min(darkest, image[row, col, band])
+                brightest = max(brightest, image[row, col, band])
+            black, white = min(darkest, np.float32(0)), max(brightest, np.float32(1))
+            low = min(max(darkest + shift[row, col], black), white)
+            high = min(max(brightest + shift[row, col], black), white)
+            squeeze = (high - low) / max(brightest - darkest, np.float32(1e-12))
+            for band in range(image.shape[2]):
+                shifted[row, col, band] = low + (image[row, col, band] - darkest) * squeeze
+    return shifted

@@ -1,0 +1,70 @@
+"""What a fusion method is: it surveys a scene once, and then works on one window at a time."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import Any, ClassVar, Protocol
+
+import numpy as np
+import pydantic
+from numpy.typing import NDArray
+
+from fusion import models
+
+Plane = NDArray[np.float32]
+
+
+@dataclass(frozen=True)
+class Window:
+    """A rectangle of a scene, with every source on one grid."""
+
+    planes: NDArray[np.float32]
+    """(sources, rows, cols), with each source's range mapped to [0, 1]."""
+    valid: NDArray[np.bool_]
+    """(rows, cols): where every source has data. Elsewhere the planes hold zeros."""
+    origin: tuple[int, int]
+    """The scene's row and column at the top left."""
+    pixel_sizes: tuple[float, ...]
+    """The size of each source's own pixels, in pixels of this window."""
+
+
+class Sample(Protocol):
+    """What a survey may look at. It is the same however the scene is cut into tiles."""
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        """The rows and columns of the whole scene."""
+
+    def overview(self) -> Window:
+        """The whole scene, reduced if it is large."""
+
+    def windows(self) -> list[Window]:
+        """The whole scene or, if it is large, a fixed lattice of windows at full resolution."""
+
+
+class Method(ABC):
+    """A way to fuse planes. Instances travel to workers, so they must pickle."""
+
+    class Settings(pydantic.BaseModel):
+        model_config = pydantic.ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+    revision: ClassVar[int] = 1
+    """Raise it whenever the same sources and settings would give other pixels."""
+    halo: int = 0
+    """How far from a pixel the input can be that affects it."""
+    lattice: int = 1
+    """Windows start on multiples of this."""
+    scale: int = 1
+    """Output pixels along each side of an input pixel."""
+    model_digest: str = ""
+    """A hash of the dictionary or the weights in use."""
+
+    def __init__(self, settings: Any, read_model: models.Reader = models.read_local) -> None:
+        self.settings = settings
+
+    def survey(self, sample: Sample) -> Any:
+        """The facts about the whole scene that `fuse` needs."""
+        return None
+
+    @abstractmethod
+    def fuse(self, window: Window, context: Any) -> Plane:
+        """Fuse a window, from nothing but its own pixels and the survey's `context`."""

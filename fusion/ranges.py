@@ -1,0 +1,85 @@
+"""Which values of a source stand for black and for white."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+Image = NDArray[Any]
+
+_PERCENTILES = (0.1, 99.9)
+_SAMPLED_PIXELS = 250_000
+_NOISE_DEVIATIONS_IN_RANGE = 100  # So that noise is never stretched past 2.5 grey levels.
+
+
+class Range(NamedTuple):
+    low: float
+    high: float
+
+    def to_unit(self, pixels: Image) -> NDArray[np.float32]:
+        # float32 would round the counts of wider types before the offset is gone.
+        unit = pixels.astype(np.promote_types(pixels.dtype, np.float32))
+        if self.low:
+            unit -= self.low
+        unit /= self.high - self.low
+        return unit.astype(np.float32, copy=False)
+
+    def from_unit(self, unit: NDArray[np.float32], dtype: np.dtype[Any]) -> Image:
+        pixels = np.multiply(unit, self.high - self.low, dtype=np.promote_types(dtype, np.float32))
+        if self.low:
+            pixels += self.low
+        if dtype.kind != "f":
+            np.clip(np.rint(pixels, out=pixels), *nominal_range(dtype), out=pixels)
+        return pixels.astype(dtype, copy=False)
+
+
+def nominal_range(dtype: np.dtype[Any]) -> Range:
+    return Range(0, 1) if dtype.kind == "f" else Range(np.iinfo(dtype).min, np.iinfo(dtype).max)
+
+
+def find_range(images: Sequence[Image]) -> Range:
+    """One range for images of (rows, cols, bands) and of one dtype.
+
+    It is the dtype's for 8-bit data, however stored, and for deeper data that spans a good part
+    of it. Otherwise it runs between two percentiles, widened so that noise stays faint.
+    """
+    dtype = images[0].dtype
+    nominal = nominal_range(dtype)
+    if dtype.itemsize == 1:
+        return nominal
+    stride = 1 + int(np.sqrt(images[0].shape[0] * images[0].shape[1] / _SAMPLED_PIXELS))
+    values = np.concatenate([image[::stride, ::stride].ravel() for image in images], dtype=float)
+    values = values[np.isfinite(values)]
+    if values.size == 0:
+        return nominal
+
+    for widened in (nominal, Range(0, 255)) if dtype.kind == "f" else (nominal,):
+        if _holds_8_bit_levels(values, widened):
+            return widened
+    low, high = map(float, np.percentile(values, _PERCENTILES, method="inverted_cdf"))
+    if dtype.kind == "f":
+        fills_nominal = low > -0.1 and high < 1.1 and high - low >= 1 / 16
+    else:
+        fills_nominal = high - low > (nominal.high - nominal.low) / 4
+    if fills_nominal:
+        return nominal
+
+    noise = max(_noise_deviation(image[::stride, :, 0]) for image in images)
+    finest_step = 1e-6 * max(abs(low), abs(high), 1e-6) if dtype.kind == "f" else 1
+    shortfall = _NOISE_DEVIATIONS_IN_RANGE * max(noise, finest_step) - (high - low)
+    margin = max(shortfall, 0) / 2
+    return Range(low - margin, high + margin)
+
+
+def _holds_8_bit_levels(values: NDArray[np.float64], within: Range) -> bool:
+    levels = (values - within.low) * (255 / (within.high - within.low))
+    return bool(np.abs(levels - np.clip(np.rint(levels), 0, 255)).max() < 1e-4)
+
+
+def _noise_deviation(lines: Image) -> float:
+    """A robust estimate from second differences along lines, in which slopes leave no trace."""
+    with np.errstate(invalid="ignore"):
+        curvature = np.abs(np.diff(lines.astype(float), n=2, axis=1))
+    curvature = curvature[np.isfinite(curvature)]
+    return float(np.median(curvature)) / (0.6745 * 6**0.5) if curvature.size else 0.0

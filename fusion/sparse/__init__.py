@@ -1,0 +1,1 @@
+"""Sparse representation: patches, solvers, dictionaries, and the methods built on them."""

@@ -1,0 +1,73 @@
+"""Tasks: what surrounds a method for each kind of sources."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from fusion.colour import LIKENESS_RADIUS, Floats, blend_by_likeness, relight
+from fusion.errors import InputError, unknown_name
+
+
+@dataclass(frozen=True)
+class Task:
+    name: str
+    roles: tuple[str, ...]
+    """One for each source, in order. A single role stands for a stack of two or more."""
+    template: int
+    """The source whose grid, dtype and range the result takes."""
+    restore_colour: Callable[[Sequence[Floats], Floats, Floats], Floats]
+    """Makes the result from the sources, their luminances and the fused luminance."""
+    default_method: str
+    default_settings: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
+    clipped_roles: tuple[str, ...] = ()
+    halo: int = 0
+    revision: int = 1
+
+    @property
+    def is_stack(self) -> bool:
+        return len(self.roles) == 1
+
+    def roles_for(self, count: int) -> tuple[str, ...]:
+        """The role of each of `count` sources."""
+        if self.is_stack and count >= 2:
+            return self.roles * count
+        if not self.is_stack and count == len(self.roles):
+            return self.roles
+        wanted = f"two or more {self.roles[0]}s" if self.is_stack else " and ".join(self.roles)
+        raise InputError(f"{self.name} takes {wanted}, but was given {count} image(s)")
+
+
+def _colour_of_visible(images: Sequence[Floats], planes: Floats, fused: Floats) -> Floats:
+    return relight(images[1], fused)
+
+
+def _colour_of_chosen_frames(images: Sequence[Floats], planes: Floats, fused: Floats) -> Floats:
+    return relight(blend_by_likeness(images, planes, fused), fused)
+
+
+INFRARED_VISIBLE = Task(
+    "infrared-visible",
+    roles=("infrared", "visible"),
+    template=1,
+    restore_colour=_colour_of_visible,
+    default_method="sr",
+    # With the winner's mean, textured ground wins inside a warm body and hollows it out.
+    default_settings={"sr": {"mean": "largest"}},
+    clipped_roles=("infrared",),
+)
+MULTI_FOCUS = Task(
+    "multi-focus",
+    roles=("frame",),
+    template=0,
+    restore_colour=_colour_of_chosen_frames,
+    default_method="sr",
+    halo=LIKENESS_RADIUS,
+)
+TASKS = {task.name: task for task in (INFRARED_VISIBLE, MULTI_FOCUS)}
+DEFAULT_TASK = INFRARED_VISIBLE.name
+
+
+def task_named(name: str) -> Task:
+    if name not in TASKS:
+        raise unknown_name("task", name, TASKS)
+    return TASKS[name]
