@@ -15,8 +15,8 @@ _SAID_OF_LABELS = vocabulary.LABELS.union(
 
 def is_source(key: str) -> bool:
     """Whether `key` is an image that is neither hidden nor in a folder of labels."""
-    folder = key.rpartition("/")[0]
-    return is_image(key) and not is_hidden(key) and not _holds_labels(shape_of(folder))
+    folder, _, name = key.rpartition("/")
+    return is_image(name) and not name.startswith(".") and _may_hold_sources(folder)
 
 
 def is_image(key: str) -> bool:
@@ -27,6 +27,11 @@ def is_image(key: str) -> bool:
 def is_hidden(key: str) -> bool:
     parts = key.lower().split("/")
     return key.startswith(".") or "/." in key or not vocabulary.SYSTEM_FOLDERS.isdisjoint(parts)
+
+
+@lru_cache(maxsize=4096)
+def _may_hold_sources(folder: str) -> bool:
+    return not is_hidden(folder) and not _holds_labels(shape_of(folder))
 
 
 @lru_cache(maxsize=4096)

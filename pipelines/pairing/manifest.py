@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterable, Sequence
 
 from fusion.errors import SettingsError
-from pipelines.pairing.names import is_safe
+from pipelines.pairing.names import composed, is_safe
 from pipelines.pairing.result import Pairing
 from pipelines.pairing.tables import Row, read_rows
 
@@ -26,6 +26,7 @@ def pair_by_manifest(
         SettingsError: The manifest is malformed; the message gives the line and the cause.
     """
     listed = set(keys)
+    accented = {composed(key): key for key in sorted(key for key in listed if not key.isascii())}
     is_stack = len(roles) == 1
     rows = read_rows(manifest, name, _SCENE, lambda title: title.startswith((_SCENE, *roles)))
     header = next(rows)
@@ -37,7 +38,7 @@ def pair_by_manifest(
     first_seen: dict[str, str] = {}
     for row in rows:
         scene, *cells = _cells(row, columns, len(header.cells), may_be_short=is_stack)
-        scene = scene.replace("\\", "/").removeprefix("./")
+        scene = composed(scene).replace("\\", "/").removeprefix("./")
         if not is_safe(scene):
             raise _error(row, f"scene {scene!r} must be a relative name with no '..' or empty part")
         if scene in scenes and not spans_rows:
@@ -47,6 +48,8 @@ def pair_by_manifest(
         sources = scenes.setdefault(scene, [])
         for cell in cells:
             key = cell if cell in listed else _key(cell, root, row)
+            if key not in listed:
+                key = accented.get(composed(key), key)
             if key in sources:
                 raise _error(row, f"scene {scene!r} names {key!r} twice")
             sources.append(key)

@@ -54,6 +54,7 @@ def folder_mark(part: str) -> tuple[str, Mark] | None:
     return subset, _mark(part[start:end])
 
 
+@lru_cache(maxsize=4096)
 def _mark(text: str) -> Mark:
     return _MARKS.get(text.lower()) or Mark(NUMBERS, int(text))
 

@@ -21,7 +21,12 @@ def words(text: str) -> list[str]:
 
 def fold(text: str) -> str:
     """Give one spelling to names that differ only in case, or in how accents are encoded."""
-    return text.lower() if text.isascii() else unicodedata.normalize("NFC", text.lower())
+    return text.lower() if text.isascii() else composed(text.lower())
+
+
+def composed(text: str) -> str:
+    """Write each accented letter as one character; macOS often stores it as two."""
+    return unicodedata.normalize("NFC", text)
 
 
 def natural_order(text: str) -> tuple[list[str | int], str]:

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache
 from itertools import groupby, pairwise
+from operator import attrgetter
 from string import ascii_lowercase
 from typing import NamedTuple
 
@@ -16,9 +17,11 @@ from pipelines.pairing.marks import (
     inner_mark,
     last_mark,
 )
-from pipelines.pairing.names import fold, shape_of, without_extension, words
+from pipelines.pairing.names import fold, shape_of, words
 from pipelines.pairing.result import Draft, rivalry
 from pipelines.pairing.vocabulary import RESULTS
+
+_SCALE = attrgetter("mark.scale")
 
 
 class Frame(NamedTuple):
@@ -117,6 +120,7 @@ def _frames_within(path: str, keys: list[str], across: set[str], draft: Draft) -
     if inner and not _any_complete(_by_scene(inner.values())):
         inner = {}
 
+    prefix = path and f"{path}/"
     parent, _, own_name = path.rpartition("/")
     stack_stems = {fold(last[0]) for last in lasts if last}
     for key, stem, last in zip(keys, stems, lasts, strict=True):
@@ -132,7 +136,7 @@ def _frames_within(path: str, keys: list[str], across: set[str], draft: Draft) -
         ):
             draft.refuse([key], "it looks like a result or a reference, not a frame")
         else:
-            yield Frame(last[1], key, _join(path, last[0]))
+            yield Frame(last[1], key, prefix + last[0] if last[0] else path)
 
 
 @lru_cache(maxsize=4096)
@@ -154,7 +158,7 @@ def _any_complete(stacks: dict[str, list[Frame]]) -> bool:
 def _sequences(frames: list[Frame]) -> list[list[Frame]]:
     """The runs of two or more marks on one scale, each in order."""
     runs = []
-    for scale, group in groupby(sorted(frames), key=lambda frame: frame.mark.scale):
+    for scale, group in groupby(sorted(frames), key=_SCALE):
         run = list(group)
         if scale == LETTERS:
             run = _unbroken(run)
@@ -198,7 +202,7 @@ def _sharing_a_mark(run: list[Frame]) -> tuple[str, str] | None:
 
 
 def _stem(key: str) -> str:
-    return without_extension(key.rpartition("/")[2])
+    return key[key.rfind("/") + 1 : key.rfind(".")]
 
 
 def _join(*parts: str) -> str:

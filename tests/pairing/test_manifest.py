@@ -31,6 +31,12 @@ def test_csv_is_read_however_it_was_saved(text):
     assert read(text) == EXPECTED
 
 
+def test_accents_match_the_listing_however_they_are_encoded():
+    keys = ("e\u0301.png", "\u00e0.png")
+    manifest = (HEADER + "e\u0301,\u00e9.png,a\u0300.png").encode()
+    assert pair_by_manifest(keys, PAIR, manifest, "m.csv", "/data").scenes == {"\u00e9": keys}
+
+
 def test_parquet_is_read_past_columns_of_other_types():
     file = io.BytesIO()
     columns = {"Scene": ["007"], "infrared": ["a/1.png"], "visible": ["b/1.png"], "box": [[1, 2]]}
