@@ -1,3 +1,4 @@
+import gc
 from functools import partial
 from itertools import product
 
@@ -62,3 +63,8 @@ def test_names_are_safe_output_paths(pair, keys):
 def test_files_in_another_folder_leave_scenes_as_they_are(pair, keys, others):
     grown = pair(keys + [f"elsewhere/{key}" for key in others])
     assert pair(keys).scenes.items() <= grown.scenes.items()
+
+
+def test_garbage_collector_is_left_running():
+    pair_by_layout(["ir.png", "vis.png"], PAIR)
+    assert gc.isenabled()
