@@ -57,9 +57,10 @@ def relight(image: Floats, fused: Floats) -> Floats:
 
 @kernel()
 def _bt601(image: Floats) -> Floats:
-    plane = np.empty(image.shape[:2], np.float32)
-    for row in range(plane.shape[0]):
-        for col in range(plane.shape[1]):
+    rows, cols, _ = image.shape
+    plane = np.empty((rows, cols), np.float32)
+    for row in range(rows):
+        for col in range(cols):
             red, green, blue = image[row, col, 0], image[row, col, 1], image[row, col, 2]
             # In this form, three equal bands give exactly their own value.
             plane[row, col] = green + _RED * (red - green) + _BLUE * (blue - green)

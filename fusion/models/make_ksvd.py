@@ -24,7 +24,9 @@ LEARNING = {"atom_count": 512, "max_atoms": 8, "rounds": 40, "seed": 0}
 def main(folder: Path, output: Path) -> None:
     random = np.random.default_rng(LEARNING["seed"])
     paths = sorted(folder.rglob("*.jpg"))
-    planes = (np.asarray(Image.open(path).convert("L"), np.float32) / 255 for path in paths)
+    planes = (
+        np.asarray(Image.open(path).convert("L"), np.float32) / np.float32(255) for path in paths
+    )
     patches = np.concatenate(
         [sample_patches(plane, PATCHES_PER_IMAGE, random).details for plane in planes]
     )

@@ -74,7 +74,7 @@ def omp(
     the residual most, as SPAMS does. In float32, a tolerance under about 0.001 |y| acts as that.
     A signal's code never depends on the signals that are coded with it.
     """
-    signals = np.require(signals, np.float32, "CW")
+    signals = np.require(signals, np.float32, ["C", "W"])
     length = dictionary.atoms.shape[1]
     if signals.shape[1:] != (length,):
         raise ValueError(f"signals must have the shape (count, {length}), not {signals.shape}")

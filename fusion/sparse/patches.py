@@ -34,7 +34,7 @@ def fuse_patches(planes: Floats, step: int, fuse_chunk: Callable[[Patches], Patc
         padding = ((0, 0), (0, max(PATCH_SIDE - rows, 0)), (0, max(PATCH_SIDE - cols, 0)))
         return fuse_patches(np.pad(planes, padding, "symmetric"), step, fuse_chunk)[:rows, :cols]
 
-    planes = np.require(planes, np.float32, "CW")
+    planes = np.require(planes, np.float32, ["C", "W"])
     tops, lefts = _starts(rows, step), _starts(cols, step)
     count, chunk = len(tops) * len(lefts), max(_CHUNK_PATCHES // sources, 1)
     summed = np.zeros((rows, cols), np.float32)
@@ -52,7 +52,7 @@ def fuse_patches(planes: Floats, step: int, fuse_chunk: Callable[[Patches], Patc
 def sample_patches(plane: Floats, count: int, random: np.random.Generator) -> Patches:
     """Patches from random places of a plane, for learning a dictionary."""
     top, left = (random.integers(size - PATCH_SIDE + 1, size=count) for size in plane.shape)
-    details, means = _cut(np.require(plane[None], np.float32, "CW"), top, left)
+    details, means = _cut(np.require(plane[None], np.float32, ["C", "W"]), top, left)
     return Patches(details[0], means[0])
 
 

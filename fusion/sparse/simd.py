@@ -11,12 +11,15 @@ from typing import Any
 
 import numpy as np
 from llvmlite import binding, ir
-from numba import config, types
+from numba import config, extending, types
 from numba.core import cgutils
-from numba.extending import intrinsic, models, overload, register_model
+from numba.extending import models, overload, register_model
 from numpy.typing import NDArray
 
-_FEATURES = config.CPU_FEATURES
+# numba's own annotation keeps the typing context among the arguments, which callers leave out.
+intrinsic: Any = extending.intrinsic
+
+_FEATURES = getattr(config, "CPU_FEATURES", None)
 if _FEATURES is None:
     _FEATURES = binding.get_host_cpu_features().flatten()
 

@@ -23,7 +23,7 @@ class SparseRepresentation(Method):
 
     class Settings(Method.Settings):
         step: int = Field(2, ge=1, le=PATCH_SIDE, description="pixels from one patch to the next")
-        max_atoms: int = Field(4, ge=1, le=PATCH_SIDE**2, description="most atoms in a code")
+        max_atoms: int = Field(5, ge=1, le=PATCH_SIDE**2, description="most atoms in a code")
         tolerance: float = Field(
             0.02, ge=0, le=1e6, description="residual norm at which a code ends; pixels in [0, 1]"
         )
@@ -46,7 +46,7 @@ class SparseRepresentation(Method):
         super().__init__(settings)
         self.lattice = settings.step
         self.dictionary = load_dictionary(settings.dictionary, read_model)
-        self.model_digest = hashlib.sha256(self.dictionary.atoms).hexdigest()
+        self.model_digest = hashlib.sha256(self.dictionary.atoms.tobytes()).hexdigest()
 
     def fuse(self, window: Window, context: None) -> Plane:
         return fuse_patches(window.planes, self.settings.step, self._keep_most_active)

@@ -1,0 +1,38 @@
+"""The command line: its subcommands, and how their outcomes become exit codes."""
+
+import sys
+from collections.abc import Sequence
+from typing import Annotated, NoReturn
+
+import typer
+
+import fusion
+from jobs.commands.fuse import fuse
+from jobs.commands.methods import methods
+from jobs.commands.scene import scene
+from jobs.output import ExitCode, complain
+
+app = typer.Typer(add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
+for command in (fuse, scene, methods):
+    app.command()(command)
+
+
+@app.callback(invoke_without_command=True)
+def main(
+    context: typer.Context,
+    version: Annotated[bool, typer.Option("--version", help="Print the version.")] = False,
+) -> None:
+    """Fuse images from several sensors, over whole archives."""
+    if version or context.invoked_subcommand is None:
+        print(f"nightfuse {fusion.__version__}" if version else context.get_help())
+        raise typer.Exit
+
+
+def run(arguments: Sequence[str]) -> NoReturn:
+    try:
+        sys.exit(app(arguments, prog_name="nightfuse", standalone_mode=False))
+    except fusion.NightfuseError as error:
+        complain(str(error))
+    except typer.TyperException as error:
+        complain(error.format_message())
+    sys.exit(ExitCode.NOT_STARTED)

@@ -1,0 +1,71 @@
+"""Arguments and flags that several subcommands share."""
+
+from typing import Annotated
+
+from typer import Argument, Option
+
+from fusion.errors import SettingsError
+from fusion.tasks import DEFAULT_TASK, TASKS
+
+Input = Annotated[str | None, Argument(metavar="INPUT", help="The archive: a folder or a URL.")]
+Output = Annotated[str | None, Argument(metavar="OUTPUT", help="Where results go.")]
+Config = Annotated[
+    str | None, Option("--config", metavar="FILE", help="TOML with any of these; flags win.")
+]
+Task = Annotated[
+    str | None,
+    Option("--task", metavar="NAME", help=f"{', '.join(TASKS)}. [default: {DEFAULT_TASK}]"),
+]
+Settings = Annotated[
+    list[str] | None, Option("--set", metavar="KEY=VALUE", help="A setting. May repeat.")
+]
+Sources = Annotated[
+    list[str] | None,
+    Option("--source", metavar="ROLE=PATTERN", help="Such as infrared=ir/{scene}.png."),
+]
+Manifest = Annotated[
+    str | None,
+    Option("--manifest", metavar="FILE", help="CSV or Parquet: scene, and a column per role."),
+]
+Ranges = Annotated[
+    list[str] | None,
+    Option("--range", metavar="ROLE=LOW:HIGH", help="The values that are black and white."),
+]
+Metrics = Annotated[
+    str | None, Option("--metrics", metavar="LIST", help="Names, default, all or none.")
+]
+Only = Annotated[
+    list[str] | None, Option("--only", metavar="GLOB", help="Only scenes with such a name.")
+]
+Limit = Annotated[int | None, Option("--limit", metavar="N", help="Only the first N scenes.")]
+Workers = Annotated[
+    int | None, Option("--workers", metavar="N", help="[default: what the cluster has]")
+]
+GpusPerWorker = Annotated[
+    float | None, Option("--gpus-per-worker", metavar="N", help="May be a fraction.")
+]
+Wait = Annotated[
+    float | None,
+    Option("--wait", metavar="SECONDS", help="How long an autoscaler may take. [default: 60]"),
+]
+
+
+def parse_settings(assignments: list[str] | None, flag: str = "--set") -> dict[str, str]:
+    settings = {}
+    for assignment in assignments or []:
+        key, equals, value = assignment.partition("=")
+        if not equals:
+            raise SettingsError(f"{flag} {assignment}: expected a name, '=' and a value")
+        settings[key.strip().replace("-", "_")] = value.strip()
+    return settings
+
+
+def parse_ranges(assignments: list[str] | None) -> dict[str, tuple[float, float]]:
+    ranges = {}
+    for role, bounds in parse_settings(assignments, "--range").items():
+        try:
+            low, high = map(float, bounds.replace(",", ":").split(":"))
+        except ValueError:
+            raise SettingsError(f"--range {role}={bounds}: expected ROLE=LOW:HIGH") from None
+        ranges[role] = low, high
+    return ranges

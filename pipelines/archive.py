@@ -1,0 +1,117 @@
+"""Finding the scenes of an archive, from one listing."""
+
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, replace
+from fnmatch import fnmatchcase
+from itertools import islice
+from typing import NamedTuple
+
+from fusion.errors import SettingsError
+from fusion.ranges import Range
+from fusion.scene import check_ranges
+from fusion.tasks import TASKS, Task, task_named
+from pipelines.config import ArchiveConfig
+from pipelines.errors import StorageError
+from pipelines.pairing import Pairing, pair_by_layout, pair_by_manifest, pair_by_patterns
+from pipelines.sources import Sources, read_sources
+from pipelines.storage import Store, Stored
+
+_ABSENT = Stored("absent", 0)  # Named by a manifest. Its scene fails, and says so.
+
+
+class SceneFiles(NamedTuple):
+    name: str
+    keys: tuple[str, ...]
+    stored: tuple[Stored, ...]
+
+
+@dataclass(frozen=True)
+class SceneReader:
+    """All that a worker needs to read any scene of an archive."""
+
+    store: Store
+    task: Task
+    ranges: Mapping[str, Range]
+
+    def read(self, keys: Collection[str]) -> Sources:
+        return read_sources([(self.store, key) for key in keys], self.task, self.ranges)
+
+
+@dataclass(frozen=True)
+class Archive:
+    reader: SceneReader
+    pairing: Pairing
+    scenes: list[SceneFiles]
+    """Those of the pairing that `only` and `limit` leave."""
+
+    def witness(self) -> tuple[tuple[Store, str], ...]:
+        """A file by which other nodes can show that they see the archive, if there is one."""
+        keys = (key for scene in self.scenes[:10] for key in scene.keys if self._is_there(key))
+        return tuple((self.reader.store, key) for key in islice(keys, 1))
+
+    def _is_there(self, key: str) -> bool:
+        try:
+            self.reader.store.confirm(key)
+        except StorageError:
+            return False
+        return True
+
+
+def open_archive(config: ArchiveConfig) -> Archive:
+    task, store = task_named(config.task), config.input_store
+    reader = SceneReader(store, task, check_ranges(task, config.range))
+    if store.contains(config.output_store):
+        raise SettingsError(
+            f"the output {config.output} lies in the input {config.input}, "
+            "which is never written to: choose a place outside it"
+        )
+    listing = store.list()
+    if not listing:
+        raise StorageError(f"the input {store.url} does not exist, or holds no files")
+    pairing = _pair(listing.keys(), task, config)
+    if not pairing.scenes:
+        raise SettingsError(_why_no_scenes(listing.keys(), pairing, task, store))
+
+    names = [name for name in pairing.scenes if _is_wanted(name, config.only)][: config.limit]
+    if not names:
+        raise SettingsError(
+            f"no scene matches --only {' '.join(config.only)}; "
+            f"scenes have names like {next(iter(pairing.scenes))!r}"
+        )
+    scenes = [
+        SceneFiles(name, keys, tuple(listing.get(key, _ABSENT) for key in keys))
+        for name in names
+        for keys in [pairing.scenes[name]]
+    ]
+    return Archive(reader, pairing, scenes)
+
+
+def _pair(keys: Collection[str], task: Task, config: ArchiveConfig) -> Pairing:
+    if config.manifest and config.source:
+        raise SettingsError("give either --manifest or --source, not both")
+    # Tables and logs can hold no name that is not text.
+    garbled = {key: text for key in keys if (text := key.encode(errors="replace").decode()) != key}
+    keys = [key for key in keys if key not in garbled]
+    if config.manifest:
+        manifest, root = config.read_file(config.manifest), config.input_store.url
+        pairing = pair_by_manifest(keys, task.roles, manifest, config.manifest, root)
+    elif config.source:
+        pairing = pair_by_patterns(keys, task.roles, config.source)
+    else:
+        pairing = pair_by_layout(keys, task.roles)
+    renames = dict.fromkeys(garbled.values(), "its name is not UTF-8")
+    return replace(pairing, unpaired=pairing.unpaired | renames)
+
+
+def _is_wanted(name: str, globs: Collection[str]) -> bool:
+    return not globs or name in globs or any(fnmatchcase(name, glob) for glob in globs)
+
+
+def _why_no_scenes(keys: Collection[str], pairing: Pairing, task: Task, store: Store) -> str:
+    problem = f"found no {task.name} scenes among the {len(keys)} files of {store.url}"
+    if pairing.unpaired:
+        problem += " ({}: {})".format(*next(iter(pairing.unpaired.items())))
+    for other in TASKS.values():
+        if other is not task and pair_by_layout(keys, other.roles).scenes:
+            return f"{problem}; they would pair with --task {other.name}"
+    return f"{problem}; describe the layout with --source or --manifest"

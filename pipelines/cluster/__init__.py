@@ -1,0 +1,1 @@
+"""Ray: joining a cluster, checking its nodes, and spreading work over it."""

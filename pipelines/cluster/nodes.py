@@ -1,0 +1,77 @@
+"""Making sure that every node runs this product, and sees the job's locations."""
+
+import hashlib
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+
+import fusion
+from fusion.errors import SettingsError
+from pipelines.cluster.session import PRODUCT_ROOT, Demand
+from pipelines.errors import ClusterError, StorageError
+from pipelines.storage import LocalStore, Store
+
+_JOB_FOLDER = "runtime_resources/working_dir_files"  # Where Ray unpacks --working-dir.
+
+
+@cache
+def product_version() -> str:
+    """The release and a hash of the code, since two checkouts of one release may differ."""
+    code = hashlib.sha256()
+    for package in ("fusion", "pipelines"):
+        for path in sorted((PRODUCT_ROOT / package).rglob("*.py")):
+            code.update(path.read_bytes())
+    return f"{fusion.__version__}+{code.hexdigest()[:8]}"
+
+
+def vanishes_with_job(path: str | Path) -> bool:
+    return _JOB_FOLDER in str(path)
+
+
+def require_lasting(output: Store) -> None:
+    if isinstance(output, LocalStore) and vanishes_with_job(output.url):
+        raise SettingsError(
+            f"the output {output.url} is in the job's working directory, which Ray deletes: "
+            "give an absolute path or a URL"
+        )
+
+
+@dataclass(frozen=True)
+class NodeCheck:
+    """What a node must have before it gets work."""
+
+    version: str
+    visible: tuple[tuple[Store, str], ...]
+    """Files, as a store and a key each."""
+
+    def problem(self) -> str | None:
+        """What is wrong with the node that this runs on."""
+        if product_version() != self.version:
+            return f"has nightfuse {product_version()}, and the driver has {self.version}"
+        for store, key in self.visible:
+            try:
+                store.confirm(key)
+            except StorageError as error:
+                return f"{error}; every node needs the same shared folders or credentials"
+        return None
+
+    def require_of_all_nodes(self, demand: Demand) -> None:
+        import ray
+        from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
+
+        probe = ray.remote(num_cpus=0)(_problem_of_node)
+        nodes = [node for node in ray.nodes() if demand.fitting_on(node)]
+        places = [NodeAffinitySchedulingStrategy(node["NodeID"], soft=True) for node in nodes]
+        answers = [probe.options(scheduling_strategy=place).remote(self) for place in places]
+        for node, answer in zip(nodes, answers, strict=True):
+            try:
+                problem = ray.get(answer)
+            except ray.exceptions.RayError as error:
+                last_line = str(error).strip().splitlines()[-1]
+                problem = f"cannot run nightfuse {self.version} ({last_line})"
+            if problem:
+                raise ClusterError(f"the node {node['NodeManagerAddress']} {problem}")
+
+
+def _problem_of_node(check: NodeCheck) -> str | None:
+    return check.problem()

@@ -1,0 +1,86 @@
+"""Joining a Ray cluster, or starting a local one, and waiting for its resources."""
+
+import logging
+import os
+import time
+import warnings
+from collections.abc import Iterator
+from contextlib import chdir, contextmanager
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import fusion
+from pipelines.errors import ClusterError, first_line
+
+PRODUCT_ROOT = Path(fusion.__file__).resolve().parents[1]
+
+_QUIET_ENVIRONMENT = {
+    "RAY_USAGE_STATS_ENABLED": "0",
+    "RAY_BACKEND_LOG_LEVEL": "error",
+    "RAY_ENABLE_UV_RUN_RUNTIME_ENV": "0",  # Under `uv run`, Ray would build a new environment.
+    "RAY_worker_niceness": "0",  # Ray's default lets any other process starve the workers.
+}
+
+
+class Demand(NamedTuple):
+    """What a job asks of the cluster. Each worker takes one CPU."""
+
+    workers: int | None = None
+    gpus_per_worker: float = 0
+    wait_seconds: float = 60
+
+    @property
+    def bundle(self) -> dict[str, float]:
+        return {"CPU": 1} | ({"GPU": self.gpus_per_worker} if self.gpus_per_worker else {})
+
+    def fitting_on(self, node: dict[str, Any]) -> int:
+        has = node["Resources"] if node["Alive"] else {}
+        return int(min(has.get(kind, 0) / amount + 1e-9 for kind, amount in self.bundle.items()))
+
+
+@contextmanager
+def ray_session(*, dashboard: bool = False) -> Iterator[None]:
+    """Be connected to Ray. A connection that the caller made already is used, and left open."""
+    for name, value in _QUIET_ENVIRONMENT.items():
+        os.environ.setdefault(name, value)
+    import ray
+
+    if ray.is_initialized():
+        yield
+        return
+    try:
+        # Workers search the folder that `init` is called from. So they find this very product,
+        # installed or not, and never a `pipelines` or `fusion` of the user's own.
+        with chdir(PRODUCT_ROOT), warnings.catch_warnings(action="ignore"):
+            ray.init(include_dashboard=dashboard, logging_level=logging.ERROR, log_to_driver=False)
+    except Exception as error:
+        ray.shutdown()
+        raise ClusterError(f"cannot reach or start Ray: {first_line(error)}") from error
+    try:
+        yield
+    finally:
+        ray.shutdown()
+
+
+def wait_for_workers(demand: Demand) -> int:
+    """Give an autoscaler time to meet the demand, and return how many workers to plan for."""
+    import ray
+    from ray.autoscaler.sdk import request_resources
+
+    def capacity() -> int:
+        return sum(map(demand.fitting_on, ray.nodes()))
+
+    wanted = demand.workers or 1
+    if capacity() < wanted:
+        request_resources(bundles=[demand.bundle] * wanted)
+        deadline = time.monotonic() + demand.wait_seconds
+        while capacity() < wanted and time.monotonic() < deadline:
+            time.sleep(0.5)
+        request_resources(bundles=[])
+    if (available := capacity()) < wanted:
+        each = " and ".join(f"{amount:g} {kind}" for kind, amount in demand.bundle.items())
+        raise ClusterError(
+            f"{wanted} worker(s) with {each} are needed, and after {demand.wait_seconds:g} s the "
+            f"cluster has room for {available}: add nodes, ask for less, or raise --wait"
+        )
+    return demand.workers or available

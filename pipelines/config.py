@@ -1,0 +1,174 @@
+"""The options of a job, from a TOML file and from flags."""
+
+import tomllib
+from collections.abc import Mapping
+from typing import Annotated, Any, Self
+
+import pydantic
+from pydantic import AliasChoices, BeforeValidator, Field
+
+from fusion.errors import SettingsError, unknown_name
+from fusion.tasks import DEFAULT_TASK
+from pipelines.images import Format
+from pipelines.storage import Store
+
+_LOCATIONS = ("input", "output", "manifest")
+_MODEL_SETTINGS = ("dictionary", "weights")
+
+
+def _listed(value: Any) -> Any:
+    """One word, or a table of `role = "pattern"`, where flags would repeat."""
+    if isinstance(value, Mapping):
+        return [f"{key}={each}" for key, entry in value.items() for each in _listed(entry)]
+    return value if isinstance(value, list | tuple) else [value]
+
+
+Words = Annotated[tuple[str, ...], BeforeValidator(_listed)]
+Location = Annotated[str, Field(min_length=1)]
+
+
+class _Table(pydantic.BaseModel):
+    model_config = pydantic.ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+
+class StorageOptions(_Table):
+    """What fsspec is given for each side."""
+
+    input: dict[str, Any] = {}
+    output: dict[str, Any] = {}
+
+
+class Variant(_Table):
+    """A method with settings of its own, which stand beside `method` or under `set`."""
+
+    model_config = pydantic.ConfigDict(extra="allow")
+    method: str
+    set: dict[str, Any] = {}
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        return {**(self.model_extra or {}), **self.set}
+
+
+class ArchiveConfig(_Table):
+    """What every job that reads an archive takes. Keys are named as the flags are."""
+
+    input: Location
+    output: Location
+    storage: StorageOptions = StorageOptions()
+    task: str = DEFAULT_TASK
+    set: dict[str, Any] = Field({}, validation_alias=AliasChoices("set", "settings"))
+    source: Words = Field((), validation_alias=AliasChoices("source", "sources"))
+    manifest: Location | None = None
+    range: dict[str, tuple[float, float]] = {}
+    only: Words = ()
+    limit: pydantic.PositiveInt | None = None
+    workers: pydantic.PositiveInt | None = None
+    gpus_per_worker: pydantic.NonNegativeFloat | None = None
+    wait: pydantic.NonNegativeFloat = 60
+
+    @property
+    def input_store(self) -> Store:
+        return Store.at(self.input, self.storage.input)
+
+    @property
+    def output_store(self) -> Store:
+        return Store.at(self.output, self.storage.output)
+
+    def read_file(self, location: str) -> bytes:
+        """A manifest or a model: with the output's options if it lies there, else the input's."""
+        in_output = location.startswith(f"{self.output_store.url}/")
+        return (self.output_store if in_output else self.input_store).beside(location).read()
+
+    @classmethod
+    def load(cls, file: str | None, flags: Mapping[str, Any]) -> Self:
+        """Lay flags over a config file. A flag that is None or empty was not given."""
+        values = cls._read_toml(file) if file else {}
+        given = {key: value for key, value in flags.items() if value not in (None, [], (), {})}
+        given = cls._with_field_names(given)
+        if file:
+            cls._check({"input": ".", "output": "."} | values, f"{file}: ")
+        return cls._check(cls._overlay(values, given), "")
+
+    @classmethod
+    def _overlay(cls, values: dict[str, Any], flags: dict[str, Any]) -> dict[str, Any]:
+        if flags.keys() & {"source", "manifest"}:  # Two ways to say the same thing.
+            values = values | {"source": (), "manifest": None}
+        merged = {key: values.get(key, {}) | flags.get(key, {}) for key in ("set", "range")}
+        return values | flags | merged
+
+    @classmethod
+    def _read_toml(cls, file: str) -> dict[str, Any]:
+        store = Store.at(file)
+        try:
+            values = cls._with_field_names(tomllib.loads(store.read().decode("utf-8-sig")))
+        except UnicodeDecodeError:
+            raise SettingsError(f"{file}: is not UTF-8 text; save it as UTF-8") from None
+        except tomllib.TOMLDecodeError as error:
+            raise SettingsError(f"{file}: is not valid TOML: {error}") from None
+        return _anchored(values, folder=store.url.rpartition("/")[0])
+
+    @classmethod
+    def _with_field_names(cls, values: Mapping[str, Any]) -> dict[str, Any]:
+        names = {
+            str(alias): name
+            for name, field in cls.model_fields.items()
+            for alias in getattr(field.validation_alias, "choices", ())
+        }
+        spelled = {key.lower().replace("-", "_"): value for key, value in values.items()}
+        return {names.get(key, key): value for key, value in spelled.items()}
+
+    @classmethod
+    def _check(cls, values: dict[str, Any], origin: str) -> Self:
+        for key in values.keys() - cls.model_fields.keys():
+            raise SettingsError(f"{origin}{unknown_name('option', key, cls.model_fields)}")
+        try:
+            return cls.model_validate(values)
+        except pydantic.ValidationError as error:
+            problem = error.errors()[0]
+            key = ".".join(map(str, problem["loc"]))
+            cause = (
+                "is not given" if problem["type"] == "missing" else f"is wrong: {problem['msg']}"
+            )
+            raise SettingsError(f"{origin}{key} {cause}") from None
+
+
+class FuseConfig(ArchiveConfig):
+    method: Words = Field((), validation_alias=AliasChoices("method", "methods"))
+    variants: dict[str, Variant] = {}
+    metrics: Words = ("default",)
+    format: Format | None = None
+    dry_run: bool = False
+    force: bool = False
+    max_failures: pydantic.NonNegativeInt = 0
+
+    @classmethod
+    def _overlay(cls, values: dict[str, Any], flags: dict[str, Any]) -> dict[str, Any]:
+        variants = {}
+        for label, table in (values | flags).get("variants", {}).items():
+            if "method" not in flags or "variants" in flags or label in _listed(flags["method"]):
+                variants[label] = _without(table, flags.get("set", {}))
+        return super()._overlay(values, flags) | {"variants": variants}
+
+
+def _without(table: Any, keys: Mapping[str, Any]) -> Any:
+    """A variant's table less the settings that flags override."""
+    if not isinstance(table, Mapping):
+        return table
+    return {key: _without(value, keys) for key, value in table.items() if key not in keys}
+
+
+def _anchored(table: dict[str, Any], folder: str) -> dict[str, Any]:
+    """Make the relative paths of a config file relative to that file."""
+
+    def anchor(key: str, value: Any) -> Any:
+        if isinstance(value, dict) and key not in ("storage", "source"):
+            return _anchored(value, folder)
+        if not isinstance(value, str) or not (key in _LOCATIONS or key in _MODEL_SETTINGS):
+            return value
+        value = value.strip()
+        is_path = value and (key in _LOCATIONS or value.endswith(".safetensors"))
+        is_relative = not (value.startswith(("/", "~")) or "://" in value)
+        return f"{folder}/{value}" if is_path and is_relative else value
+
+    return {key: anchor(key, value) for key, value in table.items()}

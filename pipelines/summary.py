@@ -1,0 +1,74 @@
+"""What a run did: returned to the caller, and stored as `runs/<run>.json`."""
+
+import json
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import asdict, dataclass, field
+from datetime import UTC, datetime
+from importlib.metadata import version
+from typing import Any
+
+from pipelines.planning import Failure
+from pipelines.table import Row
+
+FORMAT = 1
+_LIBRARIES = ("numba", "numpy", "pillow", "pyarrow", "ray")
+
+
+@dataclass
+class RunSummary:
+    """Counts are of results: one for each scene and label."""
+
+    run: str = ""
+    status: str = "running"
+    """`running`, then `ok`, `failed` (too many scenes did), `aborted` or `dry-run`."""
+    started_at: str = field(default_factory=lambda: datetime.now(UTC).isoformat(timespec="seconds"))
+    input: str = ""
+    output: str = ""
+    task: str = ""
+    settings: dict[str, dict[str, Any]] = field(default_factory=dict)
+    """By label."""
+    metrics: tuple[str, ...] = ()
+    scenes: int = 0
+    current: int = 0
+    stale: dict[str, int] = field(default_factory=dict)
+    """By cause, as planned."""
+    fused: int = 0
+    scored: int = 0
+    """Results whose image was current, and that only gained metrics."""
+    with_warnings: int = 0
+    failures: list[Failure] = field(default_factory=list)
+    unpaired: dict[str, str] = field(default_factory=dict)
+    ignored: int = 0
+    warnings: list[str] = field(default_factory=list)
+    seconds: dict[str, float] = field(default_factory=dict)
+    """By stage."""
+
+    @property
+    def failed_scenes(self) -> int:
+        return len({failure.scene for failure in self.failures})
+
+    @contextmanager
+    def timing(self, stage: str) -> Iterator[None]:
+        started = time.perf_counter()
+        try:
+            yield
+        finally:
+            self.seconds[stage] = round(time.perf_counter() - started, 3)
+
+    def count(self, row: Row, *, only_scored: bool) -> None:
+        if row["status"] == "failed":
+            self.failures.append(Failure(row["scene"], row["label"], row["error"]))
+        elif only_scored:
+            self.scored += 1
+        else:
+            self.fused += 1
+            self.with_warnings += bool(row["warnings"])
+
+    def to_json(self, product_version: str) -> bytes:
+        versions = {"nightfuse": product_version} | {name: version(name) for name in _LIBRARIES}
+        record = {"format": FORMAT, "versions": versions, **asdict(self)}
+        record["failed"] = len(self.failures)
+        record["failures"] = [failure._asdict() for failure in self.failures]
+        return json.dumps(record, indent=1, ensure_ascii=False).encode()

@@ -1,0 +1,71 @@
+"""The job as operators start it: submitted to a cluster, or installed."""
+
+import json
+import shutil
+
+import pytest
+
+from support.commands import execute
+from support.images import read_rows, write_pairs
+from support.servers import CHECKOUT
+
+
+def submit(cluster, *arguments, options=(), environment=None):
+    runtime = json.dumps({"env_vars": environment or {}})
+    return execute(
+        *("ray", "job", "submit", "--address", cluster.dashboard, "--runtime-env-json", runtime),
+        *(*options, "--", "python", "jobs/fuse_archive.py", *arguments),
+        RAY_ADDRESS=cluster.dashboard,
+    )
+
+
+def test_a_submitted_job_fuses_from_s3_to_s3(cluster, s3_server, bucket):
+    write_pairs(f"{bucket}/in")
+    locations = [f"{bucket}/in", f"{bucket}/out", "--method", "average"]
+    job = submit(cluster, *locations, options=["--working-dir", "."], environment=s3_server)
+    assert job.returncode == 0, job.stdout
+    assert "3/3 scenes" in job.stdout
+    assert [row["status"] for row in read_rows(f"{bucket}/out")] == ["ok"] * 3
+
+
+def test_an_output_that_would_vanish_with_the_job_is_refused(cluster, tmp_path):
+    job = submit(cluster, write_pairs(tmp_path).url, "out", options=["--working-dir", "."])
+    assert "which Ray deletes" in job.stdout
+    assert "exit code 2" in job.stdout
+
+
+def test_a_bare_job_follows_the_config_file(cluster, tmp_path):
+    write_pairs(tmp_path / "in")
+    config = tmp_path / "night.toml"
+    config.write_text('input = "in"\noutput = "out"\nvariants.coarse = {method = "sr", step = 8}')
+    job = submit(cluster, environment={"NIGHTFUSE_CONFIG": str(config)})
+    assert job.returncode == 0, job.stdout
+    assert {row["label"] for row in read_rows(tmp_path / "out")} == {"coarse"}
+
+
+@pytest.fixture
+def installed(tmp_path):
+    """The wheel's content, with its script, and nothing of the checkout."""
+    source, target = tmp_path / "source", tmp_path / "site"
+    shutil.copytree(CHECKOUT, source, ignore=shutil.ignore_patterns(".*", "__pycache__", "build"))
+    offline = ["--no-deps", "--no-build-isolation", "--no-index"]
+    install = execute("python", "-m", "pip", "install", *offline, "--target", target, source)
+    assert install.returncode == 0, install.stderr
+    return target
+
+
+def test_the_installed_command_fuses_the_demo_beside_a_users_own_packages(installed, tmp_path):
+    home = tmp_path / "work"
+    for package in ("jobs", "pipelines", "fusion"):
+        (home / package).mkdir(parents=True)
+        (home / package / "__init__.py").write_text("raise SystemExit('not nightfuse')")
+    result = execute(
+        *(installed / "bin/nightfuse", "fuse"),
+        cwd=home,
+        PYTHONPATH=f"{home}:{installed}",
+        RAY_ADDRESS="local",
+    )
+    assert (result.returncode, result.stderr) == (0, "")
+    assert "synthetic" in result.stdout
+    assert f"Pictures: {home}/nightfuse-demo/output/fused/" in result.stdout
+    assert [row["status"] for row in read_rows(home / "nightfuse-demo/output")] == ["ok"] * 8

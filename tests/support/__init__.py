@@ -1,0 +1,1 @@
+"""What the tests share: servers, made images and archives."""
