@@ -10,10 +10,12 @@ import fusion
 from jobs.commands.fuse import fuse
 from jobs.commands.methods import methods
 from jobs.commands.scene import scene
+from jobs.commands.train import train
+from jobs.commands.tune import tune
 from jobs.output import ExitCode, complain
 
 app = typer.Typer(add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
-for command in (fuse, scene, methods):
+for command in (fuse, train, tune, scene, methods):
     app.command()(command)
 
 

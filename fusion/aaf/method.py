@@ -1,0 +1,70 @@
+"""The method `aaf`."""
+
+import os
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Any, Protocol
+
+from pydantic import Field
+
+from fusion import models
+from fusion.aaf.architecture import HALO
+from fusion.aaf.inference import CpuInference
+from fusion.aaf.pooling import Context
+from fusion.aaf.weights import Floats, Weights, load_weights
+from fusion.errors import InputError
+from fusion.method import Method, Plane, Sample, Window
+
+
+class Inference(Protocol):
+    def survey(self, windows: Sequence[Window]) -> Context: ...
+
+    def fuse(self, planes: Floats, context: Context) -> Plane: ...
+
+
+def inference_for(weights: Weights) -> Inference:
+    """On a GPU if this process was given one, as Ray does through `CUDA_VISIBLE_DEVICES`."""
+    if os.environ.get("CUDA_VISIBLE_DEVICES"):
+        import torch
+
+        from fusion.aaf.torch_inference import TorchInference
+
+        if torch.cuda.is_available():
+            return TorchInference(weights, "cuda")
+    return CpuInference(weights)
+
+
+class AttentionFusion(Method):
+    """A small network splits each source into structure and modal maps, and attention merges them.
+
+    The survey pools the attention over the scene, so tiles match the whole image.
+    """
+
+    class Settings(Method.Settings):
+        weights: str = Field(
+            "tuned", description="tuned, paper, or the path or URL of a file from train or tune"
+        )
+
+    halo = HALO
+
+    def __init__(self, settings: Settings, read_model: models.Reader = models.read_local) -> None:
+        super().__init__(settings)
+        self.weights = load_weights(settings.weights, read_model)
+        self.model_digest = self.weights.digest
+
+    def survey(self, sample: Sample) -> Context:
+        windows = sample.windows()
+        if (count := len(windows[0].planes)) != 2:
+            raise InputError(f"aaf fuses two sources, but was given {count}")
+        return self._inference.survey(windows)
+
+    def fuse(self, window: Window, context: Context) -> Plane:
+        return self._inference.fuse(window.planes, context)
+
+    @cached_property
+    def _inference(self) -> Inference:
+        return inference_for(self.weights)
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Each worker chooses its own device."""
+        return {name: value for name, value in vars(self).items() if name != "_inference"}

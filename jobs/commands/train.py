@@ -1,0 +1,113 @@
+"""`nightfuse train`."""
+
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Annotated, Any
+
+from typer import Option
+
+from jobs import options
+from jobs.output import complain, counted, progress, say, say_list
+from pipelines.cluster.session import ray_session
+
+if TYPE_CHECKING:
+    from pipelines.training.run import Run
+
+RecipeName = Annotated[
+    str | None,
+    Option(
+        "--recipe",
+        metavar="NAME",
+        help="quick, tuned, paper or paper-cpu. [default: tuned on GPUs, else quick]",
+    ),
+]
+_MOST_LISTED = 10
+
+
+def train(
+    input: options.Input = None,
+    output: options.Output = None,
+    config: options.Config = None,
+    recipe: RecipeName = None,
+    settings: options.Settings = None,
+    source: options.Sources = None,
+    manifest: options.Manifest = None,
+    ranges: options.Ranges = None,
+    only: options.Only = None,
+    limit: options.Limit = None,
+    workers: options.Workers = None,
+    gpus_per_worker: options.GpusPerWorker = None,
+    wait: options.Wait = None,
+) -> None:
+    """Train the method aaf on an infrared and visible archive. It needs no labels.
+
+    The same command resumes a run that was killed.
+    """
+    flags = training_flags(locals())
+    from pipelines.training.config import TrainConfig
+    from pipelines.training.journal import MODEL, Journal, polling
+    from pipelines.training.run import open_training_archive, plan_run
+
+    chosen = TrainConfig.load(config, flags)
+    archive = open_training_archive(chosen)
+    with ray_session():
+        from pipelines.training.distributed import train_on_cluster
+
+        run = plan_run(chosen, archive, chosen.workers)
+        show_plan(run)
+        shown = Journal.read(run.folder)
+        if shown.validations:
+            say(f"Resuming {run.folder.url}")
+        with progress(run.recipe.steps, "steps") as advance:
+            advance(shown.step)
+
+            def show_news() -> None:
+                nonlocal shown
+                journal = Journal.read(run.folder)
+                advance(journal.step - shown.step)
+                for step in sorted(journal.validations.keys() - shown.validations.keys()):
+                    say(f"Step {step:,}: {describe(journal.validations[step])}")
+                shown = journal
+
+            with polling(show_news):
+                train_on_cluster(run)
+    chosen.output_store.publish(MODEL, run.folder.read(MODEL))
+    show_outcome(run, shown.latest, chosen.output_store.locate(MODEL))
+
+
+def training_flags(arguments: Mapping[str, Any]) -> dict[str, Any]:
+    """The arguments of `train` or `tune`, as the keys of a config file."""
+    flags = dict(arguments)
+    del flags["config"]
+    flags["set"] = options.parse_settings(flags.pop("settings"))
+    flags["range"] = options.parse_ranges(flags.pop("ranges"))
+    return flags
+
+
+def show_plan(run: "Run") -> None:
+    hardware, split = run.hardware, run.split
+    if hardware.gpus_per_worker and not hardware.has_cuda:
+        complain("the workers' torch cannot use their GPUs, so they train on CPUs", "warning")
+    gpus = f" with {hardware.gpus_per_worker:g} GPU each" if hardware.gpus_per_worker else ""
+    say(
+        f"{split.reader.store.url}: {counted(len(split.training), 'scene')} to train on, "
+        f"{len(split.held_out):,} held out; {counted(run.recipe.steps, 'step')} on "
+        f"{counted(hardware.workers, 'worker')}{gpus}"
+    )
+
+
+def describe(metrics: Mapping[str, float | None]) -> str:
+    names = ("score", "q_g", "viff", "scd", "hot_target", "loss")
+    return ", ".join(
+        f"{name} {metrics[name]:.3f}" for name in names if metrics.get(name) is not None
+    )
+
+
+def show_outcome(run: "Run", metrics: Mapping[str, float | None], model: str) -> None:
+    from fusion.aaf.validation import warnings_about
+
+    say_list("Skipped", run.split.skipped(), _MOST_LISTED)
+    for warning in warnings_about(metrics):
+        complain(warning, "warning")
+    say(f"TensorBoard: tensorboard --logdir {run.folder.url}")
+    say(f"Model:       {model}")
+    say(f"Use it with: nightfuse fuse INPUT OUTPUT --method aaf --set weights={model}")

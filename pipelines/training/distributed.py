@@ -1,0 +1,118 @@
+"""A run on Ray Train: data-parallel workers that go on from their last checkpoint."""
+
+import logging
+import os
+import tempfile
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+
+import ray.train
+import ray.train.torch
+from ray.train import CheckpointConfig, FailureConfig, RunConfig, ScalingConfig
+from torch import nn
+
+from fusion.aaf.training import Training
+from fusion.errors import NightfuseError, SettingsError
+from pipelines.cluster.session import wait_for_workers
+from pipelines.errors import ClusterError, StorageError, first_line
+from pipelines.training.hardware import BUSY, START_SECONDS
+from pipelines.training.recorder import Recorder
+from pipelines.training.run import Run, ray_storage
+
+_ATTEMPTS = 4
+_CHECKPOINT = "checkpoint.safetensors"
+
+
+def train_on_cluster(run: Run, until: int | None = None) -> None:
+    """Train to the end, or `until` one of the validation steps.
+
+    Ray's own retries would repeat a loss that turned NaN, and wait for lost nodes without end.
+    """
+    os.environ["RAY_TRAIN_HEALTH_CHECK_INTERVAL_S"] = "0.5"
+    os.environ["RAY_TRAIN_WORKER_GROUP_START_TIMEOUT_S"] = str(
+        run.hardware.wait_seconds + START_SECONDS
+    )
+    logging.getLogger("ray.train").setLevel(logging.CRITICAL)
+    for attempt in range(1, _ATTEMPTS + 1):
+        wait_for_workers(run.hardware.demand)
+        try:
+            trainer_for(run, partial(train_on_worker, run, until)).fit()
+        except ray.train.ControllerError as error:
+            cause = error.controller_failure
+            problem = BUSY if "Timeout" in type(cause).__name__ else first_line(cause)
+            raise ClusterError(f"Ray Train could not start its workers: {problem}") from error
+        except ray.train.WorkerGroupError as error:
+            causes = list(error.worker_failures.values())
+            for cause in causes:
+                if isinstance(cause, NightfuseError) and not isinstance(cause, StorageError):
+                    raise cause from None
+            if attempt == _ATTEMPTS:
+                last = first_line(causes[0] if causes else error)
+                raise ClusterError(f"training failed {attempt} times, last with: {last}") from error
+        else:
+            return
+
+
+def trainer_for(run: Run, work: Callable[[], object]) -> ray.train.torch.TorchTrainer:
+    def loop() -> None:
+        work()
+
+    hardware = run.hardware
+    return ray.train.torch.TorchTrainer(
+        loop,
+        torch_config=ray.train.torch.TorchConfig(backend=hardware.backend),
+        scaling_config=ScalingConfig(
+            num_workers=hardware.workers,
+            use_gpu=hardware.gpus_per_worker > 0,
+            resources_per_worker=hardware.demand.bundle,
+        ),
+        run_config=RunConfig(
+            name="checkpoints",
+            checkpoint_config=CheckpointConfig(num_to_keep=2),
+            failure_config=FailureConfig(max_failures=0, controller_failure_limit=0),
+            **ray_storage(run.folder),
+        ),
+    )
+
+
+def train_on_worker(run: Run, until: int | None = None) -> Training:
+    context = ray.train.get_context()
+    rank = context.get_world_rank()
+    training = Training(
+        run.recipe,
+        run.split.readers_for(rank, context.get_world_size()),
+        worker=rank,
+        device=ray.train.torch.get_device(),
+        distribute=_distribute,
+    )
+    if checkpoint := ray.train.get_checkpoint():
+        _restore(training, checkpoint)
+    recorder = Recorder(run, training) if rank == 0 else None
+
+    def report(losses: dict[str, float]) -> None:
+        if recorder and (metrics := recorder.after_step(losses)):
+            with tempfile.TemporaryDirectory() as scratch:
+                Path(scratch, _CHECKPOINT).write_bytes(training.checkpoint())
+                ray.train.report(metrics, ray.train.Checkpoint.from_directory(scratch))
+        elif training.step in run.recipe.validation_steps:
+            ray.train.report({})  # A barrier: every worker must report as often as the first.
+
+    training.run(report, until)
+    return training
+
+
+def _distribute(module: nn.Module) -> nn.Module:
+    if ray.train.torch.get_device().type == "cuda":  # On a CPU, SyncBatchNorm refuses to run.
+        module = nn.SyncBatchNorm.convert_sync_batchnorm(module)
+    return ray.train.torch.prepare_model(module)
+
+
+def _restore(training: Training, checkpoint: ray.train.Checkpoint) -> None:
+    path = f"{checkpoint.path}/{_CHECKPOINT}"
+    with checkpoint.filesystem.open_input_stream(path) as file:
+        data = file.read()
+    try:
+        training.restore(data, path)
+    except SettingsError as error:
+        raise SettingsError(f"{error}; delete that run's folder to start again") from None

@@ -1,0 +1,67 @@
+"""What a training has done so far, kept beside its checkpoints for drivers and later runs."""
+
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from typing import Literal, Self
+
+import pydantic
+
+from pipelines.errors import StorageError
+from pipelines.storage import Store
+
+JOURNAL = "journal.json"
+MODEL = "model.safetensors"
+_POLL_SECONDS = 1.0
+
+
+class Journal(pydantic.BaseModel):
+    format: Literal[1] = 1
+    settings: dict[str, float | int | str] = {}
+    started: float = pydantic.Field(default_factory=time.time)
+    step: int = 0
+    resumed_from: int = 0
+    validations: dict[int, dict[str, float]] = {}
+    """By step: the score, the metrics, and the mean loss since the validation before."""
+    outcome: Literal["running", "finished", "stopped", "failed"] = "running"
+    error: str | None = None
+
+    @classmethod
+    def read(cls, folder: Store) -> Self:
+        """An empty journal if there is none. One that is damaged loses only its history."""
+        try:
+            return cls.model_validate_json(folder.read(JOURNAL))
+        except pydantic.ValidationError:
+            return cls()
+        except StorageError as error:
+            if isinstance(error.__cause__, FileNotFoundError):
+                return cls()
+            raise
+
+    def write(self, folder: Store) -> None:
+        folder.publish(JOURNAL, self.model_dump_json(indent=1).encode())
+
+    @property
+    def latest(self) -> dict[str, float]:
+        return self.validations[max(self.validations)] if self.validations else {}
+
+
+@contextmanager
+def polling(look: Callable[[], None]) -> Iterator[None]:
+    """Call `look` now and then while Ray holds this thread, and once more at the end."""
+    done = threading.Event()
+
+    def keep_looking() -> None:
+        while not done.wait(_POLL_SECONDS):
+            with suppress(StorageError):
+                look()
+
+    thread = threading.Thread(target=keep_looking, daemon=True)
+    thread.start()
+    try:
+        yield
+    finally:
+        done.set()
+        thread.join()
+    look()
