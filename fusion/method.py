@@ -14,17 +14,37 @@ Plane = NDArray[np.float32]
 
 
 @dataclass(frozen=True)
+class Coarse:
+    """The multispectral pixels under a window and around it, on their own grid."""
+
+    bands: NDArray[np.float32]
+    """(bands, rows, cols), with their one range mapped to [0, 1]."""
+    valid: NDArray[np.bool_]
+    """(rows, cols). Elsewhere the bands repeat the nearest valid pixel."""
+    origin: tuple[int, int]
+    """The row and column of their own grid at the top left."""
+    grid_corner: tuple[float, float]
+    """Where the outer corner of that grid's pixel (0, 0) lies, in rows and columns of the scene."""
+    pixel_size: tuple[float, float]
+    """The height and width of one of their pixels, in pixels of the scene."""
+
+
+@dataclass(frozen=True)
 class Window:
     """A rectangle of a scene, with every source on one grid."""
 
     planes: NDArray[np.float32]
     """(sources, rows, cols), with each source's range mapped to [0, 1]."""
     valid: NDArray[np.bool_]
-    """(rows, cols): where every source has data. Elsewhere the planes hold zeros."""
+    """(rows, cols): where every source has data. Elsewhere the nearest valid pixel repeats."""
     origin: tuple[int, int]
     """The scene's row and column at the top left."""
     pixel_sizes: tuple[float, ...]
     """The size of each source's own pixels, in pixels of this window."""
+    zeros: tuple[float, ...] = ()
+    """What a value of 0 in each source's own units has become."""
+    coarse: Coarse | None = None
+    """For `pansharpen`, whose `planes` are the sharp source's bands alone."""
 
 
 class Sample(Protocol):
@@ -49,8 +69,10 @@ class Method(ABC):
 
     revision: ClassVar[int] = 1
     """Raise it whenever the same sources and settings would give other pixels."""
+    tasks: ClassVar[tuple[str, ...] | None] = None
+    """The tasks that it suits. By default, all that fuse planes: every one but `pansharpen`."""
     halo: int = 0
-    """How far from a pixel the input can be that affects it."""
+    """How far from a pixel the input can be that affects it; for `pansharpen`, in coarse pixels."""
     lattice: int = 1
     """Windows start on multiples of this."""
     scale: int = 1
@@ -62,9 +84,16 @@ class Method(ABC):
         self.settings = settings
 
     def survey(self, sample: Sample) -> Any:
-        """The facts about the whole scene that `fuse` needs."""
+        """The facts about the whole scene that `fuse` needs.
+
+        A camera stores them, so they are made of numbers, strings, arrays, lists, tuples,
+        dictionaries, and named tuples or dataclasses of the method's own package.
+        """
         return None
 
     @abstractmethod
     def fuse(self, window: Window, context: Any) -> Plane:
-        """Fuse a window, from nothing but its own pixels and the survey's `context`."""
+        """Fuse a window, from nothing but its own pixels and the survey's `context`.
+
+        The result is (rows, cols) times `scale`; for `pansharpen`, (bands, rows, cols).
+        """

@@ -17,6 +17,7 @@ from fusion.sparse.ksvd import ksvd
 from fusion.sparse.patches import sample_patches
 
 PATCHES_PER_IMAGE = 400
+REDUCTION = 2  # At full size these JPEGs have next to no fine detail for atoms to learn.
 LEAST_NORM = 0.04  # Flatter patches hold little but compression noise.
 LEARNING = {"atom_count": 512, "max_atoms": 8, "rounds": 40, "seed": 0}
 
@@ -24,9 +25,8 @@ LEARNING = {"atom_count": 512, "max_atoms": 8, "rounds": 40, "seed": 0}
 def main(folder: Path, output: Path) -> None:
     random = np.random.default_rng(LEARNING["seed"])
     paths = sorted(folder.rglob("*.jpg"))
-    planes = (
-        np.asarray(Image.open(path).convert("L"), np.float32) / np.float32(255) for path in paths
-    )
+    photos = (Image.open(path).convert("F").reduce(REDUCTION) for path in paths)
+    planes = (np.asarray(photo, np.float32) / np.float32(255) for photo in photos)
     patches = np.concatenate(
         [sample_patches(plane, PATCHES_PER_IMAGE, random).details for plane in planes]
     )

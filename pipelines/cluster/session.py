@@ -3,7 +3,6 @@
 import logging
 import os
 import time
-import warnings
 from collections.abc import Iterator
 from contextlib import chdir, contextmanager
 from pathlib import Path
@@ -16,7 +15,6 @@ PRODUCT_ROOT = Path(fusion.__file__).resolve().parents[1]
 
 _QUIET_ENVIRONMENT = {
     "RAY_USAGE_STATS_ENABLED": "0",
-    "RAY_BACKEND_LOG_LEVEL": "error",
     "RAY_ENABLE_UV_RUN_RUNTIME_ENV": "0",  # Under `uv run`, Ray would build a new environment.
     "RAY_worker_niceness": "0",  # Ray's default lets any other process starve the workers.
 }
@@ -51,7 +49,7 @@ def ray_session(*, dashboard: bool = False) -> Iterator[None]:
     try:
         # Workers search the folder that `init` is called from. So they find this very product,
         # installed or not, and never a `pipelines` or `fusion` of the user's own.
-        with chdir(PRODUCT_ROOT), warnings.catch_warnings(action="ignore"):
+        with chdir(PRODUCT_ROOT), _silenced_stderr():
             ray.init(include_dashboard=dashboard, logging_level=logging.ERROR, log_to_driver=False)
     except Exception as error:
         ray.shutdown()
@@ -60,6 +58,19 @@ def ray_session(*, dashboard: bool = False) -> Iterator[None]:
         yield
     finally:
         ray.shutdown()
+
+
+@contextmanager
+def _silenced_stderr() -> Iterator[None]:
+    """Ray's native code writes to the descriptor as it starts, whatever the logging level."""
+    stderr = os.dup(2)
+    try:
+        with Path(os.devnull).open("w") as nowhere:
+            os.dup2(nowhere.fileno(), 2)
+        yield
+    finally:
+        os.dup2(stderr, 2)
+        os.close(stderr)
 
 
 def wait_for_workers(demand: Demand) -> int:

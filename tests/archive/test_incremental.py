@@ -93,8 +93,9 @@ def test_a_dictionary_counts_by_its_content(night, tmp_path):
 
 
 def test_fingerprints_hold_from_release_to_release(night):
+    """If this digest moves, every user's archive is fused again on upgrade."""
     night.run(method="average", limit=1)
-    assert night.rows()[0]["fingerprint"].endswith("-RECIPE")
+    assert night.rows()[0]["fingerprint"].endswith("-8fa56bddb8d75505f92f")
 
 
 def test_an_idle_run_starts_no_ray_and_opens_no_image(night):

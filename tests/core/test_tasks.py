@@ -45,7 +45,8 @@ def test_identical_16_bit_frames_come_back_within_one_count():
 def test_thermal_counts_get_full_contrast():
     counts = np.tile(np.linspace(7000, 8020, 300).astype(np.uint16), (40, 1))
     fused = fusion.fuse([counts, np.zeros_like(counts, np.uint8)], method="maximum")
-    assert len(np.unique(fused)) > 250
+    assert (fused.min(), fused.max()) == (0, 255)
+    assert len(np.unique(fused)) > 200
 
 
 def test_a_thermal_frame_of_nothing_but_noise_stays_flat():

@@ -1,0 +1,86 @@
+"""The job on 2 CPUs, beside a plain loop on one: `python -m benchmarks.archive_speed [MINUTES]`.
+
+The archive is copies of the TNO pairs, as many as keep the loop busy for MINUTES (default 5).
+"""
+
+import math
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from contextlib import suppress
+from pathlib import Path
+
+import psutil
+
+from benchmarks.common import Targets, data_set
+from fusion.catalogue import create_method
+from fusion.metrics import DEFAULT_METRICS
+from pipelines.archive import open_archive
+from pipelines.config import ArchiveConfig
+from pipelines.rendering import render
+
+
+def plain_loop(archive: Path, output: Path, metrics: tuple[str, ...]) -> float:
+    """Read, fuse, score and write, with no Ray, ledger or atomic writes."""
+    started = time.perf_counter()
+    found = open_archive(ArchiveConfig(input=str(archive), output=str(output)))
+    method = create_method("sr", found.reader.task, {})
+    output.mkdir(exist_ok=True)
+    for number, files in enumerate(found.scenes):
+        result = render(found.reader.read(files.keys), method, None, metrics)
+        (output / f"{number}{result.suffix}").write_bytes(result.data)
+    return time.perf_counter() - started
+
+
+def job(archive: Path, output: Path) -> tuple[float, int]:
+    """Seconds from command to exit, Ray's start included, and the bytes of the largest worker."""
+    command = [sys.executable, "jobs/fuse_archive.py", archive, output, "--method=sr"]
+    started, largest = time.perf_counter(), 0
+    process = psutil.Popen(
+        command,
+        env=os.environ | {"RAY_ADDRESS": "local"},
+        stdout=subprocess.DEVNULL,
+        preexec_fn=lambda: os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[:2]),
+    )
+    while process.poll() is None:
+        with suppress(psutil.Error):
+            for worker in process.children(recursive=True):
+                if worker.name().startswith("ray::"):
+                    family = [worker, *worker.children()]
+                    largest = max(largest, sum(member.memory_info().rss for member in family))
+        with suppress(psutil.TimeoutExpired):
+            process.wait(0.5)
+    if process.returncode:
+        sys.exit("the job failed")
+    return time.perf_counter() - started, largest
+
+
+def main(minutes: float = 5) -> None:
+    targets, tno = Targets(), data_set("tno-test")
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        scored, bare = (
+            min(plain_loop(tno, folder / "loop", metrics) for _ in range(2))
+            for metrics in (DEFAULT_METRICS, ())
+        )
+        targets.at_most("metrics, over reading, fusing and writing", scored / bare - 1, 1)
+
+        copies, archive = math.ceil(1.03 * 60 * minutes / scored), folder / "archive"
+        archive.mkdir()
+        for copy in range(copies):
+            (archive / f"copy{copy}").symlink_to(tno)
+        loop_seconds = plain_loop(archive, folder / "loop", DEFAULT_METRICS)
+        job_seconds, worker_bytes = job(archive, folder / "job")
+        print(f"{38 * copies} scenes: the loop {loop_seconds:.0f} s, the job {job_seconds:.0f} s")
+        targets.at_least(
+            "the job on 2 CPUs, times the loop on one", loop_seconds / job_seconds, 1.6
+        )
+        targets.at_most("the largest worker with its child, GB", worker_bytes / 1e9, 1)
+        targets.at_most("a run with nothing to do, s", job(archive, folder / "job")[0], 3)
+    targets.exit()
+
+
+if __name__ == "__main__":
+    main(*map(float, sys.argv[1:]))
