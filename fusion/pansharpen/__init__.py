@@ -1,0 +1,1 @@
+"""Pan-sharpening: giving coarse multispectral bands the detail of a sharp source."""

@@ -1,0 +1,100 @@
+"""Separable linear filters whose weights may change from one output pixel to the next.
+
+A pixel's sum is always taken in the same order, so its bits do not depend on where a window starts.
+OpenCV's filters round differently at the end of a row, and its resizing knows no sub-pixel origin.
+"""
+
+import math
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from fusion.compiled import kernel
+
+Floats = NDArray[np.float32]
+Doubles = NDArray[np.float64]
+
+_TAPS_AT_ONCE = 4
+
+
+class Taps(NamedTuple):
+    """A filter along one axis: ``output[i] = sum_k weights[i, k] * input[sources[i, k]]``."""
+
+    sources: NDArray[np.intp]
+    weights: Floats
+
+    @classmethod
+    def starting_at(cls, first: NDArray[np.number], weights: Doubles, length: int) -> "Taps":
+        """Taps on consecutive pixels of an input of `length`, whose end pixels repeat outward."""
+        count = weights.shape[-1]
+        padded = np.zeros((len(first), count + -count % _TAPS_AT_ONCE), np.float32)
+        padded[:, :count] = weights
+        sources = first.astype(np.intp)[:, None] + np.arange(padded.shape[1])
+        return cls(sources.clip(0, length - 1), padded)
+
+
+class Filter(NamedTuple):
+    rows: Taps
+    cols: Taps
+
+    @classmethod
+    def centred(cls, weights: Doubles, shape: tuple[int, ...]) -> "Filter":
+        """The same odd number of `weights` around each pixel, along both axes."""
+        radius = len(weights) // 2
+        return cls(*(Taps.starting_at(np.arange(size) - radius, weights, size) for size in shape))
+
+    def __call__(self, image: Floats) -> Floats:
+        """Filter the last two axes."""
+        shape = len(self.rows.sources), len(self.cols.sources)
+        result = np.empty((*image.shape[:-2], *shape), np.float32)
+        for index in np.ndindex(image.shape[:-2]):
+            plane = np.ascontiguousarray(image[index], np.float32)
+            # Columns are mixed as the rows of a transpose, taken where the image is smallest.
+            if shape[0] > len(plane):
+                _mix_rows(self.along_cols(plane), *self.rows, result[index])
+            else:
+                result[index] = self.along_cols(_mixed(plane, self.rows))
+        return result
+
+    def along_cols(self, plane: Floats) -> Floats:
+        return _transposed(_mixed(_transposed(plane), self.cols))
+
+
+def gaussian(sigma: float) -> Doubles:
+    """Weights that sum to 1, out to about three deviations."""
+    radius = math.floor(3 * sigma + 0.5)
+    if radius == 0:
+        return np.ones(1)
+    weights = np.exp(-0.5 * (np.arange(-radius, radius + 1) / sigma) ** 2)
+    return weights / weights.sum()
+
+
+def _transposed(plane: Floats) -> Floats:
+    return np.asarray(cv2.transpose(plane), np.float32)
+
+
+def _mixed(plane: Floats, taps: Taps) -> Floats:
+    result = np.empty((len(taps.sources), plane.shape[1]), np.float32)
+    _mix_rows(plane, *taps, result)
+    return result
+
+
+@kernel(allocates=False)
+def _mix_rows(plane: Floats, sources: NDArray[np.intp], weights: Floats, result: Floats) -> None:
+    for row in range(len(result)):
+        mix_row(plane, sources[row], weights[row], result[row])
+
+
+@kernel(allocates=False)
+def mix_row(plane: Floats, sources: NDArray[np.intp], weights: Floats, result: Floats) -> None:
+    """One row of output, from that row's taps."""
+    for col in range(len(result)):
+        result[col] = 0
+    for tap in range(0, len(sources), _TAPS_AT_ONCE):
+        a, b = plane[sources[tap]], plane[sources[tap + 1]]
+        c, d = plane[sources[tap + 2]], plane[sources[tap + 3]]
+        wa, wb, wc, wd = weights[tap], weights[tap + 1], weights[tap + 2], weights[tap + 3]
+        for col in range(len(result)):
+            result[col] += (wa * a[col] + wb * b[col]) + (wc * c[col] + wd * d[col])
