@@ -4,6 +4,7 @@ import gc
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 
+from pipelines.pairing.bands import BandRequest
 from pipelines.pairing.images import is_source
 from pipelines.pairing.result import Draft, Pairing
 from pipelines.pairing.sensors import pair_sensors
@@ -23,7 +24,13 @@ def _collector_paused() -> Iterator[None]:
 
 
 @_collector_paused()
-def pair_by_layout(keys: Iterable[str], roles: Sequence[str]) -> Pairing:
+def pair_by_layout(
+    keys: Iterable[str],
+    roles: Sequence[str],
+    *,
+    bands: BandRequest = {},
+    time_tolerance: float | None = None,
+) -> Pairing:
     """Find scenes from the role words, or the frame marks, in the names of files and folders."""
     draft = Draft()
     images = []

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from fusion.errors import SettingsError, unknown_name
+from pipelines.pairing.bands import BandRequest
 from pipelines.pairing.images import is_hidden, is_image, is_source
 from pipelines.pairing.names import natural_order
 from pipelines.pairing.result import Draft, Pairing, rivalry
@@ -31,7 +32,9 @@ class _Source(NamedTuple):
         return self.pattern.rpartition(".")[2].isalnum()
 
 
-def pair_by_patterns(keys: Iterable[str], roles: Sequence[str], patterns: Sequence[str]) -> Pairing:
+def pair_by_patterns(
+    keys: Iterable[str], roles: Sequence[str], patterns: Sequence[str], *, bands: BandRequest = {}
+) -> Pairing:
     """Find scenes with patterns such as `infrared=ir/{scene}.png`.
 
     `{scene}` may span folders and repeat, `*` matches within one part of a path, and the rest is

@@ -1,7 +1,7 @@
 """The outcome of pairing, and the bookkeeping that keeps its promises."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from pipelines.pairing.names import is_safe
 
@@ -14,11 +14,14 @@ class Pairing:
         scenes: Scene name -> its keys, in the order of the roles or of the frames.
         unpaired: Image key -> why it is in no scene.
         ignored: Keys that are not source images.
+        files_per_role: Scene name -> how many of its keys each role has, for the scenes in which
+            some role is several band files. Stacks are never among them.
     """
 
     scenes: dict[str, tuple[str, ...]]
     unpaired: dict[str, str]
     ignored: list[str]
+    files_per_role: dict[str, tuple[int, ...]] = field(default_factory=dict)
 
 
 class Draft:

@@ -11,6 +11,16 @@ ROLE_ALIASES = {
     "visible": _words("visible vis vi visual rgb color colour optical eo vl v w z"),
 }
 
+# Bands that go by a name, in their default order.
+COLOUR_BANDS = ("red", "green", "blue", "nir", "coastal", "yellow", "rededge", "nir1", "nir2")
+POLARISATIONS = ("VV", "VH", "HH", "HV")
+
+# What satellite products hold besides bands: quality masks, angles, by-products and previews.
+PRODUCT_EXTRAS = _words(
+    "qa bqa gm msk scl cld snw saa sza vaa vza atran cdist drad emis emsd trad urad opacity aot "
+    "wvp tci pvi thumb thumbnail preview browse"
+)
+
 # Words that tell the frames of a stack apart, each row in the frames' order.
 FRAME_SCALES = (
     ("near", "mid", "middle", "far"),
