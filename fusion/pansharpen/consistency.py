@@ -66,8 +66,9 @@ class Consistency:
             for axis, part in zip((grids.rows, grids.cols), keep, strict=True)
         ]
         counted = (grids.comparable & np.outer(*owned)).ravel()
+        zero = np.float32(window.zeros[-1] if window.zeros else 0)
         spectra, references = (
-            image.reshape(len(image), -1).compress(counted, axis=1) - grids.band_zero
+            image.reshape(len(image), -1).compress(counted, axis=1) - zero
             for image in (grids.reducer()(fused), grids.bands)
         )
         self._error.add(spectra, references)

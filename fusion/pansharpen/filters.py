@@ -24,6 +24,7 @@ class Taps(NamedTuple):
 
     sources: NDArray[np.intp]
     weights: Floats
+    input_length: int
 
     @classmethod
     def starting_at(cls, first: NDArray[np.number], weights: Doubles, length: int) -> "Taps":
@@ -32,7 +33,7 @@ class Taps(NamedTuple):
         padded = np.zeros((len(first), count + -count % _TAPS_AT_ONCE), np.float32)
         padded[:, :count] = weights
         sources = first.astype(np.intp)[:, None] + np.arange(padded.shape[1])
-        return cls(sources.clip(0, length - 1), padded)
+        return cls(sources.clip(0, length - 1), padded, length)
 
 
 class Filter(NamedTuple):
@@ -47,18 +48,22 @@ class Filter(NamedTuple):
 
     def __call__(self, image: Floats) -> Floats:
         """Filter the last two axes."""
+        expected = self.rows.input_length, self.cols.input_length
+        if image.shape[-2:] != expected or not image.size:  # The kernel checks no bounds.
+            raise ValueError(f"this filter takes planes of {expected}, not {image.shape}")
         shape = len(self.rows.sources), len(self.cols.sources)
         result = np.empty((*image.shape[:-2], *shape), np.float32)
         for index in np.ndindex(image.shape[:-2]):
             plane = np.ascontiguousarray(image[index], np.float32)
             # Columns are mixed as the rows of a transpose, taken where the image is smallest.
             if shape[0] > len(plane):
-                _mix_rows(self.along_cols(plane), *self.rows, result[index])
+                wide = self._along_cols(plane)
+                _mix_rows(wide, self.rows.sources, self.rows.weights, result[index])
             else:
-                result[index] = self.along_cols(_mixed(plane, self.rows))
+                result[index] = self._along_cols(_mixed(plane, self.rows))
         return result
 
-    def along_cols(self, plane: Floats) -> Floats:
+    def _along_cols(self, plane: Floats) -> Floats:
         return _transposed(_mixed(_transposed(plane), self.cols))
 
 
@@ -77,24 +82,18 @@ def _transposed(plane: Floats) -> Floats:
 
 def _mixed(plane: Floats, taps: Taps) -> Floats:
     result = np.empty((len(taps.sources), plane.shape[1]), np.float32)
-    _mix_rows(plane, *taps, result)
+    _mix_rows(plane, taps.sources, taps.weights, result)
     return result
 
 
 @kernel(allocates=False)
 def _mix_rows(plane: Floats, sources: NDArray[np.intp], weights: Floats, result: Floats) -> None:
     for row in range(len(result)):
-        mix_row(plane, sources[row], weights[row], result[row])
-
-
-@kernel(allocates=False)
-def mix_row(plane: Floats, sources: NDArray[np.intp], weights: Floats, result: Floats) -> None:
-    """One row of output, from that row's taps."""
-    for col in range(len(result)):
-        result[col] = 0
-    for tap in range(0, len(sources), _TAPS_AT_ONCE):
-        a, b = plane[sources[tap]], plane[sources[tap + 1]]
-        c, d = plane[sources[tap + 2]], plane[sources[tap + 3]]
-        wa, wb, wc, wd = weights[tap], weights[tap + 1], weights[tap + 2], weights[tap + 3]
-        for col in range(len(result)):
-            result[col] += (wa * a[col] + wb * b[col]) + (wc * c[col] + wd * d[col])
+        total, taps, shares = result[row], sources[row], weights[row]
+        for col in range(len(total)):
+            total[col] = 0
+        for k in range(0, len(taps), _TAPS_AT_ONCE):
+            a, b, c, d = plane[taps[k]], plane[taps[k + 1]], plane[taps[k + 2]], plane[taps[k + 3]]
+            wa, wb, wc, wd = shares[k], shares[k + 1], shares[k + 2], shares[k + 3]
+            for col in range(len(total)):
+                total[col] += (wa * a[col] + wb * b[col]) + (wc * c[col] + wd * d[col])

@@ -16,11 +16,16 @@ from fusion.pansharpen.filters import Doubles, Filter, Floats, Taps, gaussian
 Mask = NDArray[np.bool_]
 
 _SLIVER = 1e-4  # Of a fine pixel: an overlap this thin comes from rounding in a geotransform.
+_LOW_PASS = gaussian(0.7)
+
+# How far each filter looks, in coarse pixels.
+ENLARGEMENT_REACH = 2
+DETAIL_REACH = len(_LOW_PASS) // 2
 
 
 @dataclass(frozen=True)
 class Axis:
-    """The rows, or the columns, of both grids. Positions count fine pixels from the scene's edge."""
+    """The rows or the columns of both grids. Positions count fine pixels from the scene's edge."""
 
     fine: range
     coarse: range
@@ -97,8 +102,6 @@ class Grids:
         self.sharp: Floats = np.ascontiguousarray(window.planes)
         self.bands: Floats = np.ascontiguousarray(coarse.bands[:, rows, cols])
         self.ratio = math.sqrt(self.rows.ratio * self.cols.ratio)
-        zeros = window.zeros or (0.0,)
-        self.sharp_zero, self.band_zero = np.float32(zeros[0]), np.float32(zeros[-1])
         self._valid_fine, self._valid_coarse = window.valid, coarse.valid[rows, cols]
 
     def reducer(self, blur: float = 0.0) -> Filter:
@@ -109,17 +112,24 @@ class Grids:
     def enlarge(self) -> Filter:
         return Filter(self.rows.enlargement(), self.cols.enlargement())
 
-    def smoother(self, weights: Doubles) -> Filter:
-        """A filter on the coarse grid."""
+    def coarse_filter(self, weights: Doubles) -> Filter:
         return Filter.centred(weights, self.bands.shape[1:])
+
+    def coarse_detail(self, image: Floats) -> Floats:
+        """The finest detail that the coarse grid holds, from which the methods learn."""
+        return image - self.coarse_filter(_LOW_PASS)(image)
+
+    @cached_property
+    def valid(self) -> Mask:
+        """The coarse pixels that have data, and only fine pixels with data in their footprint."""
+        if self._valid_fine.all():
+            return self._valid_coarse
+        return self._valid_coarse & (self.reducer()((~self._valid_fine).astype(np.float32)) == 0)
 
     @cached_property
     def comparable(self) -> Mask:
-        """The valid coarse pixels whose whole footprint is in the window, and valid there too."""
-        mask = self._valid_coarse & np.outer(self.rows.covered(), self.cols.covered())
-        if not self._valid_fine.all():
-            mask &= self.reducer()((~self._valid_fine).astype(np.float32)) == 0
-        return mask
+        """Those of them that lie wholly inside the window."""
+        return self.valid & np.outer(self.rows.covered(), self.cols.covered())
 
 
 def _span(start: int, count: int) -> range:
