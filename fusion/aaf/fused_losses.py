@@ -15,6 +15,7 @@ from fusion.aaf.network import sobel
 _SCENE = (1, 3, 4)
 _WANTED_SPREAD = 0.25
 _MID_GREY, _PULL_TO_GREY = 0.48, 0.5
+_COLD_IGNORED = 0.35
 _KNEE_SHARPNESS = 12
 _GREY_LEVEL = 1 / 255
 
@@ -26,7 +27,12 @@ def tone_loss(sources: Tensor, fused: Tensor, contrast: float) -> Tensor:
     dark or bright one moves towards grey, and a soft knee stands in for clipping.
     """
     means = sources.mean(_SCENE, keepdim=True)
-    summed = (sources - means).sum(2, keepdim=True)
+    departures = sources - means
+    # A cold sky would otherwise darken a bright one, and cancel the trees against it.
+    sunlit = (2.5 * sources.diff(dim=2)).clamp(0, 1)
+    cold = departures[:, :, :1].clamp(max=0)
+    summed = departures.sum(2, keepdim=True) - _COLD_IGNORED * sunlit * cold
+    summed = summed - summed.mean(_SCENE, keepdim=True)
     gain = (_WANTED_SPREAD / (summed.std(_SCENE, keepdim=True) + _GREY_LEVEL)).clamp(1, contrast)
     level = means.mean(2, keepdim=True) * (1 - _PULL_TO_GREY) + _MID_GREY * _PULL_TO_GREY
     target = level + gain * summed

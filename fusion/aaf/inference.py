@@ -1,20 +1,22 @@
 """The network on a CPU, without torch: strip by strip, so that its maps stay in the cache."""
 
+import math
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 
 from fusion.aaf import kernels
 from fusion.aaf.architecture import HALO, MERGES, REDUCTION
-from fusion.aaf.kernels import BLOCK, SPAN
+from fusion.aaf.kernels import BLOCK, POINTS, SPAN, TAPS_TO_POINTS
 from fusion.aaf.pooling import Context, pixel_shares, pooled_rows
 from fusion.aaf.weights import Bottleneck, Floats, Layer, Stage, Weights
 from fusion.method import Plane, Window
+from fusion.sparse.simd import aligned_zeros
 
-_STRIP_ROWS = 64
+_STRIP_ROWS = 62
+_MAPS = len(MERGES) + 1
 _ENCODER_MARGIN = 2 * (HALO - 1)
-_NO_EDGES = np.empty((0, 0, 0), np.float32)
 
 
 class _Surveyed(NamedTuple):
@@ -23,25 +25,72 @@ class _Surveyed(NamedTuple):
     fused: Plane
 
 
+class _Room:
+    """Memory that is kept from call to call. Touching fresh pages would double the time."""
+
+    def __init__(self) -> None:
+        self._floats = aligned_zeros(0)
+
+    def __call__(self, *shape: int) -> Floats:
+        if self._floats.size < (size := math.prod(shape)):
+            self._floats = aligned_zeros(size)
+        return self._floats[:size].reshape(shape)
+
+
+class _Convolution:
+    """A 3x3 layer, with its weights laid out in the order that the kernel reads them."""
+
+    def __init__(
+        self, layer: Layer, edges: Floats | None = None, *, use_tanh: bool = False
+    ) -> None:
+        self._use_tanh, self._has_edges = use_tanh, edges is not None
+        self._taps = self._in_blocks(np.einsum("py,oiyx->opix", TAPS_TO_POINTS, layer.taps))
+        self._mixing = self._in_blocks(layer.bias if edges is None else np.c_[edges, layer.bias])
+        self._edges, self._result, self._spectra, self._products = (_Room() for _ in range(4))
+
+    def __call__(self, maps: Floats, result: Floats | None = None) -> Floats:
+        """Without a `result` to fill, give one that lasts until the next call."""
+        rows, channels, cols = maps.shape
+        edges = self._edges(rows - 2, channels if self._has_edges else 0, cols - 2)
+        kernels.sobel_magnitude(maps, edges)
+        if result is None:
+            result = self._result(rows - 2, len(self._taps) * BLOCK, cols - 2)
+        scratch = self._spectra(POINTS, channels, cols), self._products(POINTS, BLOCK, SPAN)
+        kernels.convolve(maps, self._taps, edges, self._mixing, self._use_tanh, result, *scratch)
+        return result
+
+    @staticmethod
+    def _in_blocks(weights: Floats) -> Floats:
+        flat = np.pad(weights.reshape(len(weights), -1), [(0, -len(weights) % BLOCK), (0, 0)])
+        return flat.reshape(-1, BLOCK, flat.shape[1]).mT.astype(np.float32, order="C")
+
+
 class CpuInference:
+    """For one thread at a time."""
+
     def __init__(self, weights: Weights) -> None:
         self._width, self._stages = weights.architecture.width, weights.architecture.stages
         self._merges = weights.merges
-        self._stem = _pack(weights.stem)
-        self._shallow, self._deep = _pack(*weights.shallow), _pack(*weights.deep)
-        self._structure, self._modal = np.split(_pack(weights.split), 2)
+        self._stem = _Convolution(weights.stem)
+        self._shallow, self._deep = _Convolution(*weights.shallow), _Convolution(*weights.deep)
+        self._structure, self._modal = (
+            _Convolution(Layer(*half), use_tanh=True)
+            for half in zip(*(np.split(part, 2) for part in weights.split), strict=True)
+        )
         # sigmoid(x) = (1 + tanh(x / 2)) / 2
-        self._output = _pack(weights.output) / 2
+        taps, bias = weights.output
+        self._output = _Convolution(Layer(taps / 2, bias / 2), use_tanh=True)
+        self._features = _Room()
         self._surveyed: _Surveyed | None = None
 
     def survey(self, windows: Sequence[Window]) -> Context:
         """Pool each stage's input. That depends on the stages before it, so features are kept."""
         rows = pooled_rows(windows, self._width)
         shares = _widened(np.concatenate(pixel_shares(windows, rows)), 0, "constant")
-        features = np.empty((5, len(shares), self._width, shares.shape[1]), np.float32)
+        features = self._features(_MAPS, len(shares), self._width, shares.shape[1])
         for window, part in zip(windows, np.split(features, len(windows), 1), strict=True):
             padded = _with_margin(window.planes)
-            height = _STRIP_ROWS if rows.step == 1 else 1
+            height = _STRIP_ROWS + 2 if rows.step == 1 else 1
             for row in range(0, part.shape[1], height):
                 self._encode(padded[:, rows.start + row * rows.step :], part[:, row : row + height])
 
@@ -60,29 +109,27 @@ class CpuInference:
             return last.fused
 
         padded = _with_margin(planes)
+        cols = padded.shape[2] - _ENCODER_MARGIN
         fused = np.empty(planes.shape[1:], np.float32)
-        shape = 5, _STRIP_ROWS + 2, self._width, padded.shape[2] - _ENCODER_MARGIN
-        buffer = np.empty(shape, np.float32)
         for row in range(0, len(fused), _STRIP_ROWS):
             strip = fused[row : row + _STRIP_ROWS]
-            features = buffer[:, : len(strip) + 2]
+            features = self._features(_MAPS, len(strip) + 2, self._width, cols)
             self._encode(padded[:, row:], features)
             strip[:] = self._decode(self._merge(features, context))[:, : strip.shape[1]]
         return fused
 
     def _encode(self, padded: Floats, features: Floats) -> None:
         """Fill in both structure maps, and the sums of the modal, deep and shallow maps."""
-        *structures, modal_sum, deep_sum, shallow_sum = features
-        summands = []
-        for plane, structure in zip(padded, structures, strict=True):
-            stem = _convolve(plane[: len(structure) + _ENCODER_MARGIN, None], self._stem)
-            shallow = _convolve(stem, self._shallow, _sobel_magnitude(stem))
-            deep = _convolve(shallow, self._deep, _sobel_magnitude(shallow))
-            kernels.convolve(deep, _NO_EDGES, self._structure, True, structure)
-            modal = _convolve(deep, self._modal, use_tanh=True)
-            summands.append((modal, deep[1:-1, :, 1:-1], shallow[2:-2, :, 2:-2]))
-        for *maps, total in zip(*summands, (modal_sum, deep_sum, shallow_sum), strict=True):
-            np.add(*maps, out=total)
+        for source, plane in enumerate(padded):
+            shallow = self._shallow(self._stem(plane[: features.shape[1] + _ENCODER_MARGIN, None]))
+            deep = self._deep(shallow)
+            self._structure(deep, features[source])
+            summands = self._modal(deep), deep[1:-1, :, 1:-1], shallow[2:-2, :, 2:-2]
+            for total, maps in zip(features[2:], summands, strict=True):
+                if source == 0:
+                    total[:] = maps
+                else:
+                    total += maps
 
     def _merge(self, features: Floats, context: Context, shares: Floats | None = None) -> Floats:
         """Merge the five maps into the first. Given `shares`, find the context on the way."""
@@ -100,43 +147,19 @@ class CpuInference:
         return merged
 
     def _decode(self, merged: Floats) -> Plane:
-        return (1 + _convolve(merged, self._output, use_tanh=True)[:, 0]) / 2
-
-
-def _pack(layer: Layer, edges: Floats | None = None) -> Floats:
-    """Lay out a layer's weights in the order that `kernels.convolve` reads them."""
-    parts = [layer.bias, layer.taps] if edges is None else [layer.bias, layer.taps, edges]
-    by_output = np.hstack([part.reshape(len(part), -1) for part in parts], dtype=np.float32)
-    by_output = np.pad(by_output, [(0, -len(by_output) % BLOCK), (0, 0)])
-    return by_output.reshape(-1, BLOCK, by_output.shape[1]).transpose(0, 2, 1).copy()
+        return (1 + self._output(merged)[:, 0]) / 2
 
 
 def _with_margin(planes: Floats) -> Floats:
     margined = np.pad(planes, [(0, 0), (HALO, HALO), (HALO, HALO)], mode="edge")
-    return _widened(margined, _ENCODER_MARGIN, "edge")
+    return np.ascontiguousarray(_widened(margined, _ENCODER_MARGIN, "edge"))
 
 
-def _widened(array: Floats, margin: int, mode: str) -> Floats:
+def _widened(array: Floats, margin: int, mode: Literal["constant", "edge"]) -> Floats:
     """Pad on the right, so that the features are whole spans and the result at least one."""
     cols = array.shape[-1] - margin
     lacking = max(-cols % SPAN, 2 * SPAN - cols)
     return np.pad(array, [(0, 0)] * (array.ndim - 1) + [(0, lacking)], mode=mode)
-
-
-def _convolve(
-    maps: Floats, weights: Floats, edges: Floats = _NO_EDGES, *, use_tanh: bool = False
-) -> Floats:
-    rows, _, cols = maps.shape
-    result = np.empty((rows - 2, len(weights) * BLOCK, cols - 2), np.float32)
-    kernels.convolve(np.ascontiguousarray(maps), edges, weights, use_tanh, result)
-    return result
-
-
-def _sobel_magnitude(maps: Floats) -> Floats:
-    rows, channels, cols = maps.shape
-    result = np.empty((rows - 2, channels, cols - 2), np.float32)
-    kernels.sobel_magnitude(maps, result)
-    return result
 
 
 def _attend(
@@ -150,13 +173,13 @@ def _attend(
     for n, (_, local) in enumerate(stages):
         reduce[n] = np.column_stack(local.reduce)
         expand[n] = np.column_stack([local.expand.taps, local.expand.bias + pooled[n]])
-    means = np.zeros((width, SPAN), np.float32)
-    scratch = np.empty((width + narrow, SPAN), np.float32)
+    means = np.zeros(width, np.float32)
+    scratch = np.empty((width + narrow, cols), np.float32)
     overwrite = shares is None
     if shares is None:
         shares = np.zeros((rows, cols), np.float32)
     kernels.attend(first, second, reduce, expand, overwrite, shares, means, scratch)
-    return means.sum(axis=1)
+    return means
 
 
 def _through(branch: Bottleneck, means: Floats) -> Floats:

@@ -11,11 +11,20 @@ from numba.extending import register_jitable
 from fusion.aaf.architecture import LEAK
 from fusion.aaf.weights import Floats
 from fusion.compiled import kernel
-from fusion.sparse.simd import REGISTER, load, splat, store, where_greater
+from fusion.sparse.simd import REGISTER, load, splat, store, total, where_greater
 
 SPAN = 2 * REGISTER
 """Pixels taken at once. With `BLOCK` outputs, eight registers accumulate."""
 BLOCK = 4
+
+# Winograd's F(4, 3) down the columns (Lavin and Gray, 2016): six products for four rows.
+_BAND, POINTS = 4, 6
+TAPS_TO_POINTS = (
+    np.array([[6, 0, 0], [-4, -4, -4], [-4, 4, -4], [1, 2, 4], [1, -2, 4], [0, 0, 24]]) / 24
+)
+_TO_ROWS = np.array(
+    [[1, 1, 1, 1, 1, 0], [0, 1, -1, 2, -2, 0], [0, 1, 1, 4, 4, 0], [0, 1, -1, 8, -8, 1]], np.float32
+)
 
 _TANH_SATURATES = 4.97
 
@@ -47,34 +56,76 @@ def _accumulate(sums: Any, pixels: Any, weights: Floats, block: int, tap: int) -
 
 
 @kernel(allocates=False)
-def convolve(maps: Floats, edges: Floats, weights: Floats, use_tanh: bool, result: Floats) -> None:
+def convolve(
+    maps: Floats,
+    taps: Floats,
+    edges: Floats,
+    mixing: Floats,
+    use_tanh: bool,
+    result: Floats,
+    spectra: Floats,
+    products: Floats,
+) -> None:
     """Fill `result` with a 3x3 convolution of `maps` plus a 1x1 of `edges`, activated.
 
-    `weights` is (blocks, taps, BLOCK): the bias, nine taps for each map, and one for each edge.
+    `taps` is (blocks, POINTS * maps * 3, BLOCK), and `mixing` (blocks, edges + 1, BLOCK) with the
+    bias last. `spectra` (POINTS, maps, cols) and `products` (POINTS, BLOCK, SPAN) are scratch.
     """
     rows, _, cols = result.shape
-    zero = splat(0, SPAN)
-    for row in range(rows):
+    zeros = splat(0, SPAN), splat(0, SPAN), splat(0, SPAN), splat(0, SPAN)
+    for top in range(0, rows, _BAND):
+        _transform_band(maps, top, spectra)
         for start in range(0, cols, SPAN):
             col = min(start, cols - SPAN)
-            for block in range(len(weights)):
-                sums = _accumulate((zero, zero, zero, zero), splat(1, SPAN), weights, block, 0)
-                tap = np.uint64(1)  # Unsigned, it needs no test for counting from the end.
-                for channel in range(maps.shape[1]):
-                    for down in range(3):
+            for block in range(len(taps)):
+                tap = np.uint64(0)  # Unsigned, it needs no test for counting from the end.
+                for point in range(POINTS):
+                    sums = zeros
+                    for channel in range(maps.shape[1]):
                         for across in range(3):
-                            pixels = load(maps, (row + down, channel, col + across), SPAN)
-                            sums = _accumulate(sums, pixels, weights, block, tap)
+                            pixels = load(spectra, (point, channel, col + across), SPAN)
+                            sums = _accumulate(sums, pixels, taps, block, tap)
                             tap += np.uint64(1)
-                for channel in range(edges.shape[1]):
-                    sums = _accumulate(
-                        sums, load(edges, (row, channel, col), SPAN), weights, block, tap
-                    )
-                    tap += np.uint64(1)
-                for output in range(BLOCK):
-                    value = sums[output]
-                    value = _tanh(value) if use_tanh else _larger(value, value * splat(LEAK, SPAN))
-                    store(result, (row, block * BLOCK + output, col), value)
+                    for output in range(BLOCK):
+                        store(products, (point, output, 0), sums[output])
+
+                for row in range(min(_BAND, rows - top)):
+                    sums = _accumulate(zeros, splat(1, SPAN), mixing, block, edges.shape[1])
+                    for channel in range(edges.shape[1]):
+                        pixels = load(edges, (top + row, channel, col), SPAN)
+                        sums = _accumulate(sums, pixels, mixing, block, channel)
+                    for output in range(BLOCK):
+                        value = sums[output]
+                        for point in range(POINTS):
+                            product = load(products, (point, output, 0), SPAN)
+                            value = value + splat(_TO_ROWS[row, point], SPAN) * product
+                        value = (
+                            _tanh(value) if use_tanh else _larger(value, value * splat(LEAK, SPAN))
+                        )
+                        store(result, (top + row, block * BLOCK + output, col), value)
+
+
+@register_jitable(forceinline=True)
+def _transform_band(maps: Floats, top: int, spectra: Floats) -> None:
+    """Rows past the last repeat it. They cancel in the results that are kept."""
+    rows, channels, cols = maps.shape
+    for channel in range(channels):
+        for start in range(0, cols, SPAN):
+            col = min(start, cols - SPAN)
+            a, b, c = (
+                load(maps, (top, channel, col), SPAN),
+                load(maps, (top + 1, channel, col), SPAN),
+                load(maps, (top + 2, channel, col), SPAN),
+            )
+            d = load(maps, (min(top + 3, rows - 1), channel, col), SPAN)
+            e = load(maps, (min(top + 4, rows - 1), channel, col), SPAN)
+            f = load(maps, (min(top + 5, rows - 1), channel, col), SPAN)
+            four, five = splat(4, SPAN), splat(5, SPAN)
+            even, odd, near, far = e - four * c, d - four * b, e - c, (d - b) * splat(2, SPAN)
+            first, last = four * a - five * c + e, four * b - five * d + f
+            points = first, even + odd, even - odd, near + far, near - far, last
+            for point in range(POINTS):
+                store(spectra, (point, channel, col), points[point])
 
 
 @kernel(allocates=False)
@@ -116,37 +167,42 @@ def attend(
 ) -> None:
     """Merge two maps through any number of attention stages (equations 4 and 5); none gives X + Y.
 
-    `reduce` and `expand` are (stages, outputs, inputs + 1), with the bias last. The result, times
-    each pixel's share, is added lane by lane to `means`, and may `overwrite` the first map.
+    `reduce` and `expand` are (stages, outputs, inputs + 1), with the bias last. The result either
+    `overwrite`s the first map or, times each pixel's share, is added to `means`.
     """
     rows, width, cols = first.shape
-    narrow = reduce.shape[1]
+    merged, hidden = scratch[:width], scratch[width:]
     half = splat(0.5, SPAN)
     for row in range(rows):
-        for col in range(0, cols, SPAN):
-            # The scratch holds the merged channels, and after them the hidden ones.
+        xs, ys = first[row], second[row]
+        for channel in range(width):
+            for col in range(0, cols, SPAN):
+                place = channel, col
+                store(merged, place, load(xs, place, SPAN) + load(ys, place, SPAN))
+        for stage in range(len(reduce)):
+            for channel in range(len(hidden)):
+                for col in range(0, cols, SPAN):
+                    value = _mix(merged, col, reduce[stage, channel])
+                    store(hidden, (channel, col), _larger(value, splat(0, SPAN)))
             for channel in range(width):
-                place = row, channel, col
-                store(scratch, (channel, 0), load(first, place, SPAN) + load(second, place, SPAN))
-            for stage in range(len(reduce)):
-                for hidden in range(narrow):
-                    value = splat(reduce[stage, hidden, width], SPAN)
-                    for channel in range(width):
-                        weight = splat(reduce[stage, hidden, channel], SPAN)
-                        value = value + weight * load(scratch, (channel, 0), SPAN)
-                    store(scratch, (width + hidden, 0), _larger(value, splat(0, SPAN)))
-                for channel in range(width):
-                    value = splat(expand[stage, channel, narrow], SPAN)
-                    for hidden in range(narrow):
-                        weight = splat(expand[stage, channel, hidden], SPAN)
-                        value = value + weight * load(scratch, (width + hidden, 0), SPAN)
-                    gate = half + half * _tanh(half * value)
-                    place = row, channel, col
-                    x, y = load(first, place, SPAN), load(second, place, SPAN)
-                    store(scratch, (channel, 0), y + (x - y) * gate)
-            share = load(shares, (row, col), SPAN)
-            for channel in range(width):
-                value = load(scratch, (channel, 0), SPAN)
-                store(means, (channel, 0), load(means, (channel, 0), SPAN) + share * value)
+                for col in range(0, cols, SPAN):
+                    gate = half + half * _tanh(half * _mix(hidden, col, expand[stage, channel]))
+                    x, y = load(xs, (channel, col), SPAN), load(ys, (channel, col), SPAN)
+                    store(merged, (channel, col), y + (x - y) * gate)
+        for channel in range(width):
+            weighted = splat(0, SPAN)
+            for col in range(0, cols, SPAN):
+                value = load(merged, (channel, col), SPAN)
                 if overwrite:
-                    store(first, (row, channel, col), value)
+                    store(xs, (channel, col), value)
+                else:
+                    weighted = weighted + value * load(shares, (row, col), SPAN)
+            means[channel] += total(weighted)
+
+
+@register_jitable(forceinline=True)
+def _mix(channels: Floats, col: int, weights: Floats) -> Any:
+    value = splat(weights[len(channels)], SPAN)
+    for channel in range(len(channels)):
+        value = value + splat(weights[channel], SPAN) * load(channels, (channel, col), SPAN)
+    return value

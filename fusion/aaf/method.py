@@ -1,9 +1,10 @@
 """The method `aaf`."""
 
 import os
+import threading
 from collections.abc import Sequence
-from functools import cached_property
-from typing import Any, Protocol
+from functools import lru_cache
+from typing import Protocol
 
 from pydantic import Field
 
@@ -34,6 +35,11 @@ def inference_for(weights: Weights) -> Inference:
     return CpuInference(weights)
 
 
+@lru_cache(maxsize=4)
+def _inference_of_thread(weights: Weights, thread: int) -> Inference:
+    return inference_for(weights)
+
+
 class AttentionFusion(Method):
     """A small network splits each source into structure and modal maps, and attention merges them.
 
@@ -61,10 +67,7 @@ class AttentionFusion(Method):
     def fuse(self, window: Window, context: Context) -> Plane:
         return self._inference.fuse(window.planes, context)
 
-    @cached_property
+    @property
     def _inference(self) -> Inference:
-        return inference_for(self.weights)
-
-    def __getstate__(self) -> dict[str, Any]:
-        """Each worker chooses its own device."""
-        return {name: value for name, value in vars(self).items() if name != "_inference"}
+        """Made where it is first used, so that each worker chooses its own device."""
+        return _inference_of_thread(self.weights, threading.get_ident())

@@ -29,7 +29,7 @@ class Recipe(Architecture):
         "one-cycle", description="rise and fall, or divide by 10 after each third"
     )
     settle: float = Field(
-        0, ge=0, lt=1, description="last share of the steps, in which batch statistics are frozen"
+        0.9, ge=0, lt=1, description="last share of the steps, with batch statistics frozen"
     )
     seed: int = Field(0, ge=0, description="of the first weights and the crops")
     validations: int = Field(5, ge=1, description="times to validate and write a checkpoint")
@@ -51,7 +51,7 @@ class Recipe(Architecture):
     detail: float = _weight(0, "the fused gradient's distance from the stronger source's")
     edges: float = _weight(0, "the share of edges that the fused image loses")
     heat: float = _weight(0, "warm targets' loss of brightness in the fused image")
-    contrast: float = Field(1.5, ge=1, description="most that `tone` stretches a flat scene")
+    contrast: float = Field(1.8, ge=1, description="most that `tone` stretches a flat scene")
 
     @property
     def validation_steps(self) -> list[int]:
@@ -73,16 +73,16 @@ class Recipe(Architecture):
 
 SETTINGS = Recipe().model_dump(by_alias=True)
 PAPER_WEIGHTS = {name: SETTINGS[name] for name in [*(f"alpha{n}" for n in range(1, 9)), "lambda"]}
-FUSED_WEIGHTS = {"tone": 4, "detail": 4, "edges": 4, "heat": 30}
+FUSED_WEIGHTS = {"tone": 10, "detail": 1, "edges": 7, "heat": 60}
 
 _ON_THE_FUSED_IMAGE = (
     {name: 0 for name in PAPER_WEIGHTS if name != "lambda"}
     | FUSED_WEIGHTS
-    | {"sampling": "augmented", "batch": 4, "crops": 4, "crop": 24}
+    | {"sampling": "augmented", "batch": 4, "crops": 4, "crop": 24, "learning_rate": 0.015}
 )
 RECIPES: dict[str, dict[str, Any]] = {
     "quick": _ON_THE_FUSED_IMAGE,
-    "tuned": _ON_THE_FUSED_IMAGE | {"steps": 16000, "validations": 10},
+    "tuned": _ON_THE_FUSED_IMAGE | {"steps": 12000, "validations": 10},
     # What the paper leaves open is filled in from DIDFuse, whose stated settings it shares.
     "paper": {
         "width": 64,

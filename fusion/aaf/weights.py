@@ -2,6 +2,7 @@
 
 import hashlib
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -43,7 +44,7 @@ class SobelResidual(NamedTuple):
     edges: Floats
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Weights:
     arrays: Arrays
     """As the PyTorch network names them."""
@@ -56,9 +57,15 @@ class Weights:
     """For each of `MERGES`, the stages of attention or the layer that mixes a concatenation."""
     output: Layer
 
-    @property
+    @cached_property
     def digest(self) -> str:
         return _checksum(self.arrays).tobytes().hex()
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Weights) and other.digest == self.digest
+
+    def __hash__(self) -> int:
+        return hash(self.digest)
 
 
 def encode_checked(kind: str, arrays: Arrays, recipe: str) -> bytes:

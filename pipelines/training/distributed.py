@@ -9,6 +9,7 @@ from pathlib import Path
 
 import ray.train
 import ray.train.torch
+import torch
 from ray.train import CheckpointConfig, FailureConfig, RunConfig, ScalingConfig
 from torch import nn
 
@@ -79,12 +80,13 @@ def trainer_for(run: Run, work: Callable[[], object]) -> ray.train.torch.TorchTr
 def train_on_worker(run: Run, until: int | None = None) -> Training:
     context = ray.train.get_context()
     rank = context.get_world_rank()
+    device = ray.train.torch.get_device() if run.hardware.has_cuda else torch.device("cpu")
     training = Training(
         run.recipe,
         run.split.readers_for(rank, context.get_world_size()),
         worker=rank,
-        device=ray.train.torch.get_device(),
-        distribute=_distribute,
+        device=device,
+        distribute=partial(_distribute, device=device),
     )
     if checkpoint := ray.train.get_checkpoint():
         _restore(training, checkpoint)
@@ -102,10 +104,10 @@ def train_on_worker(run: Run, until: int | None = None) -> Training:
     return training
 
 
-def _distribute(module: nn.Module) -> nn.Module:
-    if ray.train.torch.get_device().type == "cuda":  # On a CPU, SyncBatchNorm refuses to run.
+def _distribute(module: nn.Module, device: torch.device) -> nn.Module:
+    if device.type == "cuda":  # On a CPU, SyncBatchNorm refuses to run.
         module = nn.SyncBatchNorm.convert_sync_batchnorm(module)
-    return ray.train.torch.prepare_model(module)
+    return ray.train.torch.prepare_model(module, move_to_device=device)
 
 
 def _restore(training: Training, checkpoint: ray.train.Checkpoint) -> None:

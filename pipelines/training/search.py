@@ -30,7 +30,11 @@ from pipelines.training.run import Run
 from pipelines.training.trials import SPACE, Trials
 
 _RANDOM_TRIALS = 6
-_QUIET = {"TUNE_DISABLE_AUTO_CALLBACK_LOGGERS": "1", "TUNE_DISABLE_SIGINT_HANDLER": "1"}
+_QUIET = {
+    "RAY_AIR_NEW_OUTPUT": "0",
+    "TUNE_DISABLE_AUTO_CALLBACK_LOGGERS": "1",
+    "TUNE_DISABLE_SIGINT_HANDLER": "1",
+}
 
 
 def search(trials: Trials, count: int) -> None:

@@ -18,7 +18,7 @@ from pipelines.training.run import Run, inside
 from pipelines.training.scenes import digest
 
 SPACE = {name: 2.0 * weight for name, weight in PAPER_WEIGHTS.items()} | {
-    name: 10.0 * weight for name, weight in FUSED_WEIGHTS.items()
+    name: 3.0 * weight for name, weight in FUSED_WEIGHTS.items()
 }
 """The most that each weight may be. The least is 0, which turns its loss off."""
 PAPER = PAPER_WEIGHTS | dict.fromkeys(FUSED_WEIGHTS, 0)

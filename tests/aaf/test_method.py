@@ -1,0 +1,114 @@
+"""The bundled models, their files, and the score that judges a model."""
+
+import cv2
+import numpy as np
+import pytest
+
+import fusion
+from fusion import models
+from fusion.aaf.validation import judge, warnings_about
+from fusion.aaf.weights import KIND, encode_checked, load_weights
+from fusion.errors import InputError, SettingsError
+from support.commands import execute
+from support.images import photograph
+
+
+@pytest.fixture(scope="module")
+def street():
+    """A dim photograph, and an unrelated soft infrared image with a warm figure in it."""
+    visible, other = (
+        cv2.cvtColor(photograph(n), cv2.COLOR_RGB2GRAY)[100:340, :320] for n in (0, 1)
+    )
+    infrared = cv2.GaussianBlur(other // 2 + 30, (0, 0), 1.5)
+    infrared[120:180, 150:170] = 235
+    return [infrared, visible // 2]
+
+
+@pytest.fixture(scope="module")
+def clean(street):
+    return fusion.fuse(street, method="aaf")
+
+
+@pytest.mark.parametrize("sigma", [2, 8, 25])
+def test_the_score_prefers_a_clean_result_to_the_same_plus_noise(street, clean, sigma):
+    noise = np.random.default_rng(0).normal(0, sigma, clean.shape)
+    noisy, quiet = (
+        judge(street, np.rint(clean + noise).clip(0, 255).astype(np.uint8)),
+        judge(street, clean),
+    )
+    assert noisy["mg"] > quiet["mg"]
+    assert noisy["score"] < quiet["score"]
+
+
+@pytest.mark.parametrize("source", [0, 1])
+def test_the_score_is_not_won_by_copying_a_source(street, clean, source):
+    assert judge(street, street[source])["score"] < 0.7 * judge(street, clean)["score"]
+
+
+def test_validation_says_when_the_warm_person_is_lost(street, clean):
+    faded = clean.copy()
+    faded[120:180, 150:170] = faded[120:180, 150:170] * 0.7
+    good, bad = judge(street, clean), judge(street, faded)
+    assert bad["score"] < 0.7 * good["score"]
+    assert warnings_about(good) == []
+    assert "loses warm targets" in warnings_about(bad)[0]
+
+
+@pytest.mark.parametrize("weights", ["tuned", "paper"])
+def test_bundled_models_beat_the_average(street, weights):
+    fused = fusion.fuse(street, method="aaf", weights=weights)
+    average = fusion.fuse(street, method="average")
+    assert judge(street, fused)["score"] > judge(street, average)["score"]
+
+
+@pytest.mark.parametrize(
+    ("folder", "infrared", "visible"), [("msrs", "ir", "vi"), ("m3fd", "IR", "VIS")]
+)
+def test_tuned_keeps_edges_and_warm_targets_on_other_cameras(shared, folder, infrared, visible):
+    root, scores = shared / "data" / folder, []
+    for path in sorted((root / infrared).iterdir()):
+        pair = [cv2.imread(str(root / side / path.name), 0) for side in (infrared, visible)]
+        scores.append(judge(pair, fusion.fuse(pair, method="aaf")))
+    assert np.mean([score["q_g"] for score in scores]) >= 0.52
+    assert np.nanmean([score.get("hot_target", np.nan) for score in scores]) >= 0.9
+
+
+def flipped(data):
+    return data[:-5000] + bytes([data[-5000] ^ 1]) + data[-4999:]
+
+
+def rewritten(change):
+    return lambda _: encode_checked(KIND, change(load_weights("tuned").arrays), "")
+
+
+@pytest.mark.parametrize(
+    ("damage", "cause"),
+    [
+        (lambda data: data[: len(data) // 2], "not a readable safetensors file"),
+        (lambda data: b"", "not a readable safetensors file"),
+        (flipped, "checksum does not match"),
+        (lambda _: models.read_bundled("ksvd-512"), "holds a dictionary"),
+        (rewritten(lambda arrays: arrays | {"output.bias": np.float32([np.nan])}), "not finite"),
+        (rewritten(lambda arrays: arrays | {"output.bias": np.float32([0, 0])}), "does not fit"),
+    ],
+)
+def test_a_damaged_model_is_refused_by_name_and_cause(tmp_path, damage, cause):
+    path = tmp_path / "model.safetensors"
+    path.write_bytes(damage(models.read_bundled("aaf-tuned")))
+    with pytest.raises(SettingsError, match=f"^{path}: .*{cause}"):
+        load_weights(str(path))
+
+
+def test_a_stack_of_three_is_refused(street):
+    with pytest.raises(InputError, match="two sources"):
+        fusion.fuse([*street, street[0]], "multi-focus", "aaf")
+
+
+def test_the_command_line_and_cpu_fusion_import_neither_torch_nor_ray():
+    program = (
+        "import sys, numpy, fusion, jobs.cli;"
+        "fusion.fuse(numpy.zeros((2, 9, 9), 'u1'), method='aaf');"
+        "print({'torch', 'ray'} & set(sys.modules))"
+    )
+    result = execute("python", "-c", program, CUDA_VISIBLE_DEVICES="")
+    assert result.stdout.strip() == "set()", result.stderr
