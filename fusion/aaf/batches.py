@@ -74,7 +74,7 @@ class Batches:
 
 def augment(crops: Pair, random: np.random.Generator) -> Pair:
     """Turn (crops, 2, side, side), and give each source another camera, exposure and weather."""
-    crops = np.rot90(crops, random.integers(4), (2, 3))[..., :: random.choice([-1, 1])]
+    crops = np.rot90(crops, int(random.integers(4)), (2, 3))[..., :: random.choice([-1, 1])]
     return np.stack([_as_another_camera(crops[:, n], random) for n in range(2)], 1)
 
 
@@ -87,5 +87,6 @@ def _as_another_camera(planes: Pair, random: np.random.Generator) -> Pair:
         gamma, span = np.exp(random.uniform(-0.4, 1.3)), random.uniform(0.3, 1.1)
         planes = planes.clip(0, 1) ** gamma * span + (1 - span) * random.random() ** 2
     if random.random() < 0.3:
-        planes = planes + random.normal(0, random.uniform(0, 0.02), planes.shape)
+        noise = random.normal(0, random.uniform(0, 0.02), planes.shape)
+        return (planes + noise).clip(0, 1).astype(np.float32)
     return planes.clip(0, 1).astype(np.float32)

@@ -147,7 +147,7 @@ class CpuInference:
         return merged
 
     def _decode(self, merged: Floats) -> Plane:
-        return (1 + self._output(merged)[:, 0]) / 2
+        return np.divide(1 + self._output(merged)[:, 0], 2, dtype=np.float32)
 
 
 def _with_margin(planes: Floats) -> Floats:

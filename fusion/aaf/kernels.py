@@ -46,7 +46,7 @@ def _tanh(x: Any) -> Any:
 
 
 @register_jitable(forceinline=True)
-def _accumulate(sums: Any, pixels: Any, weights: Floats, block: int, tap: int) -> Any:
+def _accumulate(sums: Any, pixels: Any, weights: Floats, block: int, tap: int | np.uint64) -> Any:
     return (
         sums[0] + pixels * splat(weights[block, tap, 0], SPAN),
         sums[1] + pixels * splat(weights[block, tap, 1], SPAN),

@@ -52,6 +52,7 @@ class AttentionFusion(Method):
         )
 
     halo = HALO
+    prefers_gpu = True
 
     def __init__(self, settings: Settings, read_model: models.Reader = models.read_local) -> None:
         super().__init__(settings)

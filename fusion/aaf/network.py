@@ -182,7 +182,7 @@ class Network(nn.Module):
         structure = self.enhance(infrared.structure, visible.structure, pool)  # Equation 6.
 
         # One pass decodes them all, so that batch norm keeps one set of statistics.
-        wanted = [infrared[1:], visible[1:]] if rebuild else []
+        wanted: list[tuple[Tensor, ...]] = [infrared[1:], visible[1:]] if rebuild else []
         if fuse:
             wanted.append(tuple(map(torch.add, infrared[1:], visible[1:])))
         inputs = zip(*((structure, *maps) for maps in wanted), strict=True)

@@ -27,4 +27,4 @@ def pooled_rows(windows: Sequence[Window], width: int) -> slice:
 def pixel_shares(windows: Sequence[Window], rows: slice) -> Floats:
     """(windows, rows, cols): each feature's share of a mean. They reach a pixel past a window."""
     valid = np.stack([np.pad(window.valid, 1, mode="edge")[rows] for window in windows])
-    return valid / np.float32(max(np.count_nonzero(valid), 1))
+    return valid / np.float32(np.count_nonzero(valid) or 1)

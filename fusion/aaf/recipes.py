@@ -71,7 +71,7 @@ class Recipe(Architecture):
         return any((self.tone, self.detail, self.edges, self.heat))
 
 
-SETTINGS = Recipe().model_dump(by_alias=True)
+SETTINGS = Recipe.model_validate({}).model_dump(by_alias=True)
 PAPER_WEIGHTS = {name: SETTINGS[name] for name in [*(f"alpha{n}" for n in range(1, 9)), "lambda"]}
 FUSED_WEIGHTS = {"tone": 10, "detail": 1, "edges": 7, "heat": 60}
 
@@ -105,7 +105,7 @@ def make_recipe(name: str, settings: Mapping[str, Any]) -> Recipe:
     for key in settings.keys() - SETTINGS.keys():
         raise unknown_name("setting", key, SETTINGS)
     try:
-        recipe = Recipe(**RECIPES[name] | dict(settings))
+        recipe = Recipe.model_validate(RECIPES[name] | dict(settings))
     except ValidationError as error:
         problem = error.errors()[0]
         raise SettingsError(f"{problem['loc'][0]}={problem['input']!r}: {problem['msg']}") from None

@@ -45,7 +45,7 @@ class Training:
         torch.manual_seed(recipe.seed)
         self.network = Network(recipe)
         objective = Objective(self.network, recipe)
-        objective.to(self._device, memory_format=torch.channels_last)
+        objective.to(self._device, memory_format=torch.channels_last)  # type: ignore[call-overload]
         self._objective = distribute(objective)
         self._optimiser = torch.optim.Adam(self.network.parameters(), betas=(0.9, 0.99), fused=True)
 

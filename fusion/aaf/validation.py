@@ -29,7 +29,8 @@ class Validation(NamedTuple):
 
 def validate(weights: Weights, pairs: Iterable[Pair]) -> Validation:
     inference = inference_for(weights)
-    rows, pictures = [], []
+    rows = []
+    pictures: list[Grey] = []
     for pair in map(_middle, pairs):
         window = Window(pair, np.ones(pair.shape[1:], bool), (0, 0), (1, 1))
         fused = _levels(inference.fuse(pair, inference.survey([window])))

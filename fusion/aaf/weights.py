@@ -17,7 +17,7 @@ KIND = "set of AAF weights"
 _CHECKSUM = "sha256"
 
 Arrays = dict[str, NDArray[Any]]
-Floats = NDArray[np.float32]
+Floats = NDArray[np.floating[Any]]
 
 
 class Layer(NamedTuple):

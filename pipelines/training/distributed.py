@@ -6,6 +6,7 @@ import tempfile
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import ray.train
 import ray.train.torch
@@ -71,7 +72,7 @@ def trainer_for(run: Run, work: Callable[[], object]) -> ray.train.torch.TorchTr
         run_config=RunConfig(
             name="checkpoints",
             checkpoint_config=CheckpointConfig(num_to_keep=2),
-            failure_config=FailureConfig(max_failures=0, controller_failure_limit=0),
+            failure_config=FailureConfig(max_failures=0, controller_failure_limit=0),  # type: ignore[call-arg]
             **ray_storage(run.folder),
         ),
     )
@@ -110,7 +111,7 @@ def _distribute(module: nn.Module, device: torch.device) -> nn.Module:
     return ray.train.torch.prepare_model(module, move_to_device=device)
 
 
-def _restore(training: Training, checkpoint: ray.train.Checkpoint) -> None:
+def _restore(training: Training, checkpoint: Any) -> None:
     path = f"{checkpoint.path}/{_CHECKPOINT}"
     with checkpoint.filesystem.open_input_stream(path) as file:
         data = file.read()

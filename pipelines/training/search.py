@@ -48,7 +48,7 @@ def search(trials: Trials, count: int) -> None:
 
     hardware = run.hardware
     # A trial of several workers only waits for them. Tune wants it to ask for something.
-    resources = hardware.demand.bundle if hardware.workers == 1 else {"memory": 2**20}
+    resources = hardware.demand.bundle if hardware.workers == 1 else {"memory": 1e6}
     at_once = sum(map(hardware.demand.fitting_on, ray.nodes())) // hardware.workers
     with tempfile.TemporaryDirectory() as scratch:
         tune.Tuner(
@@ -72,7 +72,9 @@ def search(trials: Trials, count: int) -> None:
 
 
 def _searcher(trials: Trials, ended: list[Journal]) -> OptunaSearch:
-    space = {name: optuna.distributions.FloatDistribution(0, SPACE[name]) for name in trials.free}
+    space: dict[str, Any] = {
+        name: optuna.distributions.FloatDistribution(0, SPACE[name]) for name in trials.free
+    }
     tried = [trials.weights_of(journal) for journal in ended]
     # Another seed on each resumption, or the random trials would repeat themselves.
     seed = trials.run.recipe.seed + len(ended)
@@ -100,11 +102,12 @@ class _Halving(ASHAScheduler):
     def set_search_properties(self, *objective: Any, **more: Any) -> bool:
         """Once the metric is known, replay the trials of earlier runs."""
         accepted = super().set_search_properties(*objective, **more)
+        no_controller: Any = None
         for name, journal in self._ended.items():
             trial: Any = SimpleNamespace(trial_id=name)
-            self.on_trial_add(None, trial)
+            self.on_trial_add(no_controller, trial)
             for number, metrics in enumerate(journal.validations.values(), 1):
-                super().on_trial_result(None, trial, metrics | {"validation": number})
+                super().on_trial_result(no_controller, trial, metrics | {"validation": number})
         return accepted
 
     def on_trial_result(self, tune_controller: Any, trial: Any, result: dict[str, Any]) -> str:
@@ -138,7 +141,7 @@ class _Outcomes(tune.Callback):
 
 
 def _trial(weights: dict[str, float], trials: Trials) -> None:
-    recipe = Recipe(**trials.run.recipe.model_dump(by_alias=True) | weights)
+    recipe = Recipe.model_validate(trials.run.recipe.model_dump(by_alias=True) | weights)
     run = replace(trials.run, recipe=recipe, folder=trials.folder_for(weights))
     try:
         (_train_here if run.hardware.workers == 1 else _train_in_stretches)(run)

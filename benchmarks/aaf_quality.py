@@ -1,0 +1,70 @@
+"""AAF models on the test sets: `python -m benchmarks.aaf_quality [MODEL...]`.
+
+A MODEL is a value of the setting `weights`, or another method's name. By default: both bundled
+models and the two baselines.
+"""
+
+import sys
+from statistics import fmean
+
+from benchmarks.common import Targets, read_scenes
+from fusion.catalogue import create_method, method_names
+from fusion.engine import fuse_scene
+from fusion.scoring import score_scene
+from fusion.tasks import INFRARED_VISIBLE
+
+METRICS = ("en", "sd", "sf_uint8", "mg", "psnr", "viff", "scd", "q_g", "hot_target")
+SETS = ("tno-test", "roadscene-test", "msrs", "m3fd")
+
+PRINTED_IN_THE_PAPER = {
+    "tno-test": {"en": 7.2234, "sf_uint8": 7.5430, "mg": 5.7878, "psnr": 14.4210, "sd": 50.7800},
+    "roadscene-test": {
+        "en": 7.5016,
+        "sf_uint8": 7.7386,
+        "mg": 6.9507,
+        "psnr": 14.6679,
+        "sd": 55.4926,
+    },
+}
+MEASURED_FOR_DIDFUSE = {
+    "tno-test": {"en": 7.1002, "sd": 48.0630, "viff": 0.631, "scd": 1.827},
+    "roadscene-test": {"en": 7.3441, "sd": 50.9814, "viff": 0.538, "scd": 1.772},
+}
+
+
+def mean_scores(model: str, data_set: str) -> dict[str, float]:
+    name, settings = (model, {}) if model in method_names() else ("aaf", {"weights": model})
+    method = create_method(name, INFRARED_VISIBLE, settings)
+    rows = [score_scene(s, fuse_scene(s, method), METRICS) for s in read_scenes(data_set)]
+    return {
+        metric: fmean(value for row in rows if (value := row[metric]) is not None)
+        for metric in METRICS
+    }
+
+
+def floors(model: str, data_set: str) -> dict[str, float]:
+    if model == "paper":
+        printed = PRINTED_IN_THE_PAPER.get(data_set, {}).items()
+        return {name: value - 0.5 if name == "psnr" else 0.95 * value for name, value in printed}
+    if model == "tuned":
+        return MEASURED_FOR_DIDFUSE.get(data_set, {}) | {"q_g": 0.52, "hot_target": 0.9}
+    return {}
+
+
+def main(models: list[str]) -> None:
+    scores = {}
+    print(" | ".join(["set", "model", *METRICS]))
+    for data_set in SETS:
+        for model in models:
+            row = scores[model, data_set] = mean_scores(model, data_set)
+            print(" | ".join([data_set, model, *(f"{row[name]:.3f}" for name in METRICS)]))
+
+    targets = Targets()
+    for (model, data_set), row in scores.items():
+        for metric, floor in floors(model, data_set).items():
+            targets.at_least(f"{model} on {data_set}: {metric}", row[metric], floor)
+    targets.exit()
+
+
+if __name__ == "__main__":
+    main(sys.argv[1:] or ["tuned", "paper", "average", "maximum"])
