@@ -19,18 +19,19 @@ from fusion.catalogue import create_method
 from fusion.metrics import DEFAULT_METRICS
 from pipelines.archive import open_archive
 from pipelines.config import ArchiveConfig
-from pipelines.rendering import render
+from pipelines.opening import start_rendering
+from pipelines.rendering import Request
 
 
 def plain_loop(archive: Path, output: Path, metrics: tuple[str, ...]) -> float:
     """Read, fuse, score and write, with no Ray, ledger or atomic writes."""
     started = time.perf_counter()
     found = open_archive(ArchiveConfig(input=str(archive), output=str(output)))
-    method = create_method("sr", found.reader.task, {})
+    request = Request("sr", create_method("sr", found.reader.task, {}), None, metrics)
     output.mkdir(exist_ok=True)
     for number, files in enumerate(found.scenes):
-        result = render(found.reader.read(files.keys), method, None, metrics)
-        (output / f"{number}{result.suffix}").write_bytes(result.data)
+        file = start_rendering(found.reader.open(files), request).render(output).file
+        file.replace(file.with_stem(str(number)))
     return time.perf_counter() - started
 
 

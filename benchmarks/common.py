@@ -21,7 +21,7 @@ def data_set(name: str) -> Path:
 def read_scenes(name: str, task: str = "infrared-visible", only: str = "*") -> Iterator[Scene]:
     config = ArchiveConfig(input=str(data_set(name)), output=os.devnull, task=task, only=(only,))
     archive = open_archive(config)
-    return (archive.reader.read(files.keys).scene for files in archive.scenes)
+    return (archive.reader.open(files).scene() for files in archive.scenes)
 
 
 def best_seconds(work: Callable[[], object], repeats: int = 3) -> float:

@@ -8,10 +8,12 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from fusion.catalogue import create_method
-from fusion.engine import fuse_scene, score_scene
+from fusion.engine import fuse_scene
 from fusion.errors import FusionWarning
 from fusion.metrics import select_metrics
-from fusion.scene import Scene, check_ranges, prepare_scene
+from fusion.preparation import Preparation, prepare_scene
+from fusion.scene import Scene
+from fusion.scoring import score_scene
 from fusion.tasks import DEFAULT_TASK, MULTI_FOCUS, task_named
 
 Ranges = Mapping[str, Sequence[float]]
@@ -23,6 +25,7 @@ def fuse(
     method: str | None = None,
     *,
     ranges: Ranges | None = None,
+    register: str | ArrayLike | None = None,
     **settings: Any,
 ) -> NDArray[Any]:
     """Fuse images of one scene.
@@ -31,19 +34,24 @@ def fuse(
     ----------
     sources
         Arrays of (rows, cols) or (rows, cols, bands), in the task's order. Three bands are RGB.
-        NaN marks a pixel without data.
+        A pixel has no data where it is NaN, or masked in a masked array.
     task
-        ``"infrared-visible"`` (infrared first) or ``"multi-focus"`` (two or more frames).
+        ``"infrared-visible"``, ``"medical"``, ``"pansharpen"`` or ``"sar-optical"``, with the
+        colour second; or ``"multi-focus"`` or ``"multi-exposure"``, with the frames.
     method
         A name from ``nightfuse methods``; by default the task's.
     ranges
         The values that stand for black and white, by role: ``{"infrared": (7000, 8000)}``.
+    register
+        ``"shift"`` or ``"affine"`` to find how the sources line up. Or else the 2x3 matrix, or the
+        shift (x, y), from a pixel of the result to its place in the other source.
     **settings
         The method's settings, such as ``step=1``.
 
     Returns
     -------
-    An array with the size, bands and dtype of the visible image, or of the frames.
+    An array like the second source or the frames; for ``"pansharpen"``, of the first one's size.
+    It is a masked array if it has gaps and a source was one.
 
     Examples
     --------
@@ -51,9 +59,11 @@ def fuse(
     >>> int(fuse([infrared, visible], method="average")[0, 0])
     125
     """
-    scene = _prepare(sources, task, ranges)
+    scene = _prepare(sources, task, ranges, register)
     chosen = create_method(method or scene.task.default_method, scene.task, settings)
     fused = fuse_scene(scene, chosen)
+    if not any(map(np.ma.isMaskedArray, sources)):
+        fused = np.asarray(fused)
     is_plane = fused.shape[2] == 1 and np.ndim(sources[scene.task.template]) == 2
     return fused[..., 0] if is_plane else fused
 
@@ -65,21 +75,27 @@ def score(
     *,
     task: str | None = None,
     ranges: Ranges | None = None,
+    register: str | ArrayLike | None = None,
 ) -> dict[str, float | None]:
     """Measure a fused image against its sources, on 8-bit luminance.
 
     `metrics` are names, ``"all"``, or by default the nine of an archive run; one that is not
-    defined for these images gives None. `task` and `ranges` are as for `fuse`, and matter only for
-    data of more than 8 bits. More than two sources are taken as a stack.
+    defined for these images gives None. `task`, `ranges` and `register` are as for `fuse`.
+    More than two sources are taken as a stack.
     """
     names = select_metrics(metrics)
     task = task or (DEFAULT_TASK if len(sources) == 2 else MULTI_FOCUS.name)
-    return score_scene(_prepare(sources, task, ranges), fused, names)
+    return score_scene(_prepare(sources, task, ranges, register), fused, names)
 
 
-def _prepare(sources: Sequence[ArrayLike], task_name: str, ranges: Ranges | None) -> Scene:
+def _prepare(
+    sources: Sequence[ArrayLike],
+    task_name: str,
+    ranges: Ranges | None,
+    register: str | ArrayLike | None,
+) -> Scene:
     task = task_named(task_name)
-    scene = prepare_scene(task, sources, check_ranges(task, ranges))
+    scene = prepare_scene(task, sources, Preparation.checked(task, ranges, register))
     for message in scene.warnings:
         warnings.warn(message, FusionWarning, stacklevel=3)
     return scene

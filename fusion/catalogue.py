@@ -19,6 +19,10 @@ _BUILT_IN = {
     "average": "fusion.classic.pixelwise:Average",
     "maximum": "fusion.classic.pixelwise:Maximum",
     "sr": "fusion.sparse.sr:SparseRepresentation",
+    "gram-schmidt": "fusion.pansharpen.gram_schmidt:GramSchmidt",
+    "local-regression": "fusion.pansharpen.local_regression:LocalRegression",
+    "sparse-pansharpen": "fusion.pansharpen.sparse:SparsePansharpen",
+    "aaf": "fusion.aaf.method:AttentionFusion",
 }
 
 
@@ -47,6 +51,11 @@ def setting_names(name: str) -> list[str]:
     return list(method_class(name).Settings.model_fields)
 
 
+def suits(name: str, task: Task) -> bool:
+    tasks = method_class(name).tasks
+    return not task.sharpens if tasks is None else task.name in tasks
+
+
 def create_method(
     name: str,
     task: Task,
@@ -55,6 +64,9 @@ def create_method(
 ) -> Method:
     """Build a method from the user's settings, laid over those that the task prefers."""
     method, known = method_class(name), setting_names(name)
+    if not suits(name, task):
+        others = ", ".join(other for other in _BUILT_IN if suits(other, task))
+        raise SettingsError(f"the method {name} is not for {task.name}, which takes {others}")
     for key in settings:
         if key not in known:
             raise unknown_name(f"{name} setting", key, known)

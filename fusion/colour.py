@@ -14,6 +14,7 @@ from fusion.compiled import kernel
 Floats = NDArray[np.float32]
 
 LIKENESS_RADIUS = 2
+DETAIL_RADIUS = 24
 _SAME_LEVEL = np.float32((0.25 / 255) ** 2)  # Squared differences below this tell nothing.
 _RED, _BLUE = np.float32(0.299), np.float32(0.114)
 
@@ -53,6 +54,14 @@ def relight(image: Floats, fused: Floats) -> Floats:
     between keep their proportions. Values that were outside [0, 1] already may stay there.
     """
     return _shift_keeping_hue(image, fused - luminance(image))
+
+
+def add_detail(image: Floats, change: Floats) -> Floats:
+    """Add the fine part of a change in luminance to every band, which keeps the bands' means."""
+    coarse = cv2.GaussianBlur(change, (2 * DETAIL_RADIUS + 1,) * 2, DETAIL_RADIUS / 3)
+    detail = (change - coarse)[..., None]
+    # Dark bands, such as blue over water, would be taken below black.
+    return np.maximum(image + detail, np.minimum(image, 0))
 
 
 @kernel()

@@ -1,73 +1,99 @@
-"""Running a method, and the metrics, over a prepared scene."""
+"""Running a method over a scene, a tile at a time."""
 
-from collections.abc import Iterable
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
 
-from fusion.colour import luminance
-from fusion.errors import InputError, SettingsError
+from fusion.errors import InputError
 from fusion.method import Method
-from fusion.metrics import measure
-from fusion.ranges import Image, Range, nominal_range
-from fusion.scene import Scene, as_image
-from fusion.tiles import cut_tiles
+from fusion.scene import Scene
+from fusion.sources import Image, Pixels, both
+from fusion.tiles import Region, Shape, Tile, cut_tiles, scaled, shape_of, whole
 
-TILE_SIDE = 1024
-_GREY_LEVELS = Range(0, 255)
+_WINDOW_SIDE = 1024
+_WINDOW_VALUES = 32 * 2**20  # Deep stacks and many bands get smaller windows.
+_HALOS_PER_WINDOW = 8
 
 
-def fuse_scene(scene: Scene, method: Method, tile_side: int = TILE_SIDE) -> Image:
-    """Fuse a scene into (rows, cols, bands). Only one tile at a time is ever held as floats.
+@dataclass(frozen=True)
+class Engine:
+    """A method that has surveyed a scene. Any region gives the pixels that the whole would."""
 
-    Where any source has no data, the result is the task's template source, unchanged.
-    """
-    task = scene.task
-    if method.scale != 1:
-        raise SettingsError(f"{task.name} keeps the sources' grid, and this method enlarges it")
-    template, value_range = scene.images[task.template], scene.ranges[task.template]
-    context = method.survey(scene)
-    result = None
-    for tile in cut_tiles(scene.shape, tile_side, method.halo + task.halo, method.lattice):
+    scene: Scene
+    method: Method
+    context: Any
+
+    @classmethod
+    def surveying(cls, scene: Scene, method: Method) -> "Engine":
+        return cls(scene, method, method.survey(scene))
+
+    @property
+    def shape(self) -> Shape:
+        """Of the result."""
+        return shape_of(scaled(whole(self.scene.shape), self.method.scale))
+
+    @property
+    def halo(self) -> int:
+        reach = math.ceil(self.method.halo * self.scene.halo_unit) + self.scene.task.halo
+        # A gap within reach is filled from a valid pixel, which may be as far again.
+        return math.ceil(reach * (1 + math.sqrt(2))) if self.scene.has_gaps else reach
+
+    def fuse(self, region: Region, side: int | None = None) -> Iterator[tuple[Region, Pixels]]:
+        """Fuse a region of the scene in windows, and say where in the result each belongs."""
+        if side is None:
+            bands = sum(source.bands for source in self.scene.sources)
+            side = min(_WINDOW_SIDE, math.isqrt(_WINDOW_VALUES // bands))
+            side = max(side, _HALOS_PER_WINDOW * self.halo)
+        for tile in cut_tiles(self.scene.shape, side, self.halo, self.method.lattice, region):
+            yield scaled(tile.write, self.method.scale), self._fuse_tile(tile)
+
+    def _fuse_tile(self, tile: Tile) -> Pixels:
+        scene, scale = self.scene, self.method.scale
         images, window = scene.read(tile.read)
-        plane = np.ascontiguousarray(method.fuse(window, context), np.float32)
-        if plane.shape != window.valid.shape or not np.isfinite(plane).all():
-            raise ValueError(f"{type(method).__name__} gave no finite plane of its window's shape")
-        restored = task.restore_colour(images, window.planes, plane)
-        pixels = value_range.from_unit(restored[tile.keep], template.dtype)
-        if not window.valid.all():
-            pixels = np.where(window.valid[tile.keep][..., None], pixels, template[tile.write])
-        if result is None:
-            result = np.empty((*scene.shape, pixels.shape[2]), template.dtype)
-        result[tile.write] = pixels
-    assert result is not None  # A scene has at least one pixel.
-    return result
+        planes, valid, keep = window.planes, window.valid, scaled(tile.keep, scale)
+        if scale > 1:
+            images, enlarged = scene.enlarged(scale).read(scaled(tile.read, scale))
+            planes, valid = enlarged.planes, enlarged.valid
+
+        if valid[keep].any():
+            fused = np.ascontiguousarray(self.method.fuse(window, self.context), np.float32)
+            expected = (scene.bands, *valid.shape) if scene.task.sharpens else valid.shape
+            if fused.shape != expected or not math.isfinite(fused.sum()):
+                raise ValueError(f"{type(self.method).__name__} gave no finite array of {expected}")
+            restored = scene.task.restore_colour(images, planes, fused)
+            values = scene.value_range.from_unit(restored[keep], scene.dtype)
+        else:
+            values = np.zeros((*shape_of(keep), scene.bands), scene.dtype)
+        pixels = Pixels(values, both(valid[keep]))
+        if pixels.valid is None or scene.task.sharpens or scene.task.is_stack:
+            return pixels
+        # Where only the other source is missing, the picture goes on as the template shows it.
+        template = (
+            scene.enlarged(scale).sources[scene.task.template].read(scaled(tile.write, scale))
+        )
+        np.copyto(values, template.values, "unsafe", where=~pixels.valid[..., None])
+        return Pixels(values, both(template.valid))
 
 
-def score_scene(scene: Scene, fused: ArrayLike, metrics: Iterable[str]) -> dict[str, float | None]:
-    """Take metrics over the valid pixels, on 8-bit luminance within each source's range."""
-    image, metrics = as_image(fused, "the fused image"), tuple(metrics)
-    if image.shape[:2] != scene.shape:
-        raise InputError(f"the fused image has the shape {image.shape[:2]}, not {scene.shape}")
-    if not metrics:
-        return {}
-    value_range = _range_of_result(scene, image)
-    levels = np.empty((len(scene.images) + 1, *scene.shape), np.uint8)
-    valid = np.empty(scene.shape, bool)
-    for region, _ in cut_tiles(scene.shape, TILE_SIDE):
-        _, window = scene.read(region)
-        plane = luminance(value_range.to_unit(np.ascontiguousarray(image[region])))
-        known = np.isfinite(plane)
-        valid[region] = window.valid & known
-        for target, unit in zip(levels, [*window.planes, np.where(known, plane, 0)], strict=True):
-            target[region] = _GREY_LEVELS.from_unit(unit, levels.dtype)
-    return measure(list(levels[:-1]), levels[-1], metrics, None if valid.all() else valid)
+def fuse_scene(scene: Scene, method: Method, tile_side: int | None = None) -> Image:
+    """Fuse a scene into (rows, cols, bands): a masked array if it has pixels without data."""
+    engine = Engine.surveying(scene, method)
+    return joined(engine, engine.fuse(whole(scene.shape), tile_side))
 
 
-def _range_of_result(scene: Scene, fused: Image) -> Range:
-    """The template's range, unless the result was plainly stored on the scale of another dtype."""
-    template = scene.task.template
-    same_units = fused.dtype == scene.images[template].dtype or (
-        fused.dtype.kind in "fi" and bool((fused > 2).any())
-    )
-    return scene.ranges[template] if same_units else nominal_range(fused.dtype)
+def joined(engine: Engine, parts: Iterator[tuple[Region, Pixels]]) -> Image:
+    values = np.empty((*engine.shape, engine.scene.bands), engine.scene.dtype)
+    missing = np.zeros(engine.shape, bool)
+    for region, pixels in parts:
+        values[region] = pixels.values
+        if pixels.valid is not None:
+            missing[region] = ~pixels.valid
+    if missing.all():
+        raise InputError("no pixel has data in every source")
+    if not missing.any():
+        return values
+    values[missing] = np.nan if values.dtype.kind == "f" else 0
+    return np.ma.MaskedArray(values, np.repeat(missing[..., None], values.shape[2], axis=2))

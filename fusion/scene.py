@@ -1,165 +1,199 @@
-"""A scene: its sources, checked and on one grid, from which windows are cut."""
+"""A scene: a task's sources on one grid, from which windows are cut."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import cv2
 import numpy as np
-from numpy.typing import ArrayLike
 
 from fusion.colour import Floats, luminance
-from fusion.errors import InputError, SettingsError, unknown_name
-from fusion.method import Window
-from fusion.ranges import Image, Range, find_range
+from fusion.method import Coarse, Window
+from fusion.ranges import Range
+from fusion.resampling import EDGE_REACH, Affine, placed
+from fusion.sources import (
+    SURVEY_PIXELS,
+    Image,
+    Mask,
+    Source,
+    both,
+    fill_gaps,
+    survey_regions,
+)
 from fusion.tasks import Task
-from fusion.tiles import Region
+from fusion.tiles import Region, Shape, cut_tiles, shape_of, whole
 
-_SURVEY_PIXELS = 2048**2
-_SURVEY_WINDOWS_PER_SIDE = 4
-_SURVEY_WINDOW_SIDE = 512
-_ASPECT_TOLERANCE = 0.01
+_OVERVIEW_TILE_SIDE = 256  # In pixels of the overview, at a reduction of 4.
 
 
 @dataclass(frozen=True)
+class Calibration:
+    """How a scene's sources are brought together. The scenes of a camera share one."""
+
+    ranges: tuple[Range, ...]
+    transforms: tuple[Affine, ...]
+    """From the scene's grid to each source's."""
+    shapes: tuple[Shape, ...]
+    placements: tuple[Affine | None, ...]
+    """The shapes and the known transforms of the sources that it was made for."""
+    warnings: tuple[str, ...] = ()
+
+
 class Scene:
     """Also the `Sample` that a method surveys."""
 
-    task: Task
-    images: tuple[Image, ...]
-    """(rows, cols, bands) each, in their own units."""
-    ranges: tuple[Range, ...]
-    pixel_sizes: tuple[float, ...]
-    warnings: tuple[str, ...] = ()
+    def __init__(self, task: Task, sources: Sequence[Source], calibration: Calibration) -> None:
+        self.task, self.calibration, self.originals = task, calibration, tuple(sources)
+        self.shape: Shape = sources[task.grid].shape
+        self.ranges, self.warnings = calibration.ranges, calibration.warnings
+        self.sources = [
+            placed(source, self.shape, transform)
+            for source, transform in zip(sources, calibration.transforms, strict=True)
+        ]
+        self.pixel_sizes = tuple(1 / transform.step for transform in calibration.transforms)
+        self.has_gaps = any(source.has_gaps for source in self.sources)
+        template = sources[task.template]
+        self.dtype, self.value_range = template.dtype, self.ranges[task.template]
+        self.bands = max(source.bands for source in sources) if task.is_stack else template.bands
+        self.halo_unit = 1.0
+        """The scene's pixels in one pixel of a method's halo."""
 
     @property
-    def shape(self) -> tuple[int, int]:
-        return self.images[0].shape[0], self.images[0].shape[1]
+    def images(self) -> list[Image]:
+        """The sources whole, on the scene's grid and in their own units."""
+        return [source.read(whole(self.shape)).values for source in self.sources]
 
     def read(self, region: Region) -> tuple[list[Floats], Window]:
         """The sources in a region, mapped to [0, 1], and the window that a method sees of them."""
-        images = [
-            value_range.to_unit(np.ascontiguousarray(image[region]))
-            for image, value_range in zip(self.images, self.ranges, strict=True)
-        ]
-        valid = np.ones(images[0].shape[:2], bool)
-        for stored, image in zip(self.images, images, strict=True):
-            if stored.dtype.kind == "f":
-                valid &= np.isfinite(image).all(axis=2)
+        return self.read_on_grid(region)
+
+    def read_on_grid(self, region: Region) -> tuple[list[Floats], Window]:
+        """As `read`, with one plane for each source whatever the task."""
+        values, masks = zip(*(source.read(region) for source in self.sources), strict=True)
+        images = [unit.to_unit(image) for unit, image in zip(self.ranges, values, strict=True)]
+        valid = _lend_between_frames(images, masks) if self.task.is_stack else both(*masks)
+        images = fill_gaps(images, valid)
         for role, image in zip(self.task.roles_for(len(images)), images, strict=True):
-            if not valid.all():
-                image[~valid] = 0
             if role in self.task.clipped_roles:
                 np.clip(image, 0, 1, out=image)
-        planes = np.stack([luminance(image) for image in images])
-        origin = region[0].start, region[1].start
-        return images, Window(planes, valid, origin, self.pixel_sizes)
+        return images, self._window(np.stack([luminance(image) for image in images]), valid, region)
 
-    def overview(self) -> Window:
-        rows, cols = self.shape
-        reduction = math.ceil(math.sqrt(rows * cols / _SURVEY_PIXELS))
-        shape = max(rows // reduction, 1), max(cols // reduction, 1)
-        reduced = replace(
-            self,
-            images=tuple(_resized(image, shape) for image in self.images),
-            pixel_sizes=tuple(size / reduction for size in self.pixel_sizes),
+    def enlarged(self, scale: int) -> "Scene":
+        """The scene on the grid of a method whose output is `scale` times larger."""
+        if scale == 1:
+            return self
+        shape, shrink = (
+            (self.shape[0] * scale, self.shape[1] * scale),
+            Affine(a=1 / scale, e=1 / scale),
         )
-        return reduced.read((slice(0, shape[0]), slice(0, shape[1])))[1]
+        sources = [placed(source, shape, shrink) for source in self.sources]
+        calibration = replace(self.calibration, transforms=(Affine(),) * len(sources))
+        return Scene(self.task, sources, calibration)
 
     def windows(self) -> list[Window]:
-        if math.prod(self.shape) <= _SURVEY_PIXELS:
-            return [self.overview()]
-        row_spans, col_spans = map(_survey_spans, self.shape)
-        return [self.read((rows, cols))[1] for rows in row_spans for cols in col_spans]
+        windows = [self.read(region)[1] for region in survey_regions(self.shape)]
+        if len(windows) > 1 and not any(window.valid.any() for window in windows):
+            return [self._fullest_window(shape_of(survey_regions(self.shape)[0]))]
+        return windows
 
-
-def prepare_scene(
-    task: Task, sources: Sequence[ArrayLike], ranges: Mapping[str, Range] | None = None
-) -> Scene:
-    """Check the sources against the task, find their ranges, and bring them to one grid."""
-    roles, given = task.roles_for(len(sources)), ranges or {}
-    names = [f"{role} {n}" for n, role in enumerate(roles, 1)] if task.is_stack else list(roles)
-    images = [as_image(source, name) for source, name in zip(sources, names, strict=True)]
-    if task.is_stack:
-        _require_alike(images, names)
-        found = [given.get(roles[0]) or find_range(images)] * len(images)
-    else:
-        found = [
-            given.get(role) or find_range([image])
-            for role, image in zip(roles, images, strict=True)
-        ]
-
-    template, template_name = images[task.template], names[task.template]
-    warnings = []
-    for name, image in zip(names, images, strict=True):
-        if image.shape[:2] != template.shape[:2]:
-            sizes = f"{name} is {_size(image)} and {template_name} is {_size(template)}"
-            if not math.isclose(_aspect(image), _aspect(template), rel_tol=_ASPECT_TOLERANCE):
-                raise InputError(f"{sizes}: their shapes differ, so align and crop them first")
-            warnings.append(f"{sizes}: their fields of view were taken as equal")
-    return Scene(
-        task,
-        images=tuple(_resized(image, (template.shape[0], template.shape[1])) for image in images),
-        ranges=tuple(found),
-        pixel_sizes=tuple(template.shape[1] / image.shape[1] for image in images),
-        warnings=tuple(warnings),
-    )
-
-
-def check_ranges(task: Task, ranges: Mapping[str, Sequence[float]] | None) -> dict[str, Range]:
-    """The user's ranges by role, once they are known to make sense."""
-    checked = {}
-    for role, bounds in (ranges or {}).items():
-        if role not in task.roles:
-            raise unknown_name("role", role, task.roles)
-        if len(bounds) != 2 or not -math.inf < bounds[0] < bounds[1] < math.inf:
-            raise SettingsError(f"the range of {role} must be a low and a higher value: {bounds}")
-        checked[role] = Range(*map(float, bounds))
-    return checked
-
-
-def as_image(pixels: ArrayLike, name: str) -> Image:
-    """An array of (rows, cols, bands), in the machine's byte order."""
-    image = np.asarray(pixels)
-    if image.ndim not in (2, 3) or image.size == 0:
-        raise InputError(f"{name} has the shape {image.shape}, not (rows, cols[, bands])")
-    if image.dtype.kind == "b":
-        image = image.astype(np.uint8) * 255
-    if image.dtype.kind not in "uif":
-        raise InputError(f"{name} holds {image.dtype} values, not integers or floats")
-    return np.atleast_3d(image.astype(image.dtype.newbyteorder("="), copy=False))
-
-
-def _require_alike(frames: Sequence[Image], names: Sequence[str]) -> None:
-    bands = max(frame.shape[2] for frame in frames)
-    for name, frame in zip(names, frames, strict=True):
-        if frame.shape[:2] != frames[0].shape[:2] or frame.dtype != frames[0].dtype:
-            raise InputError(
-                f"{name} is {_size(frame)} {frame.dtype} and {names[0]} is "
-                f"{_size(frames[0])} {frames[0].dtype}: a stack needs one size and bit depth"
+    def overview(self) -> Window:
+        reduction = math.ceil(math.sqrt(math.prod(self.shape) / SURVEY_PIXELS))
+        if reduction == 1:
+            return self.read_on_grid(whole(self.shape))[1]
+        rows, cols = (math.ceil(size / reduction) for size in self.shape)
+        planes = np.empty((len(self.sources), rows, cols), np.float32)
+        valid = np.empty((rows, cols), bool)
+        for small, _ in cut_tiles((rows, cols), max(_OVERVIEW_TILE_SIDE * 4 // reduction, 1)):
+            tall, wide = (
+                slice(span.start * reduction, min(span.stop * reduction, size))
+                for span, size in zip(small, self.shape, strict=True)
             )
-        if frame.shape[2] not in (1, bands):
-            raise InputError(f"{name} has {frame.shape[2]} bands, and another has {bands}")
+            window, size = self.read_on_grid((tall, wide))[1], shape_of(small)[::-1]
+            for plane, full in zip(planes, window.planes, strict=True):
+                plane[small] = cv2.resize(full, size, interpolation=cv2.INTER_AREA)
+            valid[small] = window.valid[::reduction, ::reduction]
+        [filled] = fill_gaps([planes.transpose(1, 2, 0)], valid)
+        window = self._window(
+            np.ascontiguousarray(filled.transpose(2, 0, 1)), valid, whole((rows, cols))
+        )
+        return replace(window, pixel_sizes=tuple(size / reduction for size in self.pixel_sizes))
+
+    def _fullest_window(self, shape: Shape) -> Window:
+        """For a scene whose little data lies between the windows of the lattice."""
+        windows = (self.read(region)[1] for region, _ in cut_tiles(self.shape, max(shape)))
+        return max(windows, key=lambda window: int(window.valid.sum()))
+
+    def _window(self, planes: Floats, valid: Mask | None, region: Region) -> Window:
+        return Window(
+            planes,
+            valid=np.ones(planes.shape[1:], bool) if valid is None else valid,
+            origin=(region[0].start, region[1].start),
+            pixel_sizes=self.pixel_sizes,
+            zeros=tuple(-low / (high - low) for low, high in self.ranges),
+        )
 
 
-def _resized(image: Image, shape: tuple[int, int]) -> Image:
-    if image.shape[:2] == shape:
-        return image
-    filter_kind = cv2.INTER_AREA if shape[1] < image.shape[1] else cv2.INTER_CUBIC
-    if image.dtype not in (np.uint8, np.uint16, np.int16, np.float32):
-        image = image.astype(np.float64)  # OpenCV resizes no other types.
-    return np.atleast_3d(cv2.resize(image, shape[::-1], interpolation=filter_kind))
+class SharpeningScene(Scene):
+    """A sharp source, and bands that methods see on their own coarse grid."""
+
+    def __init__(self, task: Task, sources: Sequence[Source], calibration: Calibration) -> None:
+        super().__init__(task, sources, calibration)
+        self._coarse, self._to_coarse = sources[1], calibration.transforms[1]
+        if self._to_coarse.b or self._to_coarse.d or min(self._to_coarse.a, self._to_coarse.e) < 0:
+            # Methods need the grids' axes to be parallel.
+            step = self._to_coarse.step
+            shape = math.ceil(self.shape[0] * step), math.ceil(self.shape[1] * step)
+            self._coarse = placed(
+                sources[1], shape, self._to_coarse @ Affine(a=1 / step, e=1 / step)
+            )
+            self._to_coarse = Affine(a=step, e=step)
+        self.halo_unit = max(1 / self._to_coarse.a, 1 / self._to_coarse.e, 1)
+
+    def read(self, region: Region) -> tuple[list[Floats], Window]:
+        x, y = self._to_coarse(*(np.arange(span.start, span.stop) + 0.5 for span in region[::-1]))
+        (down, rows, rows_covered), (across, cols, cols_covered) = map(
+            _coarse_axis, (y, x), self._coarse.shape
+        )
+        bands, bands_valid = self._coarse.read((rows, cols))
+        sharp, sharp_valid = self.sources[0].read(region)
+        covered = (
+            None
+            if rows_covered.all() and cols_covered.all()
+            else np.outer(rows_covered, cols_covered)
+        )
+        under = None if bands_valid is None else bands_valid[np.ix_(down, across)]
+
+        to_scene = self._to_coarse.inverse()
+        coarse = Coarse(
+            _as_planes(bands, bands_valid, self.ranges[1]),
+            valid=np.ones(bands.shape[:2], bool) if bands_valid is None else bands_valid,
+            origin=(rows.start, cols.start),
+            grid_corner=(to_scene.f, to_scene.c),
+            pixel_size=(to_scene.e, to_scene.a),
+        )
+        planes = _as_planes(sharp, sharp_valid, self.ranges[0])
+        window = self._window(planes, both(sharp_valid, covered, under), region)
+        return [], replace(window, coarse=coarse)
 
 
-def _survey_spans(size: int) -> list[slice]:
-    side = min(size, _SURVEY_WINDOW_SIDE)
-    starts = np.linspace(0, size - side, min(size // side, _SURVEY_WINDOWS_PER_SIDE), dtype=int)
-    return [slice(int(start), int(start) + side) for start in starts]
+def _coarse_axis(places: Image, size: int) -> tuple[Image, slice, Mask]:
+    """The coarse pixel under each place, the span of those, and which places are covered."""
+    indices = np.clip(np.floor(places).astype(np.intp), 0, size - 1)
+    span = slice(max(int(indices[0]) - 2, 0), min(int(indices[-1]) + 3, size))
+    return indices - span.start, span, np.abs(places - size / 2) < size / 2 + EDGE_REACH
 
 
-def _size(image: Image) -> str:
-    return f"{image.shape[1]}x{image.shape[0]}"
+def _as_planes(values: Image, valid: Mask | None, value_range: Range) -> Floats:
+    return value_range.to_unit(fill_gaps([values], valid)[0].transpose(2, 0, 1))
 
 
-def _aspect(image: Image) -> float:
-    return image.shape[1] / image.shape[0]
+def _lend_between_frames(frames: list[Floats], masks: Sequence[Mask | None]) -> Mask | None:
+    """Where a frame has no data, give it its neighbour's. Returns where any frame has some."""
+    if all(mask is None for mask in masks):
+        return None
+    known = [np.ones(frames[0].shape[:2], bool) if mask is None else mask for mask in masks]
+    upward = [(frame, frame - 1) for frame in range(1, len(frames))]
+    for taker, giver in upward + [pair[::-1] for pair in reversed(upward)]:
+        frames[taker] = np.where(known[taker][..., None], frames[taker], frames[giver])
+        known[taker] = known[taker] | known[giver]
+    return both(known[0])

@@ -4,8 +4,17 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from fusion.colour import LIKENESS_RADIUS, Floats, blend_by_likeness, relight
+from fusion.colour import (
+    DETAIL_RADIUS,
+    LIKENESS_RADIUS,
+    Floats,
+    add_detail,
+    blend_by_likeness,
+    relight,
+)
 from fusion.errors import InputError, unknown_name
+from fusion.radar import Despeckled
+from fusion.sources import Source
 
 
 @dataclass(frozen=True)
@@ -14,18 +23,27 @@ class Task:
     roles: tuple[str, ...]
     """One for each source, in order. A single role stands for a stack of two or more."""
     template: int
-    """The source whose grid, dtype and range the result takes."""
+    """The source whose bands, dtype and range the result takes."""
     restore_colour: Callable[[Sequence[Floats], Floats, Floats], Floats]
     """Makes the result from the sources, their luminances and the fused luminance."""
     default_method: str
     default_settings: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
     clipped_roles: tuple[str, ...] = ()
+    adapters: Mapping[str, Callable[[Source], Source]] = field(default_factory=dict)
+    """By role: what turns a source into a picture, before its range is found."""
+    sharpens: bool = False
+    """Whether the first source lends its grid and detail to the bands of the second."""
     halo: int = 0
     revision: int = 1
 
     @property
     def is_stack(self) -> bool:
         return len(self.roles) == 1
+
+    @property
+    def grid(self) -> int:
+        """The source whose grid the result takes."""
+        return 0 if self.sharpens else self.template
 
     def roles_for(self, count: int) -> tuple[str, ...]:
         """The role of each of `count` sources."""
@@ -37,7 +55,7 @@ class Task:
         raise InputError(f"{self.name} takes {wanted}, but was given {count} image(s)")
 
 
-def _colour_of_visible(images: Sequence[Floats], planes: Floats, fused: Floats) -> Floats:
+def _colour_of_second(images: Sequence[Floats], planes: Floats, fused: Floats) -> Floats:
     return relight(images[1], fused)
 
 
@@ -45,11 +63,19 @@ def _colour_of_chosen_frames(images: Sequence[Floats], planes: Floats, fused: Fl
     return relight(blend_by_likeness(images, planes, fused), fused)
 
 
+def _second_with_detail(images: Sequence[Floats], planes: Floats, fused: Floats) -> Floats:
+    return add_detail(images[1], fused - planes[1])
+
+
+def _bands_as_fused(images: Sequence[Floats], planes: Floats, fused: Floats) -> Floats:
+    return fused.transpose(1, 2, 0)
+
+
 INFRARED_VISIBLE = Task(
     "infrared-visible",
     roles=("infrared", "visible"),
     template=1,
-    restore_colour=_colour_of_visible,
+    restore_colour=_colour_of_second,
     default_method="sr",
     # With the winner's mean, textured ground wins inside a warm body and hollows it out.
     default_settings={"sr": {"mean": "largest"}},
@@ -63,7 +89,46 @@ MULTI_FOCUS = Task(
     default_method="sr",
     halo=LIKENESS_RADIUS,
 )
-TASKS = {task.name: task for task in (INFRARED_VISIBLE, MULTI_FOCUS)}
+MULTI_EXPOSURE = Task(
+    "multi-exposure",
+    roles=("frame",),
+    template=0,
+    restore_colour=_colour_of_chosen_frames,
+    default_method="sr",
+    default_settings={"sr": {"mean": "average"}},
+    halo=LIKENESS_RADIUS,
+)
+MEDICAL = Task(
+    "medical",
+    roles=("anatomical", "functional"),
+    template=1,
+    restore_colour=_colour_of_second,
+    default_method="sr",
+    default_settings={"sr": {"mean": "largest"}},
+)
+PANSHARPEN = Task(
+    "pansharpen",
+    roles=("pan", "multispectral"),
+    template=1,
+    restore_colour=_bands_as_fused,
+    default_method="local-regression",
+    sharpens=True,
+)
+SAR_OPTICAL = Task(
+    "sar-optical",
+    roles=("sar", "optical"),
+    template=1,
+    restore_colour=_second_with_detail,
+    default_method="sr",
+    default_settings={"sr": {"mean": "average"}},
+    clipped_roles=("sar",),
+    adapters={"sar": Despeckled},
+    halo=DETAIL_RADIUS,
+)
+TASKS = {
+    task.name: task
+    for task in (INFRARED_VISIBLE, MULTI_FOCUS, MULTI_EXPOSURE, MEDICAL, PANSHARPEN, SAR_OPTICAL)
+}
 DEFAULT_TASK = INFRARED_VISIBLE.name
 
 

@@ -1,6 +1,7 @@
 """Arguments and flags that several subcommands share."""
 
-from typing import Annotated
+from collections.abc import Mapping
+from typing import Annotated, Any
 
 from typer import Argument, Option
 
@@ -31,6 +32,32 @@ Ranges = Annotated[
     list[str] | None,
     Option("--range", metavar="ROLE=LOW:HIGH", help="The values that are black and white."),
 ]
+Bands = Annotated[
+    list[str] | None,
+    Option("--bands", metavar="[ROLE=]LIST", help="Numbers or names, in order: B4,B3,B2."),
+]
+Nodata = Annotated[
+    list[str] | None,
+    Option("--nodata", metavar="[ROLE=]VALUE", help="The value of pixels without data."),
+]
+Register = Annotated[
+    str | None,
+    Option(
+        "--register", metavar="HOW", help="shift or affine to find it; or DX,DY; or A,B,C,D,E,F."
+    ),
+]
+TimeTolerance = Annotated[
+    float | None,
+    Option("--time-tolerance", metavar="SECONDS", help="Pair time-stamped files this far apart."),
+]
+Cameras = Annotated[
+    list[str] | None,
+    Option("--camera", metavar="PATTERN", help="Which scenes are one camera's: '{camera}/*'."),
+]
+Tile = Annotated[
+    int | None,
+    Option("--tile", metavar="PIXELS", min=16, help="Changes memory and parallelism only."),
+]
 Metrics = Annotated[
     str | None, Option("--metrics", metavar="LIST", help="Names, default, all or none.")
 ]
@@ -48,6 +75,18 @@ Wait = Annotated[
     float | None,
     Option("--wait", metavar="SECONDS", help="How long an autoscaler may take. [default: 60]"),
 ]
+
+
+def as_config_keys(arguments: Mapping[str, Any]) -> dict[str, Any]:
+    """A subcommand's arguments, as a config file would have them."""
+    flags = {key: value for key, value in arguments.items() if value is not False}
+    flags.pop("config", None)
+    flags["set"] = parse_settings(flags.pop("settings", None))
+    flags["range"] = parse_ranges(flags.pop("ranges", None))
+    for key in ("bands", "nodata"):
+        assignments = (entry.rpartition("=") for entry in flags.get(key) or [])
+        flags[key] = {role.strip(): value for role, _, value in assignments}
+    return flags
 
 
 def parse_settings(assignments: list[str] | None, flag: str = "--set") -> dict[str, str]:

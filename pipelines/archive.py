@@ -1,20 +1,23 @@
 """Finding the scenes of an archive, from one listing."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection
 from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 from itertools import islice
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from fusion.errors import SettingsError
-from fusion.ranges import Range
-from fusion.scene import check_ranges
-from fusion.tasks import TASKS, Task, task_named
+from fusion.tasks import TASKS, Task
+from pipelines.cameras import CameraPatterns
 from pipelines.config import ArchiveConfig
 from pipelines.errors import StorageError
+from pipelines.opening import open_sources
 from pipelines.pairing import Pairing, pair_by_layout, pair_by_manifest, pair_by_patterns
-from pipelines.sources import Sources, read_sources
+from pipelines.sources import File, SourceOptions, Stills
 from pipelines.storage import Store, Stored
+
+if TYPE_CHECKING:
+    from pipelines.video.rendering import Clips
 
 _ABSENT = Stored("absent", 0)  # Named by a manifest. Its scene fails, and says so.
 
@@ -23,6 +26,9 @@ class SceneFiles(NamedTuple):
     name: str
     keys: tuple[str, ...]
     stored: tuple[Stored, ...]
+    files_per_role: tuple[int, ...] = ()
+    """Empty if each file is a source of its own."""
+    camera: str | None = None
 
 
 @dataclass(frozen=True)
@@ -30,11 +36,18 @@ class SceneReader:
     """All that a worker needs to read any scene of an archive."""
 
     store: Store
-    task: Task
-    ranges: Mapping[str, Range]
+    options: SourceOptions
 
-    def read(self, keys: Collection[str]) -> Sources:
-        return read_sources([(self.store, key) for key in keys], self.task, self.ranges)
+    @property
+    def task(self) -> Task:
+        return self.options.task
+
+    def files(self, scene: SceneFiles) -> list[File]:
+        sizes = (stored.size for stored in scene.stored)
+        return [File(self.store, *file) for file in zip(scene.keys, sizes, strict=True)]
+
+    def open(self, scene: SceneFiles) -> "Stills | Clips":
+        return open_sources(self.files(scene), scene.files_per_role, self.options)
 
 
 @dataclass(frozen=True)
@@ -51,15 +64,15 @@ class Archive:
 
     def _is_there(self, key: str) -> bool:
         try:
-            self.reader.store.confirm(key)
+            self.reader.store.stat(key)
         except StorageError:
             return False
         return True
 
 
 def open_archive(config: ArchiveConfig) -> Archive:
-    task, store = task_named(config.task), config.input_store
-    reader = SceneReader(store, task, check_ranges(task, config.range))
+    store, options = config.input_store, config.source_options
+    task, cameras = options.task, CameraPatterns(config.camera)
     if store.contains(config.output_store):
         raise SettingsError(
             f"the output {config.output} lies in the input {config.input}, "
@@ -68,7 +81,7 @@ def open_archive(config: ArchiveConfig) -> Archive:
     listing = store.list()
     if not listing:
         raise StorageError(f"the input {store.url} does not exist, or holds no files")
-    pairing = _pair(listing.keys(), task, config)
+    pairing = _pair(listing.keys(), options, config)
     if not pairing.scenes:
         raise SettingsError(_why_no_scenes(listing.keys(), pairing, task, store))
 
@@ -79,14 +92,26 @@ def open_archive(config: ArchiveConfig) -> Archive:
             f"scenes have names like {next(iter(pairing.scenes))!r}"
         )
     scenes = [
-        SceneFiles(name, keys, tuple(listing.get(key, _ABSENT) for key in keys))
+        SceneFiles(
+            name,
+            keys,
+            tuple(listing.get(key, _ABSENT) for key in keys),
+            pairing.files_per_role.get(name, ()),
+            cameras.camera_of(name),
+        )
         for name in names
         for keys in [pairing.scenes[name]]
     ]
-    return Archive(reader, pairing, scenes)
+    if config.camera and not any(scene.camera for scene in scenes):
+        raise SettingsError(
+            f"no scene matches --camera {' '.join(config.camera)}; "
+            f"scenes have names like {names[0]!r}"
+        )
+    return Archive(SceneReader(store, options), pairing, scenes)
 
 
-def _pair(keys: Collection[str], task: Task, config: ArchiveConfig) -> Pairing:
+def _pair(keys: Collection[str], options: SourceOptions, config: ArchiveConfig) -> Pairing:
+    task, bands = options.task, options.bands
     if config.manifest and config.source:
         raise SettingsError("give either --manifest or --source, not both")
     # Tables and logs can hold no name that is not text.
@@ -96,9 +121,11 @@ def _pair(keys: Collection[str], task: Task, config: ArchiveConfig) -> Pairing:
         manifest, root = config.read_file(config.manifest), config.input_store.url
         pairing = pair_by_manifest(keys, task.roles, manifest, config.manifest, root)
     elif config.source:
-        pairing = pair_by_patterns(keys, task.roles, config.source)
+        pairing = pair_by_patterns(keys, task.roles, config.source, bands=bands)
     else:
-        pairing = pair_by_layout(keys, task.roles)
+        pairing = pair_by_layout(
+            keys, task.roles, bands=bands, time_tolerance=config.time_tolerance
+        )
     renames = dict.fromkeys(garbled.values(), "its name is not UTF-8")
     return replace(pairing, unpaired=pairing.unpaired | renames)
 

@@ -8,8 +8,9 @@ import pydantic
 from pydantic import AliasChoices, BeforeValidator, Field
 
 from fusion.errors import SettingsError, unknown_name
-from fusion.tasks import DEFAULT_TASK
-from pipelines.images import Format
+from fusion.tasks import DEFAULT_TASK, task_named
+from pipelines.images.writing import Format
+from pipelines.sources import SourceOptions
 from pipelines.storage import Store
 
 _LOCATIONS = ("input", "output", "manifest")
@@ -23,6 +24,20 @@ def _listed(value: Any) -> Any:
     return value if isinstance(value, list | tuple) else [value]
 
 
+def _by_role(value: Any) -> Any:
+    """A value that names no role stands under the role ""."""
+    return value if isinstance(value, Mapping) else {"": value}
+
+
+def _comma_separated(value: Any) -> Any:
+    return [
+        str(word).strip()
+        for word in (value.split(",") if isinstance(value, str) else _listed(value))
+    ]
+
+
+BandNames = Annotated[tuple[str, ...], BeforeValidator(_comma_separated)]
+Nodata = Annotated[float, pydantic.AllowInfNan()]
 Words = Annotated[tuple[str, ...], BeforeValidator(_listed)]
 Location = Annotated[str, Field(min_length=1)]
 
@@ -50,41 +65,27 @@ class Variant(_Table):
         return {**(self.model_extra or {}), **self.set}
 
 
-class ArchiveConfig(_Table):
-    """What every job that reads an archive takes. Keys are named as the flags are."""
+class SourceConfig(_Table):
+    """How sources are read and aligned."""
 
-    input: Location
-    output: Location
-    storage: StorageOptions = StorageOptions()
     task: str = DEFAULT_TASK
-    set: dict[str, Any] = Field({}, validation_alias=AliasChoices("set", "settings"))
-    source: Words = Field((), validation_alias=AliasChoices("source", "sources"))
-    manifest: Location | None = None
     range: dict[str, tuple[float, float]] = {}
-    only: Words = ()
-    limit: pydantic.PositiveInt | None = None
-    workers: pydantic.PositiveInt | None = None
-    gpus_per_worker: pydantic.NonNegativeFloat | None = None
-    wait: pydantic.NonNegativeFloat = 60
+    bands: Annotated[dict[str, BandNames], BeforeValidator(_by_role)] = {}
+    nodata: Annotated[dict[str, Nodata], BeforeValidator(_by_role)] = {}
+    registration: Any = Field(
+        default=None, validation_alias=AliasChoices("register", "registration")
+    )
 
     @property
-    def input_store(self) -> Store:
-        return Store.at(self.input, self.storage.input)
-
-    @property
-    def output_store(self) -> Store:
-        return Store.at(self.output, self.storage.output)
-
-    def read_file(self, location: str) -> bytes:
-        """A manifest or a model: with the output's options if it lies there, else the input's."""
-        in_output = location.startswith(f"{self.output_store.url}/")
-        return (self.output_store if in_output else self.input_store).beside(location).read()
+    def source_options(self) -> SourceOptions:
+        task = task_named(self.task)
+        return SourceOptions.checked(task, self.range, self.registration, self.bands, self.nodata)
 
     @classmethod
     def load(cls, file: str | None, flags: Mapping[str, Any]) -> Self:
         """Lay flags over a config file. A flag that is None or empty was not given."""
         values = cls._read_toml(file) if file else {}
-        given = {key: value for key, value in flags.items() if value not in (None, [], (), {})}
+        given = {key: value for key, value in flags.items() if not _is_blank(value)}
         given = cls._with_field_names(given)
         if file:
             cls._check({"input": ".", "output": "."} | values, f"{file}: ")
@@ -94,7 +95,8 @@ class ArchiveConfig(_Table):
     def _overlay(cls, values: dict[str, Any], flags: dict[str, Any]) -> dict[str, Any]:
         if flags.keys() & {"source", "manifest"}:  # Two ways to say the same thing.
             values = values | {"source": (), "manifest": None}
-        merged = {key: values.get(key, {}) | flags.get(key, {}) for key in ("set", "range")}
+        tables = {"set", "range", "bands", "nodata"} & values.keys() & flags.keys()
+        merged = {key: _by_role(values[key]) | _by_role(flags[key]) for key in tables}
         return values | flags | merged
 
     @classmethod
@@ -121,7 +123,9 @@ class ArchiveConfig(_Table):
     @classmethod
     def _check(cls, values: dict[str, Any], origin: str) -> Self:
         for key in values.keys() - cls.model_fields.keys():
-            raise SettingsError(f"{origin}{unknown_name('option', key, cls.model_fields)}")
+            raise SettingsError(
+                f"{origin}{unknown_name('option', key, [*cls.model_fields, 'register'])}"
+            )
         try:
             return cls.model_validate(values)
         except pydantic.ValidationError as error:
@@ -133,11 +137,44 @@ class ArchiveConfig(_Table):
             raise SettingsError(f"{origin}{key} {cause}") from None
 
 
+class ArchiveConfig(SourceConfig):
+    """What every job that reads an archive takes. Keys are named as the flags are."""
+
+    input: Location
+    output: Location
+    storage: StorageOptions = StorageOptions()
+    set: dict[str, Any] = Field(default={}, validation_alias=AliasChoices("set", "settings"))
+    source: Words = Field(default=(), validation_alias=AliasChoices("source", "sources"))
+    manifest: Location | None = None
+    time_tolerance: pydantic.NonNegativeFloat | None = None
+    camera: Words = ()
+    only: Words = ()
+    limit: pydantic.PositiveInt | None = None
+    workers: pydantic.PositiveInt | None = None
+    gpus_per_worker: pydantic.NonNegativeFloat | None = None
+    wait: pydantic.NonNegativeFloat = 60
+
+    @property
+    def input_store(self) -> Store:
+        return Store.at(self.input, self.storage.input)
+
+    @property
+    def output_store(self) -> Store:
+        return Store.at(self.output, self.storage.output)
+
+    def read_file(self, location: str) -> bytes:
+        """A manifest or a model: with the output's options if it lies there, else the input's."""
+        in_output = location.startswith(f"{self.output_store.url}/")
+        return (self.output_store if in_output else self.input_store).beside(location).read()
+
+
 class FuseConfig(ArchiveConfig):
-    method: Words = Field((), validation_alias=AliasChoices("method", "methods"))
+    method: Words = Field(default=(), validation_alias=AliasChoices("method", "methods"))
     variants: dict[str, Variant] = {}
     metrics: Words = ("default",)
     format: Format | None = None
+    tile: int | None = Field(default=None, ge=16)
+    refresh_cameras: bool = False
     dry_run: bool = False
     force: bool = False
     max_failures: pydantic.NonNegativeInt = 0
@@ -149,6 +186,10 @@ class FuseConfig(ArchiveConfig):
             if "method" not in flags or "variants" in flags or label in _listed(flags["method"]):
                 variants[label] = _without(table, flags.get("set", {}))
         return super()._overlay(values, flags) | {"variants": variants}
+
+
+def _is_blank(value: Any) -> bool:
+    return value is None or (isinstance(value, list | tuple | dict) and not value)
 
 
 def _without(table: Any, keys: Mapping[str, Any]) -> Any:

@@ -1,6 +1,9 @@
 """Errors of storage and of the cluster. Those of settings and input are in `fusion.errors`."""
 
-from fusion.errors import NightfuseError
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from fusion.errors import InputError, NightfuseError
 
 
 class StorageError(NightfuseError):
@@ -9,6 +12,21 @@ class StorageError(NightfuseError):
 
 class ClusterError(NightfuseError):
     """Ray cannot be reached, lacks resources, or has a node that cannot do the work."""
+
+
+class DamagedFileError(InputError):
+    """Bad input whose message names the file already."""
+
+
+@contextmanager
+def blaming(name: str) -> Iterator[None]:
+    """Put whatever a decoder raises down to the file. They meet damage with all kinds of errors."""
+    try:
+        yield
+    except (DamagedFileError, StorageError, MemoryError):
+        raise
+    except Exception as error:
+        raise DamagedFileError(f"{name}: {first_line(error)}") from error
 
 
 def first_line(error: BaseException) -> str:

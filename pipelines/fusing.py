@@ -1,27 +1,27 @@
 """The main job: fuse what is stale in an archive, and record it."""
 
 import time
-from collections.abc import Callable, Generator, Iterator
+from collections.abc import Generator, Iterator
 from contextlib import closing
 from pathlib import Path
 from typing import Any
 
 from fusion.metrics import select_metrics
 from pipelines.archive import open_archive
-from pipelines.cluster.fan_out import fan_out
+from pipelines.cameras import StoredSurveys
+from pipelines.cluster.gpus import fusing_demand
 from pipelines.cluster.nodes import NodeCheck, product_version, require_lasting
-from pipelines.cluster.session import Demand, ray_session
+from pipelines.cluster.session import ray_session
 from pipelines.config import FuseConfig
 from pipelines.ledger import Ledger
-from pipelines.planning import Work, make_plan
+from pipelines.passes import Passes, Progress, no_progress
+from pipelines.planning import make_plan
 from pipelines.recipes import build_recipes
 from pipelines.summary import RunSummary
 from pipelines.table import Row
 from pipelines.worker import SceneWorker
 
 _RECORD_EVERY_SECONDS = 2.0
-_SECONDS_PER_SCENE, _SECONDS_PER_PIXEL = 0.02, 0.4e-6
-_LOSSY_SUFFIXES = (".jpg", ".jpeg", ".webp")
 
 
 def fuse_archive(input: str | Path, output: str | Path, **options: Any) -> RunSummary:
@@ -43,17 +43,15 @@ class FuseRun:
         require_lasting(self.output)
         with summary.timing("list"):
             self.archive = open_archive(config)
-            outputs = self.output.list()
+            self._outputs = self.output.list()
         with summary.timing("plan"):
-            self.ledger = Ledger(self.output, outputs)
+            self.ledger = Ledger(self.output, self._outputs)
             self.recipes = build_recipes(config, self.archive.reader, self._default_method())
-            scenes, table = self.archive.scenes, self.ledger.table
-            self.plan = make_plan(
-                scenes, self.recipes, summary.metrics, table, outputs, force=config.force
-            )
-        self._describe_plan()
+            self._surveys = StoredSurveys(self._outputs)
+            # Until they are made anew, the surveys to refresh count as missing.
+            self._make_plan(StoredSurveys(()) if config.refresh_cameras else self._surveys)
 
-    def execute(self, on_progress: Callable[[int], None] = lambda scenes: None) -> RunSummary:
+    def execute(self, progress: Progress = no_progress) -> RunSummary:
         summary = self.summary
         if self.config.dry_run:
             summary.status = "dry-run"
@@ -61,8 +59,8 @@ class FuseRun:
         self._publish_summary()  # Shows that the output can be written, before any work.
         try:
             if self.plan.work:
-                with summary.timing("fuse"), ray_session(), closing(self._fuse()) as results:
-                    self._record(results, on_progress)
+                with summary.timing("fuse"), ray_session(), closing(self._fuse(progress)) as rows:
+                    self._record(rows)
             summary.status = "failed" if summary.failed_scenes > self.config.max_failures else "ok"
         except BaseException:
             summary.status = "aborted"
@@ -73,38 +71,33 @@ class FuseRun:
             self._publish_summary()
         return summary
 
-    def _fuse(self) -> Generator[list[list[Row]], None, None]:
-        config, summary = self.config, self.summary
+    def _fuse(self, progress: Progress) -> Generator[list[Row], None, None]:
+        config, archive = self.config, self.archive
         recipes = {recipe.label: recipe for recipe in self.recipes}
-        worker = SceneWorker(
-            self.archive.reader, self.output, recipes, summary.metrics, summary.run
+        passes = Passes(
+            SceneWorker(archive.reader, self.output, recipes, self.summary.run, config.tile),
+            fusing_demand(config, (recipe.method for recipe in self.recipes)),
+            NodeCheck(product_version(), (*archive.witness(), (self.output, self._summary_key))),
+            progress,
         )
-        demand = Demand(config.workers, config.gpus_per_worker or 0, config.wait)
-        visible = (*self.archive.witness(), (self.output, self._summary_key))
-        check = NodeCheck(product_version(), visible)
-        yield from fan_out(worker, self.plan.work, _estimate_seconds, demand, check)
+        if config.camera:
+            passes.survey_cameras(archive.scenes, self._surveys, refresh=config.refresh_cameras)
+            self._make_plan(self._surveys)
+        yield from passes.fuse(self.plan.work, staged=() if config.force else self._outputs)
 
-    def _record(
-        self, results: Iterator[list[list[Row]]], on_progress: Callable[[int], None]
-    ) -> None:
-        only_scored = {
-            (work.scene.name, step.label)
-            for work in self.plan.work
-            for step in work.steps
-            if step.row_to_score
-        }
+    def _record(self, results: Iterator[list[Row]]) -> None:
         pending: list[Row] = []
         due = 0.0
         try:
-            for block in results:
-                rows = [row for scene_rows in block for row in scene_rows]
+            for rows in results:
                 pending += rows
                 for row in rows:
-                    self.summary.count(row, only_scored=(row["scene"], row["label"]) in only_scored)
+                    self.summary.count(
+                        row, only_scored=(row["scene"], row["label"]) in self._to_score
+                    )
                 if time.monotonic() >= due:
                     self.ledger.append(pending)
                     pending, due = [], time.monotonic() + _RECORD_EVERY_SECONDS
-                on_progress(len(block))
         finally:
             self.ledger.append(pending)
 
@@ -115,7 +108,17 @@ class FuseRun:
             self.ledger.keep_default_method(task.name, task.default_method)
         return self.ledger.default_methods.get(task.name, task.default_method)
 
-    def _describe_plan(self) -> None:
+    def _make_plan(self, surveys: StoredSurveys) -> None:
+        scenes, table = self.archive.scenes, self.ledger.table
+        self.plan = make_plan(
+            scenes, self.recipes, table, self._outputs, surveys, force=self.config.force
+        )
+        self._to_score = {
+            (work.scene.name, step.label)
+            for work in self.plan.work
+            for step in work.steps
+            if step.row_to_score
+        }
         summary, pairing = self.summary, self.archive.pairing
         summary.run, summary.warnings = self.ledger.run, self.ledger.warnings
         summary.input, summary.output = self.archive.reader.store.url, self.output.url
@@ -135,12 +138,3 @@ class FuseRun:
 
     def _publish_summary(self) -> None:
         self.output.publish(self._summary_key, self.summary.to_json(product_version()))
-
-
-def _estimate_seconds(work: Work) -> float:
-    """A listing has no image sizes, so this goes by file sizes. It only packs blocks."""
-    pixels = sum(
-        stored.size * (6 if key.lower().endswith(_LOSSY_SUFFIXES) else 1)
-        for key, stored in zip(work.scene.keys, work.scene.stored, strict=True)
-    )
-    return len(work.steps) * (_SECONDS_PER_SCENE + _SECONDS_PER_PIXEL * pixels)

@@ -4,11 +4,13 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
+from itertools import zip_longest
 from typing import NamedTuple
 
 import pyarrow as pa
 
 from pipelines.archive import SceneFiles
+from pipelines.cameras import StoredSurveys
 from pipelines.recipes import Recipe
 from pipelines.storage import Stored
 from pipelines.table import Row
@@ -20,6 +22,7 @@ class Cause(StrEnum):
     NEW = "new"
     SOURCES = "sources changed"
     SETTINGS = "settings changed"
+    CAMERA = "camera changed"
     FAILED = "failed last time"
     OUTPUT_MISSING = "output missing"
     OUTPUT_CHANGED = "output changed"
@@ -32,6 +35,7 @@ class Step(NamedTuple):
 
     label: str
     cause: Cause
+    camera_key: str | None = None
     former_output: str | None = None
     """To be removed if the new result gets another name."""
     row_to_score: Row | None = None
@@ -78,32 +82,34 @@ class _Entry(NamedTuple):
 def make_plan(
     scenes: Sequence[SceneFiles],
     recipes: Sequence[Recipe],
-    metrics: Sequence[str],
     table: pa.Table,
     outputs: Mapping[str, Stored],
+    surveys: StoredSurveys,
     *,
     force: bool = False,
 ) -> Plan:
     columns = (table[name].to_pylist() for name in _Entry._fields)
     entries = list(map(_Entry._make, zip(*columns, strict=True)))
     positions = {(entry.scene, entry.label): n for n, entry in enumerate(entries)}
-    plan, wanted = Plan(), set(metrics)
+    plan = Plan()
     for scene in scenes:
         steps = []
         for recipe in recipes:
+            camera_key = surveys.key(scene.camera, recipe.digest) if scene.camera else None
             position = positions.get((scene.name, recipe.label))
             if position is None:
-                steps.append(Step(recipe.label, Cause.NEW))
+                steps.append(Step(recipe.label, Cause.NEW, camera_key))
                 continue
             entry = entries[position]
-            cause = Cause.FORCED if force else _why_stale(entry, recipe.fingerprint(scene), outputs)
+            fingerprint = recipe.fingerprint(scene, camera_key)
+            cause = Cause.FORCED if force else _why_stale(entry, fingerprint, outputs)
             if cause:
-                steps.append(Step(recipe.label, cause, former_output=entry.output))
+                steps.append(Step(recipe.label, cause, camera_key, former_output=entry.output))
             elif entry.error is not None:
                 plan.still_failed.append(Failure(scene.name, recipe.label, entry.error))
-            elif not wanted.issubset(entry.scored):
+            elif not set(recipe.metrics).issubset(entry.scored):
                 [row] = table.slice(position, 1).to_pylist()
-                steps.append(Step(recipe.label, Cause.METRICS, row_to_score=row))
+                steps.append(Step(recipe.label, Cause.METRICS, camera_key, row_to_score=row))
             else:
                 plan.current += 1
         if steps:
@@ -113,8 +119,9 @@ def make_plan(
 
 def _why_stale(entry: _Entry, fingerprint: str, outputs: Mapping[str, Stored]) -> Cause | None:
     if entry.fingerprint != fingerprint:
-        same_sources = entry.fingerprint.partition("-")[0] == fingerprint.partition("-")[0]
-        return Cause.SETTINGS if same_sources else Cause.SOURCES
+        parts = zip_longest(entry.fingerprint.split("-"), fingerprint.split("-"))
+        causes = (Cause.SOURCES, Cause.SETTINGS, Cause.CAMERA)
+        return next(cause for cause, (then, now) in zip(causes, parts, strict=False) if then != now)
     if entry.error is not None:
         return None if entry.bad_input else Cause.FAILED
     if entry.output is None or entry.output not in outputs:

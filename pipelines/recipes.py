@@ -8,31 +8,27 @@ from typing import Any
 
 from fusion.catalogue import create_method, setting_names
 from fusion.errors import SettingsError, unknown_name
-from fusion.method import Method
+from fusion.metrics import select_metrics
 from pipelines.archive import SceneFiles, SceneReader
+from pipelines.cameras import content_hash
 from pipelines.config import FuseConfig, Variant
-from pipelines.images import Format
+from pipelines.rendering import Request
 
 _LABEL = re.compile(r"\w[\w .+=-]*")
 _MODEL_LOCATIONS = {"dictionary", "weights"}
 
 
 @dataclass(frozen=True)
-class Recipe:
+class Recipe(Request):
     label: str
-    method_name: str
-    method: Method
-    format: Format | None
     digest: str
 
-    @property
-    def settings(self) -> dict[str, Any]:
-        return self.method.settings.model_dump(mode="json")
-
-    def fingerprint(self, scene: SceneFiles) -> str:
-        """Two halves, so that a plan can tell whether the sources or the settings changed."""
+    def fingerprint(self, scene: SceneFiles, camera_key: str | None = None) -> str:
+        """In parts, so that a plan can tell whether sources, settings or a camera changed."""
         versions = [stored.version for stored in scene.stored]
-        return f"{_digest([scene.keys, versions])}-{self.digest}"
+        grouping = [scene.files_per_role] if scene.files_per_role else []
+        parts = [_digest([scene.keys, versions, *grouping]), self.digest]
+        return "-".join([*parts, content_hash(camera_key)] if scene.camera else parts)
 
 
 def build_recipes(config: FuseConfig, reader: SceneReader, default_method: str) -> list[Recipe]:
@@ -57,15 +53,16 @@ def _recipe(label: str, variant: Variant, config: FuseConfig, reader: SceneReade
         exclude=_MODEL_LOCATIONS if method.model_digest else None,
     )
     facts = {
-        "task": [reader.task.name, reader.task.revision],
+        **reader.options.facts,
         "method": [variant.method, method.revision],
         "settings": chosen,
         "model": method.model_digest,
-        "ranges": reader.ranges,
         "format": config.format,
     }
     digest = _digest({name: fact for name, fact in facts.items() if fact})
-    return Recipe(label, variant.method, method, config.format, digest)
+    return Recipe(
+        variant.method, method, config.format, select_metrics(config.metrics), label, digest
+    )
 
 
 def _digest(facts: Any) -> str:

@@ -1,18 +1,22 @@
 """Folders and buckets behind one small interface, with versions and atomic writes."""
 
+import io
 import os
 import secrets
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, suppress
+import shutil
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import IO, Any, NamedTuple
 
 import fsspec
 
 from pipelines.errors import StorageError, first_line
 
 _S3_PROTOCOLS = ("s3", "s3a")
+_BLOCK_BYTES = 256 * 1024
+_ONE_REQUEST_BYTES = 32 * 2**20
 _VERSION_FIELDS = ("ETag", "etag", "generation")
 _TIME_FIELDS = ("mtime", "LastModified", "last_modified", "updated", "created")
 
@@ -70,11 +74,16 @@ class Store:
             filesystem, path = self._open(key)
             return filesystem.cat_file(path)
 
-    def confirm(self, key: str) -> None:
-        """Raise unless the file can be seen from here."""
+    def stat(self, key: str = "") -> Stored:
         with self._explaining("see", key):
             filesystem, path = self._open(key)
-            filesystem.info(path)
+            details = filesystem.info(path)
+        return Stored(_version_of(details), details["size"])
+
+    def open(self, key: str) -> "RangeReader":
+        """A file of which only the parts that are read are fetched."""
+        with self._explaining("read", key):
+            return RangeReader(self._open_file(key), lambda: self._explaining("read", key))
 
     def publish(self, key: str, data: bytes) -> str:
         """Write a file so that it appears whole or not at all, and return its version."""
@@ -84,10 +93,25 @@ class Store:
             has_version = isinstance(receipt, Mapping) and "ETag" in receipt
             return _version_of(receipt if has_version else filesystem.info(path))
 
+    def publish_file(self, key: str, file: Path) -> str:
+        """As `publish`, without holding a large file in memory."""
+        if file.stat().st_size <= _ONE_REQUEST_BYTES:
+            return self.publish(key, file.read_bytes())
+        with self._explaining("write", key):
+            filesystem, path = self._open(key)
+            filesystem.put_file(str(file), path)
+        return self.stat(key).version
+
     def delete(self, key: str) -> None:
         with self._explaining("delete", key), suppress(FileNotFoundError):
             filesystem, path = self._open(key)
             filesystem.rm_file(path)
+
+    def delete_folder(self, key: str) -> None:
+        with self._explaining("delete", key), suppress(FileNotFoundError):
+            filesystem, path = self._open(key)
+            for name in filesystem.find(path):  # `rm` would take brackets in the path as a glob.
+                filesystem.rm_file(name)
 
     def filesystem(self) -> fsspec.AbstractFileSystem:
         protocol, _ = fsspec.core.split_protocol(self.url)
@@ -98,6 +122,11 @@ class Store:
         filesystem = self.filesystem()
         return filesystem, filesystem._strip_protocol(self.locate(key))
 
+    def _open_file(self, key: str) -> IO[bytes]:
+        filesystem, path = self._open(key)
+        # The default reads 50 MiB ahead. s3fs also refuses to mix two versions of an object.
+        return filesystem.open(path, block_size=_BLOCK_BYTES, cache_type="blockcache")
+
     @contextmanager
     def _explaining(self, verb: str, key: str) -> Iterator[None]:
         try:
@@ -106,6 +135,34 @@ class Store:
             missing = isinstance(error, FileNotFoundError) and "bucket" not in str(error)
             cause = "it does not exist" if missing else first_line(error)
             raise StorageError(f"cannot {verb} {self.locate(key)}: {cause}") from error
+
+
+class RangeReader(io.RawIOBase):
+    """A file for decoders, which report a failed read as damage. It remembers the true cause."""
+
+    def __init__(
+        self, file: IO[bytes], explaining: Callable[[], AbstractContextManager[None]]
+    ) -> None:
+        self._file, self._explaining = file, explaining
+        self.failure: StorageError | None = None
+
+    def read(self, size: int | None = -1) -> bytes:
+        try:
+            with self._explaining():
+                return self._file.read(-1 if size is None else size)
+        except StorageError as error:
+            self.failure = error
+            return b""
+
+    def seek(self, offset: int, whence: int = 0) -> int:
+        return self._file.seek(offset, whence)
+
+    def seekable(self) -> bool:
+        return True
+
+    def close(self) -> None:
+        self._file.close()
+        super().close()
 
 
 class LocalStore(Store):
@@ -121,13 +178,26 @@ class LocalStore(Store):
             return Path(self.locate(key)).read_bytes()
 
     def publish(self, key: str, data: bytes) -> str:
+        return self._publish_stream(key, io.BytesIO(data))
+
+    def publish_file(self, key: str, file: Path) -> str:
+        with file.open("rb") as content:
+            return self._publish_stream(key, content)
+
+    def delete_folder(self, key: str) -> None:
+        shutil.rmtree(self.locate(key), ignore_errors=True)
+
+    def _open_file(self, key: str) -> IO[bytes]:
+        return Path(self.locate(key)).open("rb")
+
+    def _publish_stream(self, key: str, content: IO[bytes]) -> str:
         path = Path(self.locate(key))
         partial = path.with_name(f".{secrets.token_hex(8)}.partial")
         with self._explaining("write", key):
             path.parent.mkdir(parents=True, exist_ok=True)
             try:
                 with partial.open("wb") as file:
-                    file.write(data)
+                    shutil.copyfileobj(content, file)
                     file.flush()
                     os.fsync(file.fileno())
                 version = _stored(partial.stat()).version

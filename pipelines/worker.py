@@ -1,95 +1,231 @@
-"""The work on one scene: read, fuse, score, publish, and tell how it went in rows."""
+"""The work on a scene: read, fuse, score, publish, and tell how it went in rows."""
 
+import hashlib
 import json
+import tempfile
 import time
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple
 
-from fusion.engine import score_scene
 from fusion.errors import InputError, NightfuseError
 from pipelines.archive import SceneFiles, SceneReader
-from pipelines.errors import first_line
-from pipelines.images import decode
+from pipelines.cameras import decode_survey, encode_survey
+from pipelines.errors import DamagedFileError, StorageError, first_line
+from pipelines.opening import start_rendering
 from pipelines.planning import Step, Work
 from pipelines.recipes import Recipe
-from pipelines.rendering import render
-from pipelines.sources import Sources
+from pipelines.rendering import Piece, Rendered, Rendering, Survey
+from pipelines.sources import File, Stills, names_of
 from pipelines.storage import Store
 from pipelines.table import Row
+
+if TYPE_CHECKING:
+    from pipelines.video.rendering import Clips
+
+
+class CameraWork(NamedTuple):
+    """Survey the first of these scenes that can be, for a camera."""
+
+    scenes: list[SceneFiles]
+    label: str
+    stem: str
+
+
+class Split(NamedTuple):
+    """A result that is too large for one worker."""
+
+    scene: SceneFiles
+    step: Step
+    survey: Survey
+    folder: str
+    """Where its pieces are staged."""
+
+
+class Assembly(NamedTuple):
+    split: Split
+    pieces: list[Piece]
+    seconds: float
+
+
+class PieceWork(NamedTuple):
+    split: Split
+    piece: Piece
+
+    @property
+    def key(self) -> str:
+        return f"{self.split.folder}/{self.piece.name}"
+
+
+class Staged(NamedTuple):
+    folder: str
+    seconds: float
+    failure: Row | None = None
+
+
+class Outcome(NamedTuple):
+    rows: list[Row]
+    assemblies: list[Assembly]
+    """What has to wait for its pieces."""
 
 
 @dataclass(frozen=True)
 class SceneWorker:
-    """Doing the same work twice does no harm, so Ray may retry it."""
+    """Doing any of this twice does no harm, so Ray may retry it."""
 
     reader: SceneReader
     output: Store
     recipes: Mapping[str, Recipe]
-    metrics: tuple[str, ...]
     run: str
+    tile: int | None = None
+    _surveys: dict[str, Survey] = field(default_factory=dict)
+    _open_split: dict[str, Rendering] = field(default_factory=dict)
 
-    def do(self, work: Work) -> list[Row]:
-        started = time.perf_counter()
+    def survey_camera(self, work: CameraWork) -> str | None:
+        """The key of the stored survey. If there is none, each scene will say what is wrong."""
+        for scene in work.scenes:
+            try:
+                rendering = start_rendering(self.reader.open(scene), self.recipes[work.label])
+                key, data = encode_survey(rendering.survey, work.stem)
+                self.output.publish(key, data)
+            except Exception:
+                continue
+            return key
+        return None
+
+    def fuse(self, work: Work) -> Outcome:
+        """Finish the scene's results that are small, and cut the others into pieces."""
+        started, outcome = time.perf_counter(), Outcome([], [])
         try:
-            sources = self.reader.read(work.scene.keys)
+            sources = self.reader.open(work.scene)
         except Exception as error:
             return self.give_up(work, error)
         reading_share = (time.perf_counter() - started) / len(work.steps)
 
-        rows = []
         for step in work.steps:
             try:
+                started = time.perf_counter() - reading_share
+                survey = self._camera_survey(work.scene, step, sources)
+                rendering = start_rendering(sources, self.recipes[step.label], survey)
                 if step.row_to_score:
-                    rows.append(self._score_again(step.row_to_score, sources))
+                    outcome.rows.append(self._score_again(step.row_to_score, step, rendering))
+                elif len(pieces := rendering.pieces(self.tile)) > 1:
+                    split = Split(
+                        work.scene, step, rendering.survey, self._staging(work.scene, step)
+                    )
+                    outcome.assemblies.append(
+                        Assembly(split, pieces, time.perf_counter() - started)
+                    )
                 else:
-                    rows.append(self._fuse(work.scene, step, sources, reading_share))
+                    outcome.rows.append(self._publish(work.scene, step, rendering.render, started))
             except Exception as error:
-                rows.append(self._failed_row(work.scene, step, error))
-        return rows
+                outcome.rows.append(self.failed_row(work.scene, step, error))
+        return outcome
 
-    def give_up(self, work: Work, error: Exception) -> list[Row]:
-        return [self._failed_row(work.scene, step, error) for step in work.steps]
+    def give_up(self, work: Work, error: Exception) -> Outcome:
+        return Outcome([self.failed_row(work.scene, step, error) for step in work.steps], [])
 
-    def _fuse(self, scene: SceneFiles, step: Step, sources: Sources, reading: float) -> Row:
-        started, recipe = time.perf_counter(), self.recipes[step.label]
-        result = render(sources, recipe.method, recipe.format, self.metrics)
-        key = f"fused/{recipe.label}/{scene.name}{result.suffix}"
-        version = self.output.publish(key, result.data)
-        if step.former_output not in (None, key):
-            self.output.delete(step.former_output)
-        return self._row(scene, recipe) | {
-            "status": "ok",
-            "warnings": list(result.warnings),
-            "output": key,
-            "output_version": version,
-            "taken_at": sources.taken_at,
-            "width": result.shape[1],
-            "height": result.shape[0],
-            "seconds": reading + time.perf_counter() - started,
-            "scored": list(result.scores),
-            **result.scores,
-        }
+    def stage(self, work: PieceWork) -> Staged:
+        started = time.perf_counter()
+        try:
+            self.output.publish(work.key, self._reopen(work.split).render_piece(work.piece))
+        except Exception as error:
+            return self.give_up_piece(work, error)
+        return Staged(work.split.folder, time.perf_counter() - started)
 
-    def _score_again(self, row: Row, sources: Sources) -> Row:
-        stored = decode(self.output.read(row["output"]), self.output.locate(row["output"]))
-        missing = [name for name in self.metrics if name not in row["scored"]]
-        scores = score_scene(sources.scene, stored.pages[0], missing)
-        return row | scores | {"run": self.run, "scored": [*row["scored"], *missing]}
+    def give_up_piece(self, work: PieceWork, error: Exception) -> Staged:
+        self._open_split.clear()  # A file whose read has failed is opened afresh.
+        split = work.split
+        return Staged(split.folder, 0, self.failed_row(split.scene, split.step, error))
 
-    def _failed_row(self, scene: SceneFiles, step: Step, error: Exception) -> Row:
-        if isinstance(error, NightfuseError):
-            reason = str(error)
-        else:
-            files = ", ".join(map(self.reader.store.locate, scene.keys))
-            reason = f"{files}: {type(error).__name__}: {first_line(error)}"
-        return self._row(scene, self.recipes[step.label]) | {
+    def assemble(self, assembly: Assembly) -> Row:
+        split, started = assembly.split, time.perf_counter() - assembly.seconds
+        pieces = (self.output.read(PieceWork(split, piece).key) for piece in assembly.pieces)
+        try:
+            finish = partial(self._reopen(split).assemble, pieces)
+            row = self._publish(split.scene, split.step, finish, started)
+        except Exception as error:
+            row = self.give_up_assembly(assembly, error)
+        self._open_split.clear()
+        return row
+
+    def give_up_assembly(self, assembly: Assembly, error: Exception) -> Row:
+        return self.failed_row(assembly.split.scene, assembly.split.step, error)
+
+    def failed_row(self, scene: SceneFiles, step: Step, error: Exception) -> Row:
+        reason = str(error)
+        if not isinstance(error, NightfuseError):
+            reason = f"{type(error).__name__}: {first_line(error)}"
+        if not isinstance(error, DamagedFileError | StorageError):
+            reason = f"{names_of(self.reader.files(scene))}: {reason}"
+        return self._row(scene, step) | {
             "status": "failed",
             "error": reason,
             # Sources that were fused before are sound, whatever went wrong while scoring them.
             "bad_input": isinstance(error, InputError) and not step.row_to_score,
         }
 
-    def _row(self, scene: SceneFiles, recipe: Recipe) -> Row:
+    def _camera_survey(
+        self, scene: SceneFiles, step: Step, sources: "Stills | Clips"
+    ) -> Survey | None:
+        if scene.camera is None:
+            return None
+        recipe, key = self.recipes[step.label], step.camera_key
+        if key is None:
+            start_rendering(sources, recipe).survey  # noqa: B018  It says why, if the scene is bad.
+            raise StorageError(
+                f"the camera {scene.camera} has no survey yet; the next run tries again"
+            )
+        if key not in self._surveys:
+            data = self.output.read(key)
+            self._surveys[key] = decode_survey(data, self.output.locate(key), recipe.method)
+        return self._surveys[key]
+
+    def _reopen(self, split: Split) -> Rendering:
+        """A worker mostly gets pieces of one scene in a row, so that one stays open."""
+        if split.folder not in self._open_split:
+            self._open_split.clear()
+            sources, recipe = self.reader.open(split.scene), self.recipes[split.step.label]
+            self._open_split[split.folder] = start_rendering(sources, recipe, split.survey)
+        return self._open_split[split.folder]
+
+    def _staging(self, scene: SceneFiles, step: Step) -> str:
+        owner = hashlib.sha256(f"{step.label}/{scene.name}".encode()).hexdigest()[:16]
+        return f"staging/{owner}-{self.recipes[step.label].fingerprint(scene, step.camera_key)}"
+
+    def _publish(
+        self, scene: SceneFiles, step: Step, render: Callable[[Path], Rendered], started: float
+    ) -> Row:
+        with tempfile.TemporaryDirectory(prefix="nightfuse-") as folder:
+            result = render(Path(folder))
+            key = f"fused/{step.label}/{scene.name}{result.file.suffix}"
+            version = self.output.publish_file(key, result.file)
+        if step.former_output not in (None, key):
+            self.output.delete(step.former_output)
+        return self._row(scene, step) | {
+            "status": "ok",
+            "warnings": list(result.warnings),
+            "output": key,
+            "output_version": version,
+            "taken_at": result.taken_at,
+            "width": result.shape[1],
+            "height": result.shape[0],
+            "seconds": time.perf_counter() - started,
+            "scored": list(result.scores),
+            **result.scores,
+        }
+
+    def _score_again(self, row: Row, step: Step, rendering: Rendering) -> Row:
+        stored = File(self.output, row["output"], self.output.stat(row["output"]).size)
+        missing = [name for name in self.recipes[step.label].metrics if name not in row["scored"]]
+        scores = rendering.score(stored, missing)
+        scored = list(dict.fromkeys([*row["scored"], *scores]))
+        return row | scores | {"run": self.run, "scored": scored}
+
+    def _row(self, scene: SceneFiles, step: Step) -> Row:
+        recipe = self.recipes[step.label]
         return {
             "scene": scene.name,
             "label": recipe.label,
@@ -99,7 +235,8 @@ class SceneWorker:
             "bad_input": False,
             "warnings": [],
             "sources": list(scene.keys),
-            "fingerprint": recipe.fingerprint(scene),
+            "fingerprint": recipe.fingerprint(scene, step.camera_key),
             "run": self.run,
+            "camera": scene.camera,
             "scored": [],
         }

@@ -13,6 +13,8 @@ from fusion.metrics.windows import gaussian, halve, local_mean
 _NOISE_VARIANCE = 0.005 * 255**2
 _FLAT_VARIANCE = 1e-10
 _INFORMATION_FLOOR = 1e-7
+_COARSEST_SPAN = 41
+_STRIP_ROWS = 1024  # The reduced planes are made a strip at a time. A multiple of 8.
 
 # No 8-bit variance exceeds 127.5^2, so a factor is at most 51 and this many cannot overflow.
 _FACTORS_PER_LOGARITHM = 128
@@ -31,18 +33,28 @@ def visual_fidelity(scene: Scene) -> float | None:
     """
     planes = (*scene.sources, scene.fused)
     first, second, third, fourth = (gaussian(size, size / 5) for size in (17, 9, 5, 3))
-    # The second scale has no weight, so it is only a step on the way to the third.
-    quarters = [halve(halve(plane, scene.valid, second), None, third) for plane in planes]
-    eighths = [halve(plane, None, fourth) for plane in quarters]
-    fine = _share_kept(planes, scene.valid, first)
-    medium = _share_kept(quarters, None, third)
-    coarse = _share_kept(eighths, None, fourth)
-    if fine is None or medium is None or coarse is None:
+    totals = np.zeros((3, 2))
+    totals[0] = _information(planes, scene.valid, first)
+    for top in range(0, len(scene.fused), _STRIP_ROWS):
+        rows = slice(top, top + _STRIP_ROWS + _COARSEST_SPAN - 1)
+        valid = None if scene.valid is None else scene.valid[rows]
+        # The second scale has no weight, so it is only a step on the way to the third.
+        quarters = [halve(halve(plane[rows], valid, second), None, third) for plane in planes]
+        eighths = [halve(plane, None, fourth) for plane in quarters]
+        totals[1] += _information(quarters, None, third, most_rows=_STRIP_ROWS // 4)
+        totals[2] += _information(eighths, None, fourth, most_rows=_STRIP_ROWS // 8)
+    if not totals[:, 1].all():
         return None
+    fine, medium, coarse = totals[:, 0] / totals[:, 1]
     return (fine + 0.15 * medium + coarse) / 2.15
 
 
-def _share_kept(planes: Sequence[Grey | Floats], valid: Mask | None, taps: Floats) -> float | None:
+def _information(
+    planes: Sequence[Grey | Floats], valid: Mask | None, taps: Floats, most_rows: int | None = None
+) -> Floats:
+    """The information kept and present, in the windows that start in the first `most_rows`."""
+    if most_rows:
+        planes = [plane[: most_rows + len(taps) - 1] for plane in planes]
     totals = np.zeros(2)
     for region in tiles(planes[0].shape, overlap=len(taps) - 1):
         a, b, f = (read(plane, valid, region) for plane in planes)
@@ -50,8 +62,7 @@ def _share_kept(planes: Sequence[Grey | Floats], valid: Mask | None, taps: Float
         pairs = (a, a), (b, b), (f, f), (a, f), (b, f)
         products = [local_mean(x * y, taps).ravel() for x, y in pairs]
         totals += _sum_information(tuple(means), tuple(products))
-    kept, present = totals
-    return kept / present if present else None
+    return totals
 
 
 @kernel(reorder_sums=True)

@@ -14,13 +14,14 @@ LEVELS = np.arange(256, dtype=np.int64)
 _COUNTABLE_SHAPE = (2048, 4096)
 
 
-def joint_histogram(first: Grey, second: Grey, valid: Mask | None) -> Counts:
-    """Count, at [x, y], the valid pixels where `first` is x and `second` is y."""
+def joint_histogram(first: Grey, second: Grey, *masks: Mask | None) -> Counts:
+    """Count, at [x, y], the pixels in all masks where `first` is x and `second` is y."""
     counts = np.zeros((256, 256), np.int64)
     for region in tiles(first.shape, size=_COUNTABLE_SHAPE):
         # OpenCV misreads some strides, such as a broadcast column's.
         planes = [np.ascontiguousarray(plane[region]) for plane in (first, second)]
-        mask = None if valid is None else np.ascontiguousarray(valid[region]).view(np.uint8)
+        given = [mask[region] for mask in masks if mask is not None]
+        mask = np.logical_and.reduce(given).view(np.uint8) if given else None
         counts += cv2.calcHist(planes, [0, 1], mask, [256, 256], [0, 256, 0, 256]).astype(np.int64)
     return counts
 

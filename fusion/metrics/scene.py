@@ -43,8 +43,8 @@ class Scene:
         """Joint histograms of fused pixels with the next to the right, and with the next below."""
 
         def count_pairs(these: Region, following: Region) -> Counts:
-            both_valid = None if self.valid is None else self.valid[these] & self.valid[following]
-            return joint_histogram(self.fused[these], self.fused[following], both_valid)
+            masks = [] if self.valid is None else [self.valid[these], self.valid[following]]
+            return joint_histogram(self.fused[these], self.fused[following], *masks)
 
         return count_pairs(np.s_[:, :-1], np.s_[:, 1:]), count_pairs(np.s_[:-1, :], np.s_[1:, :])
 

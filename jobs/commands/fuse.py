@@ -32,8 +32,17 @@ def fuse(
     source: options.Sources = None,
     manifest: options.Manifest = None,
     ranges: options.Ranges = None,
+    bands: options.Bands = None,
+    nodata: options.Nodata = None,
+    register: options.Register = None,
+    time_tolerance: options.TimeTolerance = None,
+    camera: options.Cameras = None,
+    refresh_cameras: Annotated[
+        bool, Option("--refresh-cameras", help="Survey each camera anew, from its last scene.")
+    ] = False,
+    tile: options.Tile = None,
     metrics: options.Metrics = None,
-    file_format: Annotated[
+    format: Annotated[
         str | None, Option("--format", metavar="png|jpeg|tiff", help="[default: PNG if it fits]")
     ] = None,
     only: options.Only = None,
@@ -53,39 +62,19 @@ def fuse(
     Without INPUT and OUTPUT it follows $NIGHTFUSE_CONFIG, else ./nightfuse.toml; with neither, it
     fuses a synthetic demo archive.
     """
-    if demo and (input or config):
+    flags = options.as_config_keys(locals())
+    if flags.pop("demo", False) and (input or config):
         raise SettingsError("--demo takes no INPUT, OUTPUT or --config")
     if not (input or config or demo):
         config = _usual_config()
     if not (input or config):
-        input, output = _prepare_demo()
-    flags = {
-        "input": input,
-        "output": output,
-        "task": task,
-        "method": method,
-        "set": options.parse_settings(settings),
-        "source": source,
-        "manifest": manifest,
-        "range": options.parse_ranges(ranges),
-        "metrics": metrics,
-        "format": file_format,
-        "only": only,
-        "limit": limit,
-        "workers": workers,
-        "gpus_per_worker": gpus_per_worker,
-        "wait": wait,
-        "dry_run": dry_run or None,
-        "force": force or None,
-        "max_failures": max_failures,
-    }
+        flags["input"], flags["output"] = _prepare_demo()
     run = FuseRun(FuseConfig.load(config, flags))
     _show_plan(run.summary)
     if run.config.dry_run:
         _show_details(run)
         return ExitCode.DONE
-    with progress(len(run.plan.work), "scenes") as advance:
-        summary = run.execute(advance)
+    summary = run.execute(progress)
     _show_outcome(summary)
     return ExitCode.DONE if summary.status == "ok" else ExitCode.SCENES_FAILED
 

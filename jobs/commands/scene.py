@@ -5,34 +5,43 @@ from typing import Annotated
 from typer import Argument, Option
 
 from fusion.metrics import select_metrics
-from fusion.tasks import DEFAULT_TASK, task_named
 from jobs import options
 from jobs.output import complain, say
+from pipelines.config import SourceConfig
 from pipelines.single_scene import fuse_files
 
 
 def scene(
     sources: Annotated[
-        list[str], Argument(metavar="SOURCE...", help="Infrared then visible, or the frames.")
+        list[str],
+        Argument(metavar="SOURCE...", help="In the task's order, such as infrared then visible."),
     ],
     output: Annotated[
-        str, Option("--output", "-o", metavar="FILE", help="Ends in .png, .jpg or .tif.")
+        str, Option("--output", "-o", metavar="FILE", help="Ends in .png, .jpg, .tif or .mp4.")
     ],
     task: options.Task = None,
     method: Annotated[str | None, Option(metavar="NAME", help="[default: the task's]")] = None,
     settings: options.Settings = None,
     ranges: options.Ranges = None,
+    bands: options.Bands = None,
+    nodata: options.Nodata = None,
+    register: options.Register = None,
+    tile: options.Tile = None,
     metrics: options.Metrics = None,
 ) -> None:
     """Fuse one scene, without Ray."""
+    flags = options.as_config_keys(locals())
+    config = SourceConfig.load(
+        None, {key: flags[key] for key in ("task", "range", "bands", "nodata", "register")}
+    )
     result = fuse_files(
         sources,
         output,
-        task=task_named(task or DEFAULT_TASK),
+        config.source_options,
         method=method,
-        settings=options.parse_settings(settings),
-        ranges=options.parse_ranges(ranges),
+        settings=flags["set"],
         metrics=select_metrics(metrics),
+        tile=tile,
     )
     for warning in result.warnings:
         complain(warning, "warning")

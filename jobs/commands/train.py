@@ -1,7 +1,7 @@
 """`nightfuse train`."""
 
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
@@ -32,6 +32,11 @@ def train(
     source: options.Sources = None,
     manifest: options.Manifest = None,
     ranges: options.Ranges = None,
+    bands: options.Bands = None,
+    nodata: options.Nodata = None,
+    register: options.Register = None,
+    time_tolerance: options.TimeTolerance = None,
+    camera: options.Cameras = None,
     only: options.Only = None,
     limit: options.Limit = None,
     workers: options.Workers = None,
@@ -42,7 +47,7 @@ def train(
 
     The same command resumes a run that was killed.
     """
-    flags = training_flags(locals())
+    flags = options.as_config_keys(locals())
     from pipelines.training.config import TrainConfig
     from pipelines.training.journal import MODEL, Journal, polling
     from pipelines.training.run import open_training_archive, plan_run
@@ -72,15 +77,6 @@ def train(
                 train_on_cluster(run)
     chosen.output_store.publish(MODEL, run.folder.read(MODEL))
     show_outcome(run, shown.latest, chosen.output_store.locate(MODEL))
-
-
-def training_flags(arguments: Mapping[str, Any]) -> dict[str, Any]:
-    """The arguments of `train` or `tune`, as the keys of a config file."""
-    flags = dict(arguments)
-    del flags["config"]
-    flags["set"] = options.parse_settings(flags.pop("settings"))
-    flags["range"] = options.parse_ranges(flags.pop("ranges"))
-    return flags
 
 
 def show_plan(run: "Run") -> None:

@@ -6,7 +6,7 @@ from typer import Option
 
 from fusion.errors import SettingsError
 from jobs import options
-from jobs.commands.train import RecipeName, describe, show_outcome, show_plan, training_flags
+from jobs.commands.train import RecipeName, describe, show_outcome, show_plan
 from jobs.output import say
 from pipelines.cluster.session import ray_session
 
@@ -20,6 +20,11 @@ def tune(
     source: options.Sources = None,
     manifest: options.Manifest = None,
     ranges: options.Ranges = None,
+    bands: options.Bands = None,
+    nodata: options.Nodata = None,
+    register: options.Register = None,
+    time_tolerance: options.TimeTolerance = None,
+    camera: options.Cameras = None,
     only: options.Only = None,
     limit: options.Limit = None,
     workers: Annotated[
@@ -33,7 +38,7 @@ def tune(
     Takes --set trials=N and the settings of train. A weight that is set stays fixed. The same
     command resumes a search, and more trials extend it.
     """
-    flags = training_flags(locals())
+    flags = options.as_config_keys(locals())
     from pipelines.training.config import TuneConfig
     from pipelines.training.journal import MODEL, polling
     from pipelines.training.run import open_training_archive, plan_run

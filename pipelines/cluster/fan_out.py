@@ -31,8 +31,16 @@ class Worker(Protocol[_Taken, _Given]):
         """The result for an item that keeps killing the process."""
 
 
+@dataclass(frozen=True)
+class Calls(Generic[Item, Result]):
+    """A `Worker` made of two functions."""
+
+    do: Callable[[Item], Result]
+    give_up: Callable[[Item, Exception], Result]
+
+
 def fan_out(
-    worker: Worker[Item, Result],
+    worker: Worker[Item, Result] | Calls[Item, Result],
     items: Sequence[Item],
     estimate_seconds: Callable[[Item], float],
     demand: Demand,

@@ -50,7 +50,7 @@ class NodeCheck:
             return f"has nightfuse {product_version()}, and the driver has {self.version}"
         for store, key in self.visible:
             try:
-                store.confirm(key)
+                store.stat(key)
             except StorageError as error:
                 return f"{error}; every node needs the same shared folders or credentials"
         return None

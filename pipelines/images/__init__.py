@@ -1,23 +1,46 @@
-"""Image files to arrays and back."""
+"""Image files to sources, and results to files."""
+
+import io
 
 from fusion.errors import InputError
-from pipelines.errors import first_line
+from pipelines.errors import blaming
 from pipelines.images.photographs import decode_photograph
-from pipelines.images.picture import Picture
-from pipelines.images.rasters import decode_raster, raster_driver
-from pipelines.images.writing import SUFFIXES, Format, encode
+from pipelines.images.picture import Picture, Reading
+from pipelines.storage import Store
 
-__all__ = ["SUFFIXES", "Format", "Picture", "decode", "encode"]
+# Naming the driver keeps GDAL from following a file that only points to other files.
+_RASTER_DRIVERS = {
+    "GTiff": (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+"),
+    "JP2OpenJPEG": (b"\0\0\0\x0cjP  ", b"\xff\x4f\xff\x51"),
+}
+_MOST_BYTES_FETCHED_WHOLE = 24 * 2**20
 
 
-def decode(data: bytes, name: str) -> Picture:
-    """Decode a whole file, or raise an `InputError` that names it."""
-    if not data:
-        raise InputError(f"{name}: the file is empty")
-    try:
-        driver = raster_driver(data)
-        return decode_raster(data, driver) if driver else decode_photograph(data)
-    except MemoryError:
-        raise
-    except Exception as error:  # Decoders meet damaged data with all kinds of errors.
-        raise InputError(f"{name}: {first_line(error)}") from error
+def open_picture(store: Store, key: str, size: int, reading: Reading | None = None) -> Picture:
+    """Open a file of `size` bytes. Of a large raster, only the header is read."""
+    reading = reading or Reading()
+    if size <= _MOST_BYTES_FETCHED_WHOLE:
+        return decode(store.read(key), store.locate(key), reading)
+    with store.open(key) as file:
+        driver = _raster_driver(file.read(16))
+    if not driver:
+        return decode(store.read(key), store.locate(key), reading)
+    from pipelines.images.rasters import open_raster
+
+    with blaming(store.locate(key)):
+        return open_raster(lambda: store.open(key), store.locate(key), driver, reading)
+
+
+def decode(data: bytes, name: str, reading: Reading | None = None) -> Picture:
+    with blaming(name):
+        if not data:
+            raise InputError("the file is empty")
+        if driver := _raster_driver(data):
+            from pipelines.images.rasters import open_raster  # GDAL is slow to import.
+
+            return open_raster(lambda: io.BytesIO(data), name, driver, reading or Reading())
+        return decode_photograph(data, reading or Reading())
+
+
+def _raster_driver(start: bytes) -> str | None:
+    return next((name for name, marks in _RASTER_DRIVERS.items() if start.startswith(marks)), None)

@@ -1,4 +1,4 @@
-"""What a decoded file holds, whichever library read it."""
+"""What an image file holds, whichever library reads it."""
 
 from dataclasses import dataclass
 from datetime import datetime
@@ -7,28 +7,66 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fusion.errors import InputError
-from fusion.ranges import Image
-
-MAX_PIXELS = 170_000_000
+from fusion.sources import Image, Source
 
 
 class Georeference(NamedTuple):
     crs: Any
     transform: Any
+    """rasterio's, from (column, row) to map coordinates."""
+
+
+class Band(NamedTuple):
+    name: str | None = None
+    colour: str = "undefined"
+    scale: float = 1.0
+    offset: float = 0.0
+    unit: str | None = None
 
 
 @dataclass(frozen=True)
 class Picture:
-    pages: list[Image]
-    """Upright, of (rows, cols, bands), without alpha."""
+    pages: list[Source]
+    """Upright. Alpha, masks and nodata have become invalid pixels."""
     georeference: Georeference | None = None
+    bands: tuple[Band, ...] = ()
+    """Empty for photographs."""
+    nodata: float | None = None
     taken_at: datetime | None = None
     warnings: tuple[str, ...] = ()
 
 
-def require_within_limit(width: int, height: int) -> None:
-    if width * height > MAX_PIXELS:
-        raise InputError(f"{width}x{height} is over the limit of {MAX_PIXELS:,} pixels")
+@dataclass(frozen=True)
+class Reading:
+    """How to read one file."""
+
+    bands: tuple[str, ...] = ()
+    """Numbers from 1, or names."""
+    nodata: float | None = None
+    """The user's, which wins over the file's own."""
+    untagged_nodata: float | None = None
+    """For a file that has none."""
+    wants_raw_counts: bool = False
+    most_values_held: int = 4096**2
+    """Larger rasters are read a window at a time."""
+
+
+def choose_bands(wanted: tuple[str, ...], bands: list[Band]) -> list[int]:
+    """The positions, from 0, of the bands that the user asked for."""
+    positions = {str(number): number - 1 for number in range(1, len(bands) + 1)}
+    positions |= {band.colour: n for n, band in enumerate(bands) if band.colour != "undefined"}
+    positions |= {band.name.lower(): n for n, band in enumerate(bands) if band.name}
+    for name in wanted:
+        if name.lower() not in positions:
+            raise InputError(f"has no band {name!r}, only {', '.join(positions)}")
+    return [positions[name.lower()] for name in wanted] or list(range(len(bands)))
+
+
+def lacking(values: Image, nodata: float | None) -> Image | None:
+    """Where (rows, cols, bands) hold nodata. In 8 bits, a lone 0 or 255 is just a strong colour."""
+    if nodata is None or not (is_nodata := values == nodata).any():
+        return None
+    return is_nodata.all(axis=2) if values.dtype.itemsize == 1 else is_nodata.any(axis=2)
 
 
 def upright(image: Image, orientation: int | None) -> Image:
@@ -39,4 +77,4 @@ def upright(image: Image, orientation: int | None) -> Image:
         image = image[:, ::-1]
     if orientation in (3, 4, 7, 8):
         image = image[::-1]
-    return np.ascontiguousarray(np.atleast_3d(image))
+    return np.ascontiguousarray(image)

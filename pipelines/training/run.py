@@ -53,7 +53,7 @@ def plan_run(config: TrainConfig, archive: Archive, workers: int | None, *facts:
     """Wait for the workers, and name the run after all that shapes it, so that it can resume."""
     hardware = find_hardware(config, workers)
     recipe = config.recipe_for(on_gpu=hardware.has_cuda)
-    name = digest(recipe, hardware.workers, archive.scenes, archive.reader.ranges, *facts)
+    name = digest(recipe, hardware.workers, archive.scenes, archive.reader.options.facts, *facts)
     folder = inside(config.output_store, f"runs/{name}")
     folder.publish(_RECIPE, recipe.model_dump_json(by_alias=True, indent=1).encode())
     check = NodeCheck(product_version(), (*archive.witness(), (folder, _RECIPE)))

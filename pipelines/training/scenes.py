@@ -1,19 +1,25 @@
 """An archive's scenes, split into those to train on and those to validate on."""
 
 import hashlib
+from bisect import bisect_left
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
-from typing import Self
+from itertools import accumulate, chain
+from typing import NamedTuple, Self
 
 from fusion.aaf.batches import SCENES_IN_MEMORY, Pair, PairReader
 from fusion.aaf.recipes import Recipe
 from fusion.errors import InputError, SettingsError
 from pipelines.archive import Archive, SceneFiles, SceneReader
 from pipelines.errors import StorageError
+from pipelines.opening import is_clip
+from pipelines.sources import Stills
 from pipelines.storage import Store
 
 _SCENES_PER_HELD_OUT = 5
+_SHOTS_PER_CLIP = 16
 _SKIPPED = "skipped"
 
 
@@ -21,12 +27,44 @@ def digest(*facts: object) -> str:
     return hashlib.blake2b(repr(facts).encode(), digest_size=6).hexdigest()
 
 
+class Shot(NamedTuple):
+    """A scene to learn from or, of a clip, the frames at a share of its length."""
+
+    scene: SceneFiles
+    share: float | None = None
+
+    @property
+    def name(self) -> str:
+        return self.scene.name if self.share is None else f"{self.scene.name}@{self.share}"
+
+
 def require_enough_scenes(archive: Archive) -> None:
-    if len(archive.scenes) < _SCENES_PER_HELD_OUT:
+    groups, place = _groups(archive), archive.reader.store.url
+    if sum(map(len, groups)) < _SCENES_PER_HELD_OUT:
         raise SettingsError(
-            f"{archive.reader.store.url} has {len(archive.scenes)} scene(s), too few to hold some "
+            f"{place} has {len(archive.scenes)} scene(s), too few to hold some "
             f"out for validation: training needs at least {_SCENES_PER_HELD_OUT}"
         )
+    if len(groups) < 2:
+        raise SettingsError(
+            f"{place} is all one clip or camera, and validation holds out whole ones: "
+            "training needs at least 2"
+        )
+
+
+def _groups(archive: Archive) -> list[list[Shot]]:
+    """Shots that are too alike to validate on one and train on another: a camera's, or a clip's.
+
+    They are ordered by hashes of their names, so every seed holds out the same ones.
+    """
+    groups = defaultdict(list)
+    for scene in sorted(archive.scenes, key=lambda scene: digest(scene.name)):
+        shares = [(n + 0.5) / _SHOTS_PER_CLIP for n in range(_SHOTS_PER_CLIP)]
+        shots = (
+            [Shot(scene, share) for share in shares] if is_clip(scene.keys[0]) else [Shot(scene)]
+        )
+        groups[scene.camera or scene.name] += shots
+    return [groups[name] for name in sorted(groups, key=digest)]
 
 
 @dataclass(frozen=True)
@@ -34,18 +72,23 @@ class Split:
     """Addresses, never pixels: each worker reads what it needs."""
 
     reader: SceneReader
-    training: list[SceneFiles]
-    held_out: list[SceneFiles]
+    training: list[Shot]
+    held_out: list[Shot]
     notes: Store
     """Where workers say which scenes they had to skip."""
 
     @classmethod
     def of(cls, archive: Archive, recipe: Recipe, workers: int, notes: Store) -> Self:
-        """Scenes are ordered by a hash of their names, so every seed holds out the same ones."""
-        scenes = sorted(archive.scenes, key=lambda scene: digest(scene.name))
-        held_out = min(recipe.held_out, len(scenes) // _SCENES_PER_HELD_OUT)
+        groups = _groups(archive)
+        wanted = min(recipe.held_out, sum(map(len, groups)) // _SCENES_PER_HELD_OUT)
+        sizes = list(accumulate(map(len, groups)))
+        count = min(bisect_left(sizes, wanted) + 1, len(groups) - 1)
+        held_out, training = (
+            sorted(chain.from_iterable(part), key=lambda shot: digest(shot.name))
+            for part in (groups[:count], groups[count:])
+        )
         within_reach = workers * (SCENES_IN_MEMORY + recipe.steps)
-        return cls(archive.reader, scenes[held_out:][:within_reach], scenes[:held_out], notes)
+        return cls(archive.reader, training[:within_reach], held_out[:wanted], notes)
 
     def readers_for(self, worker: int, workers: int) -> list[PairReader]:
         """Workers share a small archive, and divide a large one."""
@@ -65,10 +108,20 @@ class Split:
         folder = self.notes.beside(self.notes.locate(_SKIPPED))
         return sorted(folder.read(key).decode() for key in folder.list())
 
-    def _read(self, scene: SceneFiles) -> Pair | None:
+    def _read(self, shot: Shot) -> Pair | None:
+        scene = shot.scene
         try:
-            windows = self.reader.read(scene.keys).scene.windows()
+            sources = self.reader.open(scene)
+            whole = (
+                sources.scene()
+                if isinstance(sources, Stills)
+                else sources.scene(share=shot.share or 0)
+            )
+            windows = whole.windows()
         except (InputError, StorageError) as error:
             self.notes.publish(f"{_SKIPPED}/{digest(scene.name)}.txt", str(error).encode())
             return None
-        return windows[int(digest(scene.name), 16) % len(windows)].planes
+        # Of a scene with nodata, only the windows that have the most data.
+        most = max(window.valid.mean() for window in windows)
+        fullest = [window for window in windows if window.valid.mean() >= 0.9 * most]
+        return fullest[int(digest(scene.name), 16) % len(fullest)].planes

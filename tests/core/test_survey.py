@@ -2,7 +2,7 @@ import numpy as np
 
 import fusion
 from fusion.engine import fuse_scene
-from fusion.scene import prepare_scene
+from fusion.preparation import prepare_scene
 from fusion.tasks import INFRARED_VISIBLE
 
 
@@ -36,4 +36,4 @@ def test_a_large_scene_is_surveyed_through_an_overview_and_a_lattice():
     assert method.overview.planes.shape == (2, 550, 2100)
     assert method.overview.pixel_sizes == (0.5, 0.5)
     assert [window.planes.shape for window in method.samples] == [(2, 512, 512)] * 8
-    assert method.samples[-1].origin == (1100 - 512, 4200 - 512)
+    assert method.samples[-1].origin == (825 - 256, 3675 - 256)

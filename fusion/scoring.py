@@ -1,0 +1,93 @@
+"""Taking the metrics of a result, on 8-bit luminance within each source's range."""
+
+import math
+import mmap
+import tempfile
+import threading
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from fusion.colour import luminance
+from fusion.errors import InputError
+from fusion.metrics import measure
+from fusion.ranges import Range, nominal_range
+from fusion.scene import Scene
+from fusion.sources import Source, as_source, fill_gaps, survey_regions
+from fusion.tiles import cut_tiles
+
+Scores = dict[str, float | None]
+
+_TILE_SIDE = 1024
+_GREY_LEVELS = Range(0, 255)
+_MOST_BYTES_IN_MEMORY = 160 * 2**20
+
+
+def score_scene(scene: Scene, fused: ArrayLike | Source, metrics: Iterable[str]) -> Scores:
+    """Score over the valid pixels. A sharpened scene also gets `ergas` and `sam`."""
+    result, metrics = as_source(fused, "the fused image"), tuple(metrics)
+    scene = scene.enlarged(max(result.shape[0] // scene.shape[0], 1))
+    if result.shape != scene.shape:
+        raise InputError(f"the fused image has the shape {result.shape}, not {scene.shape}")
+    if not metrics:
+        return {}
+    value_range = _range_of_result(scene, result)
+    with _scratch((len(scene.sources) + 2, *scene.shape)) as planes:
+        *levels, valid = planes
+        has_gaps = False
+        for region, _ in cut_tiles(scene.shape, _TILE_SIDE):
+            window, (values, known) = scene.read_on_grid(region)[1], result.read(region)
+            plane = luminance(value_range.to_unit(values))
+            valid[region] = window.valid if known is None else window.valid & known
+            has_gaps |= not valid[region].all()
+            for target, unit in zip(levels, [*window.planes, plane], strict=True):
+                with np.errstate(invalid="ignore"):  # What an invalid pixel becomes is not read.
+                    target[region] = _GREY_LEVELS.from_unit(unit, planes.dtype)
+        scores = measure(levels[:-1], levels[-1], metrics, valid.view(bool) if has_gaps else None)
+    if scene.task.sharpens and result.bands == scene.bands:
+        scores |= _consistency(scene, result, value_range)
+    return scores
+
+
+def _consistency(scene: Scene, result: Source, value_range: Range) -> Scores:
+    from fusion.pansharpen.consistency import Consistency
+
+    consistency = Consistency()
+    for tile in cut_tiles(scene.shape, _TILE_SIDE, halo=math.ceil(2 * scene.halo_unit)):
+        values, valid = result.read(tile.read)
+        planes = value_range.to_unit(fill_gaps([values], valid)[0].transpose(2, 0, 1))
+        consistency.add(planes, scene.read(tile.read)[1], tile.keep)
+    return consistency.scores()
+
+
+def _range_of_result(scene: Scene, result: Source) -> Range:
+    """The template's range, unless the result was plainly stored on the scale of another dtype."""
+    if result.dtype == scene.dtype:
+        return scene.value_range
+    samples = (result.read(region).values for region in survey_regions(result.shape))
+    same_units = result.dtype.kind in "fi" and any((values > 2).any() for values in samples)
+    return scene.value_range if same_units else nominal_range(result.dtype)
+
+
+@contextmanager
+def _scratch(shape: tuple[int, ...]) -> Iterator[NDArray[np.uint8]]:
+    """An array that lives on disk if it is large, with only its recent pages in memory."""
+    size = math.prod(shape)
+    if size <= _MOST_BYTES_IN_MEMORY:
+        yield np.empty(shape, np.uint8)
+        return
+    with tempfile.TemporaryFile() as file:
+        file.truncate(size)
+        pages, done = mmap.mmap(file.fileno(), size), threading.Event()
+
+    def release_pages() -> None:
+        while not done.wait(0.1):
+            pages.madvise(mmap.MADV_DONTNEED)
+
+    threading.Thread(target=release_pages, daemon=True).start()
+    try:
+        yield np.frombuffer(pages, np.uint8).reshape(shape)
+    finally:
+        done.set()

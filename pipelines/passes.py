@@ -1,0 +1,116 @@
+"""A run's passes over the cluster. A listing gives no sizes, so it takes up to three.
+
+1. Open each stale scene. Finish it if it is small; else survey it and cut it into pieces.
+2. Fuse those pieces, staged in the output under the scene's fingerprint.
+3. Assemble, score and publish each large scene.
+
+Before them, each camera that has no stored survey gets one.
+"""
+
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager
+from dataclasses import dataclass
+
+from pipelines.archive import SceneFiles
+from pipelines.cameras import StoredSurveys
+from pipelines.cluster.fan_out import Calls, Item, Result, fan_out
+from pipelines.cluster.nodes import NodeCheck
+from pipelines.cluster.session import Demand
+from pipelines.opening import is_clip
+from pipelines.planning import Work
+from pipelines.table import Row
+from pipelines.worker import Assembly, CameraWork, PieceWork, SceneWorker
+
+Progress = Callable[[int, str], AbstractContextManager[Callable[[int], None]]]
+"""From a total and its unit, to a function that is told how many more are done."""
+
+_SECONDS_PER_SCENE, _SECONDS_PER_PIXEL = 0.02, 0.4e-6
+_LOSSY_SUFFIXES = (".jpg", ".jpeg", ".webp")
+_SCENES_TRIED_PER_CAMERA = 20
+_ALONE = 60.0  # An estimate, in seconds, that gives an item a block of its own.
+
+
+@contextmanager
+def no_progress(total: int, unit: str) -> Iterator[Callable[[int], None]]:
+    yield lambda count: None
+
+
+@dataclass(frozen=True)
+class Passes:
+    worker: SceneWorker
+    demand: Demand
+    check: NodeCheck
+    progress: Progress
+
+    def survey_cameras(
+        self, scenes: Sequence[SceneFiles], surveys: StoredSurveys, *, refresh: bool
+    ) -> None:
+        """Add the missing surveys. With `refresh`, make all anew, from each camera's last scene."""
+        by_camera = defaultdict(list)
+        for scene in reversed(scenes) if refresh else scenes:
+            if scene.camera is not None:
+                by_camera[scene.camera].append(scene)
+        wanted = [
+            CameraWork(
+                own[:_SCENES_TRIED_PER_CAMERA], label, surveys.next_stem(camera, recipe.digest)
+            )
+            for camera, own in by_camera.items()
+            for label, recipe in self.worker.recipes.items()
+            if refresh or not surveys.key(camera, recipe.digest)
+        ]
+        for keys in self._each("cameras", wanted, self.worker.survey_camera, lambda *_: None):
+            for key in filter(None, keys):
+                surveys.add(key)
+
+    def fuse(self, work: Sequence[Work], staged: Collection[str]) -> Iterator[list[Row]]:
+        """Yield rows as their images are published. `staged` are the keys of usable pieces."""
+        worker = self.worker
+        assemblies: dict[str, Assembly] = {}
+        for outcomes in self._each("scenes", work, worker.fuse, worker.give_up, _scene_seconds):
+            assemblies |= {a.split.folder: a for outcome in outcomes for a in outcome.assemblies}
+            yield [row for outcome in outcomes for row in outcome.rows]
+
+        pieces = [PieceWork(a.split, piece) for a in assemblies.values() for piece in a.pieces]
+        pieces = [piece for piece in pieces if piece.key not in staged]
+        for block in self._each(
+            "tiles", pieces, worker.stage, worker.give_up_piece, _piece_seconds
+        ):
+            for folder, seconds, failure in block:
+                if assembly := assemblies.pop(folder, None):
+                    if failure:
+                        yield [failure]
+                    else:
+                        assemblies[folder] = assembly._replace(seconds=assembly.seconds + seconds)
+
+        ready = list(assemblies.values())
+        yield from self._each("large scenes", ready, worker.assemble, worker.give_up_assembly)
+        for folder in assemblies:  # Also after a failure, which a damaged piece may have caused.
+            worker.output.delete_folder(folder)
+
+    def _each(
+        self,
+        unit: str,
+        items: Sequence[Item],
+        do: Callable[[Item], Result],
+        give_up: Callable[[Item, Exception], Result],
+        seconds: Callable[[Item], float] = lambda _: _ALONE,
+    ) -> Iterator[list[Result]]:
+        if items:
+            with self.progress(len(items), unit) as advance:
+                for results in fan_out(Calls(do, give_up), items, seconds, self.demand, self.check):
+                    yield results
+                    advance(len(results))
+
+
+def _scene_seconds(work: Work) -> float:
+    """This goes by file sizes, which is good enough to pack blocks."""
+    pixels = sum(
+        stored.size * (100 if is_clip(key) else 6 if key.lower().endswith(_LOSSY_SUFFIXES) else 1)
+        for key, stored in zip(work.scene.keys, work.scene.stored, strict=True)
+    )
+    return len(work.steps) * (_SECONDS_PER_SCENE + _SECONDS_PER_PIXEL * pixels)
+
+
+def _piece_seconds(work: PieceWork) -> float:
+    return _SECONDS_PER_SCENE + _SECONDS_PER_PIXEL * work.piece.pixels
