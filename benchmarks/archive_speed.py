@@ -4,17 +4,13 @@ The archive is copies of the TNO pairs, as many as keep the loop busy for MINUTE
 """
 
 import math
-import os
-import subprocess
 import sys
 import tempfile
 import time
-from contextlib import suppress
 from pathlib import Path
 
-import psutil
-
 from benchmarks.common import Targets, data_set
+from benchmarks.processes import watch_job
 from fusion.catalogue import create_method
 from fusion.metrics import DEFAULT_METRICS
 from pipelines.archive import open_archive
@@ -35,29 +31,6 @@ def plain_loop(archive: Path, output: Path, metrics: tuple[str, ...]) -> float:
     return time.perf_counter() - started
 
 
-def job(archive: Path, output: Path) -> tuple[float, int]:
-    """Seconds from command to exit, Ray's start included, and the bytes of the largest worker."""
-    command = [sys.executable, "jobs/fuse_archive.py", archive, output, "--method=sr"]
-    started, largest = time.perf_counter(), 0
-    process = psutil.Popen(
-        command,
-        env=os.environ | {"RAY_ADDRESS": "local"},
-        stdout=subprocess.DEVNULL,
-        preexec_fn=lambda: os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[:2]),
-    )
-    while process.poll() is None:
-        with suppress(psutil.Error):
-            for worker in process.children(recursive=True):
-                if worker.name().startswith("ray::"):
-                    family = [worker, *worker.children()]
-                    largest = max(largest, sum(member.memory_info().rss for member in family))
-        with suppress(psutil.TimeoutExpired):
-            process.wait(0.5)
-    if process.returncode:
-        sys.exit("the job failed")
-    return time.perf_counter() - started, largest
-
-
 def main(minutes: float = 5) -> None:
     targets, tno = Targets(), data_set("tno-test")
     with tempfile.TemporaryDirectory() as name:
@@ -73,13 +46,14 @@ def main(minutes: float = 5) -> None:
         for copy in range(copies):
             (archive / f"copy{copy}").symlink_to(tno)
         loop_seconds = plain_loop(archive, folder / "loop", DEFAULT_METRICS)
-        job_seconds, worker_bytes = job(archive, folder / "job")
-        print(f"{38 * copies} scenes: the loop {loop_seconds:.0f} s, the job {job_seconds:.0f} s")
+        arguments = str(archive), str(folder / "job"), "--method=sr"
+        job = watch_job(*arguments)
+        print(f"{38 * copies} scenes: the loop {loop_seconds:.0f} s, the job {job.seconds:.0f} s")
         targets.at_least(
-            "the job on 2 CPUs, times the loop on one", loop_seconds / job_seconds, 1.6
+            "the job on 2 CPUs, times the loop on one", loop_seconds / job.seconds, 1.6
         )
-        targets.at_most("the largest worker with its child, GB", worker_bytes / 1e9, 1)
-        targets.at_most("a run with nothing to do, s", job(archive, folder / "job")[0], 3)
+        targets.at_most("the largest worker with its child, GB", job.largest_worker / 1e9, 1)
+        targets.at_most("a run with nothing to do, s", watch_job(*arguments).seconds, 3)
     targets.exit()
 
 

@@ -59,9 +59,7 @@ def relight(image: Floats, fused: Floats) -> Floats:
 def add_detail(image: Floats, change: Floats) -> Floats:
     """Add the fine part of a change in luminance to every band, which keeps the bands' means."""
     coarse = cv2.GaussianBlur(change, (2 * DETAIL_RADIUS + 1,) * 2, DETAIL_RADIUS / 3)
-    detail = (change - coarse)[..., None]
-    # Dark bands, such as blue over water, would be taken below black.
-    return np.maximum(image + detail, np.minimum(image, 0))
+    return image + (change - coarse)[..., None]
 
 
 @kernel()

@@ -77,6 +77,8 @@ class Method(ABC):
     """Windows start on multiples of this."""
     scale: int = 1
     """Output pixels along each side of an input pixel."""
+    prefers_gpu: ClassVar[bool] = False
+    """Whether `fuse` should give its workers GPUs where the cluster has them."""
     model_digest: str = ""
     """A hash of the dictionary or the weights in use."""
 

@@ -121,7 +121,8 @@ class Resampled(Derived):
         maps = [np.ascontiguousarray(np.broadcast_to(axis, shape)) for axis in (across, down)]
         values = self._interpolate(fill_gaps([values], valid)[0], maps)
         if valid is not None:
-            valid = valid[np.rint(down).astype(np.intp), np.rint(across).astype(np.intp)]
+            # Rounding halves to even would depend on where the tile starts.
+            valid = valid[(down + 0.5).astype(np.intp), (across + 0.5).astype(np.intp)]
         return Pixels(values, both(covered, valid))
 
     def _covered(self, x: Coordinates, y: Coordinates) -> NDArray[np.bool_]:

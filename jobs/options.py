@@ -58,6 +58,12 @@ Tile = Annotated[
     int | None,
     Option("--tile", metavar="PIXELS", min=16, help="Changes memory and parallelism only."),
 ]
+VideoQp = Annotated[
+    int | None,
+    Option(
+        "--video-qp", metavar="N", min=0, max=51, help="18 gives small clips. [default: 0, exact]"
+    ),
+]
 Metrics = Annotated[
     str | None, Option("--metrics", metavar="LIST", help="Names, default, all or none.")
 ]

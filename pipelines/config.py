@@ -174,6 +174,7 @@ class FuseConfig(ArchiveConfig):
     metrics: Words = ("default",)
     format: Format | None = None
     tile: int | None = Field(default=None, ge=16)
+    video_qp: int = Field(default=0, ge=0, le=51)
     refresh_cameras: bool = False
     dry_run: bool = False
     force: bool = False

@@ -58,10 +58,17 @@ def _recipe(label: str, variant: Variant, config: FuseConfig, reader: SceneReade
         "settings": chosen,
         "model": method.model_digest,
         "format": config.format,
+        "video_qp": config.video_qp,
     }
     digest = _digest({name: fact for name, fact in facts.items() if fact})
     return Recipe(
-        variant.method, method, config.format, select_metrics(config.metrics), label, digest
+        variant.method,
+        method,
+        config.format,
+        select_metrics(config.metrics),
+        label,
+        digest,
+        video_qp=config.video_qp,
     )
 
 

@@ -4,7 +4,7 @@ import json
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
 from functools import cached_property
 from pathlib import Path
@@ -62,6 +62,7 @@ class Request:
     method: Method
     format: Format | None
     metrics: Sequence[str]
+    video_qp: int = field(default=0, kw_only=True)
 
     @property
     def settings(self) -> dict[str, Any]:

@@ -24,6 +24,7 @@ def fuse_files(
     settings: Mapping[str, Any],
     metrics: Sequence[str],
     tile: int | None = None,
+    video_qp: int = 0,
 ) -> Rendered:
     """Fuse the files into `output`, in the format that its suffix names.
 
@@ -36,11 +37,11 @@ def fuse_files(
     chosen = create_method(name, task, settings, lambda model: Store.at(model).read())
     files = [File(store, "", store.stat().size) for store in stores]
     files_per_role = () if task.is_stack or len(files) <= 2 else (1, len(files) - 1)
+    request = Request(name, chosen, file_format, metrics, video_qp=video_qp)
     try:
         with tempfile.TemporaryDirectory(prefix="nightfuse-") as folder:
             sources = open_sources(files, files_per_role, options)
-            rendering = start_rendering(sources, Request(name, chosen, file_format, metrics))
-            result = rendering.render(Path(folder), tile)
+            result = start_rendering(sources, request).render(Path(folder), tile)
             target.publish_file("", result.file)
     except DamagedFileError:
         raise

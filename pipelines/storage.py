@@ -157,6 +157,9 @@ class RangeReader(io.RawIOBase):
     def seek(self, offset: int, whence: int = 0) -> int:
         return self._file.seek(offset, whence)
 
+    def readable(self) -> bool:
+        return True
+
     def seekable(self) -> bool:
         return True
 

@@ -41,6 +41,7 @@ def fuse(
         bool, Option("--refresh-cameras", help="Survey each camera anew, from its last scene.")
     ] = False,
     tile: options.Tile = None,
+    video_qp: options.VideoQp = None,
     metrics: options.Metrics = None,
     format: Annotated[
         str | None, Option("--format", metavar="png|jpeg|tiff", help="[default: PNG if it fits]")

@@ -27,6 +27,7 @@ def scene(
     nodata: options.Nodata = None,
     register: options.Register = None,
     tile: options.Tile = None,
+    video_qp: options.VideoQp = None,
     metrics: options.Metrics = None,
 ) -> None:
     """Fuse one scene, without Ray."""
@@ -42,6 +43,7 @@ def scene(
         settings=flags["set"],
         metrics=select_metrics(metrics),
         tile=tile,
+        video_qp=video_qp or 0,
     )
     for warning in result.warnings:
         complain(warning, "warning")

@@ -45,7 +45,7 @@ def write_cog(
     profile = {"height": rows, "width": cols, "count": scene.bands, "dtype": scene.dtype}
     profile |= {"tiled": True, "bigtiff": "if_safer", "photometric": "minisblack", "nodata": nodata}
     if place := heritage.georeference:
-        transform = place.transform * place.transform.scale(1 / engine.method.scale)
+        transform = place.transform @ place.transform.scale(1 / engine.method.scale)
         profile |= {"crs": place.crs, "transform": transform}
     with gdal():
         with rasterio.open(plain, "w", driver="GTiff", **profile) as raster:

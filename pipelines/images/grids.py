@@ -11,6 +11,7 @@ from fusion.tiles import Region, Shape, shape_of
 from pipelines.images.picture import Georeference
 
 _LATTICE = 32  # Pixels between the points that are projected exactly.
+_OUTLINE = 9
 _APART = "the sources' footprints do not overlap"
 
 
@@ -19,7 +20,7 @@ def line_up(
 ) -> tuple[Source, Affine]:
     """A source in the grid's CRS, at about its own resolution, and the transform to its pixels."""
     if place.crs == grid.crs or not (place.crs and grid.crs):
-        return source, Affine(*(~place.transform * grid.transform)[:6])
+        return source, Affine(*(~place.transform @ grid.transform)[:6])
     centre = np.array([source.shape[1] / 2]), np.array([source.shape[0] / 2])
     x, y = _project(centre[0] + [0, 1, 0], centre[1] + [0, 0, 1], place, grid)
     size = Affine(a=x[1] - x[0], b=x[2] - x[0], d=y[1] - y[0], e=y[2] - y[0]).step
@@ -27,29 +28,37 @@ def line_up(
         raise InputError(_APART)
     size = round(size) if math.isclose(size, round(size), rel_tol=0.02) else size
     pixel = max(size, 1.0)
-    own_grid = Georeference(grid.crs, grid.transform * grid.transform.scale(pixel))
+    rows, cols = source.shape
+    outline = np.meshgrid(np.linspace(0, cols, _OUTLINE), np.linspace(0, rows, _OUTLINE))
+    _spanned(*_project(outline[0], outline[1], place, grid), shape, slack=0)  # Or they are apart.
+    to_own = Affine(a=1 / pixel, e=1 / pixel)
+    own_grid = Georeference(grid.crs, grid.transform @ grid.transform.scale(pixel))
     own_shape = math.ceil(shape[0] / pixel), math.ceil(shape[1] / pixel)
-    projected = Resampled(source, own_shape, _Projection(own_grid, place), step=pixel / size)
-    return projected, Affine(a=1 / pixel, e=1 / pixel)
+    return Resampled(source, own_shape, _Projection(own_grid, place), pixel / size), to_own
 
 
 def overlap(shape: Shape, source: Source, to_source: Affine) -> Region:
-    """The part of a grid that a source's footprint reaches."""
+    """The part of a grid that a source's footprint reaches. A sliver beyond it is not cut off."""
     rows, cols = source.shape
-    reach = np.array([-EDGE_REACH, EDGE_REACH])
-    x, y = to_source.inverse()(reach + np.array([0, cols]), (reach + np.array([0, rows]))[:, None])
-    down, across = (
-        slice(max(math.floor(places.min() + 0.5), 0), min(math.ceil(places.max() - 0.5), size))
-        for places, size in zip((y, x), shape, strict=True)
-    )
-    if min(shape_of((down, across))) <= 0:
-        raise InputError(_APART)
-    return down, across
+    x, y = to_source.inverse()(np.array([0.0, cols]), np.array([[0.0], [rows]]))
+    return _spanned(x, y, shape, slack=EDGE_REACH / to_source.step)
+
+
+def _spanned(x: Coordinates, y: Coordinates, shape: Shape, slack: float) -> Region:
+    spans = []
+    for places, size in zip((y, x), shape, strict=True):
+        first, last = float(places.min()), float(places.max())
+        if not (first < size - 0.5 and last > 0.5):
+            raise InputError(_APART)
+        start = 0 if first - 0.5 < slack else math.floor(first + 0.5)
+        stop = size if size - 0.5 - last < slack else math.ceil(last - 0.5)
+        spans.append(slice(start, max(stop, start + 1)))
+    return spans[0], spans[1]
 
 
 def cropped(source: Source, place: Georeference, region: Region) -> tuple[Source, Georeference]:
     top, left = region[0].start, region[1].start
-    moved = Georeference(place.crs, place.transform * place.transform.translation(left, top))
+    moved = Georeference(place.crs, place.transform @ place.transform.translation(left, top))
     return placed(source, shape_of(region), Affine(c=left, f=top)), moved
 
 
@@ -81,8 +90,8 @@ def _project(
     from rasterio.warp import transform
 
     try:
-        mapped = transform(start.crs, end.crs, *(start.transform * (x.ravel(), y.ravel())))
+        mapped = transform(start.crs, end.crs, *(start.transform @ (x.ravel(), y.ravel())))
     except Exception as error:  # GDAL's own classes, for places that the other CRS cannot hold.
         raise InputError(_APART) from error
-    across, down = ~end.transform * tuple(np.array(mapped))
+    across, down = ~end.transform @ tuple(np.array(mapped))
     return across.reshape(x.shape), down.reshape(x.shape)

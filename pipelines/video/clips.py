@@ -4,7 +4,6 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from fractions import Fraction
 from functools import cached_property
-from itertools import islice
 from typing import Any
 
 import av
@@ -17,8 +16,9 @@ from pipelines.sources import File
 
 MAX_CLIP_FRAMES = 5_000_000
 MAX_FRAME_PIXELS = 8192 * 4320
+_DURATION_SLACK = Fraction(1, 4)  # Seconds.
 # Playlists and the like, which send FFmpeg to other files and hosts, are not among these.
-_OPEN_OPTIONS = {"format_whitelist": "mov,matroska,avi,mpegts,mpeg", "protocol_whitelist": "none"}
+_OPEN_OPTIONS = {"format_whitelist": "mov,matroska,avi,mpegts", "protocol_whitelist": "none"}
 
 
 class Clip:
@@ -29,7 +29,6 @@ class Clip:
         with self._opened() as (_, stream):
             self.time_base: Fraction = stream.time_base
             self.rate: Fraction = stream.average_rate or stream.guessed_rate or Fraction(25)
-            self._stated_frames = stream.frames
             if stream.width * stream.height > MAX_FRAME_PIXELS:
                 raise InputError(f"{stream.width}x{stream.height} is over the limit of 8192x4320")
             if stream.frames > MAX_CLIP_FRAMES:
@@ -40,29 +39,25 @@ class Clip:
     @cached_property
     def stamps(self) -> list[int]:
         """Of every frame, in order. Finding them decodes nothing."""
+        stamps, end = set(), Fraction(0)
         with self._opened() as (container, stream):
-            packets = (packet for packet in container.demux(stream) if packet.size)
-            found = [
-                (
-                    packet.dts if packet.pts is None else packet.pts,
-                    packet.is_discard,
-                    packet.is_corrupt,
+            for packet in filter(lambda packet: packet.size, container.demux()):
+                stamp = packet.dts if packet.pts is None else packet.pts
+                if stamp is not None:
+                    end = max(end, (stamp + (packet.duration or 0)) * packet.time_base)
+                if packet.stream is not stream or packet.is_discard:
+                    continue
+                if packet.is_corrupt or stamp is None:
+                    raise InputError("the clip is damaged, or its frames have no time stamps")
+                stamps.add(stamp)
+                if len(stamps) > MAX_CLIP_FRAMES:
+                    raise InputError(f"it is over the limit of {MAX_CLIP_FRAMES:,} frames")
+            stated = (container.duration or 0) / av.time_base
+            if not stamps or end < stated - max(_DURATION_SLACK, 3 / self.rate):
+                raise InputError(
+                    f"the clip is truncated: it ends at {float(end):.1f} of {stated:.1f} s"
                 )
-                for packet in islice(packets, MAX_CLIP_FRAMES + 1)
-            ]
-            if len(found) > MAX_CLIP_FRAMES:
-                raise InputError(f"it is over the limit of {MAX_CLIP_FRAMES:,} frames")
-            is_indexed = "mov" in container.format.name  # Others count dropped frames too.
-            is_short = (
-                is_indexed
-                and len(found) < self._stated_frames
-                and not self._is_trimmed(stream, found)
-            )
-            if not found or is_short or any(corrupt for *_, corrupt in found):
-                raise InputError("the clip is truncated or damaged")
-            if any(stamp is None for stamp, *_ in found):
-                raise InputError("its frames have no time stamps: put it in an MP4 file")
-        return sorted({stamp for stamp, discarded, _ in found if not discarded})
+        return sorted(stamps)
 
     def frames(self, stamps: Sequence[int]) -> Iterator[Image]:
         """The upright picture at each time stamp. They are in order, and may repeat."""
@@ -94,12 +89,6 @@ class Clip:
         if first is not None:
             yield first
             yield from decoded
-
-    def _is_trimmed(self, stream: Any, found: Sequence[tuple[Any, ...]]) -> bool:
-        """Whether the frames fill the stated duration, as after a cut without encoding."""
-        end = (stream.start_time or 0) + (stream.duration or 0)
-        slack = 2 / (self.rate * self.time_base)
-        return bool(found) and max(stamp for stamp, *_ in found) >= end - slack
 
     @contextmanager
     def _opened(self) -> Iterator[tuple[Any, Any]]:

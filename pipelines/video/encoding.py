@@ -16,16 +16,16 @@ from fusion.sources import Image
 from pipelines.video.clips import picture_of
 
 GROUP_FRAMES = 32
-# One fine quantiser for every frame: rate control would make a still background pulse.
-_X264 = {"preset": "veryfast", "x264-params": "qp=8:ipratio=1:bframes=0:scenecut=0:threads=1"}
+# One quantiser for every frame: rate control would make a still background pulse.
+_X264 = "ipratio=1:bframes=0:scenecut=0:threads=1"
 _BT601, _FULL_RANGE = 5, 2
 
 
-def encode_group(pictures: Iterable[Image], rate: Fraction) -> bytes:
-    """An MP4 of 8-bit pictures of (rows, cols, 1 or 3)."""
-    file = io.BytesIO()
+def encode_group(pictures: Iterable[Image], rate: Fraction, quantiser: int) -> bytes:
+    """An MP4 of 8-bit pictures of (rows, cols, 1 or 3). A quantiser of 0 keeps luminance exact."""
+    file, options = io.BytesIO(), {"preset": "veryfast", "x264-params": f"qp={quantiser}:{_X264}"}
     with av.open(file, "w", format="mp4") as container:
-        stream: Any = container.add_stream("libx264", rate.limit_denominator(1001), _X264)
+        stream: Any = container.add_stream("libx264", rate.limit_denominator(1001), options)
         for number, picture in enumerate(pictures):
             rows, cols, bands = picture.shape
             if number == 0:

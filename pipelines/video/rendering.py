@@ -109,7 +109,7 @@ class ClipRendering(Rendering):
         totals = np.zeros((2, len(self._request.metrics)))
         for first in range(0, len(piece.extent), GROUP_FRAMES):
             pictures = (self._fuse(scene) for scene, _ in islice(to_fuse, GROUP_FRAMES))
-            group = encode_group(pictures, self._clips.leading.rate)
+            group = encode_group(pictures, self._clips.leading.rate, self._request.video_qp)
             arrays[f"group {first:09d}"] = np.frombuffer(group, np.uint8)
             if self._request.metrics:  # Decoding again takes less than holding a group's frames.
                 totals += _score_frames(decode_group(group), to_score, self._request.metrics)

@@ -37,7 +37,7 @@ def defocused(image, frames=2):
 
 
 def psnr(image, truth):
-    return 10 * np.log10(255**2 / np.mean((image.astype(float) - truth) ** 2))
+    return 10 * np.log10(255**2 / max(np.mean((image.astype(float) - truth) ** 2), 1e-9))
 
 
 def encoded(image, file_format="png", **options):

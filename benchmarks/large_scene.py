@@ -1,0 +1,113 @@
+"""Pan-sharpening a made scene from S3 to S3: `python -m benchmarks.large_scene [SIDE...]`.
+
+It starts MinIO and a local Ray. `gram-schmidt` is also timed from disk to disk, beside
+gdal_pansharpen writing a COG with the same options on as many threads.
+"""
+
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import cv2
+import numpy as np
+import rasterio
+from rasterio.transform import from_origin
+from rasterio.windows import Window
+
+from benchmarks.common import Targets
+from benchmarks.processes import watch_job
+from fusion.tiles import cut_tiles, shape_of
+from pipelines.images.cog import COG_OPTIONS
+from pipelines.storage import Store
+
+RATIO, BANDS, BLOCK = 4, 4, 1024
+PORT = 9123
+
+
+def make_scene(folder: Path, side: int) -> None:
+    """Ground with structure at several scales, as 11-bit counts in tiled GeoTIFFs."""
+    random = np.random.default_rng(0)
+    noise = random.normal(size=(BLOCK, BLOCK, BANDS)).astype(np.float32)
+    fields = sum(sigma * cv2.GaussianBlur(noise, (0, 0), sigma) for sigma in (1, 4, 16))
+    ground = 700 + 250 * fields @ (0.3 * np.eye(BANDS) + 0.2).astype(np.float32)
+    coarse = cv2.resize(
+        cv2.GaussianBlur(ground, (0, 0), 1.6),
+        None,
+        fx=1 / RATIO,
+        fy=1 / RATIO,
+        interpolation=cv2.INTER_AREA,
+    )
+    for name, pixels, size in (("pan", ground.mean(axis=2)[..., None], 1), ("ms", coarse, RATIO)):
+        block, length = np.clip(pixels, 1, 2047).astype(np.uint16).transpose(2, 0, 1), side // size
+        profile = {"width": length, "height": length, "count": len(block), "dtype": "uint16"}
+        place = {"crs": "EPSG:32633", "transform": from_origin(5e5, 4e6, size, size)}
+        with rasterio.open(folder / f"{name}.tif", "w", tiled=True, **profile, **place) as raster:
+            for region, _ in cut_tiles((length, length), BLOCK // size):
+                rows, cols = shape_of(region)
+                raster.write(block[:, :rows, :cols], window=Window.from_slices(*region))
+
+
+@contextmanager
+def minio(folder: Path) -> Iterator[None]:
+    login = {"MINIO_ROOT_USER": "benchmark", "MINIO_ROOT_PASSWORD": "benchmark"}
+    command = ["minio", "server", str(folder), "--address", f"127.0.0.1:{PORT}", "--quiet"]
+    offline = {"MINIO_UPDATE": "off", "MINIO_BROWSER": "off"}
+    with subprocess.Popen(command, env=os.environ | login | offline) as server:
+        os.environ["AWS_ENDPOINT_URL"] = f"http://127.0.0.1:{PORT}"
+        os.environ["AWS_ACCESS_KEY_ID"] = os.environ["AWS_SECRET_ACCESS_KEY"] = "benchmark"
+        try:
+            time.sleep(2)
+            Store.at("s3://scenes").filesystem().mkdir("scenes")
+            yield
+        finally:
+            server.terminate()
+
+
+def through_s3(scene: Path, side: int, targets: Targets) -> None:
+    archive = Store.at(f"s3://scenes/{side}/in")
+    for file in scene.iterdir():
+        archive.publish_file(file.name, file)
+    job = watch_job(archive.url, f"s3://scenes/{side}/out", "--task=pansharpen")
+    shares = ", ".join(f"{seconds:.0f}" for seconds in job.worker_seconds)
+    print(f"{side} a side, S3 to S3, with metrics: {job.seconds:.1f} s; by worker, CPU s: {shares}")
+    targets.at_most("  the largest process, GB", job.largest_process / 1e9, 1.5)
+
+
+def beside_gdal(scene: Path, folder: Path, targets: Targets) -> None:
+    flags = ["--task=pansharpen", "--method=gram-schmidt", "--metrics=none"]
+    ours = watch_job(str(scene), str(folder / "ours"), *flags).seconds
+    options = [
+        f"{key.upper()}={value}" for key, value in (COG_OPTIONS | {"num_threads": 2}).items()
+    ]
+    command = ["gdal_pansharpen.py", "-q", "-of", "COG", "-threads", "2"]
+    command += [word for option in options for word in ("-co", option)]
+    started = time.perf_counter()
+    subprocess.run([*command, scene / "pan.tif", scene / "ms.tif", folder / "gdal.tif"], check=True)
+    theirs = time.perf_counter() - started
+    print(f"gram-schmidt, disk to disk: {ours:.1f} s; gdal_pansharpen: {theirs:.1f} s")
+    targets.at_least("  times the speed of gdal_pansharpen", theirs / ours, 1)
+
+
+def main(*sides: int) -> None:
+    targets, sides = Targets(), sides or (1600, 5000, 16_000)
+    with tempfile.TemporaryDirectory() as name, minio(Path(name) / "minio"):
+        scene = Path(name) / "scene"
+        scene.mkdir()
+        for side in sides:
+            make_scene(scene, side)
+            through_s3(scene, side, targets)
+        if shutil.which("gdal_pansharpen.py"):
+            beside_gdal(scene, Path(name), targets)
+        else:
+            print("gdal_pansharpen.py is not on the PATH, so there is no peer to time.")
+    targets.exit()
+
+
+if __name__ == "__main__":
+    main(*map(int, sys.argv[1:]))

@@ -1,0 +1,70 @@
+"""The scenes of a camera share one stored survey."""
+
+import cv2
+import numpy as np
+import pytest
+
+from pipelines import fuse_archive
+from pipelines.cameras import CameraPatterns
+from pipelines.storage import Store
+from support.images import encoded, read_image, read_rows, texture
+
+GROUND = 7000 + 2 * cv2.GaussianBlur(texture(96, 128), (0, 0), 3).astype(np.uint16)
+
+
+def add_frames(archive, numbers, camera="gate"):
+    """A still scene, which a hot spot enters at frame 10."""
+    for number in numbers:
+        counts = GROUND.copy()
+        if number >= 10:
+            counts[5:25, 5:25] = 12_000
+        archive.publish(f"{camera}/ir/{number:02d}.png", encoded(counts))
+        archive.publish(f"{camera}/vis/{number:02d}.png", encoded(texture(96, 128, 1) // 2))
+
+
+def movement(output):
+    frames = [read_image(output / row["output"]) for row in read_rows(output) if row["output"]]
+    return np.ptp(np.array(frames)[:, 60:, 60:], axis=0).max()
+
+
+def test_frames_do_not_flicker_across_workers_and_nights(tmp_path, connected):
+    archive, output = Store.at(tmp_path / "in"), tmp_path / "out"
+    add_frames(archive, range(8))
+    archive.publish("gate/ir/00.png", b"damaged")
+    fuse_archive(archive.url, output, camera="{camera}/*")
+    add_frames(archive, range(8, 20))
+    summary = fuse_archive(archive.url, output, camera="{camera}/*")
+    assert (summary.fused, summary.current, len(summary.failures)) == (12, 7, 1)
+    assert {row["camera"] for row in read_rows(output)} == {"gate"}
+    assert movement(output) <= 1
+
+    assert fuse_archive(archive.url, output).stale == {"camera changed": 20}
+    assert movement(output) > 10
+
+
+def test_a_survey_changes_only_on_request(tmp_path, connected):
+    archive, output = Store.at(tmp_path / "in"), tmp_path / "out"
+    options = {"camera": "{camera}/*", "method": "maximum"}
+    add_frames(archive, [1, 2])
+    add_frames(archive, [1], camera="yard")
+    fuse_archive(archive.url, output, **options)
+    archive.delete("gate/ir/01.png")
+    add_frames(archive, [11])
+    assert fuse_archive(archive.url, output, **options).stale == {"new": 1}
+    refreshed = fuse_archive(archive.url, output, refresh_cameras=True, **options)
+    assert (refreshed.stale, refreshed.current) == ({"camera changed": 2}, 1)
+    assert fuse_archive(archive.url, output, **options).current == 3
+
+
+@pytest.mark.parametrize(
+    ("pattern", "scene", "camera"),
+    [
+        ("{camera}/*", "gate/2026/0001", "gate"),
+        ("{camera}", "gate/0001", "gate"),
+        ("*/{camera}_*", "may/cam.2_0001_a", "cam.2"),
+        ("gate/*", "gate/0001", "gate/*"),
+        ("gate/*", "yard/0001", None),
+    ],
+)
+def test_a_pattern_names_the_camera(pattern, scene, camera):
+    assert CameraPatterns([pattern]).camera_of(scene) == camera
