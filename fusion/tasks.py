@@ -64,11 +64,18 @@ def _colour_of_chosen_frames(images: Sequence[Floats], planes: Floats, fused: Fl
 
 
 def _second_with_detail(images: Sequence[Floats], planes: Floats, fused: Floats) -> Floats:
-    return add_detail(images[1], fused - planes[1])
+    # At full strength, radar that wins a patch wipes out the optical detail there.
+    return add_detail(images[1], (fused - planes[1]) / 2)
 
 
 def _bands_as_fused(images: Sequence[Floats], planes: Floats, fused: Floats) -> Floats:
     return fused.transpose(1, 2, 0)
+
+
+def _sparse_mean(mean: str) -> dict[str, dict[str, str]]:
+    """Settings that give every sparse method which fuses by patches the same brightness."""
+    methods = ("sr", "asr", "gsr", "nnsr", "jsr", "gjsr", "rsr", "mrsr", "lp-sr", "coupled-sr")
+    return {method: {"mean": mean} for method in methods}
 
 
 INFRARED_VISIBLE = Task(
@@ -78,7 +85,7 @@ INFRARED_VISIBLE = Task(
     restore_colour=_colour_of_second,
     default_method="sr",
     # With the winner's mean, textured ground wins inside a warm body and hollows it out.
-    default_settings={"sr": {"mean": "largest"}},
+    default_settings=_sparse_mean("largest"),
     clipped_roles=("infrared",),
 )
 MULTI_FOCUS = Task(
@@ -95,7 +102,7 @@ MULTI_EXPOSURE = Task(
     template=0,
     restore_colour=_colour_of_chosen_frames,
     default_method="sr",
-    default_settings={"sr": {"mean": "average"}},
+    default_settings=_sparse_mean("average"),
     halo=LIKENESS_RADIUS,
 )
 MEDICAL = Task(
@@ -104,7 +111,7 @@ MEDICAL = Task(
     template=1,
     restore_colour=_colour_of_second,
     default_method="sr",
-    default_settings={"sr": {"mean": "largest"}},
+    default_settings=_sparse_mean("largest"),
 )
 PANSHARPEN = Task(
     "pansharpen",
@@ -120,7 +127,7 @@ SAR_OPTICAL = Task(
     template=1,
     restore_colour=_second_with_detail,
     default_method="sr",
-    default_settings={"sr": {"mean": "average"}},
+    default_settings=_sparse_mean("average"),
     clipped_roles=("sar",),
     adapters={"sar": Despeckled},
     halo=DETAIL_RADIUS,

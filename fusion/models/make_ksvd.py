@@ -14,7 +14,7 @@ import numpy as np
 from PIL import Image
 
 from fusion.sparse.ksvd import ksvd
-from fusion.sparse.patches import sample_patches
+from fusion.sparse.patches import Floats, sample_patches
 
 PATCHES_PER_IMAGE = 400
 REDUCTION = 2  # At full size these JPEGs have next to no fine detail for atoms to learn.
@@ -22,13 +22,15 @@ LEAST_NORM = 0.04  # Flatter patches hold little but compression noise.
 LEARNING = {"atom_count": 512, "max_atoms": 8, "rounds": 40, "seed": 0}
 
 
+def read_plane(path: Path) -> Floats:
+    return np.asarray(Image.open(path).convert("F").reduce(REDUCTION), np.float32) / np.float32(255)
+
+
 def main(folder: Path, output: Path) -> None:
     random = np.random.default_rng(LEARNING["seed"])
     paths = sorted(folder.rglob("*.jpg"))
-    photos = (Image.open(path).convert("F").reduce(REDUCTION) for path in paths)
-    planes = (np.asarray(photo, np.float32) / np.float32(255) for photo in photos)
     patches = np.concatenate(
-        [sample_patches(plane, PATCHES_PER_IMAGE, random).details for plane in planes]
+        [sample_patches(read_plane(path), PATCHES_PER_IMAGE, random).details for path in paths]
     )
     patches = patches[np.linalg.norm(patches, axis=1) >= LEAST_NORM]
 

@@ -12,6 +12,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fusion.compiled import kernel
+from fusion.sparse.codes import Codes
+from fusion.sparse.correlation import correlate
 from fusion.sparse.dictionary import Dictionary
 from fusion.sparse.simd import (
     REGISTER,
@@ -28,25 +30,13 @@ from fusion.sparse.simd import (
 Floats = NDArray[np.float32]
 Pursuit = Literal["classic", "order-recursive"]
 
-_PANEL = 2 * REGISTER  # Six signals by two registers of atoms fill the register file.
 _BLOCK = 4 * REGISTER  # Atoms in one turn of a sweep.
 _BATCH = 24  # Signals correlated together: a multiple of six, whose results stay in cache.
 
 # An atom with less than this of its squared norm outside the chosen span counts as inside it.
-_DEPENDENT = np.float32(1e-4)
+DEPENDENT = np.float32(1e-4)
 # A residual with less than this share of its signal's energy is lost in rounding errors.
-_ROUNDING = np.float32(1e-6)
-
-
-class Codes(NamedTuple):
-    """Sparse codes, both (signals, max_atoms), in order of choice. Unused places hold zeros."""
-
-    atoms: NDArray[np.int32]
-    coefficients: Floats
-
-    def rebuild(self, dictionary: Dictionary) -> Floats:
-        """D x for each code."""
-        return np.einsum("nk,nkd->nd", self.coefficients, dictionary.atoms[self.atoms])
+ROUNDING = np.float32(1e-6)
 
 
 class _Scratch(NamedTuple):
@@ -81,9 +71,8 @@ def omp(
     if max_atoms < 1 or pursuit not in ("classic", "order-recursive"):
         raise ValueError(f"cannot code with max_atoms={max_atoms} and pursuit={pursuit!r}")
 
-    shape, width = (len(signals), max_atoms), dictionary.columns.shape[1]
-    codes = Codes(np.zeros(shape, np.int32), np.zeros(shape, np.float32))
-    vectors = aligned_zeros(_BATCH + max_atoms + 1, width)
+    codes = Codes.zeros(len(signals), max_atoms)
+    vectors = aligned_zeros(_BATCH + max_atoms + 1, dictionary.columns.shape[1])
     scratch = _Scratch(
         signal_rows=np.zeros(_BATCH, np.intp),
         energies=np.zeros(_BATCH, np.float32),
@@ -117,7 +106,7 @@ def _code_all(
             scratch.energies[count] = energy
             count += 1
         if count == _BATCH or row == len(signals) - 1:
-            _correlate(signals, columns, len(gram), count, scratch)
+            correlate(signals, scratch.signal_rows, count, columns, len(gram), scratch.correlations)
             _code_batch(gram, enough, recursive, count, scratch, codes)
             count = 0
 
@@ -131,40 +120,13 @@ def _squared_norm(signals: Floats, row: int) -> np.float32:
 
 
 @kernel(allocates=False)
-def _correlate(
-    signals: Floats, columns: Floats, atom_count: int, count: int, scratch: _Scratch
-) -> None:
-    """D'y for a batch. Unlike BLAS, it rounds alike wherever a signal stands in the batch."""
-    rows, correlations = scratch.signal_rows, scratch.correlations
-    for atom in range(0, atom_count, _PANEL):
-        for slot in range(0, count, 6):  # Spare slots hold earlier signals, which does no harm.
-            y0, y1, y2 = signals[rows[slot]], signals[rows[slot + 1]], signals[rows[slot + 2]]
-            y3, y4, y5 = signals[rows[slot + 3]], signals[rows[slot + 4]], signals[rows[slot + 5]]
-            sum0 = sum1 = sum2 = sum3 = sum4 = sum5 = splat(0, _PANEL)
-            for sample in range(len(columns)):
-                atoms = load(columns, (sample, atom), _PANEL)
-                sum0 = sum0 + atoms * splat(y0[sample], _PANEL)
-                sum1 = sum1 + atoms * splat(y1[sample], _PANEL)
-                sum2 = sum2 + atoms * splat(y2[sample], _PANEL)
-                sum3 = sum3 + atoms * splat(y3[sample], _PANEL)
-                sum4 = sum4 + atoms * splat(y4[sample], _PANEL)
-                sum5 = sum5 + atoms * splat(y5[sample], _PANEL)
-            store(correlations, (slot, atom), sum0)
-            store(correlations, (slot + 1, atom), sum1)
-            store(correlations, (slot + 2, atom), sum2)
-            store(correlations, (slot + 3, atom), sum3)
-            store(correlations, (slot + 4, atom), sum4)
-            store(correlations, (slot + 5, atom), sum5)
-
-
-@kernel(allocates=False)
 def _code_batch(
     gram: Floats, enough: np.float32, recursive: bool, count: int, scratch: _Scratch, codes: Codes
 ) -> None:
     cholesky, gains, max_atoms = scratch.cholesky, scratch.gains, codes.atoms.shape[1]
     for slot in range(count):
         row, energy = scratch.signal_rows[slot], scratch.energies[slot]
-        rounding = _ROUNDING * energy
+        rounding = ROUNDING * energy
         atom = _first_atom(len(gram), slot, scratch)
         chosen = 0
         while True:
@@ -175,7 +137,7 @@ def _code_batch(
                 pivot -= overlap * overlap
             cholesky[chosen, chosen] = np.float32(1) / np.sqrt(pivot)
             gain = scratch.correlations[slot, atom] * cholesky[chosen, chosen]
-            if not (pivot > _DEPENDENT and _ROUNDING * rounding < gain * gain < 2 * energy):
+            if not (pivot > DEPENDENT and ROUNDING * rounding < gain * gain < 2 * energy):
                 break
             codes.atoms[row, chosen] = atom
             gains[chosen] = gain
@@ -222,7 +184,7 @@ def _sweep(
         score = correlation * correlation
         if recursive:
             # Starting a little above 1 keeps chosen atoms from scoring 0/0.
-            whole = splat(1 + _DEPENDENT, _BLOCK)
+            whole = splat(1 + DEPENDENT, _BLOCK)
             outside = load(scratch.outside, (start,), _BLOCK) if place else whole
             outside = outside - direction * direction
             store(scratch.outside, (start,), outside)

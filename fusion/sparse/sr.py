@@ -1,19 +1,28 @@
 """Fusion by sparse representation (Yang and Li, 2010; Liu, Liu and Wang, 2015)."""
 
-import hashlib
+import os
+from functools import cache
 from typing import Literal
 
-import numpy as np
 from pydantic import Field
 
 from fusion import models
-from fusion.method import Method, Plane, Window
-from fusion.sparse.dictionary import load_dictionary
-from fusion.sparse.omp import Codes, Pursuit, omp
-from fusion.sparse.patches import PATCH_SIDE, Patches, fuse_patches
+from fusion.errors import SettingsError
+from fusion.sparse.activity import Coding
+from fusion.sparse.codes import Codes, Floats
+from fusion.sparse.dictionary import Dictionary
+from fusion.sparse.lasso import basis_pursuit
+from fusion.sparse.matching import matching_pursuit
+from fusion.sparse.method import MaxAtoms, Neighbours, SparseMethod, Tolerance
+from fusion.sparse.omp import Pursuit, omp
+from fusion.sparse.patches import Layout, Patches
+from fusion.sparse.shared_support import simultaneous_omp
+
+_GPU_CHUNK_PATCHES = 2**17
+_LIMITS = {"max_atoms", "tolerance"}
 
 
-class SparseRepresentation(Method):
+class SparseRepresentation(SparseMethod):
     """Sliding 8x8 patches are coded by OMP, and the code with the largest l1 norm wins.
 
     Each zero-mean patch y is coded by ``min |x|_0  s.t.  |y - D x|_2 <= tolerance``, and ties go
@@ -21,58 +30,60 @@ class SparseRepresentation(Method):
     Here a few atoms choose the winner, which keeps its residual too: no detail is lost either way.
     """
 
-    class Settings(Method.Settings):
-        step: int = Field(2, ge=1, le=PATCH_SIDE, description="pixels from one patch to the next")
-        max_atoms: int = Field(5, ge=1, le=PATCH_SIDE**2, description="most atoms in a code")
-        tolerance: float = Field(
-            0.02, ge=0, le=1e6, description="residual norm at which a code ends; pixels in [0, 1]"
-        )
-        dictionary: str = Field("ksvd", description="ksvd, dct, or the path or URL of a file")
-        pursuit: Pursuit = Field(
+    class Settings(SparseMethod.Settings):
+        max_atoms: MaxAtoms = 5
+        tolerance: Tolerance = 0.02
+        pursuit: Pursuit | Literal["matching", "simultaneous", "l1"] = Field(
             "classic",
-            description="next atom: classic (most correlated) or order-recursive (lowest residual)",
+            description="classic or order-recursive OMP, matching, simultaneous (sources share "
+            "their atoms) or l1",
         )
-        mean: Literal["winner", "largest", "average"] = Field(
-            "winner", description="brightness of a fused patch: winner, largest or average"
-        )
-        rebuild: Literal["pixels", "codes"] = Field(
-            "pixels", description="detail of a fused patch: the winner's pixels, or its codes alone"
-        )
+        neighbours: Neighbours = 0
 
     settings: Settings
-    halo = PATCH_SIDE
 
     def __init__(self, settings: Settings, read_model: models.Reader = models.read_local) -> None:
-        super().__init__(settings)
-        self.lattice = settings.step
-        self.dictionary = load_dictionary(settings.dictionary, read_model)
-        self.model_digest = hashlib.sha256(self.dictionary.atoms.tobytes()).hexdigest()
+        super().__init__(settings, read_model)
+        if settings.neighbours and settings.pursuit in ("order-recursive", "matching"):
+            raise SettingsError(
+                f"pursuit={settings.pursuit} codes each patch alone: with neighbours, "
+                "choose classic, simultaneous or l1"
+            )
 
-    def fuse(self, window: Window, context: None) -> Plane:
-        return fuse_patches(window.planes, self.settings.step, self._keep_most_active)
+    @property
+    def layout(self) -> Layout:
+        return Layout(self.offsets, _GPU_CHUNK_PATCHES) if _gpu() else Layout(self.offsets)
 
-    def _keep_most_active(self, patches: Patches) -> Patches:
-        settings = self.settings
-        sources, count = patches.means.shape
-        details = patches.details.reshape(sources * count, -1)
-        codes = omp(
-            details,
-            self.dictionary,
-            max_atoms=settings.max_atoms,
-            tolerance=settings.tolerance,
-            pursuit=settings.pursuit,
-        )
-        activity = np.einsum("nk->n", np.abs(codes.coefficients)).reshape(sources, count)
-        winners = activity.argmax(axis=0) * count + np.arange(count)
+    def code(self, patches: Patches, dictionary: Dictionary) -> Coding:
+        return Coding(dictionary, patches.details, self.pursue(patches.details, dictionary))
 
-        if settings.rebuild == "pixels":
-            detail = details.take(winners, axis=0)
+    def pursue(self, signals: Floats, dictionary: Dictionary) -> Codes:
+        """Code signals of (members, sources, count, 64)."""
+        members, sources, count, length = signals.shape
+        pursuit, limits = self.settings.pursuit, self.settings.model_dump(include=_LIMITS)
+        bundles = signals.reshape(members, sources * count, length)
+        if pursuit == "simultaneous":
+            codes = simultaneous_omp(signals.reshape(-1, count, length), dictionary, **limits)
+        elif pursuit == "l1":
+            codes = basis_pursuit(bundles, dictionary, **limits)
+        elif pursuit == "matching":
+            codes = matching_pursuit(bundles[0], dictionary, **limits)
+        elif members > 1:
+            codes = simultaneous_omp(bundles, dictionary, **limits)
+        elif device := _gpu():
+            from fusion.sparse.torch_omp import torch_omp
+
+            codes = torch_omp(bundles[0], dictionary, pursuit=pursuit, device=device, **limits)
         else:
-            detail = Codes(*(part[winners] for part in codes)).rebuild(self.dictionary)
-        match settings.mean:
-            case "winner":
-                return Patches(detail, patches.means.take(winners))
-            case "largest":
-                return Patches(detail, patches.means.max(axis=0))
-            case "average":
-                return Patches(detail, patches.means.mean(axis=0))
+            codes = omp(bundles[0], dictionary, pursuit=pursuit, **limits)
+        return codes.reshape(members, sources, count)
+
+
+@cache
+def _gpu() -> str | None:
+    """The GPU that this process was given, as Ray does through `CUDA_VISIBLE_DEVICES`."""
+    if not os.environ.get("CUDA_VISIBLE_DEVICES"):
+        return None
+    import torch
+
+    return "cuda" if torch.cuda.is_available() else None

@@ -1,0 +1,1 @@
+"""Learning dictionaries, from an archive or from the scene in hand."""

@@ -1,0 +1,1 @@
+"""The sparse methods beside `sr`. Each holds only what sets it apart."""

@@ -1,0 +1,12 @@
+"""`sr` for focus stacks: its patches vote, and a decision map copies the pixels."""
+
+from fusion.sparse.method import RuleName, Tolerance
+from fusion.sparse.sr import SparseRepresentation
+
+
+class Focus(SparseRepresentation):
+    """The codes of `sr` vote on the frame in focus, whose pixels are copied region by region."""
+
+    class Settings(SparseRepresentation.Settings):
+        rule: RuleName = "map"
+        tolerance: Tolerance = 0.0  # Faint texture has a vote too.
