@@ -113,18 +113,24 @@ class Training:
         with torch.autocast(self._device.type, self._half, enabled=self._half is not None):
             terms = self._objective(pairs)
         loss = torch.stack(list(terms.values())).sum()
-        if not loss.isfinite():
-            raise DivergedError(
-                f"the loss became {loss.item()} at step {self.step + 1}: "
-                "lower learning_rate or the largest weight"
-            )
+        self._require_finite("the loss", loss)
         self._optimiser.zero_grad()
         self._scaler.scale(loss).backward()
         self._scaler.unscale_(self._optimiser)
-        nn.utils.clip_grad_norm_(self.network.parameters(), _LONGEST_GRADIENT, foreach=True)
+        weights = self.network.parameters()
+        length = nn.utils.clip_grad_norm_(weights, _LONGEST_GRADIENT, foreach=True)
+        if not self._scaler.is_enabled():  # It overflows on purpose, and skips those steps.
+            self._require_finite("the loss's gradient", length)
         self._scaler.step(self._optimiser)
         self._scaler.update()
         return {name: term.item() for name, term in {"loss": loss, **terms}.items()}
+
+    def _require_finite(self, name: str, value: Tensor) -> None:
+        if not value.isfinite():
+            raise DivergedError(
+                f"{name} became {value.item()} at step {self.step + 1}: "
+                "lower learning_rate or the largest weight"
+            )
 
 
 def half_precision(device: torch.device) -> torch.dtype | None:

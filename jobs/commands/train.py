@@ -68,7 +68,8 @@ def train(
             def show_news() -> None:
                 nonlocal shown
                 journal = Journal.read(run.folder)
-                advance(journal.step - shown.step)
+                if journal.step != shown.step:
+                    advance(journal.step - shown.step)
                 for step in sorted(journal.validations.keys() - shown.validations.keys()):
                     say(f"Step {step:,}: {describe(journal.validations[step])}")
                 shown = journal

@@ -13,7 +13,7 @@ from pipelines.storage import Store
 
 JOURNAL = "journal.json"
 MODEL = "model.safetensors"
-_POLL_SECONDS = 1.0
+_POLL_SECONDS = 3.0
 
 
 class Journal(pydantic.BaseModel):

@@ -66,7 +66,7 @@ def search(trials: Trials, count: int) -> None:
                 storage_path=scratch,
                 verbose=0,
                 callbacks=[_Outcomes(trials)],
-                failure_config=tune.FailureConfig(max_failures=0),
+                failure_config=tune.FailureConfig(max_failures=2),
             ),
         ).fit()
 

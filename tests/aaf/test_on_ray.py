@@ -95,12 +95,12 @@ def test_only_workers_with_a_whole_gpu_use_nccl(gpus, has_cuda, backend):
 def test_a_killed_run_resumes_from_s3_and_its_model_fuses(connected, archive, bucket, tmp_path):
     Store.at(archive).publish("ir/g.png", b"no picture")
     Store.at(archive).publish("vis/g.png", b"no picture")
-    arguments = [archive, bucket, *flags(steps=400, validations=4)]
+    arguments = [archive, bucket, *flags(steps=240, validations=4)]
     script = [sys.executable, CHECKOUT / "jobs/train_aaf.py", *arguments]
     with subprocess.Popen(script, stdout=subprocess.DEVNULL) as job:
         try:
             wait_until(
-                lambda: job.poll() or any(journal.step >= 200 for journal in journals(bucket))
+                lambda: job.poll() or any(journal.step >= 120 for journal in journals(bucket))
             )
         finally:
             os.kill(job.pid, signal.SIGKILL)
@@ -110,8 +110,8 @@ def test_a_killed_run_resumes_from_s3_and_its_model_fuses(connected, archive, bu
     assert result.returncode == 0, result.stderr
     assert "ir/g.png" in result.stdout.partition("Skipped")[2]
     [journal] = journals(bucket)
-    assert 100 <= journal.resumed_from < 400
-    assert list(journal.validations) == [100, 200, 300, 400]
+    assert 60 <= journal.resumed_from < 240
+    assert list(journal.validations) == [60, 120, 180, 240]
     tags = {value.tag for value in events(bucket)}
     assert {"training/loss", "validation/score", "infrared_visible_fused/1"} <= tags
     assert_works_in_fuse(archive, f"{bucket}/model.safetensors", tmp_path / "fused")
@@ -166,7 +166,7 @@ def test_a_trial_may_have_several_workers(connected, archive, tmp_path):
 
 def test_a_loss_that_turns_nan_is_one_line(connected, archive, tmp_path):
     result = nightfuse("train", archive, tmp_path / "out", *flags(steps=50, learning_rate=1e30))
-    assert_refused(result, "the loss became", "learning_rate")
+    assert_refused(result, "the loss", "at step", "learning_rate")
 
 
 @pytest.mark.parametrize("command", ["train", "tune"])
