@@ -57,7 +57,7 @@ def _groups(archive: Archive) -> list[list[Shot]]:
 
     They are ordered by hashes of their names, so every seed holds out the same ones.
     """
-    groups = defaultdict(list)
+    groups: defaultdict[str, list[Shot]] = defaultdict(list)
     for scene in sorted(archive.scenes, key=lambda scene: digest(scene.name)):
         shares = [(n + 0.5) / _SHOTS_PER_CLIP for n in range(_SHOTS_PER_CLIP)]
         shots = (
