@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Mapping, Sequence
+from types import MappingProxyType
 from typing import NamedTuple
 
 from fusion.errors import unknown_name
@@ -11,6 +12,7 @@ from pipelines.pairing.vocabulary import COLOUR_BANDS, POLARISATIONS
 
 # Role -> the bands that the user asked for, in order.
 BandRequest = Mapping[str, Sequence[str]]
+NO_REQUEST: BandRequest = MappingProxyType({})
 
 # Landsat adds a prefix at Level-2 and a gain to its thermal band; Sentinel-2 adds a pixel size.
 _CODE = re.compile(

@@ -4,7 +4,7 @@ import gc
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 
-from pipelines.pairing.bands import BandRequest
+from pipelines.pairing.bands import NO_REQUEST, BandRequest, checked_request
 from pipelines.pairing.images import is_source
 from pipelines.pairing.result import Draft, Pairing
 from pipelines.pairing.sensors import pair_sensors
@@ -28,10 +28,18 @@ def pair_by_layout(
     keys: Iterable[str],
     roles: Sequence[str],
     *,
-    bands: BandRequest = {},
+    bands: BandRequest = NO_REQUEST,
     time_tolerance: float | None = None,
 ) -> Pairing:
-    """Find scenes from the role words, or the frame marks, in the names of files and folders."""
+    """Find scenes from the role words, or the frame marks, in the names of files and folders.
+
+    `bands` chooses and orders, by role, bands that are separate files. `time_tolerance` is how
+    many seconds apart the time stamps of partners may be; by default it follows the frame rate.
+
+    Raises:
+        SettingsError: `bands` names a role that is not among `roles`.
+    """
+    bands = checked_request(bands, roles)
     draft = Draft()
     images = []
     for key in dict.fromkeys(keys):
@@ -43,5 +51,5 @@ def pair_by_layout(
     if len(roles) == 1:
         find_stacks(images, draft)
     else:
-        pair_sensors(images, roles, draft)
+        pair_sensors(images, roles, bands, time_tolerance, draft)
     return draft.finish()

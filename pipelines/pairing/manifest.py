@@ -18,9 +18,10 @@ def pair_by_manifest(
 ) -> Pairing:
     """Read scenes from a CSV or Parquet table with a `scene` column and a column for each role.
 
-    A stack has one `frame` on each of several rows, or `frame1`, `frame2`... on one. `name` is the
-    manifest's file name, and `root` the archive's absolute path or URL. A file that is not among
-    `keys` stays in its scene, so that the scene fails in plain sight.
+    A stack has one `frame` on each of several rows, or `frame1`, `frame2`... on one. A role's band
+    files are in repeated or numbered columns. `name` is the manifest's file name, and `root` the
+    archive's absolute path or URL. A file that is not among `keys` stays in its scene, so that
+    the scene fails in plain sight.
 
     Raises:
         SettingsError: The manifest is malformed; the message gives the line and the cause.
@@ -30,14 +31,18 @@ def pair_by_manifest(
     is_stack = len(roles) == 1
     rows = read_rows(manifest, name, _SCENE, lambda title: title.startswith((_SCENE, *roles)))
     header = next(rows)
-    titles = _source_titles(header, roles)
-    columns = {title: _column(header, title) for title in (_SCENE, *titles)}
-    spans_rows = is_stack and len(titles) == 1
+    if header.cells.count(_SCENE) != 1:
+        amount = "more than one" if _SCENE in header.cells else "no"
+        raise _error(header, f"the header has {amount} {_SCENE!r} column")
+    groups = [_columns(header, title) for title in (_SCENE, *roles)]
+    spans_rows = is_stack and len(groups[1]) == 1
 
+    files_per_role: dict[str, tuple[int, ...]] = {}
     scenes: dict[str, list[str]] = {}
     first_seen: dict[str, str] = {}
     for row in rows:
-        scene, *cells = _cells(row, columns, len(header.cells), may_be_short=is_stack)
+        (scene,), *by_role = (_cells(row, header, columns) for columns in groups)
+        cells = [cell for of_role in by_role for cell in of_role]
         scene = composed(scene).replace("\\", "/").removeprefix("./")
         if not is_safe(scene):
             raise _error(row, f"scene {scene!r} must be a relative name with no '..' or empty part")
@@ -45,6 +50,8 @@ def pair_by_manifest(
             earlier = first_seen[scene].removeprefix(f"{name}, ")
             raise _error(row, f"scene {scene!r} is already on {earlier}")
         first_seen.setdefault(scene, row.where)
+        if not is_stack and len(cells) > len(roles):
+            files_per_role[scene] = tuple(map(len, by_role))
         sources = scenes.setdefault(scene, [])
         for cell in cells:
             key = cell if cell in listed else _key(cell, root, row)
@@ -58,38 +65,37 @@ def pair_by_manifest(
         if len(sources) < 2:
             raise SettingsError(f"{first_seen[scene]}: scene {scene!r} needs a second {roles[0]}")
         listed.difference_update(sources)
-    return Pairing({scene: tuple(scenes[scene]) for scene in sorted(scenes)}, {}, sorted(listed))
-
-
-def _source_titles(header: Row, roles: Sequence[str]) -> Sequence[str]:
-    if len(roles) > 1:
-        return roles
-    numbered = re.compile(rf"{re.escape(roles[0])}[ _-]?([0-9]+)")
-    found = sorted(
-        (int(match[1]), match[0]) for match in map(numbered.fullmatch, header.cells) if match
+    return Pairing(
+        scenes={scene: tuple(scenes[scene]) for scene in sorted(scenes)},
+        unpaired={},
+        ignored=sorted(listed),
+        files_per_role=dict(sorted(files_per_role.items())),
     )
-    if found and roles[0] in header.cells:
-        raise _error(header, f"use a {roles[0]!r} column or numbered ones, not both")
-    return [title for _, title in found] or roles
 
 
-def _column(header: Row, title: str) -> int:
-    if (count := header.cells.count(title)) != 1:
-        raise _error(
-            header, f"the header has {'more than one' if count else 'no'} {title!r} column"
-        )
-    return header.cells.index(title)
+def _columns(header: Row, title: str) -> list[int]:
+    """The columns that bear `title`, from the left, or else `title1`, `title2`... by number."""
+    plain = [column for column, cell in enumerate(header.cells) if cell == title]
+    if title == _SCENE:
+        return plain
+    matches = (re.fullmatch(rf"{re.escape(title)}[ _-]?([0-9]+)", cell) for cell in header.cells)
+    numbered = sorted((int(match[1]), column) for column, match in enumerate(matches) if match)
+    if plain and numbered:
+        raise _error(header, f"use a {title!r} column or numbered ones, not both")
+    if not plain and not numbered:
+        raise _error(header, f"the header has no {title!r} column")
+    return plain or [column for _, column in numbered]
 
 
-def _cells(row: Row, columns: dict[str, int], width: int, *, may_be_short: bool) -> list[str]:
-    """The scene and the sources of a row. A short stack leaves its last columns empty."""
-    if any(row.cells[width:]):
+def _cells(row: Row, header: Row, columns: Sequence[int]) -> list[str]:
+    """A row's cells in `columns`. A scene with fewer frames or bands leaves the last ones empty."""
+    if any(row.cells[len(header.cells) :]):
         raise _error(row, "more cells than the header has; quote names that hold the separator")
-    padded = row.cells + [""] * (width - len(row.cells))
-    cells = [padded[column] for column in columns.values()]
-    while may_be_short and len(cells) > 2 and not cells[-1]:
+    cells = [row.cells[column] if column < len(row.cells) else "" for column in columns]
+    while len(cells) > 1 and not cells[-1]:
         cells.pop()
-    for title, cell in zip(columns, cells, strict=False):
+    for column, cell in zip(columns, cells, strict=False):
+        title = header.cells[column]
         if "\n" in cell:
             raise _error(row, f"the {title!r} cell holds a line break; is a quote left open?")
         if not cell:

@@ -6,13 +6,22 @@ from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from fusion.errors import SettingsError, unknown_name
-from pipelines.pairing.bands import BandRequest
+from pipelines.pairing.bands import (
+    NO_REQUEST,
+    BandRequest,
+    Choice,
+    band_name,
+    band_of,
+    checked_request,
+    choose_bands,
+    in_band_order,
+)
 from pipelines.pairing.images import is_hidden, is_image, is_source
 from pipelines.pairing.names import natural_order
 from pipelines.pairing.result import Draft, Pairing, rivalry
 
-_SCENE = "{scene}"
-_WILDCARD = re.compile(r"(\{scene\}|\*+)")
+_SCENE, _BAND = "{scene}", "{band}"
+_WILDCARD = re.compile(r"(\{scene\}|\{band\}|\*+)")
 
 
 class _Source(NamedTuple):
@@ -28,29 +37,44 @@ class _Source(NamedTuple):
             return match["scene"]
         return None
 
+    def band_of(self, key: str) -> str | None:
+        if _BAND in self.pattern and (match := self.regex.fullmatch(key)):
+            return band_name(match["band"])
+        return band_of(key)
+
     def _spells_extension(self) -> bool:
         return self.pattern.rpartition(".")[2].isalnum()
 
 
 def pair_by_patterns(
-    keys: Iterable[str], roles: Sequence[str], patterns: Sequence[str], *, bands: BandRequest = {}
+    keys: Iterable[str],
+    roles: Sequence[str],
+    patterns: Sequence[str],
+    *,
+    bands: BandRequest = NO_REQUEST,
 ) -> Pairing:
     """Find scenes with patterns such as `infrared=ir/{scene}.png`.
 
     `{scene}` may span folders and repeat, `*` matches within one part of a path, and the rest is
-    literal. A file that fits several patterns goes to the one with the most literal text.
+    literal. A file that fits several patterns goes to the one with the most literal text. A role's
+    band files are marked by `{band}`, or given in order by several patterns; `bands` chooses
+    among them.
 
     Raises:
         SettingsError: A pattern is malformed, or a role has none.
     """
+    bands = checked_request(bands, roles)
     sources = [_parse(text, position, roles) for position, text in enumerate(patterns)]
     _check_cover(sources, roles)
+    by_role = {role: [source for source in sources if source.role == role] for role in roles}
     sources.sort(key=lambda source: -source.literal_length)
 
     draft = Draft()
     scenes: dict[str, list[tuple[_Source, str]]] = defaultdict(list)
     for key in dict.fromkeys(keys):
         fits = [(source, scene) for source in sources if (scene := source.scene_of(key))]
+        if bands and len(fits) > 1:
+            fits = [fit for fit in fits if _is_wanted(fit[0], key, bands)] or fits[:1]
         if is_hidden(key) or not (fits or is_source(key)):
             draft.ignore(key)
         elif not fits:
@@ -61,9 +85,12 @@ def pair_by_patterns(
             source, scene = fits[0]
             scenes[scene].append((source, key))
 
-    settle = _settle_stack if len(roles) == 1 else _settle_roles
     while scenes:
-        settle(*scenes.popitem(), roles, draft)
+        name, found = scenes.popitem()
+        if len(roles) == 1:
+            _settle_stack(name, found, roles, draft)
+        else:
+            _settle_roles(name, found, by_role, bands, draft)
     return draft.finish()
 
 
@@ -78,12 +105,18 @@ def _parse(text: str, position: int, roles: Sequence[str]) -> _Source:
     if pattern.startswith("/") or "://" in pattern:
         raise SettingsError(f"--source {text!r} must be relative to the input folder")
 
+    if _BAND in pattern and len(roles) == 1:
+        raise SettingsError(f"--source {text!r}: the frames of a stack cannot be split by {_BAND}")
+
     pieces = _WILDCARD.split(pattern.removeprefix("./"))
+    repeats = {_SCENE: "(?P=scene)", _BAND: "(?P=band)"}
     regex = [
-        "(?P=scene)" if piece == _SCENE else "[^/]*" if index % 2 else re.escape(piece)
+        repeats.get(piece, "[^/]*") if index % 2 else re.escape(piece)
         for index, piece in enumerate(pieces)
     ]
     regex[pieces.index(_SCENE)] = "(?P<scene>.+)"
+    if _BAND in pieces:
+        regex[pieces.index(_BAND)] = "(?P<band>[^/]+)"
     compiled = re.compile("".join(regex), re.DOTALL)
     return _Source(role, position, pattern, compiled, sum(map(len, pieces[::2])))
 
@@ -97,6 +130,11 @@ def _check_cover(sources: Sequence[_Source], roles: Sequence[str]) -> None:
             f"--source {roles[0]}={sources[0].pattern} gives each stack one frame: "
             "put * where the frames differ, or repeat --source"
         )
+
+
+def _is_wanted(source: _Source, key: str, bands: BandRequest) -> bool:
+    wanted = bands.get(source.role)
+    return not wanted or _BAND not in source.pattern or source.band_of(key) in wanted
 
 
 def _are_tied(first: _Source, second: _Source) -> bool:
@@ -116,14 +154,57 @@ def _settle_stack(
 
 
 def _settle_roles(
-    name: str, found: list[tuple[_Source, str]], roles: Sequence[str], draft: Draft
+    name: str,
+    found: list[tuple[_Source, str]],
+    by_role: dict[str, list[_Source]],
+    bands: BandRequest,
+    draft: Draft,
 ) -> None:
-    chosen = []
-    for role in roles:
-        own = [key for source, key in found if source.role == role]
-        if len(own) != 1:
-            reason = rivalry(role, own) if own else f"scene {name!r} has no {role} image"
-            draft.refuse((key for _, key in found), reason)
+    files = []
+    for role, sources in by_role.items():
+        own = [fit for fit in found if fit[0].role == role]
+        keys, fault = _files_of(name, sources, own, bands.get(role, ()))
+        if fault:
+            draft.refuse((key for _, key in found), fault)
             return
-        chosen += own
-    draft.add(name, chosen)
+        files.append(keys)
+    draft.add_roles(name, files)
+    if bands:
+        for key in {key for _, key in found}.difference(*files):
+            draft.ignore(key)
+
+
+def _files_of(
+    name: str, sources: list[_Source], own: list[tuple[_Source, str]], wanted: Sequence[str]
+) -> Choice:
+    """The files of one role, from the patterns of that role and the files that fit them."""
+    role = sources[0].role
+    if not own:
+        return Choice((), f"scene {name!r} has no {role} image")
+    if wanted and (len(sources) > 1 or _BAND in sources[0].pattern):
+        return choose_bands(role, wanted, _by_band(own))
+
+    chosen: list[str] = []
+    for source in sources:
+        keys = [key for fitted, key in own if fitted is source]
+        if not keys:
+            return Choice((), f"scene {name!r} has no {role} file that fits {source.pattern}")
+        if _BAND in source.pattern:
+            files = _by_band((source, key) for key in keys)
+            choice = choose_bands(role, in_band_order(files), files)
+            if choice.fault:
+                return choice
+            chosen += choice.keys
+        elif len(keys) > 1:
+            return Choice((), rivalry(role, keys))
+        else:
+            chosen += keys
+    return Choice(tuple(chosen))
+
+
+def _by_band(fits: Iterable[tuple[_Source, str]]) -> dict[str, list[str]]:
+    files = defaultdict(list)
+    for source, key in fits:
+        if band := source.band_of(key):
+            files[band].append(key)
+    return files

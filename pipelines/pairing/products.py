@@ -28,12 +28,12 @@ class Product:
     fill: float | None = None
 
 
-_RGB = ("red", "green", "blue")
+RGB = ("red", "green", "blue")
 
 
 def _landsat(rgb: tuple[str, str, str], thermal: str, no_pan: str | None = None) -> Product:
     return Product(
-        colours=dict(zip(_RGB, rgb, strict=True)),
+        colours=dict(zip(RGB, rgb, strict=True)),
         needs={"pan": ("B8",), "infrared": (thermal,)}
         | dict.fromkeys(("multispectral", "visible", "optical"), rgb),
         lacks={"pan": no_pan} if no_pan else {},
@@ -48,7 +48,7 @@ _LANDSAT_ID = r"_\d{6}_\d{8}_\d{8}_\d\d_(?:RT|T\d)"
 SENTINEL_1 = Product(takes={"sar": POLARISATIONS})
 SENTINEL_2 = Product(
     colours={"red": "B4", "green": "B3", "blue": "B2"},
-    needs={"infrared": ("B8",), "visible": _RGB, "optical": _RGB},
+    needs={"infrared": ("B8",), "visible": RGB, "optical": RGB},
     takes={
         "pan": ("B2", "B3", "B4", "B8"),
         "multispectral": ("B5", "B6", "B7", "B8A", "B11", "B12"),

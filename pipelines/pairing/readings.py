@@ -6,13 +6,13 @@ partner decides.
 """
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import lru_cache
 from itertools import combinations
 from typing import NamedTuple
 
-from pipelines.pairing.names import SEPARATORS, WORD
-from pipelines.pairing.vocabulary import ROLE_ALIASES, SUBSETS
+from pipelines.pairing.names import SEPARATORS, WORD, shape_of
+from pipelines.pairing.vocabulary import RELUCTANCE, ROLE_ALIASES, SUBSETS
 
 Span = tuple[int, int]
 
@@ -28,6 +28,8 @@ _GAP = re.compile(
     re.VERBOSE,
 )
 _BRACKETED = re.compile(r"\(\0+\)|\[\0+\]")
+# The T of `20250530T121724` does not say thermal.
+_DATE_TO_TIME = re.compile(r"(?<=00)T(?=00)", re.IGNORECASE)
 
 
 class Mention(NamedTuple):
@@ -36,11 +38,13 @@ class Mention(NamedTuple):
     role: str
     span: Span
     is_letter: bool
+    reluctance: int
 
 
 class Rank(NamedTuple):
     """How far-fetched a reading is. Of two files that would take one role, the lower wins."""
 
+    reluctance: int
     drops_qualifiers: bool
     letters_only: bool
     words_cut: int
@@ -66,7 +70,9 @@ class Reader:
 
     def __init__(self, paths: Iterable[str], roles: Sequence[str]) -> None:
         self._roles = roles
-        self._role_of = {word: role for role in roles for word in ROLE_ALIASES.get(role, [role])}
+        self._aliases = {role: ROLE_ALIASES.get(role, frozenset([role])) for role in roles}
+        codes = _codes(roles)
+        self._word = re.compile(f"{codes}|{WORD.pattern}") if codes else WORD
         self._words_in = lru_cache(maxsize=4096)(self._role_words)
         self._role_folders = {
             folder: list(self._find_role_folders(folder))
@@ -83,9 +89,12 @@ class Reader:
                 for cut in combinations(own, count):
                     spans = [mention.span for mention in cut]
                     letters_only = all(mention.is_letter for mention in cut)
-                    yield Reading(role, Rank(False, letters_only, count), _keep(path, spans))
+                    reluctance = max(mention.reluctance for mention in cut)
+                    rank = Rank(reluctance, False, letters_only, count)
+                    yield Reading(role, rank, _keep(path, spans))
                     if extra := [span for folder in loose if folder[0] in spans for span in folder]:
-                        yield Reading(role, Rank(True, False, count), _keep(path, spans + extra))
+                        rank = Rank(reluctance, True, False, count)
+                        yield Reading(role, rank, _keep(path, spans + extra))
 
     def outranked_role(self, path: str) -> str | None:
         """The role, if `path` lies in a folder such as `ir_warp/` and `ir/` is beside it."""
@@ -96,15 +105,17 @@ class Reader:
 
     def _role_words(self, part: str) -> list[Mention]:
         return [
-            Mention(role, word.span(), len(word[0]) == 1)
-            for word in WORD.finditer(part)
-            if (role := self._role_of.get(word[0].lower()))
+            Mention(role, word.span(), len(text) == 1, RELUCTANCE.get(text, 0))
+            for word in self._word.finditer(part)
+            if not _DATE_TO_TIME.match(part, word.start())
+            for role, aliases in self._aliases.items()
+            if (text := word[0].lower()) in aliases
         ]
 
     def _mentions(self, path: str) -> Iterator[Mention]:
         for offset, part in _parts(path):
-            for role, (start, end), is_letter in self._words_in(part):
-                yield Mention(role, (offset + start, offset + end), is_letter)
+            for role, (start, end), is_letter, reluctance in self._words_in(part):
+                yield Mention(role, (offset + start, offset + end), is_letter, reluctance)
 
     def _find_role_folders(self, path: str) -> Iterator[tuple[_RoleFolder, list[Span]]]:
         """Yield each folder that spells out one role, with the spans of that word and the rest."""
@@ -113,8 +124,8 @@ class Reader:
             spelled = [mention for mention in mentions if not mention.is_letter]
             if not spelled or len({mention.role for mention in mentions}) > 1:
                 continue
-            role, span, _ = spelled[0]
-            others = [word for word in WORD.finditer(part) if word.span() != span]
+            role, span = spelled[0].role, spelled[0].span
+            others = [word for word in self._word.finditer(part) if word.span() != span]
             spans = [span, *(word.span() for word in others if word[0].lower() not in SUBSETS)]
             yield (
                 _RoleFolder(path[:offset], tuple(word[0].lower() for word in others), role),
@@ -129,6 +140,22 @@ class Reader:
                 twins = (folder._replace(role=other) for other in self._roles if other != role)
                 if self._known.isdisjoint([plain, *twins]):
                     yield spans
+
+
+def shaper(roles: Sequence[str]) -> Callable[[str], str]:
+    """Like `shape_of`, but sparing the digits of role words: `s1` is not shaped like `s2`."""
+    if not (codes := _codes(roles)):
+        return shape_of
+    split = re.compile(f"({codes})").split
+    return lambda path: "".join(
+        [piece if index % 2 else shape_of(piece) for index, piece in enumerate(split(path))]
+    )
+
+
+def _codes(roles: Sequence[str]) -> str | None:
+    """A pattern for the role words that hold digits."""
+    codes = [word for role in roles for word in ROLE_ALIASES.get(role, ()) if not word.isalpha()]
+    return f"(?i:(?<![a-z0-9])(?:{'|'.join(codes)})(?![a-z0-9]))" if codes else None
 
 
 def _parts(path: str) -> Iterator[tuple[int, str]]:

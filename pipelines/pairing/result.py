@@ -5,6 +5,8 @@ from dataclasses import dataclass, field
 
 from pipelines.pairing.names import is_safe
 
+_NAMELESS = "scene"
+
 
 @dataclass(frozen=True)
 class Pairing:
@@ -12,7 +14,8 @@ class Pairing:
 
     Attributes:
         scenes: Scene name -> its keys, in the order of the roles or of the frames.
-        unpaired: Image key -> why it is in no scene.
+        unpaired: Image key -> why it is in no scene. Products that cannot serve the task at all
+            come first.
         ignored: Keys that are not source images.
         files_per_role: Scene name -> how many of its keys each role has, for the scenes in which
             some role is several band files. Stacks are never among them.
@@ -30,34 +33,49 @@ class Draft:
     def __init__(self) -> None:
         self.paired: set[str] = set()
         self._scenes: dict[str, tuple[str, ...]] = {}
+        self._files_per_role: dict[str, tuple[int, ...]] = {}
         self._reasons: dict[str, str] = {}
-        self._ignored: list[str] = []
+        self._leading: set[str] = set()
+        self._ignored: set[str] = set()
 
-    def add(self, name: str, keys: Sequence[str]) -> None:
-        name = name or "scene"
+    def add(self, name: str, keys: Sequence[str]) -> bool:
+        """Make a scene, and tell whether its name allowed it."""
+        name = name or _NAMELESS
         if not is_safe(name):
             self.refuse(keys, f"{name!r} cannot name an output: rename the file")
-        elif name in self._scenes:
+            return False
+        if name in self._scenes:
             self.refuse(keys, f"scene {name!r} is already made from {self._scenes[name][0]}")
-        else:
-            self._scenes[name] = tuple(keys)
-            self.paired.update(keys)
+            return False
+        self._scenes[name] = tuple(keys)
+        self.paired.update(keys)
+        return True
 
-    def refuse(self, keys: Iterable[str], reason: str) -> None:
+    def add_roles(self, name: str, files: Sequence[Sequence[str]]) -> bool:
+        """Like `add`, with the files given role by role."""
+        keys = [key for of_role in files for key in of_role]
+        if (added := self.add(name, keys)) and len(keys) > len(files):
+            self._files_per_role[name or _NAMELESS] = tuple(map(len, files))
+        return added
+
+    def refuse(self, keys: Iterable[str], reason: str, *, leads: bool = False) -> None:
         """Note why `keys` are in no scene. The first reason given is the one that is kept."""
         for key in keys:
             self._reasons.setdefault(key, reason)
+            if leads:
+                self._leading.add(key)
 
     def ignore(self, key: str) -> None:
-        self._ignored.append(key)
+        self._ignored.add(key)
 
     def finish(self) -> Pairing:
+        unpaired = sorted(self._reasons.keys() - self.paired - self._ignored)
+        unpaired.sort(key=lambda key: key not in self._leading)
         return Pairing(
             scenes={name: self._scenes[name] for name in sorted(self._scenes)},
-            unpaired={
-                key: self._reasons[key] for key in sorted(self._reasons.keys() - self.paired)
-            },
-            ignored=sorted(set(self._ignored)),
+            unpaired={key: self._reasons[key] for key in unpaired},
+            ignored=sorted(self._ignored - self.paired),
+            files_per_role=dict(sorted(self._files_per_role.items())),
         )
 
 

@@ -3,15 +3,15 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterable
-from datetime import datetime, timedelta
 
 from pipelines.pairing.names import words
+from pipelines.pairing.stamps import SECOND, stamps_in
 from pipelines.pairing.vocabulary import ROLE_ALIASES
 
 SHOT = re.compile(r"DJI_(?P<time>[0-9]{14})_(?P<number>[0-9]+)_(?P<camera>[TVWZ])(?![a-z])", re.I)
 
-_TOLERANCE = timedelta(seconds=3)
-_ROLE_WORDS = frozenset().union(*ROLE_ALIASES.values())
+_TOLERANCE = 3 * SECOND
+_ROLE_WORDS = ROLE_ALIASES["infrared"] | ROLE_ALIASES["visible"]
 
 
 def restamp(keys: Iterable[str]) -> dict[str, str]:
@@ -43,11 +43,5 @@ def restamp(keys: Iterable[str]) -> dict[str, str]:
 
 
 def _are_close(first: str, second: str) -> bool:
-    try:
-        return abs(_parse(first) - _parse(second)) <= _TOLERANCE
-    except ValueError:
-        return False
-
-
-def _parse(stamp: str) -> datetime:
-    return datetime.fromisoformat(f"{stamp[:8]}T{stamp[8:]}")
+    times = [stamp.time for stamp in stamps_in(f"{first}/{second}")]
+    return len(times) == 2 and abs(times[0] - times[1]) <= _TOLERANCE

@@ -17,7 +17,7 @@ from pipelines.pairing.marks import (
     inner_mark,
     last_mark,
 )
-from pipelines.pairing.names import fold, shape_of, words
+from pipelines.pairing.names import fold, shape_of, without_extension, words
 from pipelines.pairing.result import Draft, rivalry
 from pipelines.pairing.vocabulary import RESULTS
 
@@ -57,8 +57,18 @@ def find_stacks(images: Iterable[str], draft: Draft) -> None:
         across.update(stacks)
         _settle(stacks, draft)
 
+    lone_files: list[str] = []
     for path in sorted(folders):
-        _settle(_by_scene(_frames_within(path, folders.pop(path), across, draft)), draft)
+        keys = folders.pop(path)
+        stacks = _by_scene(_frames_within(path, keys, across, draft))
+        if not _any_complete(stacks):
+            lone_files += (key for key in keys if not _is_result(path, _stem(key), across))
+        _settle(stacks, draft)
+
+    # A TIFF may hold a whole stack as its pages, which only opening it can tell.
+    for key in sorted(lone_files):
+        if key.lower().endswith((".tif", ".tiff")):
+            draft.add(without_extension(key), [key])
 
 
 def _frame_folders(folders: dict[str, list[str]]) -> dict[str, list[FrameFolder]]:
@@ -121,22 +131,26 @@ def _frames_within(path: str, keys: list[str], across: set[str], draft: Draft) -
         inner = {}
 
     prefix = path and f"{path}/"
-    parent, _, own_name = path.rpartition("/")
     stack_stems = {fold(last[0]) for last in lasts if last}
     for key, stem, last in zip(keys, stems, lasts, strict=True):
         if key in inner:
             yield inner[key]
         elif not last:
             draft.refuse([key], "its name ends in no frame number or letter")
+        # Results are often named after their stacks, and then look like one stack more.
         elif last[1].scale == NUMBERS and (
-            # Results are often named after their stacks, and then look like one stack more.
-            fold(stem) in stack_stems
-            or (across and fold(_join(parent, stem)) in across)
-            or _says_result(shape_of(own_name), shape_of(stem))
+            fold(stem) in stack_stems or _is_result(path, stem, across)
         ):
             draft.refuse([key], "it looks like a result or a reference, not a frame")
         else:
             yield Frame(last[1], key, prefix + last[0] if last[0] else path)
+
+
+def _is_result(path: str, stem: str, across: set[str]) -> bool:
+    parent, _, folder = path.rpartition("/")
+    if across and fold(_join(parent, stem)) in across:
+        return True
+    return _says_result(shape_of(folder), shape_of(stem))
 
 
 @lru_cache(maxsize=4096)

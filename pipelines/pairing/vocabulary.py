@@ -7,9 +7,19 @@ def _words(text: str) -> frozenset[str]:
 
 ROLE_ALIASES = {
     "infrared": _words("infrared ir inf infra thermal therm th tir lwir mwir swir nir lw t"),
-    # DJI calls its wide and zoom cameras W and Z.
     "visible": _words("visible vis vi visual rgb color colour optical eo vl v w z"),
+    "anatomical": _words("anatomical anatomic anat mri mr ct"),
+    "functional": _words("functional func pet spect fdg ct"),
+    # WorldView names its product levels P1BS, M2AS and so on.
+    "pan": _words("pan panchromatic panchro p1bs p2as p3ds"),
+    "multispectral": _words("multispectral multi ms mul mss msi lrms xs rgb m1bs m2as m3ds"),
+    "sar": _words("sar radar s1 s1a s1b s1c s1d sentinel1 sentinel-1"),
+    "optical": _words("optical opt rgb eo msi s2 s2a s2b s2c s2d sentinel2 sentinel-2"),
 }
+
+# Words that take a role only if no better one does, the highest last. W and Z are DJI's wide and
+# zoom cameras. CT is the functional image beside MRI, and the anatomical one beside PET.
+RELUCTANCE = {"w": 1, "z": 2, "ct": 1}
 
 # Bands that go by a name, in their default order.
 COLOUR_BANDS = ("red", "green", "blue", "nir", "coastal", "yellow", "rededge", "nir1", "nir2")

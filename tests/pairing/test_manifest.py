@@ -60,7 +60,7 @@ def test_stacks_keep_their_order_and_their_missing_files(text):
     [
         ("", PAIR, "line 1: .* no 'scene' column"),
         ("scene,infrared\n", PAIR, "line 1: .* no 'visible' column"),
-        ("scene,infrared,visible,Visible\n", PAIR, "line 1: .* more than one 'visible'"),
+        ("scene,infrared,visible,Scene\n", PAIR, "line 1: .* more than one 'scene'"),
         (HEADER + "s,a,b\n\ns,c,d", PAIR, "line 4: scene 's' is already on line 2"),
         (HEADER + "../s,a,b", PAIR, "line 2: .* relative name"),
         (HEADER + "/s,a,b", PAIR, "line 2: .* relative name"),
@@ -82,3 +82,16 @@ def test_malformed_manifest_is_refused_with_file_line_and_cause(text, roles, mes
 def test_undecodable_manifest_is_refused(name, cause):
     with pytest.raises(SettingsError, match=cause):
         pair_by_manifest(KEYS, PAIR, (HEADER + "é,a,b").encode("cp1252"), name, "/data")
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "scene,visible,infrared,visible\ns,r,i,g\nt,rgb,j,\n",
+        "scene,visible2,infrared,visible1\ns,g,i,r\nt,,j,rgb\n",
+    ],
+)
+def test_repeated_or_numbered_columns_are_band_files(text):
+    pairing = read(text)
+    assert pairing.scenes == {"s": ("i", "r", "g"), "t": ("j", "rgb")}
+    assert pairing.files_per_role == {"s": (1, 2)}

@@ -64,3 +64,27 @@ def test_captured_name_cannot_leave_the_output_folder():
 def test_wrong_pattern_is_refused_with_its_cause(roles, pattern, cause):
     with pytest.raises(SettingsError, match=cause):
         pair_by_patterns([], roles, [pattern])
+
+
+@pytest.mark.parametrize(
+    ("patterns", "asked", "order"),
+    [
+        (["{scene}_{band}.tif"], [], [2, 3, 10]),
+        (["{scene}_B{band}.tif"], ["b03", "B2"], [3, 2]),
+        (["{scene}_B10.tif", "{scene}_B2.tif"], [], [10, 2]),
+        (["{scene}_B10.tif", "{scene}_B2.tif"], ["B2", "B10"], [2, 10]),
+    ],
+)
+def test_band_files_come_in_the_order_asked_for(patterns, asked, order):
+    keys = ["x_heat.tif", "x_B10.tif", "x_B2.tif", "x_B3.tif"]
+    sources = ["infrared={scene}_heat.tif", *(f"visible={pattern}" for pattern in patterns)]
+    pairing = pair_by_patterns(keys, PAIR, sources, bands={"visible": asked})
+    assert pairing.scenes == {"x": ("x_heat.tif", *(f"x_B{band}.tif" for band in order))}
+    assert pairing.files_per_role == {"x": (1, len(order))}
+
+
+def test_scene_that_lacks_a_repeated_pattern_is_listed():
+    patterns = ["infrared=i/{scene}.tif", "visible=r/{scene}.tif", "visible=g/{scene}.tif"]
+    assert (
+        "g/{scene}" in pair_by_patterns(["i/1.tif", "r/1.tif"], PAIR, patterns).unpaired["r/1.tif"]
+    )

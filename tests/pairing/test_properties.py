@@ -11,6 +11,7 @@ from pipelines.pairing import pair_by_layout, pair_by_patterns
 PAIR, STACK = ("infrared", "visible"), ("frame",)
 PAIRERS = {
     "sensors": partial(pair_by_layout, roles=PAIR),
+    "bands": partial(pair_by_layout, roles=("pan", "multispectral")),
     "stacks": partial(pair_by_layout, roles=STACK),
     "patterns": partial(
         pair_by_patterns, roles=PAIR, patterns=["infrared=ir{scene}.*", "visible=vis{scene}.*"]
@@ -28,7 +29,8 @@ def listings(draw):
     folders = some("", "ir/", "vis/", "IR/", "ir_x/", "ir/vis/", "A/", "B/", "src1/", "/", "ir../")
     stems = some("", "1", "2", "ir", "vis", "x", "X", "scene", "é [%", "..", "A_1")
     marks = some("", "_ir", "_vis", "_T", "_V", "-A", "-B", "_1", "_2", "_far")
-    pieces = product(draw(folders), draw(stems), draw(marks), draw(some(".png", ".jpg", ".txt")))
+    marks |= some("_pan", "_ms", "_B1", "_B01", "_B2", "_B8A", "_red")
+    pieces = product(draw(folders), draw(stems), draw(marks), draw(some(".png", ".tif", ".txt")))
     keys = sorted(set(map("".join, pieces)))
     random = draw(st.randoms(use_true_random=True))
     return random.sample(keys, k=1 + len(keys) * 3 // 4)

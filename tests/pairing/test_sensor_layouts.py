@@ -58,7 +58,6 @@ def test_layout_is_paired_and_named(infrared, visible, name):
         ["thermal_8_bit/1.png", "thermal_16_bit/1.tif", "rgb/1.png"],
         ["DJI_20250530121724_0004_T.JPG", "DJI_20250530131724_0004_V.JPG"],
         ["DJI_20250530121724_0004_T.JPG", "DJI_20250530121724_0005_V.JPG"],
-        [f"DJI_2025053012172{end}.JPG" for end in ("4_0004_T", "4_0004_W", "5_0004_Z")],
         ["/1_ir.png", "/1_vis.png"],
     ],
 )
@@ -95,3 +94,22 @@ def test_clutter_is_ignored():
 
 def test_role_without_aliases_is_known_by_its_own_name():
     assert pair_by_layout(["sar/1.tif", "map/1.tif"], ("sar", "map")).scenes.keys() == {"1"}
+
+
+@pytest.mark.parametrize("cameras", ["VWZ", "WZ"])
+def test_dji_takes_the_plain_camera_before_the_wide_and_the_wide_before_the_zoom(cameras):
+    thermal = "DJI_20250530121724_0004_T.JPG"
+    best = f"DJI_20250530121725_0004_{cameras[0]}.JPG"
+    others = [thermal.replace("_T", f"_{camera}") for camera in cameras[1:]]
+    pairing = pair_by_layout([thermal, best, *others], ROLES)
+    assert (list(pairing.scenes.values()), list(pairing.unpaired)) == ([(thermal, best)], others)
+
+
+@pytest.mark.parametrize(
+    ("folders", "expected"),
+    [("MRI CT", "MRI CT"), ("PET CT", "CT PET"), ("CT PET MRI", "MRI PET"), ("CT", "")],
+)
+def test_ct_takes_the_role_that_its_partner_leaves(folders, expected):
+    keys = [f"{folder}/1.png" for folder in folders.split()]
+    scene = pair_by_layout(keys, ("anatomical", "functional")).scenes.get("1", ())
+    assert [key.removesuffix("/1.png") for key in scene] == expected.split()

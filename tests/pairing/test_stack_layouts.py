@@ -55,3 +55,13 @@ def test_layout_is_stacked_in_order_and_named(layout):
 def test_files_outside_a_stack_are_listed_not_fused(frames, strays):
     pairing = pair_by_layout(frames.split() + strays.split(), ROLES)
     assert list(pairing.unpaired) == sorted(strays.split())
+
+
+def test_tiffs_that_make_no_stack_are_each_taken_for_one():
+    keys = ["a/cell.tif", "a/leaf_1.TIFF", "a/fused.tif", "a/x.png"]
+    keys += ["b/f1.tif", "b/f2.tif", "b/x.tif"]
+    assert pair_by_layout(keys, ROLES).scenes == {
+        "a/cell": ("a/cell.tif",),
+        "a/leaf_1": ("a/leaf_1.TIFF",),
+        "b/f": ("b/f1.tif", "b/f2.tif"),
+    }
