@@ -4,6 +4,7 @@ Images here are floats of (rows, cols, bands), nominally in [0, 1].
 """
 
 from collections.abc import Sequence
+from functools import reduce
 
 import cv2
 import numpy as np
@@ -27,7 +28,8 @@ def luminance(image: Floats) -> Floats:
         case 3:
             return _bt601(image)
         case _:
-            return image.mean(axis=2)
+            # Several times faster than a mean along so short an axis.
+            return reduce(np.add, image.transpose(2, 0, 1)) / np.float32(image.shape[2])
 
 
 def blend_by_likeness(frames: Sequence[Floats], planes: Floats, fused: Floats) -> Floats:

@@ -37,9 +37,7 @@ class Engine:
 
     @property
     def halo(self) -> int:
-        reach = math.ceil(self.method.halo * self.scene.halo_unit) + self.scene.task.halo
-        # A gap within reach is filled from a valid pixel, which may be as far again.
-        return math.ceil(reach * (1 + math.sqrt(2))) if self.scene.has_gaps else reach
+        return math.ceil(self.method.halo * self.scene.halo_unit) + self.scene.task.halo
 
     def fuse(self, region: Region, side: int | None = None) -> Iterator[tuple[Region, Pixels]]:
         """Fuse a region of the scene in windows, and say where in the result each belongs."""
@@ -53,6 +51,11 @@ class Engine:
     def _fuse_tile(self, tile: Tile) -> Pixels:
         scene, scale = self.scene, self.method.scale
         images, window = scene.read(tile.read)
+        if not window.valid.all() and window.valid[tile.keep].any():
+            # A gap within the halo is filled from the nearest valid pixel, which may lie beyond it.
+            halo = math.ceil(self.halo * (1 + math.sqrt(2)))
+            [tile] = cut_tiles(scene.shape, max(scene.shape), halo, self.method.lattice, tile.write)
+            images, window = scene.read(tile.read)
         planes, valid, keep = window.planes, window.valid, scaled(tile.keep, scale)
         if scale > 1:
             images, enlarged = scene.enlarged(scale).read(scaled(tile.read, scale))

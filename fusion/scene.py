@@ -51,7 +51,6 @@ class Scene:
             for source, transform in zip(sources, calibration.transforms, strict=True)
         ]
         self.pixel_sizes = tuple(1 / transform.step for transform in calibration.transforms)
-        self.has_gaps = any(source.has_gaps for source in self.sources)
         template = sources[task.template]
         self.dtype, self.value_range = template.dtype, self.ranges[task.template]
         self.bands = max(source.bands for source in sources) if task.is_stack else template.bands

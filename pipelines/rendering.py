@@ -11,7 +11,6 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
-import pyarrow as pa
 import safetensors.numpy
 
 import fusion
@@ -159,17 +158,13 @@ class StillRendering(Rendering):
 
 def pack_arrays(arrays: dict[str, Image]) -> bytes:
     """Staged data comes back from storage that others may write to, so it is never a pickle."""
-    plain = safetensors.numpy.save({key: np.ascontiguousarray(a) for key, a in arrays.items()})
-    return len(plain).to_bytes(8, "little") + pa.compress(plain, "lz4", asbytes=True)
+    return safetensors.numpy.save({key: np.ascontiguousarray(a) for key, a in arrays.items()})
 
 
 def unpack_arrays(data: bytes) -> dict[str, Image]:
     try:
-        size = int.from_bytes(data[:8], "little")
-        return safetensors.numpy.load(
-            pa.decompress(memoryview(data)[8:], size, "lz4", asbytes=True)
-        )
-    except Exception as error:
+        return safetensors.numpy.load(data)
+    except safetensors.SafetensorError as error:
         raise StorageError("a staged tile is damaged; the next run makes it again") from error
 
 

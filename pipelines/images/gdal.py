@@ -11,6 +11,7 @@ _OPTIONS = {
     "GDAL_DISABLE_READDIR_ON_OPEN": "EMPTY_DIR",  # No fingerprint covers sidecar files.
     "GDAL_PAM_ENABLED": False,
     "GDAL_NUM_THREADS": "1",
+    "COG_TMP_COMPRESSION": "NONE",  # Compressing the scratch overviews nearly doubles the time.
     "GDAL_TIFF_INTERNAL_MASK": True,
 }
 
