@@ -18,6 +18,9 @@ ENTRY_POINT_GROUP = "nightfuse.methods"
 _BUILT_IN = {
     "average": "fusion.classic.pixelwise:Average",
     "maximum": "fusion.classic.pixelwise:Maximum",
+    "ifevip": "fusion.classic.ifevip:InfraredFeatures",
+    "hmsd": "fusion.classic.hybrid:HybridBilateral",
+    "hmsd-gf": "fusion.classic.hybrid:HybridGuided",
     "sr": "fusion.sparse.sr:SparseRepresentation",
     "asr": "fusion.sparse.methods.adaptive:Adaptive",
     "gsr": "fusion.sparse.methods.group:GroupSparse",
