@@ -72,7 +72,9 @@ def _guided_filter(masks: NDArray[np.bool_], guide: Floats) -> Floats:
     """Smooth each mask, but not across the guide's edges (He, Sun and Tang, 2013)."""
 
     def mean(planes: NDArray[Any]) -> Floats:
-        return box_sums(planes, _SEAM_RADIUS) / (2 * _SEAM_RADIUS + 1) ** 2
+        return (box_sums(planes, _SEAM_RADIUS) / (2 * _SEAM_RADIUS + 1) ** 2).astype(
+            np.float32, copy=False
+        )
 
     level, square = mean(np.stack([guide, guide * guide]))
     share = mean(masks)
