@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from fusion.colour import luminance
 from fusion.errors import InputError
-from fusion.metrics import measure
+from fusion.metrics import GREY_METRICS, measure, select_metrics
 from fusion.ranges import Range, nominal_range
 from fusion.scene import Scene
 from fusion.sources import Source, as_source, fill_gaps, survey_regions
@@ -27,13 +27,24 @@ _MOST_BYTES_IN_MEMORY = 160 * 2**20
 
 def score_scene(scene: Scene, fused: ArrayLike | Source, metrics: Iterable[str]) -> Scores:
     """Score over the valid pixels. A sharpened scene also gets `ergas` and `sam`."""
-    result, metrics = as_source(fused, "the fused image"), tuple(metrics)
+    result, metrics = as_source(fused, "the fused image"), select_metrics(metrics)
     scene = scene.enlarged(max(result.shape[0] // scene.shape[0], 1))
     if result.shape != scene.shape:
         raise InputError(f"the fused image has the shape {result.shape}, not {scene.shape}")
     if not metrics:
         return {}
     value_range = _range_of_result(scene, result)
+    scores: Scores = dict.fromkeys(metrics)
+    if not scores.keys().isdisjoint(GREY_METRICS):
+        scores |= _grey_scores(scene, result, value_range, metrics)
+    if scene.task.sharpens and result.bands == scene.bands:
+        scores |= _consistency(scene, result, value_range)
+    return scores
+
+
+def _grey_scores(
+    scene: Scene, result: Source, value_range: Range, metrics: Iterable[str]
+) -> Scores:
     with _scratch((len(scene.sources) + 2, *scene.shape)) as planes:
         *levels, valid = planes
         has_gaps = False
@@ -45,10 +56,7 @@ def score_scene(scene: Scene, fused: ArrayLike | Source, metrics: Iterable[str])
             for target, unit in zip(levels, [*window.planes, plane], strict=True):
                 with np.errstate(invalid="ignore"):  # What an invalid pixel becomes is not read.
                     target[region] = _GREY_LEVELS.from_unit(unit, planes.dtype)
-        scores = measure(levels[:-1], levels[-1], metrics, valid.view(bool) if has_gaps else None)
-    if scene.task.sharpens and result.bands == scene.bands:
-        scores |= _consistency(scene, result, value_range)
-    return scores
+        return measure(levels[:-1], levels[-1], metrics, valid.view(bool) if has_gaps else None)
 
 
 def _consistency(scene: Scene, result: Source, value_range: Range) -> Scores:

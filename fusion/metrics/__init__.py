@@ -1,5 +1,12 @@
 """Quality metrics of a fused image, on 8-bit grey planes and over valid pixels only."""
 
-from fusion.metrics.catalogue import DEFAULT_METRICS, METRICS, Metric, measure, select_metrics
+from fusion.metrics.catalogue import (
+    DEFAULT_METRICS,
+    GREY_METRICS,
+    METRICS,
+    Metric,
+    measure,
+    select_metrics,
+)
 
-__all__ = ["DEFAULT_METRICS", "METRICS", "Metric", "measure", "select_metrics"]
+__all__ = ["DEFAULT_METRICS", "GREY_METRICS", "METRICS", "Metric", "measure", "select_metrics"]

@@ -5,18 +5,8 @@ from dataclasses import KW_ONLY, dataclass
 from types import MappingProxyType
 
 from fusion.errors import unknown_name
-from fusion.metrics.detail import mean_gradient, saturated_spatial_frequency, spatial_frequency
-from fusion.metrics.edges import edge_transfer
-from fusion.metrics.fidelity import visual_fidelity
-from fusion.metrics.levels import (
-    correlations_of_differences,
-    entropy,
-    mutual_information,
-    peak_signal_to_noise,
-    standard_deviation,
-)
+from fusion.metrics import detail, edges, features, fidelity, levels, perception, structure, targets
 from fusion.metrics.scene import Scene
-from fusion.metrics.targets import hot_target_retention
 from fusion.metrics.tiles import Grey, Mask
 
 
@@ -24,7 +14,8 @@ from fusion.metrics.tiles import Grey, Mask
 class Metric:
     """One way to score a scene. Its function returns None where the score is undefined."""
 
-    function: Callable[[Scene], float | None]
+    function: Callable[[Scene], float | None] | None
+    """None for a metric of spectra, which `fusion.scoring` takes of sharpened scenes."""
     summary: str
     _: KW_ONLY
     higher_is_better: bool = True
@@ -32,7 +23,7 @@ class Metric:
     """Defined for exactly two sources."""
 
     def score(self, scene: Scene) -> float | None:
-        if scene.is_empty or (self.pairs_only and len(scene.sources) != 2):
+        if not self.function or scene.is_empty or (self.pairs_only and len(scene.sources) != 2):
             return None
         value = self.function(scene)
         return None if value is None else float(value)
@@ -40,27 +31,79 @@ class Metric:
 
 METRICS: Mapping[str, Metric] = MappingProxyType(
     {
-        "en": Metric(entropy, "Entropy of the fused image, in bits"),
-        "sd": Metric(standard_deviation, "Standard deviation of the fused image"),
-        "sf": Metric(spatial_frequency, "Spatial frequency: the RMS step between neighbours"),
-        "mg": Metric(mean_gradient, "Mean gradient of the fused image"),
-        "psnr": Metric(peak_signal_to_noise, "Mean PSNR against the sources, in dB"),
-        "viff": Metric(visual_fidelity, "Visual information fidelity for fusion", pairs_only=True),
-        "mi": Metric(mutual_information, "Mutual information summed over the sources, in bits"),
-        "q_g": Metric(edge_transfer, "Share of the sources' edges that is kept (Q^AB/F)"),
+        "en": Metric(levels.entropy, "Entropy of the fused image, in bits"),
+        "sd": Metric(levels.standard_deviation, "Standard deviation of the fused image"),
+        "sf": Metric(detail.spatial_frequency, "Spatial frequency: RMS step between neighbours"),
+        "mg": Metric(detail.mean_gradient, "Mean gradient of the fused image"),
+        "psnr": Metric(levels.peak_signal_to_noise, "Mean PSNR against the sources, in dB"),
+        "viff": Metric(
+            fidelity.visual_fidelity, "Visual information fidelity for fusion", pairs_only=True
+        ),
+        "mi": Metric(levels.mutual_information, "Mutual information with the sources, in bits"),
+        "q_g": Metric(edges.edge_transfer, "Share of the sources' edges that is kept (Q^AB/F)"),
         "scd": Metric(
-            correlations_of_differences, "Sum of the correlations of differences", pairs_only=True
+            levels.correlations_of_differences,
+            "Sum of the correlations of differences",
+            pairs_only=True,
         ),
         "hot_target": Metric(
-            hot_target_retention, "Share of hot targets' brightness that is kept", pairs_only=True
+            targets.hot_target_retention,
+            "Share of hot targets' brightness that is kept",
+            pairs_only=True,
         ),
         "sf_uint8": Metric(
-            saturated_spatial_frequency, "The faulty 8-bit sf that some published tables use"
+            detail.saturated_spatial_frequency, "The faulty 8-bit sf that some published tables use"
+        ),
+        "psnr_pooled": Metric(
+            levels.pooled_peak_signal_to_noise, "PSNR of the mean error against the sources, in dB"
+        ),
+        "q_mi": Metric(
+            levels.normalised_mutual_information, "Mutual information over the entropies (Hossny)"
+        ),
+        "n_abf": Metric(
+            edges.fusion_artefacts,
+            "Artefacts: edges stronger than in any source",
+            higher_is_better=False,
+        ),
+        "ssim": Metric(
+            structure.structural_similarity, "Mean structural similarity to the sources"
+        ),
+        "q_s": Metric(
+            structure.piella, "Similarity to the locally busier source (Piella)", pairs_only=True
+        ),
+        "q_w": Metric(
+            structure.piella_weighted, "q_s, weighted toward busy places (Piella)", pairs_only=True
+        ),
+        "q_e": Metric(
+            structure.piella_with_edges, "q_w times the q_w of the edges (Piella)", pairs_only=True
+        ),
+        "q_y": Metric(
+            structure.yang,
+            "Similarity to both sources, or to one if they differ (Yang)",
+            pairs_only=True,
+        ),
+        "vifp": Metric(fidelity.pixel_fidelity, "Pixel-domain information fidelity, summed"),
+        "q_p": Metric(
+            features.phase_congruency, "Match of phase-congruent features (Zhao)", pairs_only=True
+        ),
+        "q_cb": Metric(
+            perception.contrast_preservation, "Share of local contrast that is kept (Chen-Blum)"
+        ),
+        "q_cv": Metric(
+            perception.perceived_error,
+            "Perceived error near strong edges (Chen-Varshney)",
+            higher_is_better=False,
+        ),
+        "ergas": Metric(None, "Relative error against the coarse bands", higher_is_better=False),
+        "sam": Metric(
+            None, "Spectral angle to the coarse bands, in degrees", higher_is_better=False
         ),
     }
 )
 
 DEFAULT_METRICS: tuple[str, ...] = ("en", "sd", "sf", "mg", "psnr", "viff", "mi", "q_g", "scd")
+GREY_METRICS = tuple(name for name, metric in METRICS.items() if metric.function)
+"""Those that every task has, and that `all` stands for."""
 
 
 def select_metrics(names: str | Iterable[str] | None) -> tuple[str, ...]:
@@ -71,7 +114,7 @@ def select_metrics(names: str | Iterable[str] | None) -> tuple[str, ...]:
     if names is None:
         return DEFAULT_METRICS
     meanings: dict[str, tuple[str, ...]] = {name: (name,) for name in METRICS}
-    meanings |= {"all": tuple(METRICS), "default": DEFAULT_METRICS, "none": ()}
+    meanings |= {"all": GREY_METRICS, "default": DEFAULT_METRICS, "none": ()}
     text = names if isinstance(names, str) else ",".join(names)
     selected: list[str] = []
     for word in filter(None, map(str.strip, text.split(","))):

@@ -1,11 +1,11 @@
-"""How well the sources' edges survive in the fused image (Xydeas and Petrovic, 2000).
+"""How well the sources' edges survive in the fused image, and which edges it makes up.
 
 Sobel responses of 8-bit images are exact in float32, and numpy vectorises its exponential;
 the result is within 1e-6 of a float64 one.
 """
 
 import math
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 
@@ -20,7 +20,7 @@ class _Edges(NamedTuple):
 
 
 def edge_transfer(scene: Scene) -> float | None:
-    """``sum Q g / sum g`` over all sources and pixels, for the source's Sobel strength g.
+    """Xydeas and Petrovic: ``sum Q g / sum g`` over sources and pixels, for Sobel strengths g.
 
     With the Sobel angle ``a = arctan(-dy / dx)``, and f marking the fused image's values::
 
@@ -34,10 +34,10 @@ def edge_transfer(scene: Scene) -> float | None:
     kept = present = 0.0
     anything_scored = False
     for region in tiles(scene.fused.shape):
-        fused = _find_edges(scene.fused, scene.valid, region)
+        fused = _find_edges(scene.fused, scene.valid, region, outside=0)
         anything_scored |= fused.strength.size > 0
         for plane in scene.sources:
-            source = _find_edges(plane, scene.valid, region)
+            source = _find_edges(plane, scene.valid, region, outside=0)
             kept += float(np.sum(_preservation(source, fused) * source.strength))
             present += float(np.sum(source.strength))
     if not anything_scored:
@@ -45,9 +45,36 @@ def edge_transfer(scene: Scene) -> float | None:
     return kept / present if present else 0.0
 
 
-def _find_edges(plane: Grey, valid: Mask | None, region: Region) -> _Edges:
+def fusion_artefacts(scene: Scene) -> float | None:
+    """Shreyamsha Kumar: the share of edge weight lost where the fused edge is stronger than all.
+
+    With G as above, strengths divided by 8, and the image mirrored at its border::
+
+        D = ||a - af| - pi / 2| / (pi / 2)
+        Q = sqrt(0.9999 sigmoid(19 (G - 0.5)) * 0.9995 sigmoid(22 (D - 0.5)))
+
+    The loss is 1 - Q. An edge weighs g^1.5 from a strength of 2, and 0.001 below.
+    """
+    lost = present = 0.0
+    for region in tiles(scene.fused.shape):
+        fused = _find_edges(scene.fused, scene.valid, region, outside="mirror")
+        losses, strongest = np.zeros((2, *fused.strength.shape), np.float32)
+        for plane in scene.sources:
+            source = _find_edges(plane, scene.valid, region, outside="mirror")
+            strength = source.strength / 8
+            weight = np.where(strength >= 2, strength * np.sqrt(strength), 0.001)
+            losses += _loss(source, fused) * weight
+            present += float(weight.sum())
+            np.maximum(strongest, source.strength, out=strongest)
+        lost += float(np.sum(losses * (fused.strength > strongest)))
+    return lost / present if present else None
+
+
+def _find_edges(
+    plane: Grey, valid: Mask | None, region: Region, *, outside: float | Literal["mirror"]
+) -> _Edges:
     """Take Sobel at the pixels of a region whose whole neighbourhood is valid."""
-    framed = read_framed(plane, valid, region, outside=0)
+    framed = read_framed(plane, valid, region, outside=outside)
     strength, angle = np.empty((2, framed.shape[0] - 2, framed.shape[1] - 2), np.float32)
     _sobel(framed, strength, angle)
     if valid is not None:
@@ -57,13 +84,23 @@ def _find_edges(plane: Grey, valid: Mask | None, region: Region) -> _Edges:
 
 
 def _preservation(source: _Edges, fused: _Edges) -> Floats:
-    # No edge is weaker than 1, so the floor changes only 0/0, where the weight is 0 anyway.
-    stronger = np.maximum(source.strength, fused.strength).clip(min=1)
-    strength_match = np.minimum(source.strength, fused.strength) / stronger
     angle_match = 1 - np.abs(source.angle - fused.angle) / (math.pi / 2)
-    strength_kept = 0.9994 / (1 + np.exp(-15 * (strength_match - 0.5)))
+    strength_kept = 0.9994 / (1 + np.exp(-15 * (_strength_match(source, fused) - 0.5)))
     angle_kept = 0.9879 / (1 + np.exp(-22 * (angle_match - 0.8)))
     return strength_kept * angle_kept
+
+
+def _loss(source: _Edges, fused: _Edges) -> Floats:
+    angle_match = np.abs(np.abs(source.angle - fused.angle) / (math.pi / 2) - 1)
+    strength_kept = 0.9999 / (1 + np.exp(-19 * (_strength_match(source, fused) - 0.5)))
+    angle_kept = 0.9995 / (1 + np.exp(-22 * (angle_match - 0.5)))
+    return 1 - np.sqrt(strength_kept * angle_kept)
+
+
+def _strength_match(source: _Edges, fused: _Edges) -> Floats:
+    # No edge is weaker than 1, so the floor changes only 0/0, which neither metric counts.
+    stronger = np.maximum(source.strength, fused.strength).clip(min=1)
+    return np.minimum(source.strength, fused.strength) / stronger
 
 
 @kernel()

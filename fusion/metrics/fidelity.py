@@ -1,4 +1,14 @@
-"""Visual information fidelity for fusion (Han, Cai, Cao and Xu, 2013)."""
+"""Visual information fidelity: how much of what an eye could learn from the sources is left.
+
+Under a Gaussian window at each of four scales, the fused image is modelled as a source of
+variance v, times a gain, plus a residual of variance e. Given the variance of the eye's noise::
+
+    kept = log10(1 + gain^2 v / (e + noise))
+    present = log10(1 + v / noise)
+
+Added contrast can keep more than was present. Windows that touch an invalid pixel are left out.
+The coarsest spans 41 pixels: None if no such window is left.
+"""
 
 import math
 from collections.abc import Sequence
@@ -8,74 +18,74 @@ import numpy as np
 from fusion.compiled import kernel
 from fusion.metrics.scene import Scene
 from fusion.metrics.tiles import Floats, Grey, Mask, read, tiles
-from fusion.metrics.windows import gaussian, halve, local_mean
+from fusion.metrics.windows import Moments, gaussian, halve, local_moments
 
-_NOISE_VARIANCE = 0.005 * 255**2
+_WINDOW_SIDES = (17, 9, 5, 3)
+_FUSION_NOISE, _PIXEL_NOISE = 0.005 * 255**2, 2.0
+_FUSION_SCALE_WEIGHTS = {0: 1.0, 2: 0.15, 3: 1.0}
 _FLAT_VARIANCE = 1e-10
 _INFORMATION_FLOOR = 1e-7
 _COARSEST_SPAN = 41
-_STRIP_ROWS = 1024  # The reduced planes are made a strip at a time. A multiple of 8.
+_STRIP_ROWS = 512  # The reduced planes are made a strip at a time. A multiple of 8.
 
-# No 8-bit variance exceeds 127.5^2, so a factor is at most 51 and this many cannot overflow.
-_FACTORS_PER_LOGARITHM = 128
+# No 8-bit variance exceeds 127.5^2, so a factor is at most 8,130 and this many cannot overflow.
+_FACTORS_PER_LOGARITHM = 64
 
 
 def visual_fidelity(scene: Scene) -> float | None:
-    """``(R1 + 0.15 R3 + R4) / 2.15``, where Rk is the share of information kept at scale k.
+    """Han, Cai, Cao and Xu: ``(R1 + 0.15 R3 + R4) / 2.15``, for the scales k = 1 to 4.
 
-    Under a Gaussian window, the fused image is modelled as a source of variance v, times a gain,
-    plus a residual of variance e. With the source of the smaller gain at each position::
-
-        R = sum (log10(1 + gain^2 v / (e + noise)) + 1e-7) / sum (log10(1 + v / noise) + 1e-7)
-
-    Added contrast can take it above 1. Windows that touch an invalid pixel are left out.
-    The coarsest spans 41 pixels: None if no such window is left.
+    ``Rk = sum (kept + 1e-7) / sum (present + 1e-7)``, each of the source with the smaller gain.
     """
-    planes = (*scene.sources, scene.fused)
-    first, second, third, fourth = (gaussian(size, size / 5) for size in (17, 9, 5, 3))
-    totals = np.zeros((3, 2))
-    totals[0] = _information(planes, scene.valid, first)
-    for top in range(0, len(scene.fused), _STRIP_ROWS):
-        rows = slice(top, top + _STRIP_ROWS + _COARSEST_SPAN - 1)
-        valid = None if scene.valid is None else scene.valid[rows]
-        # The second scale has no weight, so it is only a step on the way to the third.
-        quarters = [halve(halve(plane[rows], valid, second), None, third) for plane in planes]
-        eighths = [halve(plane, None, fourth) for plane in quarters]
-        totals[1] += _information(quarters, None, third, most_rows=_STRIP_ROWS // 4)
-        totals[2] += _information(eighths, None, fourth, most_rows=_STRIP_ROWS // 8)
-    if not totals[:, 1].all():
+    planes, weights = (*scene.sources, scene.fused), _FUSION_SCALE_WEIGHTS
+    kept, present, windows = _by_scale(planes, scene.valid, _FUSION_NOISE, list(weights)).T
+    if not windows.all():
         return None
-    fine, medium, coarse = totals[:, 0] / totals[:, 1]
-    return (fine + 0.15 * medium + coarse) / 2.15
+    shares = (kept + windows * _INFORMATION_FLOOR) / (present + windows * _INFORMATION_FLOOR)
+    return np.average(shares, weights=list(weights.values()))
 
 
-def _information(
-    planes: Sequence[Grey | Floats], valid: Mask | None, taps: Floats, most_rows: int | None = None
+def pixel_fidelity(scene: Scene) -> float | None:
+    """Sheikh and Bovik: the sum over the sources of ``sum kept / sum present``, over all scales."""
+    total, scales = 0.0, range(len(_WINDOW_SIDES))
+    for source in scene.sources:
+        planes = source, scene.fused
+        kept, present, windows = _by_scale(planes, scene.valid, _PIXEL_NOISE, scales).T
+        if not windows.all():
+            return None
+        total += kept.sum() / present.sum() if present.any() else 0.0
+    return total
+
+
+def _by_scale(
+    planes: Sequence[Grey], valid: Mask | None, noise: float, scales: Sequence[int]
 ) -> Floats:
-    """The information kept and present, in the windows that start in the first `most_rows`."""
-    if most_rows:
-        planes = [plane[: most_rows + len(taps) - 1] for plane in planes]
-    totals = np.zeros(2)
-    for region in tiles(planes[0].shape, overlap=len(taps) - 1):
-        a, b, f = (read(plane, valid, region) for plane in planes)
-        means = [local_mean(plane, taps).ravel() for plane in (a, b, f)]
-        pairs = (a, a), (b, b), (f, f), (a, f), (b, f)
-        products = [local_mean(x * y, taps).ravel() for x, y in pairs]
-        totals += _sum_information(tuple(means), tuple(products))
-    return totals
+    """For each of the `scales`, the information kept and present, and the number of windows."""
+    totals = np.zeros((len(_WINDOW_SIDES), 3))
+    for top in range(0, len(planes[0]), _STRIP_ROWS):
+        rows = slice(top, top + _STRIP_ROWS + _COARSEST_SPAN - 1)
+        strips: list[Grey | Floats] = [plane[rows] for plane in planes]
+        mask = None if valid is None else valid[rows]
+        for scale, side in enumerate(_WINDOW_SIDES):
+            taps = gaussian(side, side / 5)
+            if scale:
+                strips, mask = [halve(strip, mask, taps) for strip in strips], None
+            if scale not in scales:
+                continue
+            height = min(len(strips[0]), _STRIP_ROWS // 2**scale + side - 1)
+            for region in tiles((height, strips[0].shape[1]), overlap=side - 1):
+                pixels = [read(strip, mask, region) for strip in strips]
+                totals[scale] += _sum_information(local_moments(pixels, taps), noise)
+    return totals[list(scales)]
 
 
 @kernel(reorder_sums=True)
-def _sum_information(
-    means: tuple[Floats, ...], products: tuple[Floats, ...]
-) -> tuple[float, float]:
-    """Sum the information kept and present, from local means of a, b, f and aa, bb, ff, af, bf."""
-    a, b, f = means
-    aa, bb, ff, af, bf = products
+def _sum_information(moments: Moments, noise: float) -> tuple[float, float, int]:
+    a, b, f, aa, bb, ff, af, bf = moments
     kept = present = 0.0
+    windows = 0
     for start in range(0, len(f), _FACTORS_PER_LOGARITHM):
         kept_product = present_product = 1.0
-        windows = 0
         for offset in range(min(_FACTORS_PER_LOGARITHM, len(f) - start)):
             i = np.uint64(start + offset)  # A signed index might wrap, and would not vectorise.
             variance_a, covariance_a = aa[i] - a[i] * a[i], af[i] - a[i] * f[i]
@@ -89,14 +99,14 @@ def _sum_information(
                 gain, variance, covariance = gain_b, variance_b, covariance_b
             variance = variance if variance >= _FLAT_VARIANCE else 0.0
             residual = max(variance_f - gain * covariance, _FLAT_VARIANCE)
-            signal_to_noise = gain * gain * variance / (residual + _NOISE_VARIANCE)
+            signal_to_noise = gain * gain * variance / (residual + noise)
             known = not math.isnan(variance_f)
             kept_product *= 1 + signal_to_noise if known else 1.0
-            present_product *= 1 + variance / _NOISE_VARIANCE if known else 1.0
+            present_product *= 1 + variance / noise if known else 1.0
             windows += known
-        kept += math.log10(kept_product) + windows * _INFORMATION_FLOOR
-        present += math.log10(present_product) + windows * _INFORMATION_FLOOR
-    return kept, present
+        kept += math.log10(kept_product)
+        present += math.log10(present_product)
+    return kept, present, windows
 
 
 @kernel()

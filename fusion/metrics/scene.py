@@ -1,13 +1,25 @@
 """What every metric is given: the planes, and the work that several metrics share."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
 from fusion.errors import InputError
 from fusion.metrics.histograms import Counts, joint_histogram
 from fusion.metrics.tiles import Grey, Mask, Region
+from fusion.sources import fill_gaps, survey_regions
+
+Result = TypeVar("Result")
+
+
+class Sample(NamedTuple):
+    """A part of a scene that is small enough to transform. Gaps repeat the nearest valid pixel."""
+
+    sources: list[Grey]
+    fused: Grey
+    valid: Mask
 
 
 class Scene:
@@ -23,10 +35,29 @@ class Scene:
         self.sources = tuple(source[box] for source in sources)
         self.fused = fused[box]
         self.valid = None if valid is None or valid[box].all() else valid[box]
+        self._shared: dict[object, Any] = {}
 
     @property
     def is_empty(self) -> bool:
         return self.fused.size == 0
+
+    def shared(self, work: Callable[["Scene"], Result]) -> Result:
+        """Do work once, however many metrics ask for it."""
+        if work not in self._shared:
+            self._shared[work] = work(self)
+        return self._shared[work]
+
+    def samples(self) -> Iterator[Sample]:
+        """For metrics that cannot stream: the scene or, if it is large, the survey's windows."""
+        for region in survey_regions((self.fused.shape[0], self.fused.shape[1])):
+            planes = [plane[region] for plane in (*self.sources, self.fused)]
+            valid = np.ones(planes[0].shape, bool) if self.valid is None else self.valid[region]
+            if valid.any():
+                *sources, fused = (
+                    np.ascontiguousarray(plane).reshape(valid.shape)
+                    for plane in fill_gaps(planes, valid)
+                )
+                yield Sample(sources, fused, valid)
 
     @cached_property
     def fused_against_sources(self) -> tuple[Counts, ...]:

@@ -5,8 +5,9 @@ cost, and the value that was stored there cannot leak into a result.
 """
 
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, Literal
 
+import cv2
 import numpy as np
 from numpy.typing import NDArray
 
@@ -37,18 +38,21 @@ def read(plane: Grey | Floats, valid: Mask | None, region: Region) -> Floats:
     return tile
 
 
-def read_framed(plane: Grey, valid: Mask | None, region: Region, *, outside: float) -> Floats:
+def read_framed(
+    plane: Grey, valid: Mask | None, region: Region, *, outside: float | Literal["mirror"]
+) -> Floats:
     """Copy a region and one more pixel all round as float32, with NaN for invalid pixels.
 
     Where the frame leaves the plane, it holds `outside`.
     """
     rows, cols = region
-    framed = np.full((rows.stop - rows.start + 2, cols.stop - cols.start + 2), outside, np.float32)
     grown = np.s_[max(rows.start - 1, 0) : rows.stop + 1, max(cols.start - 1, 0) : cols.stop + 1]
-    pixels = plane[grown]
-    top, left = int(rows.start == 0), int(cols.start == 0)
-    inside = framed[top : top + pixels.shape[0], left : left + pixels.shape[1]]
-    inside[:] = pixels
+    pixels = plane[grown].astype(np.float32, order="C")
     if valid is not None:
-        inside[~valid[grown]] = np.nan
-    return framed
+        pixels[~valid[grown]] = np.nan
+    top, bottom = int(rows.start == 0), int(rows.stop == plane.shape[0])
+    left, right = int(cols.start == 0), int(cols.stop == plane.shape[1])
+    border, value = (
+        (cv2.BORDER_REFLECT_101, 0) if outside == "mirror" else (cv2.BORDER_CONSTANT, outside)
+    )
+    return np.asarray(cv2.copyMakeBorder(pixels, top, bottom, left, right, border, value=[value]))

@@ -1,11 +1,15 @@
 """Means under a Gaussian window, in float64, at the positions where the window fits."""
 
+from collections.abc import Sequence
 from functools import cache
 
 import numpy as np
 
 from fusion.compiled import kernel
 from fusion.metrics.tiles import Floats, Grey, Mask, read, tiles
+
+Moments = tuple[Floats, ...]
+"""The flattened local means of a, b, f, aa, bb, ff, af and bf."""
 
 
 @cache
@@ -21,6 +25,15 @@ def local_mean(tile: Floats, taps: Floats, *, step: int = 1) -> Floats:
     means = np.empty((len(range(0, rows, step)), cols))
     _filter_rows(tile.ravel(), taps, step, np.empty(tile.shape[1]), means)
     return means[:, ::step]
+
+
+def local_moments(pixels: Sequence[Floats], taps: Floats) -> Moments:
+    """Of tiles of the sources and, last, of the fused image. A single source is both a and b."""
+    *sources, fused = pixels
+    of_sources = [[local_mean(p, taps).ravel() for p in (x, x * x, x * fused)] for x in sources]
+    (a, aa, af), (b, bb, bf) = of_sources[0], of_sources[-1]
+    f, ff = (local_mean(product, taps).ravel() for product in (fused, fused * fused))
+    return a, b, f, aa, bb, ff, af, bf
 
 
 def halve(plane: Grey | Floats, valid: Mask | None, taps: Floats) -> Floats:
