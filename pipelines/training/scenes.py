@@ -19,7 +19,7 @@ from pipelines.sources import Stills
 from pipelines.storage import Store
 
 _SCENES_PER_HELD_OUT = 5
-_SHOTS_PER_CLIP = 16
+_SHARES_OF_A_CLIP = [(n + 0.5) / 16 for n in range(16)]
 _SKIPPED = "skipped"
 
 
@@ -55,16 +55,14 @@ def require_enough_scenes(archive: Archive) -> None:
 def _groups(archive: Archive) -> list[list[Shot]]:
     """Shots that are too alike to validate on one and train on another: a camera's, or a clip's.
 
-    They are ordered by hashes of their names, so every seed holds out the same ones.
+    The smallest come first, as holding them out costs least. Hashes of their names break ties, so
+    every seed holds out the same ones.
     """
     groups: defaultdict[str, list[Shot]] = defaultdict(list)
-    for scene in sorted(archive.scenes, key=lambda scene: digest(scene.name)):
-        shares = [(n + 0.5) / _SHOTS_PER_CLIP for n in range(_SHOTS_PER_CLIP)]
-        shots = (
-            [Shot(scene, share) for share in shares] if is_clip(scene.keys[0]) else [Shot(scene)]
-        )
-        groups[scene.camera or scene.name] += shots
-    return [groups[name] for name in sorted(groups, key=digest)]
+    for scene in archive.scenes:
+        shares = _SHARES_OF_A_CLIP if is_clip(scene.keys[0]) else [None]
+        groups[scene.camera or scene.name] += [Shot(scene, share) for share in shares]
+    return [groups[name] for name in sorted(groups, key=lambda n: (len(groups[n]), digest(n)))]
 
 
 @dataclass(frozen=True)
@@ -93,11 +91,11 @@ class Split:
     def readers_for(self, worker: int, workers: int) -> list[PairReader]:
         """Workers share a small archive, and divide a large one."""
         is_small = len(self.training) <= max(SCENES_IN_MEMORY, workers)
-        scenes = self.training if is_small else self.training[worker::workers]
-        return [partial(self._read, scene) for scene in scenes]
+        shots = self.training if is_small else self.training[worker::workers]
+        return [partial(self._read, shot) for shot in shots]
 
     def validation_pairs(self) -> Iterator[Pair]:
-        pairs = (pair for scene in self.held_out if (pair := self._read(scene)) is not None)
+        pairs = (pair for shot in self.held_out if (pair := self._read(shot)) is not None)
         if (first := next(pairs, None)) is None:
             raise InputError(f"no validation scene can be read: {self.skipped()[0]}")
         yield first
@@ -124,4 +122,4 @@ class Split:
         # Of a scene with nodata, only the windows that have the most data.
         most = max(window.valid.mean() for window in windows)
         fullest = [window for window in windows if window.valid.mean() >= 0.9 * most]
-        return fullest[int(digest(scene.name), 16) % len(fullest)].planes
+        return fullest[int(digest(shot.name), 16) % len(fullest)].planes
