@@ -21,6 +21,7 @@ _BUILT_IN = {
     "ifevip": "fusion.classic.ifevip:InfraredFeatures",
     "hmsd": "fusion.classic.hybrid:HybridBilateral",
     "hmsd-gf": "fusion.classic.hybrid:HybridGuided",
+    "exposure": "fusion.classic.exposure:Exposure",
     "sr": "fusion.sparse.sr:SparseRepresentation",
     "asr": "fusion.sparse.methods.adaptive:Adaptive",
     "gsr": "fusion.sparse.methods.group:GroupSparse",

@@ -17,6 +17,9 @@ Floats = NDArray[np.float32]
 LIKENESS_RADIUS = 2
 DETAIL_RADIUS = 24
 _SAME_LEVEL = np.float32((0.25 / 255) ** 2)  # Squared differences below this tell nothing.
+_EXPOSURE_SIGMA = 0.2
+_LEAST_CHROMA = np.float32(0.02)
+_DARK = np.float32(0.05)  # Colour below this level is mostly noise, and is not amplified.
 _RED, _BLUE = np.float32(0.299), np.float32(0.114)
 
 
@@ -47,6 +50,33 @@ def blend_by_likeness(frames: Sequence[Floats], planes: Floats, fused: Floats) -
         total += weight
     blend /= total[..., None]
     return blend
+
+
+def exposedness(plane: Floats) -> Floats:
+    """A bell over mid-grey, lowered until next to nothing is left at black and white."""
+    bell = np.exp(np.square(np.clip(plane, 0, 1) - 0.5) / (-2 * _EXPOSURE_SIGMA**2))
+    return bell - np.float32(0.04)
+
+
+def blend_by_exposure(frames: Sequence[Floats], planes: Floats, fused: Floats) -> Floats:
+    """Give the fused luminance the colour of the frames that are well exposed and colourful.
+
+    A frame loses its colour toward black and white, so a plain mean would be grey.
+    """
+    blend = np.zeros((*fused.shape, max(frame.shape[2] for frame in frames)), np.float32)
+    total = np.zeros_like(fused)
+    for frame, plane in zip(frames, planes, strict=True):
+        bands = frame.transpose(2, 0, 1)
+        brightest, darkest = reduce(np.maximum, bands), reduce(np.minimum, bands)
+        weight = exposedness(plane) * (brightest - darkest + _LEAST_CHROMA)
+        weight *= np.clip(10 * (1 - brightest), 0.5, 1)  # A burnt-out band shifts the hue.
+        _add_weighted(frame, weight, blend)
+        total += weight
+    # Exposure scales all bands alike, so chroma grows with luminance, though less on a tone curve.
+    level = np.maximum(luminance(blend) / total, 0)
+    gain = np.sqrt((np.maximum(fused, 0) + _DARK) / (level + _DARK))
+    blend *= (gain / total)[..., None]
+    return relight(blend, fused)
 
 
 def relight(image: Floats, fused: Floats) -> Floats:

@@ -9,6 +9,7 @@ from fusion.colour import (
     LIKENESS_RADIUS,
     Floats,
     add_detail,
+    blend_by_exposure,
     blend_by_likeness,
     relight,
 )
@@ -100,10 +101,10 @@ MULTI_EXPOSURE = Task(
     "multi-exposure",
     roles=("frame",),
     template=0,
-    restore_colour=_colour_of_chosen_frames,
-    default_method="sr",
+    restore_colour=blend_by_exposure,
+    default_method="exposure",
     default_settings=_sparse_mean("average"),
-    halo=LIKENESS_RADIUS,
+    revision=2,
 )
 MEDICAL = Task(
     "medical",

@@ -10,7 +10,7 @@ GAUSSIAN_REACH, BILATERAL_REACH, GUIDED_REACH = 3, 4, 2
 """In sigmas, or in radii."""
 
 # Rounding to a cell and interpolating between cells add a variance of 1/12 + 1/6 to this one's.
-_GRID_TAPS = cv2.getGaussianKernel(5, 0.75**0.5, cv2.CV_32F)
+_GRID_TAPS = cv2.getGaussianKernel(5, 0.75**0.5).astype(np.float32)
 
 
 def gaussian(plane: Plane, sigma: int) -> Plane:
@@ -26,7 +26,7 @@ def self_guided(plane: Plane, radius: int, epsilon: float) -> Plane:
 
     level = mean(plane)
     variance = np.maximum(mean(plane * plane) - level * level, 0)
-    gain = variance / (variance + np.float32(epsilon))
+    gain: Plane = np.divide(variance, variance + epsilon)
     return mean(gain) * plane + mean(level - gain * level)
 
 
@@ -35,17 +35,21 @@ def bilateral(plane: Plane, sigma: int, range_sigma: float) -> Plane:
 
     The cells are counted from the plane's corner, so a tile must start on a multiple of `sigma`.
     """
-    from scipy.ndimage import correlate1d
-
     rows, cols = (side // sigma + 2 for side in plane.shape)
     heights = np.clip(plane, 0, 1) / np.float32(range_sigma)
     grid = np.zeros((rows, cols, int(1 / range_sigma) + 3, 2), np.float32)
     _splat(plane, heights, sigma, grid)
-    for axis in range(3):
-        correlate1d(grid, _GRID_TAPS.ravel(), axis, output=grid, mode="constant")
+    for layer in grid:
+        layer[:] = _blur_cells(layer, _GRID_TAPS)
+    grid = _blur_cells(grid.reshape(rows, -1), np.ones(1, np.float32)).reshape(grid.shape)
     smooth = np.empty_like(heights)
     _slice(grid, heights, sigma, smooth)
     return smooth
+
+
+def _blur_cells(cells: Plane, taps_across: Plane) -> Plane:
+    blurred = cv2.sepFilter2D(cells, -1, taps_across, _GRID_TAPS, borderType=cv2.BORDER_CONSTANT)
+    return np.asarray(blurred, np.float32)
 
 
 @kernel()

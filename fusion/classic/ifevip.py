@@ -9,6 +9,7 @@ The gain is at most 0.8, and less where the brightest thousandth of the picture 
 """
 
 from collections.abc import Iterator, Sequence
+from functools import cache
 from typing import NamedTuple
 
 import cv2
@@ -73,17 +74,24 @@ def _entropy(windows: Sequence[Window], source: int) -> float:
 
 def _background(infrared: Plane) -> Plane:
     """A cubic Bezier surface over each block of a quadtree, held up by the local minima."""
-    square = np.asarray(cv2.resize(infrared, (_SIDE, _SIDE), interpolation=cv2.INTER_AREA))
+    square = np.asarray(
+        cv2.resize(infrared, (_SIDE, _SIDE), interpolation=cv2.INTER_AREA), np.float32
+    )
     minima = cv2.erode(square, np.ones((_LEAST_BLOCK, _LEAST_BLOCK), np.uint8))
     background = np.empty_like(square)
     for top, left, side in _quadtree(square, 0, 0, _SIDE):
         offsets = np.array([0, side // 2 - 1, 3 * side // 4 - 1, side])
         rows, cols = (np.minimum(start + offsets, _SIDE - 1) for start in (top, left))
-        t = np.linspace(0, 1, side)[:, None]
-        basis = np.array([1, 3, 3, 1]) * t ** np.arange(4) * (1 - t) ** np.arange(3, -1, -1)
-        surface = basis @ minima[np.ix_(rows, cols)] @ basis.T
+        surface = _bezier_basis(side) @ minima[rows[:, None], cols] @ _bezier_basis(side).T
         background[top : top + side, left : left + side] = surface
     return background
+
+
+@cache
+def _bezier_basis(side: int) -> Plane:
+    """The weights of four control points at each of `side` places."""
+    t = np.linspace(0, 1, side, dtype=np.float32)
+    return np.stack([(1 - t) ** 3, 3 * t * (1 - t) ** 2, 3 * t**2 * (1 - t), t**3], axis=1)
 
 
 def _quadtree(square: Plane, top: int, left: int, side: int) -> Iterator[tuple[int, int, int]]:
