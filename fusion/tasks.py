@@ -94,7 +94,7 @@ MULTI_FOCUS = Task(
     roles=("frame",),
     template=0,
     restore_colour=_colour_of_chosen_frames,
-    default_method="sr",
+    default_method="focus-sr",
     halo=LIKENESS_RADIUS,
 )
 MULTI_EXPOSURE = Task(

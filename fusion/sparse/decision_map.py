@@ -1,8 +1,10 @@
 """A map of the source in focus, made to agree with its neighbours.
 
 Patches that choose for themselves speckle flat areas, where noise decides, and leave a halo beside
-edges, where a blurred frame's spill is the only structure. Here they vote for whole regions. Only
-where the vote is split does finer evidence place the border, which is then drawn to the edges.
+edges, where a blurred frame's spill is the only structure. Here each votes with the size of its
+lead. Fine detail is copied from the source that wins the votes nearby. So is brightness where that
+lead is clear; where it is small, or small beside the leads around it, brightness follows the votes
+of the whole region, smoothly.
 
 Every choice is made from sums of whole numbers, so it is the same in any tile.
 """
@@ -15,47 +17,61 @@ from numpy.typing import NDArray
 
 from fusion.sparse.patches import PATCH_SIDE, Floats, patch_starts
 
-_GRADIENT_RADIUS = 2
-_GRADIENT_SAY = 0.75  # It overrules a lead of up to this share of the votes.
-_SEAM_RADIUS = 3
+_NEAR_RADIUS = 4
+_NOISE_LEAD = 0.04  # Leads of about this size are half trusted.
+_PRIOR_LEAD = 0.02  # Shared among the sources, so that a blank region is their mean.
+_SLOPE_RADIUS = 3
+_FLAT_SLOPE = 0.15  # Slopes well under this hardly move a border.
+_SEAM_RADIUS = 2
 _EDGE_VARIANCE = 0.01  # A seam follows edges of more variance than this.
+_BRIGHTNESS_RADIUS = 3
+_LEVELS = 2**12  # What 1 becomes, where numbers are made whole.
 
 
 def reach(radius: int, step: int) -> int:
     """How far beyond its own patches a pixel of `blend` can be affected."""
-    return step + 2 * radius + 2 * _SEAM_RADIUS
+    return step + 2 * max(radius, _NEAR_RADIUS + _SEAM_RADIUS)
 
 
 def blend(planes: Floats, activity: Floats, step: int, radius: int) -> Floats:
-    """Copy each pixel from the source that its region votes for.
+    """Take each pixel from the source that its neighbours vote for, in regions of `radius`.
 
     `activity` is (sources, patch rows, patch cols), for patches that start every `step` pixels.
     """
     rows, cols = (_nearest_patches(size, step) for size in planes.shape[1:])
-    votes = _is_best(activity).take(rows, axis=1).take(cols, axis=2)
-    shares = box_sums(_is_best(box_sums(votes, radius)), radius) / (2 * radius + 1) ** 2
-    is_steepest = _is_best(
-        box_sums(np.stack([_slope(plane) for plane in planes]), _GRADIENT_RADIUS)
-    )
-    chosen = (shares + np.float32(_GRADIENT_SAY) * is_steepest).argmax(axis=0)
+    leads = np.where(activity == activity.max(axis=0), np.ptp(activity, axis=0), 0)
+    leads = leads.take(rows, axis=1).take(cols, axis=2)
+    weights = _detail_weights(planes, leads)
 
-    guide = np.take_along_axis(planes, chosen[None], axis=0)[0]
-    masks = chosen == np.arange(len(planes))[:, None, None]
-    # Squaring narrows the seam: frames never match exactly, and a wide blend of them blurs.
-    weights = _guided_filter(masks, guide).clip(min=0) ** 2
-    return guide + (weights * (planes - guide)).sum(axis=0) / weights.sum(axis=0)
+    near, wide = _smoothed(leads, _NEAR_RADIUS), _smoothed(leads, radius)
+    doubt = 1 / (1 + np.square(near.max(axis=0) / (_NOISE_LEAD + wide.max(axis=0))))
+    regional = _shares(wide + _PRIOR_LEAD / len(planes))
+    brightness = _smoothed(planes, _BRIGHTNESS_RADIUS)
+    return (weights * planes).sum(axis=0) + doubt * ((regional - weights) * brightness).sum(axis=0)
 
 
 def box_sums(planes: NDArray[Any], radius: int) -> Floats:
     """Each plane's sums over the square around every pixel."""
     size = (2 * radius + 1,) * 2
     planes = planes.view(np.uint8) if planes.dtype == bool else planes
-    return np.stack([cv2.boxFilter(plane, cv2.CV_32F, size, normalize=False) for plane in planes])
+    sums = np.empty(planes.shape, np.float32)
+    for plane, into in zip(planes, sums, strict=True):
+        cv2.boxFilter(plane, cv2.CV_32F, size, into, normalize=False)
+    return sums
 
 
-def _is_best(scores: Floats) -> NDArray[np.bool_]:
-    """Sources that tie all count, so that a blank area leaves the choice to its surroundings."""
-    return scores == scores.max(axis=0)
+def _detail_weights(planes: Floats, leads: Floats) -> Floats:
+    """All for the winner of the votes nearby. Where they are split, the steepest source wins."""
+    # The root keeps one strong edge from outvoting the faint texture beside it.
+    votes = box_sums(box_sums(np.rint(_LEVELS * np.sqrt(leads)), _NEAR_RADIUS), _NEAR_RADIUS)
+    slopes = _box_means(np.stack([_slope(plane) for plane in planes]), _SLOPE_RADIUS)
+    slopes += _LEVELS * _FLAT_SLOPE
+    chosen = (votes * slopes * slopes * slopes).argmax(axis=0)
+
+    guide = np.take_along_axis(planes, chosen[None], axis=0)[0]
+    masks = chosen == np.arange(len(planes))[:, None, None]
+    # Squaring narrows the seam: frames never match exactly, and a wide blend of them blurs.
+    return _shares(np.square(_guided_filter(masks, guide).clip(min=0)))
 
 
 def _nearest_patches(size: int, step: int) -> NDArray[np.intp]:
@@ -65,19 +81,27 @@ def _nearest_patches(size: int, step: int) -> NDArray[np.intp]:
 
 def _slope(plane: Floats) -> Floats:
     across, down = cv2.Sobel(plane, -1, 1, 0), cv2.Sobel(plane, -1, 0, 1)
-    return np.rint(2**12 * np.sqrt(across * across + down * down), dtype=np.float32)
+    return np.rint(_LEVELS * np.sqrt(across * across + down * down), dtype=np.float32)
 
 
 def _guided_filter(masks: NDArray[np.bool_], guide: Floats) -> Floats:
     """Smooth each mask, but not across the guide's edges (He, Sun and Tang, 2013)."""
-
-    def mean(planes: NDArray[Any]) -> Floats:
-        return (box_sums(planes, _SEAM_RADIUS) / (2 * _SEAM_RADIUS + 1) ** 2).astype(
-            np.float32, copy=False
-        )
-
-    level, square = mean(np.stack([guide, guide * guide]))
-    share = mean(masks)
+    level, square = _box_means(np.stack([guide, guide * guide]), _SEAM_RADIUS)
+    share = _box_means(masks, _SEAM_RADIUS)
     variance = np.maximum(square - level * level, 0)
-    gain = (mean(masks * guide) - share * level) / (variance + _EDGE_VARIANCE)
-    return mean(gain) * guide + mean(share - gain * level)
+    gain = (_box_means(masks * guide, _SEAM_RADIUS) - share * level) / (variance + _EDGE_VARIANCE)
+    return _box_means(gain, _SEAM_RADIUS) * guide + _box_means(share - gain * level, _SEAM_RADIUS)
+
+
+def _box_means(planes: NDArray[Any], radius: int) -> Floats:
+    sums = box_sums(planes, radius)
+    sums /= (2 * radius + 1) ** 2
+    return sums
+
+
+def _smoothed(planes: Floats, radius: int) -> Floats:
+    return _box_means(_box_means(planes, radius), radius)
+
+
+def _shares(weights: NDArray[Any]) -> Floats:
+    return weights / weights.sum(axis=0)

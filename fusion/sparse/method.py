@@ -79,7 +79,7 @@ class SparseMethod(Method):
             "pixels", description="detail of a fused patch: pixels, or what the codes alone give"
         )
         map_radius: int = Field(
-            7, ge=1, le=256, description="pixels over which rule=map makes choices agree"
+            16, ge=1, le=256, description="pixels over which rule=map makes choices agree"
         )
 
     settings: Settings
