@@ -1,5 +1,6 @@
 """The command line: its subcommands, and how their outcomes become exit codes."""
 
+import signal
 import sys
 from collections.abc import Sequence
 from typing import Annotated, NoReturn
@@ -10,12 +11,13 @@ import fusion
 from jobs.commands.fuse import fuse
 from jobs.commands.methods import methods
 from jobs.commands.scene import scene
+from jobs.commands.score import score
 from jobs.commands.train import train
 from jobs.commands.tune import tune
 from jobs.output import ExitCode, complain
 
 app = typer.Typer(add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
-for command in (fuse, train, tune, scene, methods):
+for command in (fuse, score, train, tune, scene, methods):
     app.command()(command)
 
 
@@ -31,10 +33,20 @@ def main(
 
 
 def run(arguments: Sequence[str]) -> NoReturn:
+    usual_handler = signal.signal(signal.SIGTERM, _stop_cleanly)
     try:
         sys.exit(app(arguments, prog_name="nightfuse", standalone_mode=False))
     except fusion.NightfuseError as error:
         complain(str(error))
     except typer.TyperException as error:
         complain(error.format_message())
+    finally:
+        signal.signal(signal.SIGTERM, usual_handler)
     sys.exit(ExitCode.NOT_STARTED)
+
+
+def _stop_cleanly(number: int, frame: object) -> NoReturn:
+    """Unwind, so that finished work is recorded. A second signal must not cut that short."""
+    signal.signal(number, lambda *_: None)
+    complain("told to stop; what is finished is kept", "warning")
+    sys.exit(128 + number)

@@ -81,6 +81,21 @@ Wait = Annotated[
     float | None,
     Option("--wait", metavar="SECONDS", help="How long an autoscaler may take. [default: 60]"),
 ]
+Timeout = Annotated[
+    float | None,
+    Option("--timeout", metavar="SECONDS", help="For one scene or tile. [default: 1800]"),
+]
+Lease = Annotated[
+    float | None,
+    Option("--lease", metavar="SECONDS", help="How long a dead run blocks OUTPUT. [default: 60]"),
+]
+Prune = Annotated[bool, Option("--prune", help="Delete results whose sources are gone.")]
+DryRun = Annotated[bool, Option("--dry-run", help="Show the plan, and do nothing.")]
+Force = Annotated[bool, Option("--force", help="Redo current results too.")]
+MaxFailures = Annotated[
+    int | None,
+    Option("--max-failures", metavar="N", help="Failed scenes that still exit 0. [default: 0]"),
+]
 
 
 def as_config_keys(arguments: Mapping[str, Any]) -> dict[str, Any]:

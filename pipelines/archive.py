@@ -2,7 +2,6 @@
 
 from collections.abc import Collection
 from dataclasses import dataclass, replace
-from fnmatch import fnmatchcase
 from itertools import islice
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -29,6 +28,8 @@ class SceneFiles(NamedTuple):
     files_per_role: tuple[int, ...] = ()
     """Empty if each file is a source of its own."""
     camera: str | None = None
+    result: tuple[str, Stored] | None = None
+    """Another tool's image of the scene, where that is to be scored."""
 
 
 @dataclass(frozen=True)
@@ -43,8 +44,12 @@ class SceneReader:
         return self.options.task
 
     def files(self, scene: SceneFiles) -> list[File]:
-        sizes = (stored.size for stored in scene.stored)
-        return [File(self.store, *file) for file in zip(scene.keys, sizes, strict=True)]
+        """They read as the versions that were listed, or not at all."""
+        listed = zip(scene.keys, scene.stored, strict=True)
+        return [File(self.store, key, size, version) for key, (version, size) in listed]
+
+    def refreshed(self, scene: SceneFiles) -> SceneFiles:
+        return scene._replace(stored=tuple(map(self.store.stat, scene.keys)))
 
     def open(self, scene: SceneFiles) -> "Stills | Clips":
         return open_sources(self.files(scene), scene.files_per_role, self.options)
@@ -53,6 +58,7 @@ class SceneReader:
 @dataclass(frozen=True)
 class Archive:
     reader: SceneReader
+    files: Collection[str]
     pairing: Pairing
     scenes: list[SceneFiles]
     """Those of the pairing that `only` and `limit` leave."""
@@ -85,7 +91,7 @@ def open_archive(config: ArchiveConfig) -> Archive:
     if not pairing.scenes:
         raise SettingsError(_why_no_scenes(listing.keys(), pairing, task, store))
 
-    names = [name for name in pairing.scenes if _is_wanted(name, config.only)][: config.limit]
+    names = [name for name in pairing.scenes if config.wants(name)][: config.limit]
     if not names:
         raise SettingsError(
             f"no scene matches --only {' '.join(config.only)}; "
@@ -107,7 +113,7 @@ def open_archive(config: ArchiveConfig) -> Archive:
             f"no scene matches --camera {' '.join(config.camera)}; "
             f"scenes have names like {names[0]!r}"
         )
-    return Archive(SceneReader(store, options), pairing, scenes)
+    return Archive(SceneReader(store, options), listing.keys(), pairing, scenes)
 
 
 def _pair(keys: Collection[str], options: SourceOptions, config: ArchiveConfig) -> Pairing:
@@ -128,10 +134,6 @@ def _pair(keys: Collection[str], options: SourceOptions, config: ArchiveConfig) 
         )
     renames = dict.fromkeys(garbled.values(), "its name is not UTF-8")
     return replace(pairing, unpaired=pairing.unpaired | renames)
-
-
-def _is_wanted(name: str, globs: Collection[str]) -> bool:
-    return not globs or name in globs or any(fnmatchcase(name, glob) for glob in globs)
 
 
 def _why_no_scenes(keys: Collection[str], pairing: Pairing, task: Task, store: Store) -> str:

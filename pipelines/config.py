@@ -2,6 +2,7 @@
 
 import tomllib
 from collections.abc import Mapping
+from fnmatch import fnmatchcase
 from typing import Annotated, Any, Self
 
 import pydantic
@@ -13,7 +14,7 @@ from pipelines.images.writing import Format
 from pipelines.sources import SourceOptions
 from pipelines.storage import Store
 
-_LOCATIONS = ("input", "output", "manifest")
+_LOCATIONS = ("input", "output", "fused", "manifest")
 _MODEL_SETTINGS = ("dictionary", "weights")
 
 
@@ -51,6 +52,7 @@ class StorageOptions(_Table):
 
     input: dict[str, Any] = {}
     output: dict[str, Any] = {}
+    fused: dict[str, Any] = {}
 
 
 class Variant(_Table):
@@ -88,7 +90,10 @@ class SourceConfig(_Table):
         given = {key: value for key, value in flags.items() if not _is_blank(value)}
         given = cls._with_field_names(given)
         if file:
-            cls._check({"input": ".", "output": "."} | values, f"{file}: ")
+            required = {
+                name: "." for name, field in cls.model_fields.items() if field.is_required()
+            }
+            cls._check(required | values, f"{file}: ")
         return cls._check(cls._overlay(values, given), "")
 
     @classmethod
@@ -162,23 +167,49 @@ class ArchiveConfig(SourceConfig):
     def output_store(self) -> Store:
         return Store.at(self.output, self.storage.output)
 
+    def wants(self, scene: str) -> bool:
+        globs = self.only
+        return not globs or scene in globs or any(fnmatchcase(scene, glob) for glob in globs)
+
     def read_file(self, location: str) -> bytes:
         """A manifest or a model: with the output's options if it lies there, else the input's."""
         in_output = location.startswith(f"{self.output_store.url}/")
         return (self.output_store if in_output else self.input_store).beside(location).read()
 
 
-class FuseConfig(ArchiveConfig):
+class RunConfig(ArchiveConfig):
+    """What every job that keeps a ledger takes."""
+
+    metrics: Words = ("default",)
+    timeout: pydantic.PositiveFloat = 1800
+    lease: float = Field(default=60, ge=1)
+    prune: bool = False
+    dry_run: bool = False
+    force: bool = False
+    max_failures: pydantic.NonNegativeInt = 0
+
+    def covers(self, scene: str) -> bool:
+        """Whether the run is about a scene that the archive may not have any more."""
+        return self.limit is None and self.wants(scene)
+
+
+class ScoreConfig(RunConfig):
+    fused: Location
+    label: str | None = None
+    pattern: str | None = None
+
+    @property
+    def fused_store(self) -> Store:
+        return Store.at(self.fused, self.storage.fused)
+
+
+class FuseConfig(RunConfig):
     method: Words = Field(default=(), validation_alias=AliasChoices("method", "methods"))
     variants: dict[str, Variant] = {}
-    metrics: Words = ("default",)
     format: Format | None = None
     tile: int | None = Field(default=None, ge=16)
     video_qp: int = Field(default=0, ge=0, le=51)
     refresh_cameras: bool = False
-    dry_run: bool = False
-    force: bool = False
-    max_failures: pydantic.NonNegativeInt = 0
 
     @classmethod
     def _overlay(cls, values: dict[str, Any], flags: dict[str, Any]) -> dict[str, Any]:

@@ -10,6 +10,22 @@ class StorageError(NightfuseError):
     """A location could not be listed, read or written. The next run may fare better."""
 
 
+class MissingError(StorageError):
+    """The file is not there."""
+
+
+class ChangedError(StorageError):
+    """The file is not the version that was expected."""
+
+
+class ForeignFileError(StorageError):
+    """The output holds a file of a later release or of another program, and is left untouched."""
+
+
+class LeaseError(StorageError):
+    """Another run is writing to the output."""
+
+
 class ClusterError(NightfuseError):
     """Ray cannot be reached, lacks resources, or has a node that cannot do the work."""
 
@@ -27,6 +43,12 @@ def blaming(name: str) -> Iterator[None]:
         raise
     except Exception as error:
         raise DamagedFileError(f"{name}: {first_line(error)}") from error
+
+
+def describe(error: BaseException) -> str:
+    """Any error in one line. One that was not written for users gets its type."""
+    is_ours = isinstance(error, NightfuseError)
+    return str(error) if is_ours else f"{type(error).__name__}: {first_line(error)}"
 
 
 def first_line(error: BaseException) -> str:

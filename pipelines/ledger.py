@@ -1,90 +1,123 @@
 """The ledger of an output: `metrics.parquet`, and the history that it can be rebuilt from."""
 
 import re
-import secrets
 from collections import defaultdict
-from collections.abc import Collection, Sequence
-from datetime import UTC, datetime
+from collections.abc import Collection, Iterable, Sequence
+from itertools import dropwhile
 
-from pipelines.errors import StorageError
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from pipelines.errors import ForeignFileError
 from pipelines.storage import Store
 from pipelines.table import COLUMNS, Row, from_parquet, latest_rows, to_parquet, to_table
 
 TABLE_KEY = "metrics.parquet"
 _HISTORY_KEY = re.compile(r"history/(?P<run>[^/]+)/[^/.][^/]*\.parquet")
-_RUN_NUMBER = re.compile(r"(?:history|runs)/(\d{6})-")
+_RUNS_KEPT = 30
+"""So many runs, and up to twice as many, keep the rows that later runs replaced."""
+_PRUNED = "pruned"
 
 
 class Ledger:
-    """The present row of each scene and label, with what a killed run had finished."""
+    """The present row of each scene and label, with what a killed run had finished.
+
+    A kill between any two of its writes leaves a ledger that reads the same.
+    """
 
     def __init__(self, store: Store, keys: Collection[str]) -> None:
-        self.store = store
+        self.store, self.table = store, COLUMNS.empty_table()
         self.warnings: list[str] = []
         self.default_methods: dict[str, str] = {}
         """By task: the default that this output was first made with."""
-        self._merged_parts: dict[str, int] = {}
-        self._tables = [COLUMNS.empty_table()]
-        self._is_behind = False
+        self.is_behind = False
+        """Whether `metrics.parquet` lacks something."""
+        self._files: dict[str, set[str]] = defaultdict(set)
+        self._recent: dict[str, list[pa.Table]] = defaultdict(list)
+        """By run: all the history that `metrics.parquet` may lack."""
+        self._merged: set[str] = set()
 
-        history = defaultdict(list)
-        for key in sorted(key for key in keys if key.startswith("history/")):
-            if match := _HISTORY_KEY.fullmatch(key):
-                history[match["run"]].append(key)
-        if TABLE_KEY in keys and not self._read(TABLE_KEY):
-            if not history:
-                raise StorageError(
-                    f"{store.locate(TABLE_KEY)} is not a nightfuse table, and there is no history "
-                    "to rebuild it from: move it away"
-                )
-            self._is_behind = True
-        for run, parts in history.items():
-            if self._merged_parts.get(run) != len(parts):
-                for key in parts:
-                    self._read(key)
-                self._merged_parts[run] = len(parts)
-                self._is_behind = True
-        self.table = latest_rows(self._tables) if self._is_behind else self._tables[-1]
-        self._tables = [self.table]
-        self.run = _next_run([*keys, *(f"history/{run}" for run in self._merged_parts)])
+        for match in filter(None, map(_HISTORY_KEY.fullmatch, keys)):
+            self._files[match["run"]].add(match[0])
+        if TABLE_KEY in keys:
+            self._read_table()
+        # Later runs are read again too, since they may have pruned what an earlier one brings.
+        for run in dropwhile(lambda run: self._files[run] <= self._merged, sorted(self._files)):
+            tables = map(self._read, sorted(self._files[run]))
+            self._recent[run] = [table for table in tables if table is not None]
+            self.is_behind = True
+        self._merge()
+
+    @property
+    def last_run(self) -> str:
+        """The latest run that recorded anything, or ""."""
+        return max([*self._files, pc.max(self.table["run"]).as_py() or ""])
 
     def keep_default_method(self, task: str, method: str) -> None:
         if task not in self.default_methods:
-            self.default_methods[task] = method
-            self._is_behind = True
+            self.default_methods[task], self.is_behind = method, True
 
-    def append(self, rows: Sequence[Row]) -> None:
+    def append(self, run: str, rows: Sequence[Row]) -> None:
         """Record finished work. Its images must be published already."""
-        if not rows:
-            return
-        table, part = to_table(rows), self._merged_parts.get(self.run, 0)
-        notes = {"default_methods": self.default_methods}
-        self.store.publish(f"history/{self.run}/{part:06d}.parquet", to_parquet(table, notes))
-        self._merged_parts[self.run] = part + 1
-        self._tables.append(table)
-        self._is_behind = True
+        if rows:
+            table = to_table(rows)
+            self._recent[run].append(table)
+            self.is_behind = True
+            self._publish(run, f"{len(self._recent[run]):06d}", table)
+
+    def remove(self, run: str, results: Iterable[tuple[str, str]]) -> None:
+        """Take rows out of the table, by scene and label."""
+        mark = {"status": _PRUNED, "run": run}
+        self.append(run, [{"scene": scene, "label": label} | mark for scene, label in results])
 
     def commit(self) -> None:
-        """Bring `metrics.parquet` up to date with the history."""
-        if self._is_behind:
-            self.table = latest_rows(self._tables)
-            notes = {"default_methods": self.default_methods, "merged_parts": self._merged_parts}
-            self.store.publish(TABLE_KEY, to_parquet(self.table, notes))
-            self._tables, self._is_behind = [self.table], False
+        """Bring `metrics.parquet` up to date, and compact the history."""
+        if not self.is_behind:
+            return
+        self._merge()
+        for run, tables in self._recent.items():
+            if len(self._files[run]) > 1 and tables:
+                self._replace([run], latest_rows(tables))
+        if len(self._files) > 2 * _RUNS_KEPT:
+            old = sorted(self._files)[:-_RUNS_KEPT]
+            self._replace(old, self.table.filter(pc.field("run") <= old[-1]))
+        merged = sorted(key for keys in self._files.values() for key in keys)
+        notes = {"default_methods": self.default_methods, "merged": merged}
+        self.store.publish(TABLE_KEY, to_parquet(self.table, notes))
+        self._recent.clear()
+        self.is_behind = False
 
-    def _read(self, key: str) -> bool:
+    def _merge(self) -> None:
+        if recent := [table for tables in self._recent.values() for table in tables]:
+            self.table = latest_rows([self.table, *recent], without=_PRUNED)
+
+    def _replace(self, runs: Sequence[str], table: pa.Table) -> None:
+        """Let one file stand for the runs' history."""
+        kept = self._publish(runs[-1], "all", table)
+        self.store.delete_all([key for run in runs for key in self._files.pop(run) if key != kept])
+        self._files[runs[-1]] = {kept}
+
+    def _publish(self, run: str, name: str, table: pa.Table) -> str:
+        key = f"history/{run}/{name}.parquet"
+        self.store.publish(key, to_parquet(table, {"default_methods": self.default_methods}))
+        self._files[run].add(key)
+        return key
+
+    def _read_table(self) -> None:
+        if (table := self._read(TABLE_KEY)) is not None:
+            self.table = table
+        elif not self._files:
+            raise ForeignFileError(
+                f"{self.store.locate(TABLE_KEY)} is not a nightfuse table, and there is no history "
+                "to rebuild it from: move it away"
+            )
+
+    def _read(self, key: str) -> pa.Table | None:
         stored = from_parquet(self.store.read(key), self.store.locate(key))
         if stored is None:
             self.warnings.append(f"{self.store.locate(key)} is damaged, and was passed over")
-            return False
+            return None
         table, notes = stored
-        self._tables.append(table)
-        self._merged_parts |= notes.get("merged_parts", {})
+        self._merged.update(notes.get("merged", ()))
         self.default_methods = notes["default_methods"] | self.default_methods
-        return True
-
-
-def _next_run(keys: Collection[str]) -> str:
-    """A name that sorts after every earlier run's, whatever the clocks say."""
-    last = max((int(match[1]) for key in keys if (match := _RUN_NUMBER.match(key))), default=0)
-    return f"{last + 1:06d}-{datetime.now(UTC):%Y%m%dT%H%M%SZ}-{secrets.token_hex(2)}"
+        return table

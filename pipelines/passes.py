@@ -37,11 +37,34 @@ def no_progress(total: int, unit: str) -> Iterator[Callable[[int], None]]:
 
 
 @dataclass(frozen=True)
-class Passes:
-    worker: SceneWorker
+class Spread:
+    """One pass: `fan_out`, with its progress shown."""
+
     demand: Demand
     check: NodeCheck
     progress: Progress
+
+    def __call__(
+        self,
+        unit: str,
+        items: Sequence[Item],
+        do: Callable[[Item], Result],
+        give_up: Callable[[Item, Exception], Result],
+        seconds: Callable[[Item], float] = lambda _: _ALONE,
+    ) -> Iterator[list[Result]]:
+        if items:
+            with self.progress(len(items), unit) as advance:
+                for results in fan_out(Calls(do, give_up), items, seconds, self.demand, self.check):
+                    yield results
+                    advance(len(results))
+
+
+@dataclass(frozen=True)
+class Passes:
+    worker: SceneWorker
+    spread: Spread
+    unfinished: set[str]
+    """Gains the folders of staged pieces whose scene the next run will try again."""
 
     def survey_cameras(
         self, scenes: Sequence[SceneFiles], surveys: StoredSurveys, *, refresh: bool
@@ -59,7 +82,7 @@ class Passes:
             for label, recipe in self.worker.recipes.items()
             if refresh or not surveys.key(camera, recipe.digest)
         ]
-        for keys in self._each("cameras", wanted, self.worker.survey_camera, lambda *_: None):
+        for keys in self.spread("cameras", wanted, self.worker.survey_camera, lambda *_: None):
             for key in filter(None, keys):
                 surveys.add(key)
 
@@ -67,43 +90,30 @@ class Passes:
         """Yield rows as their images are published. `staged` are the keys of usable pieces."""
         worker = self.worker
         assemblies: dict[str, Assembly] = {}
-        for outcomes in self._each("scenes", work, worker.fuse, worker.give_up, _scene_seconds):
+        for outcomes in self.spread("scenes", work, worker.fuse, worker.give_up, scene_seconds):
             assemblies |= {a.split.folder: a for outcome in outcomes for a in outcome.assemblies}
             yield [row for outcome in outcomes for row in outcome.rows]
 
         pieces = [PieceWork(a.split, piece) for a in assemblies.values() for piece in a.pieces]
         pieces = [piece for piece in pieces if piece.key not in staged]
-        for block in self._each(
+        for block in self.spread(
             "tiles", pieces, worker.stage, worker.give_up_piece, _piece_seconds
         ):
             for folder, seconds, failure in block:
                 if assembly := assemblies.pop(folder, None):
                     if failure:
+                        self.unfinished.add(folder)
                         yield [failure]
                     else:
                         assemblies[folder] = assembly._replace(seconds=assembly.seconds + seconds)
 
         ready = list(assemblies.values())
-        yield from self._each("large scenes", ready, worker.assemble, worker.give_up_assembly)
-        for folder in assemblies:  # Also after a failure, which a damaged piece may have caused.
-            worker.output.delete_folder(folder)
-
-    def _each(
-        self,
-        unit: str,
-        items: Sequence[Item],
-        do: Callable[[Item], Result],
-        give_up: Callable[[Item, Exception], Result],
-        seconds: Callable[[Item], float] = lambda _: _ALONE,
-    ) -> Iterator[list[Result]]:
-        if items:
-            with self.progress(len(items), unit) as advance:
-                for results in fan_out(Calls(do, give_up), items, seconds, self.demand, self.check):
-                    yield results
-                    advance(len(results))
+        yield from self.spread("large scenes", ready, worker.assemble, worker.give_up_assembly)
+        # Also after a failure, which a damaged piece may have caused.
+        worker.output.delete_all([PieceWork(a.split, p).key for a in ready for p in a.pieces])
 
 
-def _scene_seconds(work: Work) -> float:
+def scene_seconds(work: Work) -> float:
     """This goes by file sizes, which is good enough to pack blocks."""
     pixels = sum(
         stored.size * (100 if is_clip(key) else 6 if key.lower().endswith(_LOSSY_SUFFIXES) else 1)

@@ -1,19 +1,23 @@
 """Deciding what to do, from two listings and the ledger. No image is opened."""
 
-from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
+from functools import cache
 from itertools import zip_longest
 from typing import NamedTuple
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from pipelines.archive import SceneFiles
 from pipelines.cameras import StoredSurveys
 from pipelines.recipes import Recipe
 from pipelines.storage import Stored
-from pipelines.table import Row
+from pipelines.table import Row, batches_of
+
+_IMAGE_SUFFIXES = (".png", ".jpg", ".tif", ".mp4")
 
 
 class Cause(StrEnum):
@@ -36,8 +40,8 @@ class Step(NamedTuple):
     label: str
     cause: Cause
     camera_key: str | None = None
-    former_output: str | None = None
-    """To be removed if the new result gets another name."""
+    former_images: tuple[str, ...] = ()
+    """In any format. Those that the new result does not replace are removed."""
     row_to_score: Row | None = None
     """Set when the image is current, and only metrics are missing."""
 
@@ -60,6 +64,8 @@ class Plan:
     """Results, one for each scene and label, that need nothing."""
     still_failed: list[Failure] = field(default_factory=list)
     """Bad input that has not changed since it failed."""
+    only_scored: set[tuple[str, str]] = field(default_factory=set)
+    """The scenes and labels that lack nothing but metrics."""
 
     @property
     def causes(self) -> Counter[Cause]:
@@ -76,7 +82,8 @@ class _Entry(NamedTuple):
     bad_input: bool
     output: str | None
     output_version: str | None
-    scored: list[str]
+    scored: str
+    """Names with commas between, which are far quicker to take out of a table."""
 
 
 def make_plan(
@@ -88,33 +95,59 @@ def make_plan(
     *,
     force: bool = False,
 ) -> Plan:
-    columns = (table[name].to_pylist() for name in _Entry._fields)
-    entries = list(map(_Entry._make, zip(*columns, strict=True)))
-    positions = {(entry.scene, entry.label): n for n, entry in enumerate(entries)}
-    plan = Plan()
-    for scene in scenes:
-        steps = []
-        for recipe in recipes:
+    plan, steps = Plan(), defaultdict(list)
+    by_name = {scene.name: scene for scene in scenes}
+    for recipe in recipes:
+        for scene, position, entry in _with_entries(by_name, table, recipe.label):
             camera_key = surveys.key(scene.camera, recipe.digest) if scene.camera else None
-            position = positions.get((scene.name, recipe.label))
-            if position is None:
-                steps.append(Step(recipe.label, Cause.NEW, camera_key))
-                continue
-            entry = entries[position]
-            fingerprint = recipe.fingerprint(scene, camera_key)
-            cause = Cause.FORCED if force else _why_stale(entry, fingerprint, outputs)
-            if cause:
-                steps.append(Step(recipe.label, cause, camera_key, former_output=entry.output))
+            fingerprint = recipe.fingerprint(scene, camera_key) if entry else ""
+            cause = entry and (Cause.FORCED if force else _why_stale(entry, fingerprint, outputs))
+            if cause or not entry:
+                former = tuple(
+                    key for key in image_keys(scene.name, recipe.label) if key in outputs
+                )
+                steps[scene.name].append(Step(recipe.label, cause or Cause.NEW, camera_key, former))
             elif entry.error is not None:
                 plan.still_failed.append(Failure(scene.name, recipe.label, entry.error))
-            elif not set(recipe.metrics).issubset(entry.scored):
+            elif _lacks_metrics(entry.scored, tuple(recipe.metrics)):
                 [row] = table.slice(position, 1).to_pylist()
-                steps.append(Step(recipe.label, Cause.METRICS, camera_key, row_to_score=row))
+                steps[scene.name].append(Step(recipe.label, Cause.METRICS, camera_key, (), row))
+                plan.only_scored.add((scene.name, recipe.label))
             else:
                 plan.current += 1
-        if steps:
-            plan.work.append(Work(scene, steps))
+    plan.work = [Work(scene, steps[scene.name]) for scene in scenes if scene.name in steps]
     return plan
+
+
+def image_key(scene: str, label: str, suffix: str) -> str:
+    return f"fused/{label}/{scene}{suffix}"
+
+
+def image_keys(scene: str, label: str) -> list[str]:
+    """Every name that a result can have."""
+    return [image_key(scene, label, suffix) for suffix in _IMAGE_SUFFIXES]
+
+
+def _with_entries(
+    scenes: Mapping[str, SceneFiles], table: pa.Table, label: str
+) -> Iterator[tuple[SceneFiles, int, _Entry | None]]:
+    """Each scene, with the position and the entry of its row under the label, if it has one."""
+    unseen, first = dict(scenes), 0
+    for batch in batches_of(table, _Entry._fields):
+        positions = pc.indices_nonzero(pc.equal(batch["label"], label))
+        *plain, scored = batch.take(positions).columns
+        columns = [column.to_pylist() for column in (*plain, pc.binary_join(scored, ","))]
+        entries = map(_Entry._make, zip(*columns, strict=True))
+        for position, entry in zip(positions.to_pylist(), entries, strict=True):
+            if scene := unseen.pop(entry.scene, None):
+                yield scene, first + position, entry
+        first += len(batch)
+    yield from ((scene, -1, None) for scene in unseen.values())
+
+
+@cache
+def _lacks_metrics(scored: str, wanted: tuple[str, ...]) -> bool:
+    return not set(wanted).issubset(scored.split(","))
 
 
 def _why_stale(entry: _Entry, fingerprint: str, outputs: Mapping[str, Stored]) -> Cause | None:

@@ -7,12 +7,16 @@ from dataclasses import dataclass
 from typing import Any
 
 from fusion.catalogue import create_method, setting_names
+from fusion.classic.pixelwise import Average
 from fusion.errors import SettingsError, unknown_name
 from fusion.metrics import select_metrics
 from pipelines.archive import SceneFiles, SceneReader
 from pipelines.cameras import content_hash
-from pipelines.config import FuseConfig, Variant
+from pipelines.config import FuseConfig, ScoreConfig, Variant
 from pipelines.rendering import Request
+
+EXTERNAL = "external"
+"""The method of results that another tool fused."""
 
 _LABEL = re.compile(r"\w[\w .+=-]*")
 _MODEL_LOCATIONS = {"dictionary", "weights"}
@@ -27,7 +31,8 @@ class Recipe(Request):
         """In parts, so that a plan can tell whether sources, settings or a camera changed."""
         versions = [stored.version for stored in scene.stored]
         grouping = [scene.files_per_role] if scene.files_per_role else []
-        parts = [_digest([scene.keys, versions, *grouping]), self.digest]
+        result = [scene.result] if scene.result else []
+        parts = [_digest([scene.keys, versions, *grouping, *result]), self.digest]
         return "-".join([*parts, content_hash(camera_key)] if scene.camera else parts)
 
 
@@ -40,9 +45,22 @@ def build_recipes(config: FuseConfig, reader: SceneReader, default_method: str) 
     return [_recipe(label, variant, config, reader) for label, variant in variants.items()]
 
 
-def _recipe(label: str, variant: Variant, config: FuseConfig, reader: SceneReader) -> Recipe:
+def external_recipe(config: ScoreConfig, reader: SceneReader) -> Recipe:
+    """Its method is never run, and only has to cost nothing."""
+    location = config.fused_store.url
+    label = _checked(config.label or location.rpartition("/")[2])
+    facts = {name: fact for name, fact in reader.options.facts.items() if fact}
+    metrics, digest = select_metrics(config.metrics), _digest([facts, location])
+    return Recipe(EXTERNAL, Average(Average.Settings()), None, metrics, label, digest)
+
+
+def _checked(label: str) -> str:
     if not _LABEL.fullmatch(label):
         raise SettingsError(f"the label {label!r} cannot name a folder: use letters and digits")
+    return label
+
+
+def _recipe(label: str, variant: Variant, config: FuseConfig, reader: SceneReader) -> Recipe:
     shared = {key: config.set[key] for key in setting_names(variant.method) if key in config.set}
     method = create_method(variant.method, reader.task, shared | variant.settings, config.read_file)
     # Defaults are left out, so that a release can add a setting without making every result
@@ -66,7 +84,7 @@ def _recipe(label: str, variant: Variant, config: FuseConfig, reader: SceneReade
         method,
         config.format,
         select_metrics(config.metrics),
-        label,
+        _checked(label),
         digest,
         video_qp=config.video_qp,
     )

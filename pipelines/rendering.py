@@ -21,7 +21,6 @@ from fusion.scoring import Scores, score_scene
 from fusion.sources import ArraySource, Image, Pixels
 from fusion.tiles import Region, Shape, cut_tiles, whole
 from pipelines.errors import StorageError
-from pipelines.images import open_picture
 from pipelines.images.writing import Format, write_result
 from pipelines.sources import File, Stills
 
@@ -132,7 +131,7 @@ class StillRendering(Rendering):
         return self._finish(self._engine.fuse(whole(self._scene.shape), tile), folder)
 
     def score(self, result: File, metrics: Sequence[str]) -> Scores:
-        return score_scene(self._scene, open_picture(*result).pages[0], metrics)
+        return score_scene(self._scene, result.picture().pages[0], metrics)
 
     @cached_property
     def _engine(self) -> Engine:

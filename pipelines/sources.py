@@ -27,9 +27,14 @@ class File(NamedTuple):
     store: Store
     key: str
     size: int
+    version: str | None = None
+    """Any other is refused."""
 
     def __str__(self) -> str:
         return self.store.locate(self.key)
+
+    def picture(self, reading: Reading | None = None) -> Picture:
+        return open_picture(self.store, self.key, self.size, reading, self.version)
 
 
 @dataclass(frozen=True)
@@ -154,7 +159,7 @@ def _open_role(files: Sequence[File], role: str, options: SourceOptions) -> Pict
             untagged_nodata=product_nodata(str(file)),
             wants_raw_counts=role == "infrared",
         )
-        picture = open_picture(*file, reading)
+        picture = file.picture(reading)
         if len(picture.pages) > 1 and not options.task.is_stack:
             raise DamagedFileError(
                 f"{file}: has {len(picture.pages)} pages, and {options.task.name} takes one"

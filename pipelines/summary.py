@@ -1,19 +1,16 @@
 """What a run did: returned to the caller, and stored as `runs/<run>.json`."""
 
-import json
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from datetime import UTC, datetime
-from importlib.metadata import version
 from typing import Any
 
-from pipelines.planning import Failure
+from pipelines.housekeeping import Orphan
+from pipelines.planning import Failure, Plan
+from pipelines.recipes import EXTERNAL, Recipe
 from pipelines.table import Row
-
-FORMAT = 1
-_LIBRARIES = ("numba", "numpy", "pillow", "pyarrow", "ray")
 
 
 @dataclass
@@ -22,7 +19,9 @@ class RunSummary:
 
     run: str = ""
     status: str = "running"
-    """`running`, then `ok`, `failed` (too many scenes did), `aborted` or `dry-run`."""
+    """`running`, then `ok`, `failed`, `interrupted` or `dry-run`."""
+    error: str | None = None
+    """What ended the run early. A run without one failed because too many scenes did."""
     started_at: str = field(default_factory=lambda: datetime.now(UTC).isoformat(timespec="seconds"))
     input: str = ""
     output: str = ""
@@ -41,6 +40,9 @@ class RunSummary:
     failures: list[Failure] = field(default_factory=list)
     unpaired: dict[str, str] = field(default_factory=dict)
     ignored: int = 0
+    orphans: list[Orphan] = field(default_factory=list)
+    """Results whose sources are gone."""
+    pruned: int = 0
     warnings: list[str] = field(default_factory=list)
     seconds: dict[str, float] = field(default_factory=dict)
     """By stage."""
@@ -57,18 +59,16 @@ class RunSummary:
         finally:
             self.seconds[stage] = round(time.perf_counter() - started, 3)
 
+    def note_plan(self, plan: Plan, recipes: Sequence[Recipe], scenes: int) -> None:
+        self.settings = {r.label: {"method": r.method_name, **r.settings} for r in recipes}
+        self.scenes, self.current, self.failures = scenes, plan.current, list(plan.still_failed)
+        self.stale = {cause.value: count for cause, count in plan.causes.items()}
+
     def count(self, row: Row, *, only_scored: bool) -> None:
         if row["status"] == "failed":
             self.failures.append(Failure(row["scene"], row["label"], row["error"]))
-        elif only_scored:
+        elif only_scored or row["method"] == EXTERNAL:
             self.scored += 1
         else:
             self.fused += 1
             self.with_warnings += bool(row["warnings"])
-
-    def to_json(self, product_version: str) -> bytes:
-        versions = {"nightfuse": product_version} | {name: version(name) for name in _LIBRARIES}
-        record = {"format": FORMAT, "versions": versions, **asdict(self)}
-        record["failed"] = len(self.failures)
-        record["failures"] = [failure._asdict() for failure in self.failures]
-        return json.dumps(record, indent=1, ensure_ascii=False).encode()

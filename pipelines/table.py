@@ -1,17 +1,19 @@
 """The metric table's columns, and its form as Parquet."""
 
 import json
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from pipelines.errors import StorageError
+from pipelines.errors import ForeignFileError
 
 FORMAT = 1
 _METADATA_KEY = b"nightfuse"
+_BATCH_ROWS = 2**14
 
 Row = dict[str, Any]
 
@@ -48,14 +50,22 @@ def to_table(rows: Sequence[Row]) -> pa.Table:
     return pa.Table.from_pylist(rows, pa.schema([*COLUMNS, *metrics]))
 
 
-def latest_rows(tables: Iterable[pa.Table]) -> pa.Table:
-    """The last run's row for each scene and label, sorted by those."""
+def latest_rows(tables: Iterable[pa.Table], without: str | None = None) -> pa.Table:
+    """The last run's row for each scene and label, sorted by those, unless it has that status."""
     table = pa.concat_tables(tables, promote_options="default")
-    table = table.sort_by([(column, "ascending") for column in ("scene", "label", "run")])
-    scenes, labels = (table[column].to_numpy() for column in ("scene", "label"))
-    is_last = np.ones(len(table), bool)
-    is_last[:-1] = (scenes[:-1] != scenes[1:]) | (labels[:-1] != labels[1:])
-    return table.filter(is_last)
+    order = pc.sort_indices(table, [(name, "ascending") for name in ("scene", "label", "run")])
+    is_kept = np.ones(len(table), bool)
+    scenes, labels = (table[name].take(order) for name in ("scene", "label"))
+    differs = pc.or_(pc.not_equal(scenes[:-1], scenes[1:]), pc.not_equal(labels[:-1], labels[1:]))
+    is_kept[:-1] = differs.to_numpy()
+    if without:
+        is_kept &= pc.not_equal(table["status"].take(order), without).to_numpy()
+    return table.take(order.filter(is_kept))
+
+
+def batches_of(table: pa.Table, columns: Sequence[str]) -> Iterator[pa.RecordBatch]:
+    """Small enough to turn into Python objects, which take ten times the memory."""
+    return iter(table.select(columns).to_batches(_BATCH_ROWS))
 
 
 def to_parquet(table: pa.Table, notes: Mapping[str, Any]) -> bytes:
@@ -75,7 +85,7 @@ def from_parquet(data: bytes, name: str) -> tuple[pa.Table, dict[str, Any]] | No
     except (pa.ArrowException, OSError, KeyError, ValueError):
         return None
     if notes["format"] > FORMAT:
-        raise StorageError(
+        raise ForeignFileError(
             f"{name} has format {notes['format']}, and this release reads format {FORMAT}: "
             "upgrade nightfuse"
         )

@@ -1,24 +1,23 @@
 """The work on a scene: read, fuse, score, publish, and tell how it went in rows."""
 
 import hashlib
-import json
 import tempfile
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
-from fusion.errors import InputError, NightfuseError
-from pipelines.archive import SceneFiles, SceneReader
+from pipelines.archive import SceneFiles
 from pipelines.cameras import decode_survey, encode_survey
-from pipelines.errors import DamagedFileError, StorageError, first_line
+from pipelines.errors import ChangedError, StorageError
+from pipelines.housekeeping import STAGING
 from pipelines.opening import start_rendering
-from pipelines.planning import Step, Work
-from pipelines.recipes import Recipe
+from pipelines.planning import Step, Work, image_key
 from pipelines.rendering import Piece, Rendered, Rendering, Survey
-from pipelines.sources import File, Stills, names_of
+from pipelines.rows import RowMaker
+from pipelines.sources import File, Stills
 from pipelines.storage import Store
 from pipelines.table import Row
 
@@ -72,13 +71,10 @@ class Outcome(NamedTuple):
 
 
 @dataclass(frozen=True)
-class SceneWorker:
+class SceneWorker(RowMaker):
     """Doing any of this twice does no harm, so Ray may retry it."""
 
-    reader: SceneReader
     output: Store
-    recipes: Mapping[str, Recipe]
-    run: str
     tile: int | None = None
     _surveys: dict[str, Survey] = field(default_factory=dict)
     _open_split: dict[str, Rendering] = field(default_factory=dict)
@@ -99,7 +95,7 @@ class SceneWorker:
         """Finish the scene's results that are small, and cut the others into pieces."""
         started, outcome = time.perf_counter(), Outcome([], [])
         try:
-            sources = self.reader.open(work.scene)
+            work, sources = self._open(work)
         except Exception as error:
             return self.give_up(work, error)
         reading_share = (time.perf_counter() - started) / len(work.steps)
@@ -154,18 +150,13 @@ class SceneWorker:
     def give_up_assembly(self, assembly: Assembly, error: Exception) -> Row:
         return self.failed_row(assembly.split.scene, assembly.split.step, error)
 
-    def failed_row(self, scene: SceneFiles, step: Step, error: Exception) -> Row:
-        reason = str(error)
-        if not isinstance(error, NightfuseError):
-            reason = f"{type(error).__name__}: {first_line(error)}"
-        if not isinstance(error, DamagedFileError | StorageError):
-            reason = f"{names_of(self.reader.files(scene))}: {reason}"
-        return self._row(scene, step) | {
-            "status": "failed",
-            "error": reason,
-            # Sources that were fused before are sound, whatever went wrong while scoring them.
-            "bad_input": isinstance(error, InputError) and not step.row_to_score,
-        }
+    def _open(self, work: Work) -> tuple[Work, "Stills | Clips"]:
+        try:
+            return work, self.reader.open(work.scene)
+        except ChangedError:  # Hours may have passed since the listing.
+            scene = self.reader.refreshed(work.scene)
+            steps = [step._replace(row_to_score=None) for step in work.steps]
+            return Work(scene, steps), self.reader.open(scene)
 
     def _camera_survey(
         self, scene: SceneFiles, step: Step, sources: "Stills | Clips"
@@ -193,19 +184,19 @@ class SceneWorker:
 
     def _staging(self, scene: SceneFiles, step: Step) -> str:
         owner = hashlib.sha256(f"{step.label}/{scene.name}".encode()).hexdigest()[:16]
-        return f"staging/{owner}-{self.recipes[step.label].fingerprint(scene, step.camera_key)}"
+        return f"{STAGING}/{owner}-{self.recipes[step.label].fingerprint(scene, step.camera_key)}"
 
     def _publish(
         self, scene: SceneFiles, step: Step, render: Callable[[Path], Rendered], started: float
     ) -> Row:
         with tempfile.TemporaryDirectory(prefix="nightfuse-") as folder:
             result = render(Path(folder))
-            key = f"fused/{step.label}/{scene.name}{result.file.suffix}"
+            key = image_key(scene.name, step.label, result.file.suffix)
+            # First, so that a kill in between cannot leave a result in two formats.
+            for former in set(step.former_images) - {key}:
+                self.output.delete(former)
             version = self.output.publish_file(key, result.file)
-        if step.former_output not in (None, key):
-            self.output.delete(step.former_output)
-        return self._row(scene, step) | {
-            "status": "ok",
+        return self.row(scene, step) | {
             "warnings": list(result.warnings),
             "output": key,
             "output_version": version,
@@ -219,24 +210,4 @@ class SceneWorker:
 
     def _score_again(self, row: Row, step: Step, rendering: Rendering) -> Row:
         stored = File(self.output, row["output"], self.output.stat(row["output"]).size)
-        missing = [name for name in self.recipes[step.label].metrics if name not in row["scored"]]
-        scores = rendering.score(stored, missing)
-        scored = list(dict.fromkeys([*row["scored"], *scores]))
-        return row | scores | {"run": self.run, "scored": scored}
-
-    def _row(self, scene: SceneFiles, step: Step) -> Row:
-        recipe = self.recipes[step.label]
-        return {
-            "scene": scene.name,
-            "label": recipe.label,
-            "task": self.reader.task.name,
-            "method": recipe.method_name,
-            "settings": json.dumps(recipe.settings),
-            "bad_input": False,
-            "warnings": [],
-            "sources": list(scene.keys),
-            "fingerprint": recipe.fingerprint(scene, step.camera_key),
-            "run": self.run,
-            "camera": scene.camera,
-            "scored": [],
-        }
+        return self.with_scores(row, rendering.score(stored, self.missing_metrics(row)))

@@ -2,72 +2,57 @@
 
 import logging
 import pickle
-from collections.abc import Callable, Iterator, Sequence
+from collections import deque
+from collections.abc import Callable, Generator, Iterator, Sequence
+from contextlib import closing, contextmanager
 from dataclasses import dataclass
-from typing import Any, Generic, NamedTuple, Protocol, TypeVar
+from typing import Any, Generic, TypeVar
 
-from pipelines.cluster.isolation import Child, CrashError
+from pipelines.cluster.blocks import LONGEST_BLOCK_SECONDS, BlockRunner, Failed, Starts
 from pipelines.cluster.nodes import NodeCheck
 from pipelines.cluster.session import Demand, wait_for_workers
 from pipelines.errors import ClusterError
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
-_Taken = TypeVar("_Taken", contravariant=True)
-_Given = TypeVar("_Given", covariant=True)
 
 _BLOCK_SECONDS = 4.0  # Ray Data spends tens of milliseconds on each block.
 _BLOCKS_PER_WAVE = 2000  # It also slows down with the number of blocks in one dataset.
 
-_child = Child()  # One for each Ray worker, kept from block to block.
-_passed_checks: list[NodeCheck] = []
-
-
-class Worker(Protocol[_Taken, _Given]):
-    def do(self, item: _Taken, /) -> _Given:
-        """Runs in a child process, and reports its own errors in its result."""
-
-    def give_up(self, item: _Taken, error: Exception, /) -> _Given:
-        """The result for an item that keeps killing the process."""
-
 
 @dataclass(frozen=True)
 class Calls(Generic[Item, Result]):
-    """A `Worker` made of two functions."""
-
     do: Callable[[Item], Result]
+    """Runs in a child process of a Ray worker, and reports its own errors in its result."""
     give_up: Callable[[Item, Exception], Result]
+    """The result for an item that keeps killing its process, or does not end."""
 
 
 def fan_out(
-    worker: Worker[Item, Result] | Calls[Item, Result],
+    calls: Calls[Item, Result],
     items: Sequence[Item],
     estimate_seconds: Callable[[Item], float],
     demand: Demand,
     check: NodeCheck,
 ) -> Iterator[list[Result]]:
     """Yield the items' results, a block at a time, as they finish."""
-    import ray.data
-
     workers = wait_for_workers(demand)
-    check.require_of_all_nodes(demand)
-    _configure_ray_data()
-    blocks = list(pack(items, [estimate_seconds(item) for item in items], workers))
-    run_block: _BlockRunner[Item, Result] = _BlockRunner(pickle.dumps(worker.do), check)
-    for first in range(0, len(blocks), _BLOCKS_PER_WAVE):
-        rows = [{"items": pickle.dumps(block)} for block in blocks[first:][:_BLOCKS_PER_WAVE]]
-        dataset = ray.data.from_items(rows, override_num_blocks=len(rows))
-        try:
-            for batch in _mapped(dataset, run_block, demand, workers).iter_batches(
-                batch_size=None, batch_format="pyarrow", prefetch_batches=0
-            ):
-                yield [
-                    worker.give_up(*outcome) if isinstance(outcome, _Crashed) else outcome
-                    for outcomes in batch["outcomes"].to_pylist()
-                    for outcome in pickle.loads(outcomes)
-                ]
-        except ray.exceptions.RayError as error:
-            raise ClusterError(f"Ray gave up: {str(error).strip().splitlines()[-1]}") from error
+    waiting = deque(pack(items, [estimate_seconds(item) for item in items], workers))
+    with _counter_of_starts() as starts:
+        check.require_of_all_nodes(demand)
+        runner = BlockRunner(pickle.dumps(calls.do), demand.timeout_seconds, check, starts)
+        first = 0
+        while count := min(len(waiting), _BLOCKS_PER_WAVE):
+            wave = {number: waiting.popleft() for number in range(first, first + count)}
+            first += count
+            with closing(_run_wave(wave, runner, demand, workers)) as answers:
+                for block, outcomes in answers:
+                    size = max(len(outcomes), 1)
+                    waiting += (block[n : n + size] for n in range(len(outcomes), len(block), size))
+                    yield [
+                        calls.give_up(item, result.error) if isinstance(result, Failed) else result
+                        for item, result in zip(block, outcomes, strict=False)
+                    ]
 
 
 def pack(items: Sequence[Item], seconds: Sequence[float], workers: int) -> Iterator[list[Item]]:
@@ -85,42 +70,56 @@ def pack(items: Sequence[Item], seconds: Sequence[float], workers: int) -> Itera
         yield block
 
 
-class _Crashed(NamedTuple):
-    item: Any
-    error: CrashError
+@contextmanager
+def _counter_of_starts() -> Iterator[Any]:
+    """On the driver's node, which is the one that cannot be lost alone."""
+    import ray
+    from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
+
+    here = NodeAffinitySchedulingStrategy(ray.get_runtime_context().get_node_id(), soft=True)
+    lasting = {"max_restarts": -1, "max_task_retries": -1}
+    actor = ray.remote(num_cpus=0, scheduling_strategy=here, **lasting)(Starts).remote()
+    try:
+        yield actor
+    finally:
+        ray.kill(actor)
 
 
-@dataclass(frozen=True)
-class _BlockRunner(Generic[Item, Result]):
-    pickled_function: bytes
-    check: NodeCheck
+def _run_wave(
+    wave: dict[int, list[Item]], runner: BlockRunner, demand: Demand, workers: int
+) -> Generator[tuple[list[Item], list[Any]], None, None]:
+    import ray.data
 
-    def __call__(self, row: dict[str, bytes]) -> dict[str, bytes]:
-        if self.check not in _passed_checks:  # This node may have joined after the start.
-            if problem := self.check.problem():
-                raise ClusterError(f"a node {problem}")
-            _passed_checks.append(self.check)
-        return {"outcomes": pickle.dumps([self._do(item) for item in pickle.loads(row["items"])])}
+    _configure_ray_data(demand)
+    rows = [{"number": number, "items": pickle.dumps(block)} for number, block in wave.items()]
+    dataset = ray.data.from_items(rows, override_num_blocks=len(rows))
+    batches = _mapped(dataset, runner, demand, workers).iter_batches(
+        batch_size=None, batch_format="pyarrow", prefetch_batches=0
+    )
+    try:
+        for batch in batches:
+            for row in batch.to_pylist():
+                if isinstance(answer := pickle.loads(row["answer"]), Exception):
+                    raise answer
+                yield wave[row["number"]], answer
+    except ray.data.exceptions.ExecutionTimeoutError as error:
+        raise ClusterError("the cluster finishes nothing: are its workers gone?") from error
+    except ray.exceptions.RayError as error:
+        raise ClusterError(f"Ray gave up: {str(error).strip().splitlines()[-1]}") from error
 
-    def _do(self, item: Item, tries: int = 2) -> Result | _Crashed:
-        try:
-            return _child.call(self.pickled_function, item)
-        except CrashError as error:
-            return self._do(item, tries - 1) if tries > 1 else _Crashed(item, error)
 
-
-def _run_block(row: dict[str, bytes], runner: _BlockRunner[Any, Any]) -> dict[str, bytes]:
+def _run_block(row: dict[str, Any], runner: BlockRunner) -> dict[str, Any]:
     return runner(row)
 
 
 class _GpuActor:
     """Stays on its GPU for the whole wave, so that weights are moved there once."""
 
-    def __call__(self, row: dict[str, bytes], runner: _BlockRunner[Any, Any]) -> dict[str, bytes]:
+    def __call__(self, row: dict[str, Any], runner: BlockRunner) -> dict[str, Any]:
         return runner(row)
 
 
-def _mapped(dataset: Any, runner: _BlockRunner[Any, Any], demand: Demand, workers: int) -> Any:
+def _mapped(dataset: Any, runner: BlockRunner, demand: Demand, workers: int) -> Any:
     from ray.data import ActorPoolStrategy, TaskPoolStrategy
 
     shared = {"fn_args": [runner], "num_cpus": 1}
@@ -131,7 +130,7 @@ def _mapped(dataset: Any, runner: _BlockRunner[Any, Any], demand: Demand, worker
     return dataset.map(_run_block, compute=TaskPoolStrategy(size=demand.workers), **shared)
 
 
-def _configure_ray_data() -> None:
+def _configure_ray_data(demand: Demand) -> None:
     from ray.data import DataContext
 
     logging.getLogger("ray.data").setLevel(logging.CRITICAL)
@@ -139,3 +138,5 @@ def _configure_ray_data() -> None:
     context.enable_progress_bars = context.print_on_execution_start = False
     # Reserving memory for each step leaves CPUs idle, and these rows need next to none.
     context.op_resource_reservation_enabled = False
+    slowest_block = LONGEST_BLOCK_SECONDS + 2 * demand.timeout_seconds
+    context.execution_no_progress_timeout_s = slowest_block + max(demand.wait_seconds, 600)

@@ -1,4 +1,4 @@
-"""Running work in a child process, so that a crash costs one item.
+"""Running work in a child process, so that a crash or a hang costs one item.
 
 Ray Data retries a block whose worker died without end, or else drops all of its rows. A child
 that lives as long as its Ray worker turns a segfault in a decoder into an ordinary error.
@@ -9,16 +9,26 @@ import pickle
 import signal
 import subprocess
 import sys
+import threading
+import time
 from functools import lru_cache
 from multiprocessing.connection import Connection, Pipe
 from typing import Any
 
+from pipelines.cluster.scratch import use_own_scratch
+from pipelines.errors import ClusterError
+
 # Ray holds the BLAS libraries to a task's CPUs, but these would take every core.
 _ONE_THREAD = {"OPENCV_FOR_THREADS_NUM": "1", "NUMBA_NUM_THREADS": "1"}
+_WATCH_EVERY_SECONDS = 0.25
 
 
-class CrashError(Exception):
+class CrashError(ClusterError):
     """The process that held the item died."""
+
+
+class OverdueError(ClusterError):
+    """The item took too long, and its process was ended."""
 
 
 class Child:
@@ -27,12 +37,15 @@ class Child:
     def __init__(self) -> None:
         self._process: subprocess.Popen[bytes] | None = None
 
-    def call(self, pickled_function: bytes, item: Any) -> Any:
+    def call(self, pickled_function: bytes, item: Any, timeout: float) -> Any:
         """`function(item)`. The child unpickles a function once, however often it is sent."""
         if self._process is None or self._process.poll() is not None:
             self._process = self._start()
         try:
             self._pipe.send((pickled_function, item))
+            self._pipe.recv()  # It has started, and loaded the function: the item's time begins.
+            if not self._pipe.poll(timeout):
+                raise OverdueError(f"it was stopped after {timeout:g} s: see --timeout")
             return self._pipe.recv()
         except (EOFError, OSError):
             code = self._process.wait()
@@ -45,7 +58,7 @@ class Child:
 
     def _start(self) -> subprocess.Popen[bytes]:
         self._pipe, theirs = Pipe()
-        command = f"from {__name__} import _serve; _serve({theirs.fileno()})"
+        command = f"from {__name__} import _serve; _serve({theirs.fileno()}, {os.getpid()})"
         with theirs:
             return subprocess.Popen(
                 [sys.executable, "-P", "-c", command],
@@ -54,11 +67,22 @@ class Child:
             )
 
 
-def _serve(descriptor: int) -> None:
+def _serve(descriptor: int, parent: int) -> None:
+    threading.Thread(target=_exit_with, args=[parent], daemon=True).start()
+    use_own_scratch()
     pipe, unpickle = Connection(descriptor), lru_cache(maxsize=2)(pickle.loads)
     while True:
         try:
             pickled_function, item = pipe.recv()
         except (EOFError, OSError):  # The Ray worker is gone.
             return
-        pipe.send(unpickle(pickled_function)(item))
+        function = unpickle(pickled_function)
+        pipe.send(None)
+        pipe.send(function(item))
+
+
+def _exit_with(parent: int) -> None:
+    """An orphan would go on to publish what no run records."""
+    while os.getppid() == parent:
+        time.sleep(_WATCH_EVERY_SECONDS)
+    os._exit(1)

@@ -9,6 +9,7 @@ import fusion
 from fusion.errors import SettingsError
 from pipelines.cluster.session import PRODUCT_ROOT, Demand
 from pipelines.errors import ClusterError, StorageError
+from pipelines.lease import Fence
 from pipelines.storage import LocalStore, Store
 
 _JOB_FOLDER = "runtime_resources/working_dir_files"  # Where Ray unpacks --working-dir.
@@ -43,6 +44,7 @@ class NodeCheck:
     version: str
     visible: tuple[tuple[Store, str], ...]
     """Files, as a store and a key each."""
+    fence: Fence | None = None
 
     def problem(self) -> str | None:
         """What is wrong with the node that this runs on."""
@@ -66,6 +68,8 @@ class NodeCheck:
         for node, answer in zip(nodes, answers, strict=True):
             try:
                 problem = ray.get(answer)
+            except ray.exceptions.WorkerCrashedError:
+                continue  # A node that is going down is no reason to stop.
             except ray.exceptions.RayError as error:
                 last_line = str(error).strip().splitlines()[-1]
                 problem = f"cannot run nightfuse {self.version} ({last_line})"

@@ -2,6 +2,8 @@
 
 import logging
 import os
+import signal
+import threading
 import time
 from collections.abc import Iterator
 from contextlib import chdir, contextmanager
@@ -26,6 +28,8 @@ class Demand(NamedTuple):
     workers: int | None = None
     gpus_per_worker: float = 0
     wait_seconds: float = 60
+    timeout_seconds: float = 1800
+    """For one item of work."""
 
     @property
     def bundle(self) -> dict[str, float]:
@@ -49,7 +53,7 @@ def ray_session(*, dashboard: bool = False) -> Iterator[None]:
     try:
         # Workers search the folder that `init` is called from. So they find this very product,
         # installed or not, and never a `pipelines` or `fusion` of the user's own.
-        with chdir(PRODUCT_ROOT), _silenced_stderr():
+        with chdir(PRODUCT_ROOT), _silenced_stderr(), _keeping_sigterm():
             ray.init(include_dashboard=dashboard, logging_level=logging.ERROR, log_to_driver=False)
     except Exception as error:
         ray.shutdown()
@@ -58,6 +62,15 @@ def ray_session(*, dashboard: bool = False) -> Iterator[None]:
         yield
     finally:
         ray.shutdown()
+
+
+@contextmanager
+def _keeping_sigterm() -> Iterator[None]:
+    """Ray puts a handler of its own in place of the program's."""
+    handler = signal.getsignal(signal.SIGTERM)
+    yield
+    if callable(handler) and threading.current_thread() is threading.main_thread():
+        signal.signal(signal.SIGTERM, handler)
 
 
 @contextmanager

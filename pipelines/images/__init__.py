@@ -16,19 +16,21 @@ _RASTER_DRIVERS = {
 _MOST_BYTES_FETCHED_WHOLE = 24 * 2**20
 
 
-def open_picture(store: Store, key: str, size: int, reading: Reading | None = None) -> Picture:
+def open_picture(
+    store: Store, key: str, size: int, reading: Reading | None = None, version: str | None = None
+) -> Picture:
     """Open a file of `size` bytes. Of a large raster, only the header is read."""
     reading = reading or Reading()
     if size <= _MOST_BYTES_FETCHED_WHOLE:
-        return decode(store.read(key), store.locate(key), reading)
-    with store.open(key) as file:
+        return decode(store.read(key, version), store.locate(key), reading)
+    with store.open(key, version) as file:
         driver = _raster_driver(file.read(16))
     if not driver:
-        return decode(store.read(key), store.locate(key), reading)
+        return decode(store.read(key, version), store.locate(key), reading)
     from pipelines.images.rasters import open_raster
 
     with blaming(store.locate(key)):
-        return open_raster(lambda: store.open(key), store.locate(key), driver, reading)
+        return open_raster(lambda: store.open(key, version), store.locate(key), driver, reading)
 
 
 def decode(data: bytes, name: str, reading: Reading | None = None) -> Picture:

@@ -92,7 +92,10 @@ class Clip:
 
     @contextmanager
     def _opened(self) -> Iterator[tuple[Any, Any]]:
-        with self.file.store.open(self.file.key) as file, blaming(str(self.file)):
+        with (
+            self.file.store.open(self.file.key, self.file.version) as file,
+            blaming(str(self.file)),
+        ):
             try:
                 with av.open(file, "r", container_options=_OPEN_OPTIONS) as container:
                     if not container.streams.video:

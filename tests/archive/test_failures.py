@@ -8,13 +8,13 @@ import pyarrow.parquet as pq
 import pytest
 
 from pipelines import ClusterError, StorageError, fuse_archive, table
-from pipelines.cluster.fan_out import fan_out, pack
+from pipelines.cluster.fan_out import Calls, fan_out, pack
 from pipelines.cluster.nodes import NodeCheck, product_version
 from pipelines.cluster.session import Demand
 from pipelines.storage import Store
 from support.commands import nightfuse
 from support.images import encoded, read_rows, texture, write_pairs
-from tests.support.workers import Fragile  # By the name that workers can import.
+from tests.support import workers  # By the name that workers can import.
 
 pytestmark = pytest.mark.usefixtures("connected")
 
@@ -77,7 +77,11 @@ def test_odd_names_stay_text(tmp_path):
 
 def run_fragile(items, demand=Demand(), check=None):  # noqa: B008
     blocks = fan_out(
-        Fragile(), items, lambda _: 0, demand, check or NodeCheck(product_version(), ())
+        Calls(workers.misbehave, lambda item, error: str(error)),
+        items,
+        lambda _: 0,
+        demand,
+        check or NodeCheck(product_version(), ()),
     )
     return [result for block in blocks for result in block]
 

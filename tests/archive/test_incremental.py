@@ -9,35 +9,16 @@ from numpy.testing import assert_array_equal
 import fusion
 from fusion import tasks
 from fusion.sparse.dictionary import Dictionary, load_dictionary
-from pipelines import fuse_archive
-from pipelines.storage import Store
 from support.commands import execute
-from support.images import encoded, read_image, read_rows, texture, write_pairs
+from support.images import encoded, read_image, texture, write_pairs
+from support.nights import Night
 
 pytestmark = pytest.mark.usefixtures("connected")
 
 
-class Night:
-    """An archive of the scenes a, b and c, and its output."""
-
-    def __init__(self, place):
-        self.input, self.output = write_pairs(f"{place}/in"), Store.at(f"{place}/out")
-
-    def run(self, **options):
-        self.summary = fuse_archive(self.input.url, self.output.url, **{"method": "sr"} | options)
-        return self.summary
-
-    def redone(self, **options):
-        run = self.run(**options).run
-        return [f"{row['label']}/{row['scene']}" for row in self.rows() if row["run"] == run]
-
-    def rows(self):
-        return read_rows(self.output.url)
-
-
 @pytest.fixture
 def night(tmp_path):
-    return Night(tmp_path)
+    return Night(tmp_path, method="sr")
 
 
 def test_images_and_rows_are_those_of_the_library(place):
@@ -59,7 +40,7 @@ def test_images_and_rows_are_those_of_the_library(place):
 
 
 def test_exactly_the_scenes_concerned_are_redone(place):
-    night = Night(place)
+    night = Night(place, method="sr")
     write_pairs(night.input.url, "abcd")
     night.run()
     assert night.redone() == []

@@ -1,57 +1,17 @@
 """Storage options reach every worker, and each side keeps its own."""
 
 import json
-import threading
-from contextlib import contextmanager
-from http.client import HTTPConnection
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+import time
 from urllib.parse import parse_qs, urlsplit
 
 import pytest
 
 from pipelines import fuse_archive
 from pipelines.storage import Store
+from support.gateway import gateway
 from support.images import read_rows, write_pairs
 
 pytestmark = pytest.mark.usefixtures("connected")
-
-
-@contextmanager
-def gateway(s3_server, status_for):
-    """Another endpoint for the test's S3 server. `status_for(request)` may turn a request away."""
-
-    class Relay(BaseHTTPRequestHandler):
-        protocol_version = "HTTP/1.1"  # Uploads wait for its "100 Continue".
-
-        def relay(self):
-            self.close_connection = True
-            body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
-            if (status := status_for(self)) == "time out":
-                threading.Event().wait(2)
-            elif status:
-                self.send_error(status)
-            else:
-                server = HTTPConnection(urlsplit(s3_server["AWS_ENDPOINT_URL"]).netloc)
-                headers = {k: v for k, v in self.headers.items() if k != "Expect"}
-                server.request(self.command, self.path, body, headers)
-                reply = server.getresponse()
-                self.send_response_only(reply.status)
-                for name, value in reply.getheaders():
-                    if name.lower() not in ("transfer-encoding", "connection"):
-                        self.send_header(name, value)
-                self.send_header("Connection", "close")
-                self.end_headers()
-                self.wfile.write(reply.read())
-
-        do_GET = do_HEAD = do_PUT = do_DELETE = relay  # noqa: N815
-
-        def log_message(self, *arguments):
-            pass
-
-    with ThreadingHTTPServer(("127.0.0.1", 0), Relay) as server:
-        threading.Thread(target=server.serve_forever, daemon=True).start()
-        yield f"http://127.0.0.1:{server.server_port}"
-        server.shutdown()
 
 
 def fuse_through(bucket, **sides):
@@ -90,14 +50,14 @@ def test_a_public_bucket(bucket, s3_server):
         fuse_through(bucket, input={"endpoint_url": url, "anon": True})
 
 
-@pytest.mark.parametrize("fault", ["time out", 503])
+@pytest.mark.parametrize("fault", [lambda: time.sleep(2), lambda: 503], ids=["time out", "503"])
 def test_a_read_that_fails_once_is_retried(bucket, s3_server, fault):
     faults, reads = [fault], []
 
     def status_for(request):
         if request.command == "GET" and request.path.endswith("vis/b.png"):
             reads.append(request.path)
-            return faults.pop() if faults else None
+            return faults.pop()() if faults else None
         return None
 
     with gateway(s3_server, status_for) as url:

@@ -1,14 +1,15 @@
-"""A worker for `fan_out` that misbehaves on request."""
+"""Work for `fan_out` that misbehaves on request."""
 
 import os
 import signal
+import time
 
 
-class Fragile:
-    def do(self, item):
-        if item == "segfault":
-            os.kill(os.getpid(), signal.SIGSEGV)
-        return os.environ["CUDA_VISIBLE_DEVICES"] if item == "gpus" else item.upper()
-
-    def give_up(self, item, error):
-        return str(error)
+def misbehave(item):
+    if item == "segfault":
+        os.kill(os.getpid(), signal.SIGSEGV)
+    if item == "kill the Ray worker":
+        os.kill(os.getppid(), signal.SIGKILL)
+    if item == "hang":
+        time.sleep(3600)
+    return os.environ["CUDA_VISIBLE_DEVICES"] if item == "gpus" else item.upper()

@@ -1,0 +1,69 @@
+"""Carrying out a planned run, and telling the user of its plan and its outcome."""
+
+from typing import Any
+
+from jobs.output import ExitCode, complain, counted, progress, say, say_list
+from pipelines.recipes import EXTERNAL
+from pipelines.records import REPORT_KEY
+from pipelines.runs import ArchiveRun
+from pipelines.summary import RunSummary
+
+_MOST_LISTED = 10
+
+
+def carry_out(run: ArchiveRun[Any]) -> ExitCode:
+    _show_plan(run.summary)
+    if run.config.dry_run:
+        _show_details(run)
+        return ExitCode.DONE
+    summary = run.execute(progress)
+    _show_outcome(summary)
+    return ExitCode.DONE if summary.status == "ok" else ExitCode.SCENES_FAILED
+
+
+def _show_plan(summary: RunSummary) -> None:
+    say(
+        f"{summary.input}: {counted(summary.scenes, f'{summary.task} scene')} paired, "
+        f"{counted(len(summary.unpaired), 'file')} unpaired, {summary.ignored:,} ignored"
+    )
+    causes = ", ".join(f"{count:,} {cause}" for cause, count in summary.stale.items())
+    stale = f"{sum(summary.stale.values()):,} stale" + (f" ({causes})" if causes else "")
+    say(f"{', '.join(summary.settings)}: {summary.current:,} current, {stale}")
+
+
+def _show_details(run: ArchiveRun[Any]) -> None:
+    stale = [
+        f"{work.scene.name} [{step.label}]: {step.cause} ({', '.join(work.scene.keys)})"
+        for work in run.plan.work
+        for step in work.steps
+    ]
+    say_list("Stale", stale, most=None)
+    _show_problems(run.summary, most=None)
+    say("This was a dry run: nothing was written.")
+
+
+def _show_problems(summary: RunSummary, most: int | None) -> None:
+    for warning in summary.warnings:
+        complain(warning, "warning")
+    say_list("Unpaired", [f"{key}: {why}" for key, why in summary.unpaired.items()], most)
+    fate = "now deleted" if summary.pruned else "which --prune deletes"
+    orphans = [f"{scene} [{label}]" for scene, label in summary.orphans]
+    say_list(f"Results whose sources are gone, {fate}", orphans, most)
+    failures = dict.fromkeys(f"{failure.scene}: {failure.error}" for failure in summary.failures)
+    say_list("Failed", sorted(failures), most)
+
+
+def _show_outcome(summary: RunSummary) -> None:
+    _show_problems(summary, _MOST_LISTED)
+    own = [label for label, made in summary.settings.items() if made["method"] != EXTERNAL]
+    counts = [f"{summary.fused:,} fused"] if own else []
+    if summary.with_warnings:
+        counts[0] += f" ({summary.with_warnings:,} with warnings in the table)"
+    if summary.scored or not own:
+        counts.append(f"{summary.scored:,} scored")
+    counts += [f"{summary.current:,} current", f"{len(summary.failures):,} failed"]
+    say(f"Done in {sum(summary.seconds.values()):.1f} s: {', '.join(counts)}.")
+    for label in own:
+        say(f"Pictures: {summary.output}/fused/{label}")
+    say(f"Metrics:  {summary.output}/metrics.parquet")
+    say(f"Report:   {summary.output}/{REPORT_KEY}")

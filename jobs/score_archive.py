@@ -1,0 +1,10 @@
+"""`nightfuse score`, as a script for `ray job submit -- python jobs/score_archive.py`."""
+
+import sys
+from pathlib import Path
+
+if __name__ == "__main__":
+    sys.path[0] = str(Path(__file__).resolve().parents[1])  # The checkout, installed or not.
+    from jobs.cli import run
+
+    run(["score", *sys.argv[1:]])

@@ -1,0 +1,87 @@
+"""A block of items, as a Ray worker does it."""
+
+import pickle
+import time
+from collections import Counter
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from pipelines.cluster.isolation import Child, CrashError, OverdueError
+from pipelines.cluster.nodes import NodeCheck
+from pipelines.errors import ClusterError, LeaseError
+
+LONGEST_BLOCK_SECONDS = 30.0
+_STARTS_PER_BLOCK = 3
+_TRIES_PER_ITEM = 2
+
+_child = Child()  # One for each Ray worker, kept from block to block.
+_passed_checks: list[NodeCheck] = []
+
+
+class Failed(NamedTuple):
+    """In place of the result of an item that ended its process."""
+
+    error: ClusterError
+
+
+class Starts:
+    """An actor that counts, since Ray starts a block again without end, and does not tell it."""
+
+    def __init__(self) -> None:
+        self._counts: Counter[int] = Counter()
+
+    def count(self, block: int) -> int:
+        self._counts[block] += 1
+        return self._counts[block]
+
+
+@dataclass(frozen=True)
+class BlockRunner:
+    """Answers with the outcomes of a block's first items, or with the error that ends the run.
+
+    It hands the other items back if they take far longer than was estimated, or if the block has
+    kept killing Ray's own worker, as running out of memory does.
+    """
+
+    pickled_function: bytes
+    timeout_seconds: float
+    check: NodeCheck
+    starts: Any
+
+    def __call__(self, row: dict[str, Any]) -> dict[str, Any]:
+        answer: list[Any] | Exception
+        try:
+            self._require_fit_node()
+            answer = self._do_block(int(row["number"]), pickle.loads(row["items"]))
+        except (ClusterError, LeaseError) as error:
+            answer = error
+        return {"number": row["number"], "answer": pickle.dumps(answer)}
+
+    def _require_fit_node(self) -> None:
+        if self.check not in _passed_checks:  # This node may have joined after the start.
+            if problem := self.check.problem():
+                raise ClusterError(f"a node {problem}")
+            _passed_checks.append(self.check)
+        if self.check.fence:
+            self.check.fence.require()
+
+    def _do_block(self, number: int, items: list[Any]) -> list[Any]:
+        import ray
+
+        if ray.get(self.starts.count.remote(number)) > _STARTS_PER_BLOCK:
+            error = CrashError("each Ray worker that took it died, perhaps for lack of memory")
+            return [Failed(error)] if len(items) == 1 else []
+        outcomes, deadline = [], time.monotonic() + LONGEST_BLOCK_SECONDS
+        for item in items:
+            outcomes.append(self._do(item, _TRIES_PER_ITEM))
+            if time.monotonic() > deadline:
+                break
+        return outcomes
+
+    def _do(self, item: Any, tries: int) -> Any:
+        try:
+            return _child.call(self.pickled_function, item, self.timeout_seconds)
+        except CrashError as error:
+            return self._do(item, tries - 1) if tries > 1 else Failed(error)
+        except OverdueError as error:
+            return Failed(error)

@@ -1,0 +1,57 @@
+"""Telling how the work on a scene went, as a row of the table."""
+
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from fusion.errors import InputError
+from fusion.scoring import Scores
+from pipelines.archive import SceneFiles, SceneReader
+from pipelines.errors import DamagedFileError, StorageError, describe
+from pipelines.planning import Step
+from pipelines.recipes import Recipe
+from pipelines.sources import names_of
+from pipelines.table import Row
+
+
+@dataclass(frozen=True)
+class RowMaker:
+    reader: SceneReader
+    recipes: Mapping[str, Recipe]
+    run: str
+
+    def row(self, scene: SceneFiles, step: Step) -> Row:
+        recipe = self.recipes[step.label]
+        return {
+            "scene": scene.name,
+            "label": recipe.label,
+            "task": self.reader.task.name,
+            "method": recipe.method_name,
+            "settings": json.dumps(recipe.settings),
+            "status": "ok",
+            "bad_input": False,
+            "warnings": [],
+            "sources": list(scene.keys),
+            "fingerprint": recipe.fingerprint(scene, step.camera_key),
+            "run": self.run,
+            "camera": scene.camera,
+            "scored": [],
+        }
+
+    def failed_row(self, scene: SceneFiles, step: Step, error: Exception) -> Row:
+        reason = describe(error)
+        if not isinstance(error, DamagedFileError | StorageError):
+            reason = f"{names_of(self.reader.files(scene))}: {reason}"
+        return self.row(scene, step) | {
+            "status": "failed",
+            "error": reason,
+            # Sources that were fused before are sound, whatever went wrong while scoring them.
+            "bad_input": isinstance(error, InputError) and not step.row_to_score,
+        }
+
+    def missing_metrics(self, row: Row) -> list[str]:
+        return [name for name in self.recipes[row["label"]].metrics if name not in row["scored"]]
+
+    def with_scores(self, row: Row, scores: Scores) -> Row:
+        scored = list(dict.fromkeys([*row["scored"], *scores]))
+        return row | scores | {"run": self.run, "scored": scored}

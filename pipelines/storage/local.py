@@ -1,0 +1,122 @@
+"""Folders. fsspec's local files are not written atomically, and linked folders are not listed."""
+
+import fcntl
+import io
+import os
+import re
+import secrets
+import shutil
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import IO
+
+from pipelines.storage.reader import RangeReader
+from pipelines.storage.store import Store, Stored
+
+_PARTIAL = re.compile(r"\.[0-9a-f]{16}\.partial")
+
+
+def is_partial(key: str) -> bool:
+    """Whether a file is one that is being written, or was when its writer died."""
+    return key.endswith(".partial") and bool(_PARTIAL.fullmatch(key.rpartition("/")[2]))
+
+
+class LocalStore(Store):
+    def open(self, key: str, version: str | None = None) -> RangeReader:
+        with self._explaining("read", key):
+            file = self._path(key).open("rb")
+
+        @contextmanager
+        def guard() -> Iterator[None]:
+            with self._explaining("read", key):
+                yield
+                self._require(key, _version(file), version)  # It may be rewritten in place.
+
+        return RangeReader(file, guard)
+
+    def delete_all(self, keys: Collection[str]) -> None:
+        """Folders that this leaves empty go too."""
+        for key in keys:
+            self.delete(key)
+        folders = {folder for key in keys for folder in Path(key).parents[:-1]}
+        for folder in sorted(folders, reverse=True):
+            with suppress(OSError):
+                self._path(str(folder)).rmdir()
+
+    def _walk(self, folder: str) -> Iterator[tuple[str, Stored]]:
+        if self._path(folder).exists():
+            yield from _files(self._path(folder), f"{folder}/" if folder else "", frozenset())
+
+    def _stat(self, key: str) -> Stored:
+        return _stored(self._path(key).stat())
+
+    def _fetch(self, key: str) -> tuple[bytes, str]:
+        with self._path(key).open("rb") as file:
+            return file.read(), _version(file)
+
+    def _put(self, key: str, data: bytes) -> str:
+        return _replace(self._path(key), io.BytesIO(data))
+
+    def _upload(self, key: str, file: Path) -> str:
+        with file.open("rb") as content:
+            return _replace(self._path(key), content)
+
+    def _swap(self, key: str, data: bytes, version: str | None) -> str:
+        path = self._path(key)
+        if version is None:
+            path.parent.mkdir(parents=True, exist_ok=True)
+            path.touch(exist_ok=False)
+            try:
+                return self._put(key, data)
+            except OSError:
+                path.unlink()
+                raise
+        with suppress(FileNotFoundError), path.open("r+b") as old:
+            fcntl.flock(old, fcntl.LOCK_EX)  # Whoever waited here finds the file replaced.
+            if self._stat(key).version == version:
+                return self._put(key, data)
+        raise FileExistsError
+
+    def _delete(self, key: str) -> None:
+        self._path(key).unlink()
+
+    def _path(self, key: str) -> Path:
+        return Path(self.locate(key))
+
+
+def _replace(path: Path, content: IO[bytes]) -> str:
+    partial = path.with_name(f".{secrets.token_hex(8)}.partial")
+    path.parent.mkdir(parents=True, exist_ok=True)
+    try:
+        with partial.open("wb") as file:
+            shutil.copyfileobj(content, file)
+            file.flush()
+            os.fsync(file.fileno())
+        version = _stored(partial.stat()).version
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
+    return version
+
+
+def _files(folder: Path, prefix: str, above: frozenset[Path]) -> Iterator[tuple[str, Stored]]:
+    if (real := folder.resolve()) in above:  # A link back up the tree.
+        return
+    with os.scandir(folder) as entries:
+        for entry in entries:
+            if entry.is_dir():
+                if entry.name != "lost+found":
+                    yield from _files(Path(entry), f"{prefix}{entry.name}/", above | {real})
+            elif entry.is_file() or entry.is_symlink():
+                # A broken link is listed too, so that its scene fails by name.
+                with suppress(FileNotFoundError):
+                    yield prefix + entry.name, _stored(entry.stat(follow_symlinks=entry.is_file()))
+
+
+def _version(file: IO[bytes]) -> str:
+    return _stored(os.fstat(file.fileno())).version
+
+
+def _stored(status: os.stat_result) -> Stored:
+    return Stored(f"{status.st_size}-{status.st_mtime_ns}", status.st_size)

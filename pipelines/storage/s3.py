@@ -1,0 +1,124 @@
+"""S3, where s3fs alone would spend more requests, time or memory, or wait without end."""
+
+import os
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from datetime import datetime
+from functools import cache
+from typing import Any
+
+from fsspec.asyn import sync
+from fsspec.exceptions import FSTimeoutError
+
+from pipelines.storage.store import Store, Stored, version_of
+
+_DOWNLOADS = 4
+_UPLOAD_SECONDS = (30, 60, 120)  # For each try, beside the time that the bytes take.
+_SLOWEST_BYTES_PER_SECOND = 250_000
+_CONDITION_FAILED = {"PreconditionFailed", "ConditionalRequestConflict", "NoSuchKey"}
+
+
+def usual_options(given: Mapping[str, Any]) -> dict[str, Any]:
+    """The driver's AWS variables as options, since workers do not inherit its environment."""
+    retries = {"retries": {"mode": "standard", "max_attempts": 3}}
+    options: dict[str, Any] = {"max_concurrency": 1, "config_kwargs": retries}
+    client = given.get("client_kwargs", {})
+    endpoint = os.environ.get("AWS_ENDPOINT_URL_S3") or os.environ.get("AWS_ENDPOINT_URL")
+    if endpoint and "endpoint_url" not in client:
+        options["endpoint_url"] = endpoint
+    own_login = {"anon", "key", "username", "profile", "aws_access_key_id"} & {*given, *client}
+    if "AWS_ACCESS_KEY_ID" in os.environ and not own_login:
+        options["key"] = os.environ["AWS_ACCESS_KEY_ID"]
+        options["secret"] = os.environ.get("AWS_SECRET_ACCESS_KEY")
+        options["token"] = os.environ.get("AWS_SESSION_TOKEN")
+    return options
+
+
+class S3Store(Store):
+    def filesystem(self) -> Any:
+        return _tuned(super().filesystem())
+
+    def abort_uploads(self) -> None:
+        bucket, prefix = self._folder()
+        with suppress(OSError):  # Listing uploads is a right of its own.
+            found = self._call("list_multipart_uploads", Bucket=bucket, Prefix=prefix)
+            for upload in found.get("Uploads", ()):
+                key, number = upload["Key"], upload["UploadId"]
+                self._call("abort_multipart_upload", Bucket=bucket, Key=key, UploadId=number)
+
+    def _walk(self, folder: str) -> Iterator[tuple[str, Stored]]:
+        """A page at a time: `find` holds a kilobyte for each key."""
+        bucket, prefix = self._folder()
+        query = {"Bucket": bucket, "Prefix": f"{prefix}{folder}/" if folder else prefix}
+        while True:
+            page = self._call("list_objects_v2", **query)
+            for entry in page.get("Contents", ()):
+                if not entry["Key"].endswith("/"):
+                    yield entry["Key"][len(prefix) :], Stored(version_of(entry), entry["Size"])
+            if not page.get("IsTruncated"):
+                return
+            query["ContinuationToken"] = page["NextContinuationToken"]
+
+    def _fetch(self, key: str) -> tuple[bytes, str]:
+        """One request gives both. A body that breaks off is asked for again."""
+        for _ in range(_DOWNLOADS):
+            reply = self._call("get_object", **self._address(key))
+            with suppress(Exception):
+                return sync(self.filesystem().loop, _whole, reply["Body"]), version_of(reply)
+        raise ConnectionError("the download keeps breaking off")
+
+    def _put(self, key: str, data: bytes, **conditions: str) -> str:
+        """The client's own timeouts start only once the store has taken the whole body."""
+        for seconds in _UPLOAD_SECONDS:
+            timeout = seconds + len(data) / _SLOWEST_BYTES_PER_SECOND
+            with suppress(FSTimeoutError):
+                request = self._address(key) | conditions
+                return version_of(self._call("put_object", Body=data, timeout=timeout, **request))
+        raise TimeoutError("the store does not answer")
+
+    def _swap(self, key: str, data: bytes, version: str | None) -> str:
+        condition = {"IfMatch": f'"{version}"'} if version else {"IfNoneMatch": "*"}
+        try:
+            return self._put(key, data, **condition)
+        except OSError as error:
+            code = getattr(error.__cause__, "response", {}).get("Error", {}).get("Code")
+            if code in _CONDITION_FAILED:
+                raise FileExistsError from error
+            raise
+
+    def _call(self, operation: str, **arguments: Any) -> Any:
+        return self.filesystem().call_s3(operation, **arguments)
+
+    def _address(self, key: str) -> dict[str, str]:
+        bucket, _, path = self.locate(key).partition("://")[2].partition("/")
+        return {"Bucket": bucket, "Key": path}
+
+    def _folder(self) -> tuple[str, str]:
+        bucket, path = self._address("").values()
+        return bucket, f"{path}/" if path else ""
+
+
+async def _whole(body: Any) -> bytes:
+    async with body:
+        return await body.read()
+
+
+@cache
+def _tuned(filesystem: Any) -> Any:
+    from botocore.handlers import add_expect_header
+
+    # Waiting for "100 Continue" costs each write a round trip, and has no timeout.
+    filesystem.s3.meta.events.unregister("before-call.s3", add_expect_header)
+    # The general parser of dates takes more than half of a listing's time.
+    parsers = filesystem.session.get_component("response_parser_factory")
+    parsers.set_parser_defaults(timestamp_parser=_parse_time)
+    return filesystem
+
+
+def _parse_time(text: str) -> datetime:
+    try:
+        return datetime.fromisoformat(text)
+    except ValueError:
+        from botocore.utils import parse_timestamp
+
+        return parse_timestamp(text)

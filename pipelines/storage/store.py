@@ -1,0 +1,195 @@
+"""What every store does, in terms that any fsspec filesystem can meet."""
+
+from collections.abc import Collection, Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import fsspec
+
+from pipelines.errors import ChangedError, MissingError, StorageError, first_line
+from pipelines.storage.reader import RangeReader
+
+_BLOCK_BYTES = 256 * 1024
+_ONE_REQUEST_BYTES = 32 * 2**20
+_DELETES_AT_ONCE = 8
+_VERSION_FIELDS = ("ETag", "etag", "generation")
+_TIME_FIELDS = ("mtime", "LastModified", "last_modified", "updated", "created")
+
+
+class Stored(NamedTuple):
+    """What a listing tells of a file."""
+
+    version: str
+    """Changes whenever the file does: its ETag, or else its size and time."""
+    size: int
+
+
+@dataclass(frozen=True)
+class Store:
+    """The files under one location, by keys relative to it. It pickles, options and all.
+
+    Where a `version` is given and the file has another, `ChangedError` is raised.
+    """
+
+    url: str
+    options: Mapping[str, Any] = field(default_factory=dict, repr=False)
+
+    @staticmethod
+    def at(location: str | Path, options: Mapping[str, Any] | None = None) -> "Store":
+        from pipelines.storage.local import LocalStore
+        from pipelines.storage.s3 import S3Store, usual_options
+
+        protocol, path = fsspec.core.split_protocol(str(location))
+        if protocol in (None, "file", "local"):
+            return LocalStore(str(Path(path).expanduser().resolve()))
+        url, given = f"{protocol}://{path.rstrip('/')}", dict(options or {})
+        if protocol in ("s3", "s3a"):
+            return S3Store(url, usual_options(given) | given)
+        return Store(url, given)
+
+    def locate(self, key: str) -> str:
+        return f"{self.url}/{key}" if key else self.url
+
+    def contains(self, other: "Store") -> bool:
+        same_server = self.options.get("endpoint_url") == other.options.get("endpoint_url")
+        return same_server and f"{other.url}/".startswith(f"{self.url.rstrip('/')}/")
+
+    def beside(self, location: str) -> "Store":
+        """Another location, reached with this one's options if it is of the same protocol."""
+        other = Store.at(location)
+        same_protocol = other.url.partition("://")[0] == self.url.partition("://")[0]
+        return replace(self, url=other.url) if same_protocol else other
+
+    def list(self, folder: str = "") -> dict[str, Stored]:
+        """Every file at any depth. A location that is not there yet has none."""
+        with self._explaining("list", folder):
+            return dict(self._walk(folder))
+
+    def stat(self, key: str = "") -> Stored:
+        with self._explaining("see", key):
+            return self._stat(key)
+
+    def fetch(self, key: str) -> tuple[bytes, str]:
+        """A file's content, and the version that it is of."""
+        with self._explaining("read", key):
+            return self._fetch(key)
+
+    def read(self, key: str = "", version: str | None = None) -> bytes:
+        data, found = self.fetch(key)
+        self._require(key, found, version)
+        return data
+
+    def open(self, key: str, version: str | None = None) -> RangeReader:
+        """A file of which only the parts that are read are fetched."""
+        with self._explaining("read", key):
+            filesystem, path = self._resolve(key)
+            # The default reads 50 MiB ahead. s3fs also refuses to mix two versions of an object.
+            file = filesystem.open(path, block_size=_BLOCK_BYTES, cache_type="blockcache")
+            details = getattr(file, "details", None) or filesystem.info(path)
+        self._require(key, version_of(details), version)
+        return RangeReader(file, lambda: self._explaining("read", key))
+
+    def publish(self, key: str, data: bytes) -> str:
+        """Write a file so that it appears whole or not at all, and return its version."""
+        with self._explaining("write", key):
+            return self._put(key, data)
+
+    def publish_file(self, key: str, file: Path) -> str:
+        """As `publish`, without holding a large file in memory."""
+        with self._explaining("write", key):
+            if file.stat().st_size <= _ONE_REQUEST_BYTES:
+                return self._put(key, file.read_bytes())
+            return self._upload(key, file)
+
+    def swap(self, key: str, data: bytes, version: str | None) -> str:
+        """Publish only over that version or, given None, only where there is no file."""
+        with self._explaining("write", key):
+            try:
+                return self._swap(key, data, version)
+            except FileExistsError:
+                raise ChangedError(f"{self.locate(key)} was written by another") from None
+
+    def delete(self, key: str) -> None:
+        with self._explaining("delete", key), suppress(FileNotFoundError):
+            self._delete(key)
+
+    def delete_all(self, keys: Collection[str]) -> None:
+        with ThreadPoolExecutor(_DELETES_AT_ONCE) as pool:
+            for _ in pool.map(self.delete, keys):
+                pass
+
+    def abort_uploads(self) -> None:
+        """Drop the parts of uploads that were never finished, where a listing hides them."""
+
+    def filesystem(self) -> fsspec.AbstractFileSystem:
+        protocol, _ = fsspec.core.split_protocol(self.url)
+        # A cached listing would hide what other writers did.
+        return fsspec.filesystem(protocol or "file", use_listings_cache=False, **self.options)
+
+    def _walk(self, folder: str) -> Iterator[tuple[str, Stored]]:
+        filesystem, root = self._resolve("")
+        prefix = f"{root.rstrip('/')}/"
+        for name, details in filesystem.find(prefix + folder, detail=True).items():
+            if name.startswith(prefix) and not name.endswith("/"):
+                yield name.removeprefix(prefix), Stored(version_of(details), details["size"])
+
+    def _stat(self, key: str) -> Stored:
+        filesystem, path = self._resolve(key)
+        details = filesystem.info(path)
+        return Stored(version_of(details), details["size"])
+
+    def _fetch(self, key: str) -> tuple[bytes, str]:
+        filesystem, path = self._resolve(key)
+        return filesystem.cat_file(path), self._stat(key).version
+
+    def _put(self, key: str, data: bytes) -> str:
+        filesystem, path = self._resolve(key)
+        filesystem.pipe_file(path, data)
+        return self._stat(key).version
+
+    def _upload(self, key: str, file: Path) -> str:
+        filesystem, path = self._resolve(key)
+        filesystem.put_file(str(file), path)
+        return self._stat(key).version
+
+    def _swap(self, key: str, data: bytes, version: str | None) -> str:
+        """fsspec has no conditional replacement, so another writer may slip in here."""
+        filesystem, path = self._resolve(key)
+        if (self._stat(key).version if filesystem.exists(path) else None) != version:
+            raise FileExistsError
+        return self._put(key, data)
+
+    def _delete(self, key: str) -> None:
+        filesystem, path = self._resolve(key)
+        filesystem.rm_file(path)
+
+    def _resolve(self, key: str) -> tuple[fsspec.AbstractFileSystem, str]:
+        filesystem = self.filesystem()
+        return filesystem, filesystem._strip_protocol(self.locate(key))
+
+    def _require(self, key: str, found: str, version: str | None) -> None:
+        if version not in (None, found):
+            raise ChangedError(f"{self.locate(key)} changed while it was being read")
+
+    @contextmanager
+    def _explaining(self, verb: str, key: str) -> Iterator[None]:
+        try:
+            yield
+        except StorageError:
+            raise
+        except Exception as error:  # Each client has its own, with no common root.
+            failure = f"cannot {verb} {self.locate(key)}"
+            if isinstance(error, FileNotFoundError) and "bucket does not" not in str(error):
+                raise MissingError(f"{failure}: it does not exist") from error
+            raise StorageError(f"{failure}: {first_line(error)}") from error
+
+
+def version_of(details: Mapping[str, Any]) -> str:
+    for name in _VERSION_FIELDS:
+        if details.get(name):
+            return str(details[name]).strip('"')
+    time = next((details[name] for name in _TIME_FIELDS if name in details), "")
+    return f"{details['size']}-{time}"

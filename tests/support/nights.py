@@ -1,0 +1,69 @@
+"""An archive with its output, run night after night."""
+
+import json
+import os
+import subprocess
+import sys
+from contextlib import contextmanager
+
+from pipelines import fuse_archive
+from pipelines.storage import Store
+from support.images import read_image, read_rows, write_pairs
+from support.servers import CHECKOUT
+
+_OF_ONE_RUN = ("run", "seconds", "output_version")
+
+
+class Night:
+    """`options` hold for every run, unless a run has its own."""
+
+    def __init__(self, place, scenes="abc", **options):
+        self.input, self.output = write_pairs(f"{place}/in", scenes), Store.at(f"{place}/out")
+        self.options = options
+
+    def run(self, **options):
+        self.summary = fuse_archive(self.input.url, self.output.url, **self.options | options)
+        return self.summary
+
+    def redone(self, **options):
+        run = self.run(**options).run
+        return [f"{row['label']}/{row['scene']}" for row in self.rows() if row["run"] == run]
+
+    @contextmanager
+    def driver(self, *flags, **environment):
+        """A run in a process of its own."""
+        flags += tuple(f"--{name}={value}" for name, value in self.options.items())
+        with subprocess.Popen(
+            [sys.executable, "jobs/fuse_archive.py", self.input.url, self.output.url, *flags],
+            cwd=CHECKOUT,
+            env=os.environ | environment,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE,
+            text=True,
+        ) as process:
+            try:
+                yield process
+            finally:
+                process.kill()
+
+    def rows(self):
+        return read_rows(self.output.url)
+
+    def records(self):
+        return [json.loads(self.output.read(key)) for key in sorted(self.output.list("runs"))]
+
+    def assert_like_a_fresh_run(self, **options):
+        fresh = Store.at(f"{self.output.url}-fresh")
+        fuse_archive(self.input.url, fresh.url, **self.options | options)
+        assert content_of(self.output) == content_of(fresh)
+        listing = self.output.list()
+        assert all(row["output_version"] == listing[row["output"]].version for row in self.rows())
+
+
+def content_of(output):
+    """The rows, pixels and other files of an output, less what tells one run from another."""
+    keys = [key for key in output.list() if not key.startswith(("runs/", "history/"))]
+    return (
+        [row | dict.fromkeys(_OF_ONE_RUN) for row in read_rows(output.url)],
+        {key: key[:6] == "fused/" and read_image(output.locate(key)).tobytes() for key in keys},
+    )
