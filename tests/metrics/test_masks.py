@@ -1,7 +1,9 @@
 import numpy as np
 import pytest
 
-from fusion.metrics import METRICS, measure
+from fusion.metrics import GREY_METRICS, measure
+
+pytestmark = pytest.mark.filterwarnings("error")
 
 
 def diamond(shape):
@@ -45,8 +47,10 @@ def test_a_collar_that_cannot_be_cut_off_scores_close_to_the_interior(make_scene
     scores = measure(sources, fused, "all", valid)
     expected = measure([source[interior] for source in sources], fused[interior], "all")
 
-    # Only the cut-out has q_g's zero border, which adds an edge all round it.
-    assert scores.pop("q_g") == pytest.approx(expected.pop("q_g"), rel=0.05)
+    # These see the image's border, as zeros, a mirror or the opposite side, and a gap has none.
+    for name in ("q_g", "n_abf", "q_e", "q_p", "q_cb"):
+        assert scores.pop(name) == pytest.approx(expected.pop(name), rel=0.05), name
+    del scores["q_cv"], expected["q_cv"]  # Nearly all of its weight lies on the zero border.
     assert scores == pytest.approx(expected, rel=1e-3)
 
 
@@ -73,12 +77,15 @@ def test_window_metrics_are_none_when_no_window_is_wholly_valid(make_scene):
     sources, fused = make_scene()
     valid = np.indices(fused.shape).sum(axis=0) % 2 == 0
 
-    scores = measure(sources, fused, None, valid)
+    scores = measure(sources, fused, "all", valid)
 
-    assert {name for name, score in scores.items() if score is None} == {"mg", "viff", "q_g"}
+    undefined = " ".join(name for name, score in scores.items() if score is None)
+    assert undefined == "mg viff q_g n_abf ssim q_s q_w q_e q_y vifp"
 
 
 def test_a_fully_masked_scene_has_no_scores(make_scene):
     sources, fused = make_scene()
 
-    assert measure(sources, fused, "all", np.zeros(fused.shape, bool)) == dict.fromkeys(METRICS)
+    assert measure(sources, fused, "all", np.zeros(fused.shape, bool)) == dict.fromkeys(
+        GREY_METRICS
+    )

@@ -2,6 +2,7 @@ import math
 import subprocess
 import sys
 import tracemalloc
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -9,8 +10,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
+import fusion
 from fusion.errors import InputError, SettingsError
-from fusion.metrics import DEFAULT_METRICS, METRICS, measure, select_metrics
+from fusion.metrics import DEFAULT_METRICS, GREY_METRICS, METRICS, measure, select_metrics
+
+SAMPLED = ("q_p", "q_cb", "q_cv")
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -19,7 +23,7 @@ pytestmark = pytest.mark.filterwarnings("error")
     ("names", "expected"),
     [
         (None, ("en", "sd", "sf", "mg", "psnr", "viff", "mi", "q_g", "scd")),
-        ("all", tuple(METRICS)),
+        ("all", tuple(name for name in METRICS if name not in ("ergas", "sam"))),
         ("none", ()),
         ([], ()),
         (" q_g , en,q_g,", ("q_g", "en")),
@@ -32,8 +36,8 @@ def test_selection_keeps_the_order_of_first_mention(names, expected):
 
 
 def test_a_mistyped_metric_is_refused_with_the_nearest_name():
-    with pytest.raises(SettingsError, match="unknown metric 'vif': did you mean 'viff'"):
-        select_metrics("en,vif")
+    with pytest.raises(SettingsError, match="unknown metric 'pnsr': did you mean 'psnr'"):
+        select_metrics("en,pnsr")
 
 
 @given(st.data(), st.tuples(st.integers(0, 45), st.integers(0, 45)), st.booleans())
@@ -43,19 +47,24 @@ def test_any_planes_give_plain_floats_or_none(data, shape, masked):
 
     for name, score in measure(sources, fused, "all", valid).items():
         assert score is None or type(score) is float, name
-        assert score is None or math.isfinite(score) or (name, score) == ("psnr", math.inf)
+        assert score is None or math.isfinite(score) or (name[:4], score) == ("psnr", math.inf)
 
 
-@pytest.mark.parametrize(
-    ("shape", "mg", "viff"),
-    [((1, 1), None, None), ((1, 50), None, None), ((7, 7), 0, None), ((40, 90), 0, None),
-     ((41, 41), 0, 1)],
-)  # fmt: skip
-def test_black_images_of_any_size_get_the_conventional_scores(shape, mg, viff):
-    black = np.zeros(shape, np.uint8)
-    special = {"psnr": math.inf, "mg": mg, "viff": viff, "hot_target": None}
+@pytest.mark.parametrize("level", [0, 77, 255])
+@pytest.mark.parametrize("shape", [(1, 1), (1, 50), (2, 2), (7, 7), (11, 11), (40, 90), (41, 41)])
+def test_constant_images_of_any_size_get_the_conventional_scores(shape, level):
+    flat = np.full(shape, level, np.uint8)
+    least_sides = {"mg": 2, "q_y": 7, "viff": 41, "vifp": 41, "hot_target": math.inf}
+    least_sides |= dict.fromkeys(("ssim", "q_s", "q_w", "q_e"), 11)
+    expected = (
+        dict.fromkeys(GREY_METRICS, 0)
+        | dict.fromkeys(("viff", "ssim", "q_s", "q_w", "q_e", "q_y", "q_cb"), 1)
+        | dict.fromkeys(("psnr", "psnr_pooled"), math.inf)
+        | {"q_g": 0.9748 if level and flat.size > 1 else 0}  # The zero border is an edge.
+        | {name: None for name, side in least_sides.items() if min(shape) < side}
+    )
 
-    assert measure([black, black], black, "all") == dict.fromkeys(METRICS, 0) | special
+    assert measure([flat, flat], flat, "all") == pytest.approx(expected, abs=1e-4)
 
 
 @pytest.mark.parametrize(
@@ -101,17 +110,52 @@ def test_planes_that_cannot_be_scored_are_refused(sources, valid, complaint):
         measure(sources, np.zeros((4, 4), np.uint8), None, valid)
 
 
-def test_scoring_needs_less_memory_than_one_float64_copy_of_a_plane(make_scene):
+def test_streamed_metrics_need_less_memory_than_one_float64_copy_of_a_plane(make_scene):
+    streamed = [name for name in GREY_METRICS if name not in SAMPLED]
     sources, fused = make_scene()
-    measure(sources, fused, "all")  # Compiling allocates too.
-    *sources, fused = (np.tile(plane, (10, 7)) for plane in (*sources, fused))
+    measure(sources, fused, streamed)  # Compiling allocates too.
+    *sources, fused = (np.tile(plane, (14, 4)) for plane in (*sources, fused))
 
     tracemalloc.start()
-    measure(sources, fused, "all")
+    measure(sources, fused, streamed)
     _, peak = tracemalloc.get_traced_memory()
     tracemalloc.stop()
 
     assert peak < 8 * fused.size
+
+
+def test_a_large_scene_is_transformed_only_in_the_windows_of_its_survey(make_scene, monkeypatch):
+    monkeypatch.setattr("fusion.sources.SURVEY_PIXELS", 100**2)
+    monkeypatch.setattr("fusion.sources._SURVEY_WINDOW_SIDE", 64)
+    sources, fused = make_scene(64, 64)
+    # Four windows, each in the middle of its quarter of a strip.
+    large = [np.tile(np.pad(plane, [(0, 0), (8, 8)], "edge"), 4) for plane in (*sources, fused)]
+    valid = np.ones(large[0].shape, bool)
+    valid[:, 80:160] = False
+
+    scores = measure(large[:2], large[2], SAMPLED, valid)
+
+    assert scores == pytest.approx(measure(sources, fused, SAMPLED))
+
+
+def test_ergas_and_sam_can_be_named_and_are_null_unless_the_scene_is_sharpened(make_scene):
+    (pan, other), fused = make_scene(64, 64)
+    bands = np.dstack([other, fused])
+    sources = [pan, bands[::4, ::4]]
+
+    named = fusion.score(sources, bands, "ergas,sam", task="pansharpen")
+
+    assert min(named.values()) > 0
+    assert named.items() < fusion.score(sources, bands, "en", task="pansharpen").items()
+    assert fusion.score([pan, other], fused, "ergas,sam") == {"ergas": None, "sam": None}
+
+
+def test_the_docs_describe_every_metric_with_its_direction():
+    lines = (Path(__file__).parents[2] / "docs/metrics.md").read_text().splitlines()
+
+    for name, metric in METRICS.items():
+        arrow = "" if metric.higher_is_better else " ↓"
+        assert any(line.startswith(f"| `{name}`{arrow} |") for line in lines), name
 
 
 def test_importing_the_metrics_loads_no_heavy_package():

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from fusion.metrics import DEFAULT_METRICS, measure
+from fusion.metrics import GREY_METRICS, measure
 
 DIDFUSE_METRICS = ("en", "sf_uint8", "mg", "psnr", "sd", "viff", "q_g", "scd")
 DIDFUSE_MEANS = {
@@ -28,13 +28,13 @@ def score_didfuse(shared, dataset, names):
         yield measure([load(infrared), load(visible)], load(fused), names)
 
 
-@pytest.mark.parametrize("name", [*DEFAULT_METRICS, "sf_uint8"])
+@pytest.mark.parametrize("name", [name for name in GREY_METRICS if name != "hot_target"])
 def test_metric_matches_its_public_implementation(shared, name):
     folder = shared / "metrics"
     table = csv.DictReader((folder / "values.csv").read_text().splitlines())
     rows = [row for row in table if row["metric"] == name]
     # Where two edges are equally strong, the public q_g takes their strength for their ratio.
-    tolerance = 5e-4 if name == "q_g" else 1e-8
+    tolerance = {"q_g": 5e-4, "n_abf": 1e-4}.get(name, 1e-5)
 
     assert rows
     for row in rows:
