@@ -14,7 +14,14 @@ from fusion.scoring import score_scene
 from fusion.tasks import INFRARED_VISIBLE
 
 METRICS = ("en", "sd", "sf_uint8", "mg", "psnr", "viff", "scd", "q_g", "hot_target")
-SETS = ("tno-test", "roadscene-test", "msrs", "m3fd")
+SETS = {
+    "tno-test": ("tno-test", "*"),
+    "roadscene-test": ("roadscene-test", "*"),
+    "msrs by night": ("msrs", "*N"),
+    "msrs by day": ("msrs", "*D"),
+    "m3fd by night": ("m3fd", "00511"),
+    "m3fd by day": ("m3fd", "00[38]*"),
+}
 
 PRINTED_IN_THE_PAPER = {
     "tno-test": {"en": 7.2234, "sf_uint8": 7.5430, "mg": 5.7878, "psnr": 14.4210, "sd": 50.7800},
@@ -35,7 +42,9 @@ MEASURED_FOR_DIDFUSE = {
 def mean_scores(model: str, data_set: str) -> dict[str, float]:
     name, settings = (model, {}) if model in method_names() else ("aaf", {"weights": model})
     method = create_method(name, INFRARED_VISIBLE, settings)
-    rows = [score_scene(s, fuse_scene(s, method), METRICS) for s in read_scenes(data_set)]
+    folder, only = SETS[data_set]
+    scenes = read_scenes(folder, only=only)
+    rows = [score_scene(scene, fuse_scene(scene, method), METRICS) for scene in scenes]
     return {
         metric: fmean(value for row in rows if (value := row[metric]) is not None)
         for metric in METRICS
