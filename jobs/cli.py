@@ -8,8 +8,10 @@ from typing import Annotated, NoReturn
 import typer
 
 import fusion
+from jobs.commands.dictionary import dictionary
 from jobs.commands.fuse import fuse
 from jobs.commands.methods import methods
+from jobs.commands.report import report
 from jobs.commands.scene import scene
 from jobs.commands.score import score
 from jobs.commands.train import train
@@ -17,7 +19,7 @@ from jobs.commands.tune import tune
 from jobs.output import ExitCode, complain
 
 app = typer.Typer(add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
-for command in (fuse, score, train, tune, scene, methods):
+for command in (fuse, score, train, tune, dictionary, scene, report, methods):
     app.command()(command)
 
 

@@ -1,40 +1,59 @@
-"""The recipe of every bundled dictionary but `ksvd-512`, which has its own.
+"""The recipe of the bundled dictionaries.
 
     python -m fusion.models.make_dictionaries ROADSCENE_TRAIN fusion/models [NAME...]
 
-ROADSCENE_TRAIN is as for `make_ksvd`, with the pairs in `IR/IR<n>.jpg` and `VIS/VIS<n>.jpg`.
+ROADSCENE_TRAIN holds the 180 infrared and visible training pairs that DIDFuse took from RoadScene
+(H. Xu, J. Ma, Z. Le, J. Jiang and X. Guo), as `IR/IR<n>.jpg` and `VIS/VIS<n>.jpg`.
 """
 
 import sys
 from pathlib import Path
 
 import numpy as np
+from PIL import Image
 
 from fusion.method import Window
 from fusion.models import SUFFIX
-from fusion.models.make_ksvd import read_plane
 from fusion.sparse.dictionary import LEARNED
-from fusion.sparse.learning.recipes import bundled_recipe
+from fusion.sparse.learning.recipes import Recipe, bundled_recipe, make_recipe
+from fusion.sparse.patches import Floats, sample_patches
+
+_REDUCTION = 2  # At full size these JPEGs have next to no fine detail for atoms to learn.
+
+# The default dictionary gets more patches and more rounds than the others.
+_DEFAULT = "ksvd-512"
+_DEFAULT_PATCHES_PER_IMAGE, _DEFAULT_LEAST_NORM, _DEFAULT_ROUNDS = 400, 0.04, 40
 
 
-def read_pairs(folder: Path) -> list[Window]:
-    pairs = [
-        np.stack([read_plane(path), read_plane(folder / "VIS" / path.name.replace("IR", "VIS"))])
-        for path in sorted(folder.glob("IR/IR*.jpg"))
-    ]
-    return [Window(pair, np.ones(pair.shape[1:], bool), (0, 0), (1, 1)) for pair in pairs]
+def _read_plane(path: Path) -> Floats:
+    return np.asarray(Image.open(path).convert("F").reduce(_REDUCTION), np.float32) / 255
+
+
+def _read_pair(infrared: Path) -> Window:
+    visible = infrared.parents[1] / "VIS" / infrared.name.replace("IR", "VIS")
+    planes = np.stack([_read_plane(infrared), _read_plane(visible)])
+    return Window(planes, np.ones(planes.shape[1:], bool), (0, 0), (1, 1))
+
+
+def _recipe_and_examples(name: str, pairs: list[Window]) -> tuple[Recipe, Floats]:
+    recipe = bundled_recipe(name)
+    random = np.random.default_rng(recipe.seed)
+    if name != _DEFAULT:
+        return recipe, recipe.sample(pairs, recipe.patches, random)
+    planes = [pair.planes[source] for source in range(2) for pair in pairs]
+    cuts = [sample_patches(plane, _DEFAULT_PATCHES_PER_IMAGE, random).details for plane in planes]
+    patches = np.concatenate(cuts)
+    patches = patches[np.linalg.norm(patches, axis=1) >= _DEFAULT_LEAST_NORM]
+    return make_recipe("ksvd", {"patches": len(patches), "rounds": _DEFAULT_ROUNDS}), patches
 
 
 def main(folder: str, output: str, *names: str) -> None:
-    windows = read_pairs(Path(folder))
-    for name in names or sorted(set(LEARNED) - {"ksvd", "ksvd-512"}):
-        recipe = bundled_recipe(name)
-        random, share = np.random.default_rng(recipe.seed), -(-recipe.patches // len(windows))
-        examples = np.concatenate([recipe.sample(window, share, random) for window in windows])
+    pairs = [_read_pair(path) for path in sorted(Path(folder).glob("IR/IR*.jpg"))]
+    for name in names or sorted(set(LEARNED) - {"ksvd"}):
+        recipe, examples = _recipe_and_examples(name, pairs)
         dictionaries, objectives = zip(*recipe.learn(examples), strict=True)
         print(f"{name}: {len(examples):,} patches, {objectives[0]:.5f} to {objectives[-1]:.5f}")
-        data = dictionaries[-1].to_bytes(recipe.model_dump_json(exclude_none=True))
-        Path(output, name + SUFFIX).write_bytes(data)
+        Path(output, name + SUFFIX).write_bytes(dictionaries[-1].to_bytes(recipe.as_text()))
 
 
 if __name__ == "__main__":

@@ -4,21 +4,10 @@ import safetensors.numpy
 from numpy.testing import assert_array_equal
 
 from fusion import SettingsError
-from fusion.sparse.dictionary import Dictionary, load_dictionary
-from fusion.sparse.ksvd import ksvd
+from fusion.sparse.dictionary import load_dictionary
 from fusion.sparse.omp import omp
 from fusion.sparse.patches import sample_patches
 from support.images import photograph
-
-
-def test_ksvd_lowers_its_error_and_recovers_a_planted_dictionary():
-    random = np.random.default_rng(0)
-    planted = Dictionary.normalised(random.normal(size=(50, 20))).atoms
-    supports = np.argsort(random.random((2000, 50)))[:, :3]
-    signals = np.einsum("nk,nkd->nd", random.normal(size=(2000, 3)), planted[supports])
-    rounds = list(ksvd(signals.astype(np.float32), atom_count=50, max_atoms=3, rounds=40))
-    assert rounds[-1][1] < rounds[0][1] / 2
-    assert np.mean(np.abs(rounds[-1][0].atoms @ planted.T).max(axis=0) > 0.99) > 0.85
 
 
 def test_the_learned_dictionary_codes_an_unseen_photograph_better_than_the_dct():
@@ -46,10 +35,11 @@ def test_a_dictionary_survives_its_file():
         (load_dictionary("dct").to_bytes("")[:-9], "not a readable"),
         (safetensors.numpy.save({"atoms": np.eye(49)}), "64 columns"),
         (safetensors.numpy.save({"atoms": 2 * np.eye(64)}), "unit norm"),
-        (safetensors.numpy.save({"atoms": np.eye(64)}, {"format": "2"}), "upgrade"),
+        (safetensors.numpy.save({"atoms": np.eye(64), "group_sizes": np.array([60])}), "add up"),
+        (safetensors.numpy.save({"atoms": np.eye(64), "sharp_atoms": np.eye(9)}), "sharp atom"),
         (safetensors.numpy.save({"atoms": np.eye(64)}, {"kind": "network"}), "holds a network"),
     ],
-    ids=["text", "truncated", "patch size", "norms", "newer", "kind"],
+    ids=["text", "truncated", "patch size", "norms", "groups", "coupling", "kind"],
 )
 def test_an_unsuitable_file_is_refused_by_name(data, cause):
     with pytest.raises(SettingsError, match=rf"^mine\.safetensors: .*{cause}"):

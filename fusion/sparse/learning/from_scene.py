@@ -18,8 +18,7 @@ def learn_from_scene(name: str, windows: Sequence[Window]) -> Dictionary | None:
     """Follow a bundled dictionary's recipe, shortened. None if the scene has too little texture."""
     recipe, random = bundled_recipe(name), np.random.default_rng(0)
     recipe = recipe.model_copy(update={"rounds": recipe.rounds and _ROUNDS})
-    share = -(-_PATCHES_PER_ATOM * recipe.atom_count // len(windows))
-    examples = np.concatenate([recipe.sample(window, share, random) for window in windows])
+    examples = recipe.sample(windows, _PATCHES_PER_ATOM * recipe.atom_count, random)
     try:
         [(dictionary, _)] = deque(recipe.learn(examples), maxlen=1)
     except InputError:

@@ -5,8 +5,8 @@ import numpy as np
 from fusion.errors import InputError
 from fusion.sparse.codes import Floats
 from fusion.sparse.dictionary import ORIENTATIONS, Dictionary
-from fusion.sparse.ksvd import ksvd
 from fusion.sparse.learning.common import Rounds
+from fusion.sparse.learning.ksvd import ksvd
 from fusion.sparse.orientation import orientations
 
 

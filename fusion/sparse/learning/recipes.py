@@ -1,6 +1,6 @@
 """Learners by name: the examples that each takes from a scene, and its settings."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,10 +11,10 @@ from fusion.errors import SettingsError, unknown_name
 from fusion.method import Window
 from fusion.sparse.codes import Floats
 from fusion.sparse.dictionary import MAX_DICTIONARY_ATOMS, Dictionary
-from fusion.sparse.ksvd import ksvd
 from fusion.sparse.learning.clustered_pca import clustered_pca
 from fusion.sparse.learning.common import Rounds, pick_signals, root_mean_square
 from fusion.sparse.learning.coupled import coupled
+from fusion.sparse.learning.ksvd import ksvd
 from fusion.sparse.learning.mod import mod, mod_joint
 from fusion.sparse.learning.non_negative import non_negative
 from fusion.sparse.learning.oriented import oriented
@@ -89,17 +89,24 @@ class Recipe(pydantic.BaseModel):
     max_atoms: int | None = Field(None, ge=1, le=PATCH_SIDE**2)
     rounds: int | None = Field(None, ge=1)
 
-    def sample(self, window: Window, count: int, random: np.random.Generator) -> Floats:
-        """Up to `count` examples from a window, none of them flat."""
+    def sample(self, windows: Sequence[Window], count: int, random: np.random.Generator) -> Floats:
+        """About `count` examples, as many from each window. Flat ones are left out."""
+        share = -(-count // len(windows))
+        return np.concatenate([self._sample_window(window, share, random) for window in windows])
+
+    def learn(self, examples: Floats) -> Rounds:
+        settings = self.model_dump(exclude={"learner", "patches"}, exclude_none=True)
+        return LEARNERS[self.learner].learn(examples, **settings)
+
+    def as_text(self) -> str:
+        return self.model_dump_json(exclude_none=True)
+
+    def _sample_window(self, window: Window, count: int, random: np.random.Generator) -> Floats:
         places = random_places(window.valid, _OVERSAMPLING * count, random)
         examples = LEARNERS[self.learner].cut_examples(window.planes, *places)
         contrast = PATCH_SIDE * examples.std(axis=-1)
         is_textured = contrast.max(axis=tuple(range(1, contrast.ndim))) >= _LEAST_CONTRAST
         return examples[random.permutation(np.flatnonzero(is_textured))[:count]]
-
-    def learn(self, examples: Floats) -> Rounds:
-        settings = self.model_dump(exclude={"learner", "patches"}, exclude_none=True)
-        return LEARNERS[self.learner].learn(examples, **settings)
 
 
 def make_recipe(learner: str, settings: Mapping[str, Any]) -> Recipe:

@@ -1,23 +1,18 @@
 """K-SVD dictionary learning."""
 
-from collections.abc import Iterator
-
 import numpy as np
 from numpy.typing import NDArray
 
-from fusion.errors import InputError
+from fusion.sparse.codes import Codes, Floats
 from fusion.sparse.dictionary import Dictionary
-from fusion.sparse.omp import Codes, omp
-
-Floats = NDArray[np.float32]
+from fusion.sparse.learning.common import Rounds, pick_signals
+from fusion.sparse.omp import omp
 
 _TWIN_CORRELATION = 0.99
 _FEWEST_USES = 4
 
 
-def ksvd(
-    signals: Floats, *, atom_count: int, max_atoms: int, rounds: int, seed: int = 0
-) -> Iterator[tuple[Dictionary, float]]:
+def ksvd(signals: Floats, *, atom_count: int, max_atoms: int, rounds: int, seed: int = 0) -> Rounds:
     """Lower ``|Y - D X|_F  s.t.  |x_i|_0 <= max_atoms``, for signals in the rows of Y.
 
     Yields the dictionary and the root-mean-square residual norm after each round. As in the
@@ -26,10 +21,7 @@ def ksvd(
     that are left largest.
     """
     signals = signals[np.linalg.norm(signals, axis=1) > 1e-6]
-    if len(signals) < atom_count:
-        raise InputError(f"{atom_count} atoms need as many patches that are not flat")
-    random = np.random.default_rng(seed)
-    dictionary = Dictionary.normalised(random.choice(signals, atom_count, replace=False))
+    dictionary = Dictionary.normalised(pick_signals(signals, atom_count, seed))
     for rounds_left in reversed(range(rounds)):
         codes = omp(signals, dictionary, max_atoms=max_atoms)
         residuals = signals - codes.rebuild(dictionary)

@@ -1,0 +1,10 @@
+"""`nightfuse dictionary`, as a script for `ray job submit -- python jobs/learn_dictionary.py`."""
+
+import sys
+from pathlib import Path
+
+if __name__ == "__main__":
+    sys.path[0] = str(Path(__file__).resolve().parents[1])  # The checkout, installed or not.
+    from jobs.cli import run
+
+    run(["dictionary", *sys.argv[1:]])
