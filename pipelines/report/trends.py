@@ -1,0 +1,106 @@
+"""The median of each metric, run by run, laid out as small line charts."""
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from pipelines.report.columns import (
+    Column,
+    Values,
+    columns_of,
+    groups_of,
+    medians,
+    values_of,
+    where,
+)
+from pipelines.report.records import MOST_RUNS, Records, trend_columns
+
+MOST_LINES = 8
+_LEAST_SPAN = 0.1  # Of the values. A steady metric is drawn flat, not as a magnified wiggle.
+
+
+class Point(NamedTuple):
+    x: float
+    y: float
+    """Both run from 0 to 1, from the top left corner."""
+    run: str
+    value: float
+
+
+class Chart(NamedTuple):
+    column: Column
+    lines: list[list[Point]]
+    ticks: list[tuple[float, float]]
+    """The y and the value of each."""
+
+
+class Panel(NamedTuple):
+    names: list[str]
+    """One for each line."""
+    left_out: int
+    runs: list[str]
+    charts: list[Chart]
+
+
+def past_results(records: Records, task: str) -> pa.Table:
+    """The results that the last runs made, whether or not they still stand, each once."""
+    present = records.table.select(trend_columns(records.table.schema))
+    rows = pa.concat_tables([present, *records.history], promote_options="permissive")
+    rows = where(rows, status="ok", task=task)
+    last_runs = sorted(pc.unique(rows["run"]).to_pylist())[-MOST_RUNS:]
+    rows = rows.filter(pc.is_in(rows["run"], pa.array(last_runs, pa.string())))
+    numbered = rows.append_column("position", pa.array(np.arange(len(rows))))
+    firsts = numbered.group_by(["scene", "label", "run"]).aggregate([("position", "min")])
+    return rows.take(np.sort(firsts["position_min"].to_numpy()))
+
+
+def trend_panel(past: pa.Table, key: str, first: Sequence[str | None]) -> Panel | None:
+    """A line for each value of `key`: those that are named `first`, then those with most rows."""
+    past = past.filter(pc.field(key).is_valid())
+    groups, runs = groups_of(past, key), sorted(pc.unique(past["run"]).to_pylist())
+    if len(runs) < 2 or not (columns := columns_of(past)):
+        return None
+    by_size = sorted(groups, key=lambda name: (-len(groups[name]), name))
+    names = [name for name in dict.fromkeys([*first, *by_size]) if name in groups][:MOST_LINES]
+    series = np.full((len(names), len(runs), len(columns)), np.nan)
+    for line, name in enumerate(names):
+        rows = past.take(groups[name])
+        values = values_of(rows, columns)
+        for run, positions in groups_of(rows, "run").items():
+            series[line, runs.index(run)] = medians(values[positions])
+    charts = [
+        _chart(column, series[..., n], runs)
+        for n, column in enumerate(columns)
+        if np.isfinite(series[..., n]).any()
+    ]
+    return Panel(list(map(str, names)), len(groups) - len(names), runs, charts)
+
+
+def _chart(column: Column, series: Values, runs: Sequence[str]) -> Chart:
+    ticks = _round_ticks(float(np.nanmin(series)), float(np.nanmax(series)))
+
+    def y_of(value: float) -> float:
+        return (ticks[-1] - value) / (ticks[-1] - ticks[0])
+
+    lines = [
+        [
+            Point(n / (len(runs) - 1), y_of(value), run, value)
+            for n, (run, value) in enumerate(zip(runs, line, strict=True))
+            if math.isfinite(value)
+        ]
+        for line in series
+    ]
+    return Chart(column, lines, [(y_of(tick), tick) for tick in ticks])
+
+
+def _round_ticks(low: float, high: float) -> list[float]:
+    """Three to five round numbers that enclose the values."""
+    span = max(high - low, _LEAST_SPAN * max(abs(low), abs(high))) or 1
+    low, high = (low + high - span) / 2, (low + high + span) / 2
+    decade = 10 ** math.floor(math.log10(span / 3))
+    step = next(factor * decade for factor in (1, 2, 5, 10, 20) if factor * decade >= span / 3)
+    return [n * step for n in range(math.floor(low / step), math.ceil(high / step) + 1)]

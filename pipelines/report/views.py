@@ -1,0 +1,137 @@
+"""The pictures of one scene: its sources and its results, all on one grid and in one stretch."""
+
+import math
+import tempfile
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import NamedTuple
+
+from fusion.ranges import find_range
+from fusion.scene import Scene
+from fusion.sources import ArraySource, Image, Pixels, Source
+from fusion.tasks import PANSHARPEN, SAR_OPTICAL
+from fusion.tiles import Region, Shape, whole
+from pipelines.errors import first_line
+from pipelines.report.looks import Look, read_within
+from pipelines.report.reopening import Reopener, Sources, open_image
+from pipelines.sources import File
+from pipelines.table import Row
+
+SIDE = 1280
+_DETAIL_FROM_SIDE = 1.5 * SIDE
+_DETAIL_SHAPE = (600, 900)
+_LARGE_PIXELS = 2048**2
+_SATELLITE_TASKS = (PANSHARPEN.name, SAR_OPTICAL.name)
+
+
+class Layer(NamedTuple):
+    name: str
+    picture: Image
+    row: Row | None = None
+    """None for a source."""
+
+
+class Views:
+    """Of the whole scene, and of the middle of a large one at full resolution.
+
+    Whatever cannot be read is left out, and `remarks` say why.
+    """
+
+    def __init__(self, rows: Sequence[Row], reopener: Reopener) -> None:
+        self.whole: list[Layer] = []
+        self.detail: list[Layer] = []
+        self.remarks: list[str] = []
+        self._shape: Shape = rows[0]["height"], rows[0]["width"]
+        self._is_satellite = rows[0]["task"] in _SATELLITE_TASKS
+        self._looks: dict[str, Look] = {}
+        self._template: tuple[Source, Look] | None = None
+
+        with self._remarking("The sources are not shown"):
+            self._add_sources(reopener.sources(rows[0]))
+        for row in rows:
+            with self._remarking(f"The result of {row['label']} is not shown"):
+                self._add_result(row, reopener.result_file(row))
+
+    def _add_sources(self, sources: Sources) -> None:
+        scene = sources.scene
+        self.remarks += filter(None, [sources.remark])
+        with self._remarking("The sources are not shown whole"), _scratch() as folder:
+            if not all(_is_cheap_whole(source) for source in scene.originals):
+                small = sources.reduced(max(scene.shape) / SIDE, folder)
+            else:
+                small = scene
+            self.whole += self._source_layers(sources, small, whole(small.shape))
+        if max(self._shape) > _DETAIL_FROM_SIDE:
+            self.detail += self._source_layers(sources, scene, self._middle(scene.shape))
+
+    def _source_layers(self, sources: Sources, scene: Scene, region: Region) -> list[Layer]:
+        layers = []
+        for n, (name, source) in enumerate(zip(sources.names, scene.sources, strict=True)):
+            pixels, is_template = read_within(source, region, SIDE), n == scene.task.template
+            if name not in self._looks:
+                value_range = None if self._stretches(source) else scene.ranges[n]
+                self._looks[name] = Look.of(pixels, value_range, sources.bands * is_template)
+            if is_template:
+                self._template = source, self._looks[name]
+            layers.append(Layer(name, self._looks[name].show(pixels)))
+        return layers
+
+    def _add_result(self, row: Row, file: File) -> None:
+        result, look = open_image(file), None
+        with self._remarking(f"The result of {row['label']} is not shown whole"):
+            pixels = _read_whole(result, file)
+            look = self._look_of_result(result, pixels)
+            self.whole.append(Layer(row["label"], look.show(pixels), row))
+        if max(self._shape) > _DETAIL_FROM_SIDE:
+            pixels = read_within(result, self._middle(result.shape), SIDE)
+            look = look or self._look_of_result(result, pixels)
+            self.detail.append(Layer(row["label"], look.show(pixels), row))
+
+    def _look_of_result(self, result: Source, pixels: Pixels) -> Look:
+        """The template's, so that a method which shifts colours is seen to."""
+        if self._template:
+            template, look = self._template
+            if (template.dtype, template.bands) == (result.dtype, result.bands):
+                return look
+        look = Look.of(pixels, None if self._stretches(result) else find_range([result]))
+        self._template = self._template or (result, look)
+        return look
+
+    def _stretches(self, source: Source) -> bool:
+        return self._is_satellite and source.dtype.itemsize > 1
+
+    def _middle(self, shape: Shape) -> Region:
+        """The same ground on a grid of any scale."""
+        spans = []
+        for wanted, full, size in zip(_DETAIL_SHAPE, self._shape, shape, strict=True):
+            start, scale = max(full - wanted, 0) // 8 * 4, size / full
+            spans.append(slice(round(start * scale), round(min(start + wanted, full) * scale)))
+        return spans[0], spans[1]
+
+    @contextmanager
+    def _remarking(self, loss: str) -> Iterator[None]:
+        try:
+            yield
+        except Exception as error:  # No picture is worth losing the report for.
+            self.remarks.append(f"{loss}: {first_line(error)}")
+
+
+def _is_cheap_whole(source: Source) -> bool:
+    return isinstance(source, ArraySource) or math.prod(source.shape) <= _LARGE_PIXELS
+
+
+def _read_whole(result: Source, file: File) -> Pixels:
+    if _is_cheap_whole(result):
+        return read_within(result, whole(result.shape), SIDE)
+    from pipelines.report.overviews import reduced_copy  # GDAL is slow to import.
+
+    with _scratch() as folder:
+        small = open_image(reduced_copy(file, max(result.shape) / SIDE, folder / "result"))
+        return read_within(small, whole(small.shape), SIDE)
+
+
+@contextmanager
+def _scratch() -> Iterator[Path]:
+    with tempfile.TemporaryDirectory(prefix="nightfuse-") as folder:
+        yield Path(folder)
