@@ -26,6 +26,8 @@ class RunSummary:
     input: str = ""
     output: str = ""
     task: str = ""
+    reading: dict[str, Any] = field(default_factory=dict)
+    """How sources were read and aligned, so that the report can show them alike."""
     settings: dict[str, dict[str, Any]] = field(default_factory=dict)
     """By label."""
     metrics: tuple[str, ...] = ()
