@@ -17,14 +17,14 @@ from numpy.typing import NDArray
 
 from fusion.sparse.patches import PATCH_SIDE, Floats, patch_starts
 
-_NEAR_RADIUS = 4
+_NEAR_RADIUS = 6
 _NOISE_LEAD = 0.04  # Leads of about this size are half trusted.
 _PRIOR_LEAD = 0.02  # Shared among the sources, so that a blank region is their mean.
-_SLOPE_RADIUS = 3
+_SLOPE_RADIUS = 2
 _FLAT_SLOPE = 0.15  # Slopes well under this hardly move a border.
 _SEAM_RADIUS = 2
 _EDGE_VARIANCE = 0.01  # A seam follows edges of more variance than this.
-_BRIGHTNESS_RADIUS = 3
+_BRIGHTNESS_RADIUS = 5
 _LEVELS = 2**12  # What 1 becomes, where numbers are made whole.
 
 
@@ -62,16 +62,17 @@ def box_sums(planes: NDArray[Any], radius: int) -> Floats:
 
 def _detail_weights(planes: Floats, leads: Floats) -> Floats:
     """All for the winner of the votes nearby. Where they are split, the steepest source wins."""
-    # The root keeps one strong edge from outvoting the faint texture beside it.
-    votes = box_sums(box_sums(np.rint(_LEVELS * np.sqrt(leads)), _NEAR_RADIUS), _NEAR_RADIUS)
-    slopes = _box_means(np.stack([_slope(plane) for plane in planes]), _SLOPE_RADIUS)
-    slopes += _LEVELS * _FLAT_SLOPE
+    # The fourth root keeps one strong edge from outvoting the faint texture beside it.
+    ballots = np.rint(_LEVELS * np.sqrt(np.sqrt(leads)))
+    votes = box_sums(box_sums(ballots, _NEAR_RADIUS), _NEAR_RADIUS)
+    squares = np.stack([_squared_slope(plane) for plane in planes])
+    slopes = np.sqrt(_box_means(squares, _SLOPE_RADIUS)) + _LEVELS * _FLAT_SLOPE
     chosen = (votes * slopes * slopes * slopes).argmax(axis=0)
 
     guide = np.take_along_axis(planes, chosen[None], axis=0)[0]
     masks = chosen == np.arange(len(planes))[:, None, None]
-    # Squaring narrows the seam: frames never match exactly, and a wide blend of them blurs.
-    return _shares(np.square(_guided_filter(masks, guide).clip(min=0)))
+    # The power narrows the seam: frames never match exactly, and a wide blend of them blurs.
+    return _shares(np.square(np.square(_guided_filter(masks, guide).clip(min=0))))
 
 
 def _nearest_patches(size: int, step: int) -> NDArray[np.intp]:
@@ -79,9 +80,9 @@ def _nearest_patches(size: int, step: int) -> NDArray[np.intp]:
     return np.searchsorted((centres[:-1] + centres[1:]) / 2, np.arange(size))
 
 
-def _slope(plane: Floats) -> Floats:
+def _squared_slope(plane: Floats) -> Floats:
     across, down = cv2.Sobel(plane, -1, 1, 0), cv2.Sobel(plane, -1, 0, 1)
-    return np.rint(_LEVELS * np.sqrt(across * across + down * down), dtype=np.float32)
+    return np.rint(_LEVELS**2 * (across * across + down * down), dtype=np.float32)
 
 
 def _guided_filter(masks: NDArray[np.bool_], guide: Floats) -> Floats:
