@@ -7,17 +7,14 @@ from sklearn.linear_model import orthogonal_mp_gram
 
 from fusion.sparse.dictionary import Dictionary, load_dictionary
 from fusion.sparse.omp import omp
-from fusion.sparse.patches import sample_patches
-from support.images import photograph
+from support.codes import dense, planted_codes, random_dictionary, real_patches
 
 PURSUITS = ["classic", "order-recursive"]
 
 
 @pytest.fixture(scope="module")
 def patches():
-    plane = photograph()[..., 1].astype(np.float32) / 255
-    details = sample_patches(plane, 600, np.random.default_rng(0)).details
-    return details[np.linalg.norm(details, axis=1) > 0.01]
+    return real_patches(550, least_norm=0.01)
 
 
 def residual_norms(signals, dictionary, **options):
@@ -27,15 +24,9 @@ def residual_norms(signals, dictionary, **options):
 @pytest.mark.parametrize("pursuit", PURSUITS)
 @pytest.mark.parametrize(("count", "length"), [(128, 64), (77, 49), (3, 162)])
 def test_a_planted_code_comes_back(pursuit, count, length):
-    random = np.random.default_rng(1)
-    dictionary = Dictionary.normalised(random.normal(size=(count, length)))
-    planted = np.zeros((50, count))
-    for code in planted:
-        code[random.choice(count, 3, replace=False)] = random.permutation([2, -1.2, 0.7])
+    dictionary, planted = random_dictionary(count, length), planted_codes(50, count)
     codes = omp(planted @ dictionary.atoms, dictionary, max_atoms=6, pursuit=pursuit)
-    found = np.zeros_like(planted)
-    np.add.at(found, (np.arange(50)[:, None], codes.atoms), codes.coefficients)
-    assert_allclose(found, planted, atol=1e-4)
+    assert_allclose(dense(codes, dictionary), planted, atol=1e-4)
 
 
 def test_classic_pursuit_leaves_the_residuals_of_scikit_learn(patches):
