@@ -31,6 +31,8 @@ class Entry(NamedTuple):
 class Comparison(NamedTuple):
     task: str
     columns: list[Column]
+    sizes: list[float]
+    """The largest mean of each column, which sets its decimals."""
     entries: list[Entry]
     """The best mean rank first."""
     shared_scenes: int
@@ -67,7 +69,8 @@ def _compare(task: str, results: pa.Table) -> Comparison:
         speed = (np.nan, np.nan) if method == EXTERNAL else _speed(table)
         entries.append(Entry(label, method, len(totals[label]), ranks[n], cells, *speed))
     entries.sort(key=lambda entry: (np.nan_to_num(entry.rank), entry.label))
-    return Comparison(task, columns, entries, len(shared))
+    sizes = np.nan_to_num(np.abs(averages)).max(axis=0).tolist()
+    return Comparison(task, columns, sizes, entries, len(shared))
 
 
 def _mean_ranks(merits: Values) -> Values:

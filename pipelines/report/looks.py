@@ -1,6 +1,7 @@
 """From pixels of any depth and any number of bands to a picture that a browser shows."""
 
 import base64
+import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -13,7 +14,8 @@ from fusion.tiles import Region, Shape
 from pipelines.images.picture import Band
 
 _TRUE_COLOUR = (("red", "green", "blue"), ("b4", "b3", "b2"))  # Landsat 8 and 9, and Sentinel-2.
-_PERCENTILES = (1, 99)
+_PERCENTILES = (1, 50, 99)
+_MIDDLE_GREYS = (0.05, 0.3)  # A median between these is lifted to the second.
 _GAP_GREY = 24
 _JPEG_QUALITY = 90
 
@@ -23,6 +25,8 @@ class Look(NamedTuple):
 
     bands: list[int]
     ranges: list[Range]
+    gamma: float = 1
+    """Below 1 where clouds would leave the ground black."""
 
     @classmethod
     def of(cls, pixels: Pixels, value_range: Range | None, bands: Sequence[Band] = ()) -> "Look":
@@ -34,16 +38,19 @@ class Look(NamedTuple):
         known = values.reshape(-1, len(shown)) if pixels.valid is None else values[pixels.valid]
         if not known.size:
             return cls(shown, [Range(0, 1)] * len(shown))
-        lows, highs = np.percentile(known[:: 1 + len(known) // 200_000], _PERCENTILES, axis=0)
+        sample = known[:: 1 + len(known) // 200_000]
+        lows, middles, highs = np.percentile(sample, _PERCENTILES, axis=0)
         highs = np.where(highs > lows, highs, lows + 1)
-        return cls(shown, list(map(Range, lows.tolist(), highs.tolist())))
+        middle = np.clip(np.mean((middles - lows) / (highs - lows)), *_MIDDLE_GREYS)
+        gamma = math.log(_MIDDLE_GREYS[1], middle)
+        return cls(shown, list(map(Range, lows.tolist(), highs.tolist())), gamma)
 
     def show(self, pixels: Pixels) -> Image:
         planes = [
             np.nan_to_num(value_range.to_unit(pixels.values[..., band]))
             for band, value_range in zip(self.bands, self.ranges, strict=True)
         ]
-        picture = np.rint(np.clip(np.dstack(planes), 0, 1) * 255).astype(np.uint8)
+        picture = np.rint(np.clip(np.dstack(planes), 0, 1) ** self.gamma * 255).astype(np.uint8)
         if pixels.valid is not None:
             picture[~pixels.valid] = _GAP_GREY
         return picture

@@ -62,7 +62,7 @@ def orphan_causes(run: Run | None, earlier: Run | None) -> list[Cause]:
     labels = defaultdict(list)
     for orphan in run.orphans:
         labels[orphan["scene"]].append(orphan["label"])
-    reason = "their results are kept until a run with --prune"
+    reason = "--prune would delete their results"
     return _grouped(
         (Case(scene, ", ".join(names), scene not in known), reason)
         for scene, names in labels.items()

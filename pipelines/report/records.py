@@ -48,6 +48,10 @@ class Run(pydantic.BaseModel):
     warnings: list[str] = []
     seconds: dict[str, float] = {}
 
+    @property
+    def failed_scenes(self) -> int:
+        return len({failure.get("scene") for failure in self.failures})
+
 
 @dataclass(frozen=True)
 class Records:

@@ -72,6 +72,8 @@ def trend_panel(past: pa.Table, key: str, first: Sequence[str | None]) -> Panel 
         values = values_of(rows, columns)
         for run, positions in groups_of(rows, "run").items():
             series[line, runs.index(run)] = medians(values[positions])
+    if np.isfinite(series).any(axis=2).sum(axis=1).max() < 2:
+        return None  # Single points are no trend.
     charts = [
         _chart(column, series[..., n], runs)
         for n, column in enumerate(columns)

@@ -20,7 +20,7 @@ def verdict_on(run: Run | None, drifts: Sequence[Finding], newly_unpaired: int) 
         return Verdict("warn", "The run has not finished: it is under way, or was killed")
     if run.status not in ("ok", "failed"):
         return Verdict("bad", "The run was interrupted")
-    failed = len({failure.get("scene") for failure in run.failures})
+    failed = run.failed_scenes
     if run.error or (run.status == "failed" and not failed):
         return Verdict("bad", "The run stopped on an error")
     if failed:

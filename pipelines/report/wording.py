@@ -13,7 +13,7 @@ def counted(count: int, noun: str) -> str:
 
 
 def figure(value: float | None, like: float | None = None) -> str:
-    """About three digits; or as many decimals as `like` gets, for a spread beside its mean."""
+    """About three digits; or as many decimals as `like` gets, so that a column lines up."""
     if value is None or not math.isfinite(value):
         return "\N{EN DASH}"
     size = abs(like or value)

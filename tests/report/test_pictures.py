@@ -1,0 +1,118 @@
+"""The gallery of real runs: sources and results must look and lie alike."""
+
+import base64
+import io
+import re
+
+import av
+import cv2
+import numpy as np
+import pytest
+from PIL import Image
+
+from fusion.ranges import Range
+from fusion.sources import Pixels
+from pipelines import fuse_archive, images, score_archive
+from pipelines.images.picture import Band
+from pipelines.report import overviews, views, write_report
+from pipelines.report.looks import Look, data_url
+from pipelines.storage import Store
+from support.images import encoded, psnr, texture
+from support.rasters import landscape, write_raster
+
+
+def decoded(url):
+    return np.asarray(Image.open(io.BytesIO(base64.b64decode(url.partition(",")[2]))).convert("L"))
+
+
+def exhibits(output):
+    """The pictures of each, in grey, by name."""
+    page = Store.at(output).read("report.html").decode()
+    assert "not shown" not in page
+    return [
+        {name: decoded(url) for url, name in re.findall(r'src="(data:.*?)" alt="(.*?)"', part)}
+        for part in page.split('class="exhibit"')[1:]
+    ]
+
+
+def test_sources_are_shown_as_the_run_read_and_aligned_them(bucket, connected):
+    visible, archive = texture(), Store.at(f"{bucket}/in")
+    counts = 7000 + 2 * np.roll(visible, 6, axis=1).astype(np.uint16)
+    archive.publish("ir/a.png", encoded(counts))
+    archive.publish("vis/a.png", encoded(visible))
+    archive.beside(f"{bucket}/theirs").publish("a.png", encoded(255 - visible))
+    reading = {"range": {"infrared": (7000, 7510)}, "register": "6,0"}
+
+    fuse_archive(archive.url, f"{bucket}/out", method="average", **reading)
+    score_archive(archive.url, f"{bucket}/theirs", f"{bucket}/out", **reading)
+
+    [shown], inner = exhibits(f"{bucket}/out"), np.s_[:, 8:-8]
+    assert list(shown) == ["infrared", "visible", "theirs", "average"]
+    for name, picture in (shown | {"theirs": 255 - shown["theirs"]}).items():
+        assert psnr(picture[inner], visible[inner]) > 35, name
+
+
+def test_a_large_raster_is_shown_reduced_and_in_detail(tmp_path, connected, monkeypatch):
+    pan, bands = landscape(256)
+    write_raster(tmp_path / "in/pan/a.tif", pan, 15)
+    write_raster(tmp_path / "in/ms/a.tif", bands)
+    fuse_archive(tmp_path / "in", tmp_path / "out", task="pansharpen", method="gram-schmidt")
+    [full] = exhibits(tmp_path / "out")
+    for name, value in {"SIDE": 128, "_DETAIL_FROM_SIDE": 192, "_LARGE_PIXELS": 100**2}.items():
+        monkeypatch.setattr(views, name, value)
+    monkeypatch.setattr(views, "_DETAIL_SHAPE", (64, 96))
+    monkeypatch.setattr(images, "_MOST_BYTES_FETCHED_WHOLE", 0)
+    monkeypatch.setattr("pipelines.images.rasters._held_if_small", lambda page, *_: page)
+
+    write_report(Store.at(tmp_path / "out"))
+
+    whole, detail = exhibits(tmp_path / "out")
+    assert list(whole) == list(detail) == ["pan", "multispectral", "gram-schmidt"]
+    for name, picture in full.items():
+        reduced = cv2.resize(picture, (128, 128), interpolation=cv2.INTER_AREA)
+        assert np.corrcoef(whole[name].ravel(), reduced.ravel())[0, 1] > 0.97, name
+        assert np.corrcoef(detail[name].ravel(), picture[96:160, 80:176].ravel())[0, 1] > 0.97, name
+
+    monkeypatch.setattr(overviews, "MOST_PIXELS_READ", 200**2)
+    write_report(Store.at(tmp_path / "out"))
+    assert "pan/a.tif has no overviews" in (tmp_path / "out/report.html").read_text()
+
+
+def test_clips_are_shown_by_their_first_frames(output):
+    for store, key in ((output.input, "a.mkv"), (output.store, "fused/a.mkv")):
+        with av.open(store.locate(key), "w") as container:
+            stream = container.add_stream("ffv1", 30, width=80, height=64, pix_fmt="gray")
+            for seed in range(3):
+                container.mux(stream.encode(av.VideoFrame.from_ndarray(texture(seed=seed), "gray")))
+            container.mux(stream.encode())
+    output.run([output.row("a", sources=["a.mkv", "a.mkv"], output="fused/a.mkv")])
+
+    output.page()
+
+    [shown] = exhibits(output.store.url)
+    assert [psnr(picture, texture(seed=0)) > 35 for picture in shown.values()] == [True] * 3
+
+
+def test_named_bands_are_shown_in_true_colour():
+    pixels = Pixels(np.tile(np.uint8([10, 20, 30, 40]), (2, 2, 1)), None)
+    bands = [Band(name=name) for name in ("B02", "B03", "B04", "B08")]
+
+    assert Look.of(pixels, Range(0, 255), bands).show(pixels)[0, 0].tolist() == [30, 20, 10]
+
+
+def test_clouds_do_not_leave_the_ground_black():
+    counts = 1000 + 10 * texture().astype(np.uint16)[..., None]
+    counts[:8] = 20_000
+    pixels = Pixels(counts, None)
+
+    assert np.median(Look.of(pixels, None).show(pixels)) == pytest.approx(0.3 * 255, abs=2)
+
+
+def test_a_picture_is_made_smaller_until_it_fits_its_share_of_the_page():
+    noise = np.random.default_rng(0).integers(0, 256, (300, 600, 3), np.uint8)
+
+    url = data_url(noise, most_bytes=30_000)
+
+    rows, cols = decoded(url).shape
+    assert 15_000 < len(url) * 3 / 4 < 30_100
+    assert cols / rows == pytest.approx(2, rel=0.02)
