@@ -4,14 +4,11 @@ It starts MinIO and a local Ray. `gram-schmidt` is also timed from disk to disk,
 gdal_pansharpen writing a COG with the same options on as many threads.
 """
 
-import os
 import shutil
 import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 
 import cv2
@@ -21,13 +18,13 @@ from rasterio.transform import from_origin
 from rasterio.windows import Window
 
 from benchmarks.common import Targets
+from benchmarks.minio import BUCKET, minio
 from benchmarks.processes import watch_job
 from fusion.tiles import cut_tiles, shape_of
 from pipelines.images.cog import COG_OPTIONS
 from pipelines.storage import Store
 
 RATIO, BANDS, BLOCK = 4, 4, 1024
-PORT = 9123
 
 
 def make_scene(folder: Path, side: int) -> None:
@@ -53,27 +50,11 @@ def make_scene(folder: Path, side: int) -> None:
                 raster.write(block[:, :rows, :cols], window=Window.from_slices(*region))
 
 
-@contextmanager
-def minio(folder: Path) -> Iterator[None]:
-    login = {"MINIO_ROOT_USER": "benchmark", "MINIO_ROOT_PASSWORD": "benchmark"}
-    command = ["minio", "server", str(folder), "--address", f"127.0.0.1:{PORT}", "--quiet"]
-    offline = {"MINIO_UPDATE": "off", "MINIO_BROWSER": "off"}
-    with subprocess.Popen(command, env=os.environ | login | offline) as server:
-        os.environ["AWS_ENDPOINT_URL"] = f"http://127.0.0.1:{PORT}"
-        os.environ["AWS_ACCESS_KEY_ID"] = os.environ["AWS_SECRET_ACCESS_KEY"] = "benchmark"
-        try:
-            time.sleep(2)
-            Store.at("s3://scenes").filesystem().mkdir("scenes")
-            yield
-        finally:
-            server.terminate()
-
-
 def through_s3(scene: Path, side: int, targets: Targets) -> None:
-    archive = Store.at(f"s3://scenes/{side}/in")
+    archive = Store.at(f"{BUCKET}/{side}/in")
     for file in scene.iterdir():
         archive.publish_file(file.name, file)
-    job = watch_job(archive.url, f"s3://scenes/{side}/out", "--task=pansharpen")
+    job = watch_job(archive.url, f"{BUCKET}/{side}/out", "--task=pansharpen")
     shares = ", ".join(f"{seconds:.0f}" for seconds in job.worker_seconds)
     print(f"{side} a side, S3 to S3, with metrics: {job.seconds:.1f} s; by worker, CPU s: {shares}")
     targets.at_most("  the largest process, GB", job.largest_process / 1e9, 1.5)

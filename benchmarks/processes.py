@@ -13,6 +13,7 @@ import psutil
 class Job(NamedTuple):
     seconds: float
     """From the command to its exit, Ray's start included."""
+    driver: int
     largest_process: int
     largest_worker: int
     """Bytes of a Ray worker and its child together."""
@@ -21,7 +22,7 @@ class Job(NamedTuple):
 
 
 def watch_job(*arguments: str) -> Job:
-    started, largest_process, largest_worker = time.perf_counter(), 0, 0
+    started, driver, largest_process, largest_worker = time.perf_counter(), 0, 0, 0
     worker_seconds: dict[int, float] = {}
     job = psutil.Popen(
         [sys.executable, "jobs/fuse_archive.py", *arguments],
@@ -33,6 +34,7 @@ def watch_job(*arguments: str) -> Job:
         with suppress(psutil.Error):
             family = [job, *job.children(recursive=True)]
             resident = {process: process.memory_info().rss for process in family}
+            driver = max(driver, resident[job])
             largest_process = max(largest_process, *resident.values())
             for child in family:
                 if "isolation" in " ".join(child.cmdline()):
@@ -44,4 +46,4 @@ def watch_job(*arguments: str) -> Job:
     if job.returncode:
         sys.exit("the job failed")
     seconds = time.perf_counter() - started
-    return Job(seconds, largest_process, largest_worker, list(worker_seconds.values()))
+    return Job(seconds, driver, largest_process, largest_worker, list(worker_seconds.values()))

@@ -61,5 +61,5 @@ class FuseRun(ArchiveRun[FuseConfig]):
         return self.ledger.default_methods.get(task.name, task.default_method)
 
     def _plan_with(self, surveys: StoredSurveys) -> None:
-        scenes, table, force = self.archive.scenes, self.ledger.table, self.config.force
-        self.plan = make_plan(scenes, self.recipes, table, self.outputs, surveys, force=force)
+        scenes, force = self.archive.scenes, self.config.force
+        self.plan = make_plan(scenes, self.recipes, self.ledger, self.outputs, surveys, force=force)

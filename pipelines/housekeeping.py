@@ -4,11 +4,9 @@ from collections.abc import Callable, Collection, Container, Iterable, Iterator
 from pathlib import PurePosixPath
 from typing import NamedTuple
 
-import pyarrow as pa
-
 from pipelines.archive import Archive
+from pipelines.ledger import Ledger
 from pipelines.storage import is_partial
-from pipelines.table import batches_of
 
 STAGING = "staging"
 
@@ -19,13 +17,13 @@ class Orphan(NamedTuple):
 
 
 def orphans(
-    table: pa.Table, archive: Archive, is_covered: Callable[[str], bool]
+    ledger: Ledger, archive: Archive, is_covered: Callable[[str], bool]
 ) -> Iterator[Orphan]:
     """Results of scenes that the archive has lost a source of.
 
     A scene that merely does not pair under today's options has lost nothing.
     """
-    for batch in batches_of(table, ["scene", "label", "sources"]):
+    for batch in ledger.batches(["scene", "label", "sources"]):
         for position, scene in enumerate(batch["scene"].to_pylist()):
             if scene not in archive.pairing.scenes and is_covered(scene):
                 sources = batch["sources"][position].as_py()

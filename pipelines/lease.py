@@ -132,8 +132,9 @@ def _look(store: Store) -> _Found | None:
     except MissingError:
         return None
     try:
-        return _Found(version, dict(json.loads(data)))
-    except (ValueError, TypeError):
+        terms = dict(json.loads(data))
+        return _Found(version, terms | {"seconds": float(terms["seconds"])})
+    except (KeyError, ValueError, TypeError):
         return _Found(version, {})
 
 

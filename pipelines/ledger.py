@@ -2,15 +2,24 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from itertools import dropwhile
 
 import pyarrow as pa
 import pyarrow.compute as pc
+import pyarrow.parquet as pq
 
 from pipelines.errors import ForeignFileError
 from pipelines.storage import Store
-from pipelines.table import COLUMNS, Row, from_parquet, latest_rows, to_parquet, to_table
+from pipelines.table import (
+    BATCH_ROWS,
+    COLUMNS,
+    Row,
+    latest_rows,
+    open_parquet,
+    to_parquet,
+    to_table,
+)
 
 TABLE_KEY = "metrics.parquet"
 _HISTORY_KEY = re.compile(r"history/(?P<run>[^/]+)/[^/.][^/]*\.parquet")
@@ -26,12 +35,13 @@ class Ledger:
     """
 
     def __init__(self, store: Store, keys: Collection[str]) -> None:
-        self.store, self.table = store, COLUMNS.empty_table()
+        self.store = store
         self.warnings: list[str] = []
         self.default_methods: dict[str, str] = {}
         """By task: the default that this output was first made with."""
         self.is_behind = False
         """Whether `metrics.parquet` lacks something."""
+        self._rows: pa.Table | pq.ParquetFile = COLUMNS.empty_table()
         self._files: dict[str, set[str]] = defaultdict(set)
         self._recent: dict[str, list[pa.Table]] = defaultdict(list)
         """By run: all the history that `metrics.parquet` may lack."""
@@ -43,15 +53,28 @@ class Ledger:
             self._read_table()
         # Later runs are read again too, since they may have pruned what an earlier one brings.
         for run in dropwhile(lambda run: self._files[run] <= self._merged, sorted(self._files)):
-            tables = map(self._read, sorted(self._files[run]))
-            self._recent[run] = [table for table in tables if table is not None]
+            files = filter(None, map(self._open, sorted(self._files[run])))
+            self._recent[run] = [file.read() for file in files]
             self.is_behind = True
         self._merge()
 
     @property
+    def table(self) -> pa.Table:
+        """Unpacked only on demand, to five times the size: planning makes do with `batches`."""
+        if isinstance(self._rows, pq.ParquetFile):
+            self._rows = self._rows.read()
+        return self._rows
+
+    def batches(self, columns: Sequence[str]) -> Iterator[pa.RecordBatch]:
+        if isinstance(self._rows, pq.ParquetFile):
+            return self._rows.iter_batches(BATCH_ROWS, columns=columns)
+        return iter(self._rows.select(columns).to_batches(BATCH_ROWS))
+
+    @property
     def last_run(self) -> str:
         """The latest run that recorded anything, or ""."""
-        return max([*self._files, pc.max(self.table["run"]).as_py() or ""])
+        in_table = (pc.max(batch["run"]).as_py() or "" for batch in self.batches(["run"]))
+        return max([*self._files, *in_table], default="")
 
     def keep_default_method(self, task: str, method: str) -> None:
         if task not in self.default_methods:
@@ -89,7 +112,7 @@ class Ledger:
 
     def _merge(self) -> None:
         if recent := [table for tables in self._recent.values() for table in tables]:
-            self.table = latest_rows([self.table, *recent], without=_PRUNED)
+            self._rows = latest_rows([self.table, *recent], without=_PRUNED)
 
     def _replace(self, runs: Sequence[str], table: pa.Table) -> None:
         """Let one file stand for the runs' history."""
@@ -104,20 +127,20 @@ class Ledger:
         return key
 
     def _read_table(self) -> None:
-        if (table := self._read(TABLE_KEY)) is not None:
-            self.table = table
+        if file := self._open(TABLE_KEY):
+            self._rows = file
         elif not self._files:
             raise ForeignFileError(
                 f"{self.store.locate(TABLE_KEY)} is not a nightfuse table, and there is no history "
                 "to rebuild it from: move it away"
             )
 
-    def _read(self, key: str) -> pa.Table | None:
-        stored = from_parquet(self.store.read(key), self.store.locate(key))
+    def _open(self, key: str) -> pq.ParquetFile | None:
+        stored = open_parquet(self.store.read(key), self.store.locate(key))
         if stored is None:
             self.warnings.append(f"{self.store.locate(key)} is damaged, and was passed over")
             return None
-        table, notes = stored
+        file, notes = stored
         self._merged.update(notes.get("merged", ()))
         self.default_methods = notes["default_methods"] | self.default_methods
-        return table
+        return file

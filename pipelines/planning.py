@@ -8,14 +8,14 @@ from functools import cache
 from itertools import zip_longest
 from typing import NamedTuple
 
-import pyarrow as pa
 import pyarrow.compute as pc
 
 from pipelines.archive import SceneFiles
 from pipelines.cameras import StoredSurveys
+from pipelines.ledger import Ledger
 from pipelines.recipes import Recipe
 from pipelines.storage import Stored
-from pipelines.table import Row, batches_of
+from pipelines.table import Row
 
 _IMAGE_SUFFIXES = (".png", ".jpg", ".tif", ".mp4")
 
@@ -89,16 +89,15 @@ class _Entry(NamedTuple):
 def make_plan(
     scenes: Sequence[SceneFiles],
     recipes: Sequence[Recipe],
-    table: pa.Table,
+    ledger: Ledger,
     outputs: Mapping[str, Stored],
     surveys: StoredSurveys,
     *,
     force: bool = False,
 ) -> Plan:
     plan, steps = Plan(), defaultdict(list)
-    by_name = {scene.name: scene for scene in scenes}
     for recipe in recipes:
-        for scene, position, entry in _with_entries(by_name, table, recipe.label):
+        for scene, position, entry in _with_entries(scenes, ledger, recipe.label):
             camera_key = surveys.key(scene.camera, recipe.digest) if scene.camera else None
             fingerprint = recipe.fingerprint(scene, camera_key) if entry else ""
             cause = entry and (Cause.FORCED if force else _why_stale(entry, fingerprint, outputs))
@@ -110,7 +109,7 @@ def make_plan(
             elif entry.error is not None:
                 plan.still_failed.append(Failure(scene.name, recipe.label, entry.error))
             elif _lacks_metrics(entry.scored, tuple(recipe.metrics)):
-                [row] = table.slice(position, 1).to_pylist()
+                [row] = ledger.table.slice(position, 1).to_pylist()
                 steps[scene.name].append(Step(recipe.label, Cause.METRICS, camera_key, (), row))
                 plan.only_scored.add((scene.name, recipe.label))
             else:
@@ -129,11 +128,11 @@ def image_keys(scene: str, label: str) -> list[str]:
 
 
 def _with_entries(
-    scenes: Mapping[str, SceneFiles], table: pa.Table, label: str
+    scenes: Sequence[SceneFiles], ledger: Ledger, label: str
 ) -> Iterator[tuple[SceneFiles, int, _Entry | None]]:
     """Each scene, with the position and the entry of its row under the label, if it has one."""
-    unseen, first = dict(scenes), 0
-    for batch in batches_of(table, _Entry._fields):
+    unseen, first = {scene.name: scene for scene in scenes}, 0
+    for batch in ledger.batches(_Entry._fields):
         positions = pc.indices_nonzero(pc.equal(batch["label"], label))
         *plain, scored = batch.take(positions).columns
         columns = [column.to_pylist() for column in (*plain, pc.binary_join(scored, ","))]

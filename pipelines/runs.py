@@ -44,10 +44,12 @@ class ArchiveRun(ABC, Generic[Config]):
     def __init__(self, config: Config) -> None:
         self.config, self.output = config, config.output_store
         require_lasting(self.output)
+        nodata = {role: str(value) for role, value in config.nodata.items()}  # JSON has no NaN.
         self.summary = RunSummary(
             input=config.input_store.url,
             output=self.output.url,
             task=config.task,
+            reading=config.source_options.facts | {"nodata": nodata},
             metrics=select_metrics(config.metrics),
         )
         self._earlier = recorded_runs(self.output)
@@ -101,7 +103,7 @@ class ArchiveRun(ABC, Generic[Config]):
             summary.warnings = self.ledger.warnings
             summary.unpaired = self.archive.pairing.unpaired
             summary.ignored = len(self.archive.pairing.ignored)
-            summary.orphans = list(orphans(self.ledger.table, self.archive, self.config.covers))
+            summary.orphans = list(orphans(self.ledger, self.archive, self.config.covers))
             self._plan()
             summary.note_plan(self.plan, self.recipes, len(self.archive.scenes))
 

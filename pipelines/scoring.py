@@ -62,7 +62,7 @@ class ScoreRun(ArchiveRun[ScoreConfig]):
         ]
         images = {store.locate(key): listing[key] for key in keys.values()}
         self.plan = make_plan(
-            scenes, self.recipes, table, images, StoredSurveys(()), force=config.force
+            scenes, self.recipes, self.ledger, images, StoredSurveys(()), force=config.force
         )
         lacking = {scene.name for scene in archive.scenes} - keys.keys()
         self.summary.orphans += _of_scenes(lacking, own["scene"].to_pylist(), recipe.label)

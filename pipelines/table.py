@@ -1,7 +1,7 @@
 """The metric table's columns, and its form as Parquet."""
 
 import json
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -13,7 +13,8 @@ from pipelines.errors import ForeignFileError
 
 FORMAT = 1
 _METADATA_KEY = b"nightfuse"
-_BATCH_ROWS = 2**14
+BATCH_ROWS = 2**14
+"""Few enough to turn into Python objects, which take ten times the memory."""
 
 Row = dict[str, Any]
 
@@ -63,11 +64,6 @@ def latest_rows(tables: Iterable[pa.Table], without: str | None = None) -> pa.Ta
     return table.take(order.filter(is_kept))
 
 
-def batches_of(table: pa.Table, columns: Sequence[str]) -> Iterator[pa.RecordBatch]:
-    """Small enough to turn into Python objects, which take ten times the memory."""
-    return iter(table.select(columns).to_batches(_BATCH_ROWS))
-
-
 def to_parquet(table: pa.Table, notes: Mapping[str, Any]) -> bytes:
     metadata = {_METADATA_KEY: json.dumps({"format": FORMAT, **notes})}
     sink = pa.BufferOutputStream()
@@ -77,16 +73,23 @@ def to_parquet(table: pa.Table, notes: Mapping[str, Any]) -> bytes:
     return sink.getvalue().to_pybytes()
 
 
-def from_parquet(data: bytes, name: str) -> tuple[pa.Table, dict[str, Any]] | None:
-    """A table and its notes, or None if the file is damaged or is not one of ours."""
+def open_parquet(data: bytes, name: str) -> tuple[pq.ParquetFile, dict[str, Any]] | None:
+    """A table's file and its notes, or None if it is damaged anywhere or is not one of ours."""
     try:
-        table = pq.ParquetFile(pa.BufferReader(data), page_checksum_verification=True).read()
-        notes = json.loads((table.schema.metadata or {})[_METADATA_KEY])
+        file = pq.ParquetFile(pa.BufferReader(data), page_checksum_verification=True)
+        notes = json.loads((file.schema_arrow.metadata or {})[_METADATA_KEY])
+        if notes["format"] > FORMAT:
+            raise ForeignFileError(
+                f"{name} has format {notes['format']}, and this release reads format {FORMAT}: "
+                "upgrade nightfuse"
+            )
+        rows = sum(map(len, file.iter_batches(BATCH_ROWS)))
     except (pa.ArrowException, OSError, KeyError, ValueError):
         return None
-    if notes["format"] > FORMAT:
-        raise ForeignFileError(
-            f"{name} has format {notes['format']}, and this release reads format {FORMAT}: "
-            "upgrade nightfuse"
-        )
-    return (table, notes) if set(COLUMNS.names) <= set(table.column_names) else None
+    is_whole = rows == file.metadata.num_rows and set(COLUMNS.names) <= set(file.schema_arrow.names)
+    return (file, notes) if is_whole else None
+
+
+def from_parquet(data: bytes, name: str) -> tuple[pa.Table, dict[str, Any]] | None:
+    stored = open_parquet(data, name)
+    return (stored[0].read(), stored[1]) if stored else None

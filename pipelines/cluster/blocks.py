@@ -4,6 +4,7 @@ import pickle
 import time
 from collections import Counter
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 from pipelines.cluster.isolation import Child, CrashError, OverdueError
@@ -24,15 +25,31 @@ class Failed(NamedTuple):
     error: ClusterError
 
 
-class Starts:
+def counter_of_starts() -> Any:
     """An actor that counts, since Ray starts a block again without end, and does not tell it."""
+    import ray
 
-    def __init__(self) -> None:
-        self._counts: Counter[int] = Counter()
+    context = ray.get_runtime_context()
+    return _counter_on(context.get_node_id(), context.get_job_id())
 
-    def count(self, block: int) -> int:
-        self._counts[block] += 1
-        return self._counts[block]
+
+@lru_cache(maxsize=1)
+def _counter_on(node: str, job: str) -> Any:
+    """One for each job, on the driver's node, which is the one that cannot be lost alone."""
+    import ray
+    from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
+
+    class Starts:  # Defined here, it travels by value, and its process imports none of ours.
+        def __init__(self) -> None:
+            self._counts: Counter[str] = Counter()
+
+        def count(self, block: str) -> int:
+            self._counts[block] += 1
+            return self._counts[block]
+
+    here = NodeAffinitySchedulingStrategy(node, soft=True)
+    lasting = {"max_restarts": -1, "max_task_retries": -1}
+    return ray.remote(num_cpus=0, scheduling_strategy=here, **lasting)(Starts).remote()
 
 
 @dataclass(frozen=True)
@@ -52,10 +69,10 @@ class BlockRunner:
         answer: list[Any] | Exception
         try:
             self._require_fit_node()
-            answer = self._do_block(int(row["number"]), pickle.loads(row["items"]))
+            answer = self._do_block(row["name"], pickle.loads(row["items"]))
         except (ClusterError, LeaseError) as error:
             answer = error
-        return {"number": row["number"], "answer": pickle.dumps(answer)}
+        return {"name": row["name"], "answer": pickle.dumps(answer)}
 
     def _require_fit_node(self) -> None:
         if self.check not in _passed_checks:  # This node may have joined after the start.
@@ -65,10 +82,9 @@ class BlockRunner:
         if self.check.fence:
             self.check.fence.require()
 
-    def _do_block(self, number: int, items: list[Any]) -> list[Any]:
-        import ray
-
-        if ray.get(self.starts.count.remote(number)) > _STARTS_PER_BLOCK:
+    def _do_block(self, name: str, items: list[Any]) -> list[Any]:
+        # `ray.get` would lend this CPU to another block, and the node would take too many.
+        if self.starts.count.remote(name).future().result() > _STARTS_PER_BLOCK:
             error = CrashError("each Ray worker that took it died, perhaps for lack of memory")
             return [Failed(error)] if len(items) == 1 else []
         outcomes, deadline = [], time.monotonic() + LONGEST_BLOCK_SECONDS

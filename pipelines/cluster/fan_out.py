@@ -2,13 +2,14 @@
 
 import logging
 import pickle
+import secrets
 from collections import deque
 from collections.abc import Callable, Generator, Iterator, Sequence
-from contextlib import closing, contextmanager
+from contextlib import closing
 from dataclasses import dataclass
 from typing import Any, Generic, TypeVar
 
-from pipelines.cluster.blocks import LONGEST_BLOCK_SECONDS, BlockRunner, Failed, Starts
+from pipelines.cluster.blocks import LONGEST_BLOCK_SECONDS, BlockRunner, Failed, counter_of_starts
 from pipelines.cluster.nodes import NodeCheck
 from pipelines.cluster.session import Demand, wait_for_workers
 from pipelines.errors import ClusterError
@@ -38,21 +39,18 @@ def fan_out(
     """Yield the items' results, a block at a time, as they finish."""
     workers = wait_for_workers(demand)
     waiting = deque(pack(items, [estimate_seconds(item) for item in items], workers))
-    with _counter_of_starts() as starts:
-        check.require_of_all_nodes(demand)
-        runner = BlockRunner(pickle.dumps(calls.do), demand.timeout_seconds, check, starts)
-        first = 0
-        while count := min(len(waiting), _BLOCKS_PER_WAVE):
-            wave = {number: waiting.popleft() for number in range(first, first + count)}
-            first += count
-            with closing(_run_wave(wave, runner, demand, workers)) as answers:
-                for block, outcomes in answers:
-                    size = max(len(outcomes), 1)
-                    waiting += (block[n : n + size] for n in range(len(outcomes), len(block), size))
-                    yield [
-                        calls.give_up(item, result.error) if isinstance(result, Failed) else result
-                        for item, result in zip(block, outcomes, strict=False)
-                    ]
+    runner = BlockRunner(pickle.dumps(calls.do), demand.timeout_seconds, check, counter_of_starts())
+    check.require_of_all_nodes(demand)
+    while count := min(len(waiting), _BLOCKS_PER_WAVE):
+        wave = {secrets.token_hex(8): waiting.popleft() for _ in range(count)}
+        with closing(_run_wave(wave, runner, demand, workers)) as answers:
+            for block, outcomes in answers:
+                size = max(len(outcomes), 1)
+                waiting += (block[n : n + size] for n in range(len(outcomes), len(block), size))
+                yield [
+                    calls.give_up(item, result.error) if isinstance(result, Failed) else result
+                    for item, result in zip(block, outcomes, strict=False)
+                ]
 
 
 def pack(items: Sequence[Item], seconds: Sequence[float], workers: int) -> Iterator[list[Item]]:
@@ -70,28 +68,13 @@ def pack(items: Sequence[Item], seconds: Sequence[float], workers: int) -> Itera
         yield block
 
 
-@contextmanager
-def _counter_of_starts() -> Iterator[Any]:
-    """On the driver's node, which is the one that cannot be lost alone."""
-    import ray
-    from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
-
-    here = NodeAffinitySchedulingStrategy(ray.get_runtime_context().get_node_id(), soft=True)
-    lasting = {"max_restarts": -1, "max_task_retries": -1}
-    actor = ray.remote(num_cpus=0, scheduling_strategy=here, **lasting)(Starts).remote()
-    try:
-        yield actor
-    finally:
-        ray.kill(actor)
-
-
 def _run_wave(
-    wave: dict[int, list[Item]], runner: BlockRunner, demand: Demand, workers: int
+    wave: dict[str, list[Item]], runner: BlockRunner, demand: Demand, workers: int
 ) -> Generator[tuple[list[Item], list[Any]], None, None]:
     import ray.data
 
     _configure_ray_data(demand)
-    rows = [{"number": number, "items": pickle.dumps(block)} for number, block in wave.items()]
+    rows = [{"name": name, "items": pickle.dumps(block)} for name, block in wave.items()]
     dataset = ray.data.from_items(rows, override_num_blocks=len(rows))
     batches = _mapped(dataset, runner, demand, workers).iter_batches(
         batch_size=None, batch_format="pyarrow", prefetch_batches=0
@@ -101,7 +84,7 @@ def _run_wave(
             for row in batch.to_pylist():
                 if isinstance(answer := pickle.loads(row["answer"]), Exception):
                     raise answer
-                yield wave[row["number"]], answer
+                yield wave[row["name"]], answer
     except ray.data.exceptions.ExecutionTimeoutError as error:
         raise ClusterError("the cluster finishes nothing: are its workers gone?") from error
     except ray.exceptions.RayError as error:

@@ -20,7 +20,8 @@ class Request(BaseHTTPRequestHandler):
         return self.command == command and fragment in urlsplit(self.path).path
 
     def sender(self):
-        [pid] = {c.pid for c in psutil.net_connections("tcp4") if c.laddr == self.client_address}
+        ends = self.client_address, self.server.server_address
+        [pid] = {c.pid for c in psutil.net_connections("tcp4") if (c.laddr, c.raddr) == ends}
         return psutil.Process(pid)
 
     def relay(self):

@@ -1,0 +1,117 @@
+"""Planning a huge archive: `python -m benchmarks.planning [SCENES]`, a million by default.
+
+Both listings are made up on the fly, with keys and ETags as long as real ones. The table is real,
+and on disk. One scene in a hundred has a source that changed.
+"""
+
+import hashlib
+import resource
+import sys
+import tempfile
+import time
+from collections.abc import Iterator
+from concurrent.futures import ProcessPoolExecutor
+from dataclasses import dataclass
+from multiprocessing import get_context
+
+import numpy as np
+import pyarrow as pa
+
+from benchmarks.common import Targets
+from pipelines.config import FuseConfig
+from pipelines.fusing import FuseRun
+from pipelines.ledger import TABLE_KEY
+from pipelines.planning import Work, image_key
+from pipelines.rows import RowMaker
+from pipelines.storage import LocalStore, Store, Stored
+from pipelines.table import Row, to_parquet, to_table
+
+_ROWS_AT_ONCE = 50_000
+_PICTURE_BYTES = 400_000
+
+
+def _place(number: int) -> tuple[str, str]:
+    return f"camera{number % 50:02}/2026-{number // 5000:03}", f"frame_{number:07}"
+
+
+def _stored(content: str) -> Stored:
+    etag = hashlib.md5(content.encode(), usedforsecurity=False).hexdigest()
+    return Stored(etag, _PICTURE_BYTES + len(content))
+
+
+@dataclass(frozen=True)
+class _Sources(LocalStore):
+    scenes: int = 0
+    is_tonight: bool = False
+
+    def _walk(self, folder: str) -> Iterator[tuple[str, Stored]]:
+        for number in range(self.scenes):
+            day, frame = _place(number)
+            edit = "edited" if self.is_tonight and number % 100 == 0 else ""
+            for key in (f"{day}/ir/{frame}.png", f"{day}/vis/{frame}.jpg"):
+                yield key, _stored(key + edit)
+
+
+@dataclass(frozen=True)
+class _Results(LocalStore):
+    scenes: int = 0
+
+    def _walk(self, folder: str) -> Iterator[tuple[str, Stored]]:
+        yield from super()._walk(folder)
+        for number in range(0 if folder else self.scenes):
+            key = image_key("/".join(_place(number)), "sr", ".png")
+            yield key, _stored(key)
+
+
+def _plan(folder: str, scenes: int, *, is_tonight: bool) -> FuseRun:
+    class Config(FuseConfig):
+        @property
+        def input_store(self) -> Store:
+            return _Sources(self.input, scenes=scenes, is_tonight=is_tonight)
+
+        @property
+        def output_store(self) -> Store:
+            return _Results(self.output, scenes=scenes if is_tonight else 0)
+
+    return FuseRun(Config(input=f"{folder}/in", output=f"{folder}/out", method=("sr",)))
+
+
+def write_last_night(folder: str, scenes: int) -> None:
+    run, random = _plan(folder, scenes, is_tonight=False), np.random.default_rng(0)
+    maker, metrics = RowMaker(run.archive.reader, {"sr": run.recipes[0]}, ""), run.summary.metrics
+
+    def row(work: Work) -> Row:
+        key = image_key(work.scene.name, "sr", ".png")
+        image = {"output": key, "output_version": _stored(key).version, "run": run.summary.run}
+        figures = dict(zip(("seconds", *metrics), random.random(len(metrics) + 1), strict=True))
+        facts = {"width": 640, "height": 512, "scored": metrics}
+        return maker.row(work.scene, work.steps[0]) | image | facts | figures
+
+    parts = (run.plan.work[n : n + _ROWS_AT_ONCE] for n in range(0, scenes, _ROWS_AT_ONCE))
+    table = pa.concat_tables(to_table([row(work) for work in part]) for part in parts)
+    run.output.publish(TABLE_KEY, to_parquet(table, {"default_methods": {}}))
+
+
+def plan_tonight(folder: str, scenes: int) -> tuple[float, float]:
+    """Seconds, and the peak of this process's memory in GB."""
+    started = time.perf_counter()
+    summary = _plan(folder, scenes, is_tonight=True).summary
+    seconds = time.perf_counter() - started
+    print(f"{summary.current:,} current, stale {summary.stale}; seconds {summary.seconds}")
+    assert summary.stale == {"sources changed": len(range(0, scenes, 100))}
+    return seconds, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e9
+
+
+def main(scenes: int = 1_000_000) -> None:
+    targets = Targets()
+    fresh_processes = ProcessPoolExecutor(1, get_context("spawn"), max_tasks_per_child=1)
+    with tempfile.TemporaryDirectory() as folder, fresh_processes:
+        fresh_processes.submit(write_last_night, folder, scenes).result()
+        seconds, gigabytes = fresh_processes.submit(plan_tonight, folder, scenes).result()
+    targets.at_most(f"planning {scenes:,} scenes, s", seconds, 60)
+    targets.at_most("its peak memory, GB", gigabytes, 2)
+    targets.exit()
+
+
+if __name__ == "__main__":
+    main(*map(int, sys.argv[1:]))

@@ -1,0 +1,80 @@
+from contextlib import ExitStack, contextmanager, nullcontext
+
+import psutil
+import pytest
+
+from pipelines import passes, runs
+from support.gateway import gateway
+from support.nights import Night
+from support.servers import BIN, CHECKOUT, free_port, running, wait_until
+
+
+class SecondNode:
+    """A Ray node of one CPU, beside the head."""
+
+    def __init__(self, cluster, log):
+        self.cluster, self.log, self.process = cluster, log, None
+        self._stack = ExitStack()
+
+    def start(self):
+        if self.process is None:
+            command = [BIN / "ray", "start", "--block", f"--address={self.cluster.address}"]
+            command += ["--num-cpus=1", "--num-gpus=0", f"--object-store-memory={80 * 2**20}"]
+            command += [f"--dashboard-agent-listen-port={free_port()}"]
+            node = running(command, self.log, lambda: _cpus() == 3, cwd=CHECKOUT)
+            self.process = psutil.Process(self._stack.enter_context(node).pid)
+
+    def runs(self, process):
+        return self.process in process.parents()
+
+    def kill(self):
+        self.process = None
+        self._stack.close()
+        wait_until(lambda: _cpus() == 2)
+
+
+def _cpus():
+    import ray
+
+    return sum(node["Resources"].get("CPU", 0) for node in ray.nodes() if node["Alive"])
+
+
+@pytest.fixture(scope="module")
+def second_node(connected, tmp_path_factory):
+    node = SecondNode(connected, tmp_path_factory.mktemp("node") / "log")
+    yield node
+    node.kill()
+
+
+@pytest.fixture
+def night(bucket, second_node):
+    """Three scenes in S3, for a cluster of two nodes."""
+    second_node.start()
+    return Night(bucket, method="average", metrics="en", lease=2)
+
+
+@pytest.fixture
+def troubled(s3_server):
+    """Within it, every run reaches the store through a gateway that has these faults."""
+
+    @contextmanager
+    def through_gateway(fault_for):
+        with gateway(s3_server, fault_for) as url, pytest.MonkeyPatch.context() as patch:
+            patch.setenv("AWS_ENDPOINT_URL", url)
+            yield
+
+    return through_gateway
+
+
+@pytest.fixture(scope="module")
+def without_ray():
+    """Work is done in this process and no report is written, so that a run takes milliseconds."""
+
+    def one_by_one(calls, items, *_):
+        return ([calls.do(item)] for item in items)
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(passes, "fan_out", one_by_one)
+        patch.setattr(runs, "ray_session", nullcontext)
+        patch.setattr(runs.ArchiveRun, "_report", lambda _: None)
+        yield
