@@ -12,8 +12,9 @@ from fusion.engine import fuse_scene
 from fusion.preparation import prepare_scene
 from fusion.sparse import sr, torch_omp
 from fusion.tasks import MULTI_FOCUS
+from pipelines.storage import Store
 from support.commands import nightfuse
-from support.images import defocused, photograph, psnr, read_image, read_rows, texture, write_pairs
+from support.images import defocused, encoded, photograph, psnr, read_image, read_rows, texture
 
 FOR_FOCUS = ["sr", "asr", "gsr", "rsr", "mrsr", "pooled-sr", "focus-sr", "coupled-sr"]
 FOR_INFRARED = ["sr", "asr", "gsr", "nnsr", "jsr", "gjsr", "lp-sr"]
@@ -21,7 +22,7 @@ METHODS = list(dict.fromkeys(FOR_FOCUS + FOR_INFRARED))
 
 
 def grey_photograph(index=0):
-    return cv2.cvtColor(photograph(index), cv2.COLOR_RGB2GRAY)[120:312, 200:456]
+    return cv2.cvtColor(photograph(index), cv2.COLOR_RGB2GRAY)[120:260, 200:400]
 
 
 def halved(image):
@@ -65,17 +66,18 @@ def test_the_result_depends_on_the_dictionary(method):
 
 
 def test_every_method_runs_in_fuse_with_its_defaults(connected, tmp_path):
-    write_pairs(tmp_path / "in", names=["a"])
-    flags = [word for method in METHODS for word in ("--method", method)]
+    for name, frame in zip("AB", defocused(texture()), strict=True):
+        Store.at(tmp_path / "in").publish(f"shot-{name}.png", encoded(frame))
+    flags = ["--task=multi-focus", *(f"--method={method}" for method in METHODS)]
     result = nightfuse("fuse", tmp_path / "in", tmp_path / "out", *flags, "--metrics", "q_g")
     assert result.returncode == 0, result.stdout + result.stderr
     rows = read_rows(tmp_path / "out")
     assert {row["label"] for row in rows if row["q_g"] > 0} == set(METHODS)
 
 
-@pytest.mark.parametrize("method", ["sr", "gsr", "nnsr", "gjsr", "mrsr"])
+@pytest.mark.parametrize("method", ["sr", "gsr", "nnsr", "gjsr", "rsr"])
 def test_any_activity_goes_with_any_rule(method):
-    pair, results = [texture(24, 32, seed) for seed in range(2)], set()
+    pair, results = [texture(16, 24, seed) for seed in range(2)], set()
     activities = ["l1", "l2", "sparseness", "error", "pooled"]
     for activity, rule in product(activities, ["max", "max-entry", "weighted", "sum", "map"]):
         fused = fusion.fuse(pair, method=method, activity=activity, rule=rule)
@@ -136,13 +138,13 @@ def test_coupled_sr_is_closer_to_the_full_size_fusion_than_enlarging_first(index
 )
 def test_choices_that_do_not_go_together_are_refused_with_the_reason(method, settings, message):
     with pytest.raises(fusion.SettingsError, match=message):
-        fusion.fuse([texture(), texture()], method=method, **settings)
+        fusion.fuse([texture(), texture()], "multi-focus", method, **settings)
 
 
 @pytest.mark.parametrize("method", ["sr", "asr", "focus-sr"])
 def test_a_worker_with_a_gpu_codes_in_torch_and_gets_the_same_picture(method, monkeypatch):
     pair, devices = [texture(seed=0), texture(seed=1)], set()
-    compiled, solve = fusion.fuse(pair, method=method), torch_omp.torch_omp
+    compiled, solve = fusion.fuse(pair, "multi-focus", method), torch_omp.torch_omp
 
     def solve_on_the_cpu(*arguments, device, **options):
         devices.add(device)
@@ -152,10 +154,10 @@ def test_a_worker_with_a_gpu_codes_in_torch_and_gets_the_same_picture(method, mo
     monkeypatch.setattr("torch.cuda.is_available", lambda: True)
     monkeypatch.setattr(sr, "_gpu", sr._gpu.__wrapped__)
     monkeypatch.setattr(torch_omp, "torch_omp", solve_on_the_cpu)
-    assert psnr(fusion.fuse(pair, method=method), compiled) > 50
+    assert psnr(fusion.fuse(pair, "multi-focus", method), compiled) > 50
     assert devices == {"cuda"}
 
     monkeypatch.setattr("torch.cuda.is_available", lambda: False)
     devices.clear()
-    assert_array_equal(fusion.fuse(pair, method=method), compiled)
+    assert_array_equal(fusion.fuse(pair, "multi-focus", method), compiled)
     assert not devices

@@ -11,3 +11,5 @@ class Focus(SparseRepresentation):
         step: Step = 4
         rule: RuleName = "map"
         tolerance: Tolerance = 0.0  # Faint texture has a vote too.
+
+    tasks = ("multi-focus",)  # Between other sensors, a map cuts the picture into blotches.

@@ -15,3 +15,5 @@ class Pooled(SparseRepresentation):
         dictionary: DictionaryName = "scene:ksvd-128"
         activity: ActivityName = "pooled"
         rule: RuleName = "map"
+
+    tasks = ("multi-focus",)
