@@ -26,7 +26,9 @@ _DEFAULT_PATCHES_PER_IMAGE, _DEFAULT_LEAST_NORM, _DEFAULT_ROUNDS = 400, 0.04, 40
 
 
 def _read_plane(path: Path) -> Floats:
-    return np.asarray(Image.open(path).convert("F").reduce(_REDUCTION), np.float32) / 255
+    return np.asarray(Image.open(path).convert("F").reduce(_REDUCTION), np.float32) / np.float32(
+        255
+    )
 
 
 def _read_pair(infrared: Path) -> Window:
