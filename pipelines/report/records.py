@@ -99,7 +99,8 @@ def _read_table(output: Store, *, may_be_missing: bool) -> pa.Table:
 
 def _affordable(keys: Sequence[str], sizes: dict[str, int], most: int) -> list[str]:
     """The first key, and the next ones that fit the budget."""
-    chosen, spent = [], 0
+    chosen: list[str] = []
+    spent = 0
     for key in keys:
         if len(chosen) < most and (not chosen or spent + sizes[key] <= _MOST_BYTES):
             chosen.append(key)
