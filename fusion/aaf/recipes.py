@@ -75,10 +75,12 @@ SETTINGS = Recipe.model_validate({}).model_dump(by_alias=True)
 PAPER_WEIGHTS = {name: SETTINGS[name] for name in [*(f"alpha{n}" for n in range(1, 9)), "lambda"]}
 FUSED_WEIGHTS = {"tone": 10, "detail": 1, "edges": 7, "heat": 60}
 
+_SMALL_BATCHES = {"batch": 4, "crop": 24, "learning_rate": 0.015}
 _ON_THE_FUSED_IMAGE = (
     {name: 0 for name in PAPER_WEIGHTS if name != "lambda"}
     | FUSED_WEIGHTS
-    | {"sampling": "augmented", "batch": 4, "crops": 4, "crop": 24, "learning_rate": 0.015}
+    | _SMALL_BATCHES
+    | {"sampling": "augmented", "crops": 4}
 )
 RECIPES: dict[str, dict[str, Any]] = {
     "quick": _ON_THE_FUSED_IMAGE,
@@ -94,7 +96,7 @@ RECIPES: dict[str, dict[str, Any]] = {
         "schedule": "thirds",
         "settle": 0,
     },
-    "paper-cpu": {},
+    "paper-cpu": _SMALL_BATCHES | {"steps": 3000, "crops": 2, "settle": 0.7},
 }
 
 
