@@ -30,6 +30,11 @@ class Engine:
     def surveying(cls, scene: Scene, method: Method) -> "Engine":
         return cls(scene, method, method.survey(scene))
 
+    @classmethod
+    def sharing(cls, scene: Scene, method: Method, context: Any) -> "Engine":
+        """With the context of a survey that was made elsewhere."""
+        return cls(scene, method, method.adapt(context, scene))
+
     @property
     def shape(self) -> Shape:
         """Of the result."""

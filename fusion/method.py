@@ -93,6 +93,13 @@ class Method(ABC):
         """
         return None
 
+    def adapt(self, context: Any, sample: Sample) -> Any:
+        """The context for a scene that was handed its camera's or its clip's survey.
+
+        Returning it unchanged keeps frames from flickering. Adapting twice must equal once.
+        """
+        return context
+
     @abstractmethod
     def fuse(self, window: Window, context: Any) -> Plane:
         """Fuse a window, from nothing but its own pixels and the survey's `context`.

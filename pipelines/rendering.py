@@ -136,7 +136,7 @@ class StillRendering(Rendering):
     @cached_property
     def _engine(self) -> Engine:
         if self._given:
-            return Engine(self._scene, self._request.method, self._given.context)
+            return Engine.sharing(self._scene, self._request.method, self._given.context)
         return Engine.surveying(self._scene, self._request.method)
 
     def _finish(self, parts: Iterator[tuple[Region, Pixels]], folder: Path) -> Rendered:

@@ -4,8 +4,9 @@ import os
 import threading
 from collections.abc import Sequence
 from functools import lru_cache
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
+import numpy as np
 from pydantic import Field
 
 from fusion import models
@@ -15,6 +16,14 @@ from fusion.aaf.pooling import Context
 from fusion.aaf.weights import Floats, Weights, load_weights
 from fusion.errors import InputError
 from fusion.method import Method, Plane, Sample, Window
+
+_SAME_LIGHT, _OTHER_LIGHT = 0.08, 0.2
+
+
+class Survey(NamedTuple):
+    attention: Context
+    levels: Floats
+    """The mean of each source, for which that attention holds."""
 
 
 class Inference(Protocol):
@@ -59,16 +68,32 @@ class AttentionFusion(Method):
         self.weights = load_weights(settings.weights, read_model)
         self.model_digest = self.weights.digest
 
-    def survey(self, sample: Sample) -> Context:
+    def survey(self, sample: Sample) -> Survey:
         windows = sample.windows()
         if (count := len(windows[0].planes)) != 2:
             raise InputError(f"aaf fuses two sources, but was given {count}")
-        return self._inference.survey(windows)
+        return Survey(self._inference.survey(windows), _mean_levels(windows))
 
-    def fuse(self, window: Window, context: Context) -> Plane:
-        return self._inference.fuse(window.planes, context)
+    def adapt(self, context: Survey, sample: Sample) -> Survey:
+        """Fade to the scene's own attention as the light changes: noon's turns a night black."""
+        windows = sample.windows()
+        levels = _mean_levels(windows)
+        change = np.abs(levels - context.levels).sum()
+        if change <= _SAME_LIGHT:
+            return context
+        kept = np.float32(np.interp(change, [_SAME_LIGHT, _OTHER_LIGHT], [1, 0]))
+        own = self._inference.survey(windows)
+        return Survey(kept * context.attention + (1 - kept) * own, levels)
+
+    def fuse(self, window: Window, context: Survey) -> Plane:
+        return self._inference.fuse(window.planes, context.attention)
 
     @property
     def _inference(self) -> Inference:
         """Made where it is first used, so that each worker chooses its own device."""
         return _inference_of_thread(self.weights, threading.get_ident())
+
+
+def _mean_levels(windows: Sequence[Window]) -> Floats:
+    totals = np.sum([w.planes.sum((1, 2), float, where=w.valid) for w in windows], axis=0)
+    return totals / max(sum(np.count_nonzero(window.valid) for window in windows), 1)

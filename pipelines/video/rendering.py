@@ -153,7 +153,7 @@ class ClipRendering(Rendering):
         return {name: _mean(total) for name, total in zip(metrics, totals.T, strict=True)}
 
     def _fuse(self, scene: Scene) -> Image:
-        engine = Engine(scene, self._request.method, self._survey.context)
+        engine = Engine.sharing(scene, self._request.method, self._survey.context)
         fused = np.asarray(joined(engine, engine.fuse(whole(scene.shape))))
         if fused.dtype == _BYTE:
             return fused

@@ -3,12 +3,18 @@
 import cv2
 import numpy as np
 import pytest
+from numpy.testing import assert_equal
 
 import fusion
 from fusion import models
 from fusion.aaf.validation import judge, warnings_about
 from fusion.aaf.weights import KIND, encode_checked, load_weights
+from fusion.catalogue import create_method
+from fusion.engine import Engine, joined
 from fusion.errors import InputError, SettingsError
+from fusion.preparation import prepare_scene
+from fusion.tasks import INFRARED_VISIBLE
+from fusion.tiles import whole
 from support.commands import execute
 from support.images import photograph
 
@@ -71,6 +77,28 @@ def test_tuned_keeps_edges_and_warm_targets_on_other_cameras(shared, folder, inf
         scores.append(judge(pair, fusion.fuse(pair, method="aaf")))
     assert np.mean([score["q_g"] for score in scores]) >= 0.52
     assert np.nanmean([score.get("hot_target", np.nan) for score in scores]) >= 0.9
+
+
+def with_survey_of(surveyed, sources):
+    method = create_method("aaf", INFRARED_VISIBLE, {})
+    stored = Engine.surveying(prepare_scene(INFRARED_VISIBLE, surveyed), method).context
+    engine = Engine.sharing(prepare_scene(INFRARED_VISIBLE, sources), method, stored)
+    assert_equal(method.adapt(engine.context, engine.scene), engine.context)
+    return joined(engine, engine.fuse(whole(engine.shape)))[..., 0].astype(int)
+
+
+def test_a_passer_by_leaves_a_cameras_background_alone(street, clean):
+    infrared = street[0].copy()
+    infrared[:80, :40] = 255
+    assert np.abs(with_survey_of(street, [infrared, street[1]]) - clean)[100:].max() <= 1
+
+
+def test_a_cameras_survey_gives_way_smoothly_as_night_falls(street):
+    day = [street[0], street[1] * 2]
+    dusk = [[day[0], (day[1] * light).astype(np.uint8)] for light in np.linspace(1, 0.1, 19)]
+    frames = [with_survey_of(day, sources) for sources in dusk]
+    assert np.abs(np.diff(np.mean(frames, (1, 2)))).max() < 12
+    assert np.abs(frames[-1] - fusion.fuse(dusk[-1], method="aaf")).max() <= 1
 
 
 def flipped(data):
