@@ -8,6 +8,7 @@ from rasterio.enums import MaskFlags, Resampling
 
 from fusion.errors import InputError
 from pipelines.images.gdal import gdal
+from pipelines.images.picture import Reading
 from pipelines.images.rasters import RasterSource
 from pipelines.sources import File
 from pipelines.storage import Store
@@ -16,8 +17,8 @@ MOST_PIXELS_READ = 32_000_000
 
 
 def reduced_copy(file: File, factor: float, folder: Path) -> File:
-    """A raster that is read by window, `factor` times smaller. Any other file is its own copy."""
-    source = file.picture().pages[0]
+    """A raster, `factor` times smaller. Any other file is its own copy."""
+    source = file.picture(Reading(most_values_held=0)).pages[0]
     if not isinstance(source, RasterSource) or factor <= 1:
         return file
     raster = source.raster
@@ -25,7 +26,7 @@ def reduced_copy(file: File, factor: float, folder: Path) -> File:
     if math.prod(source.shape) / level**2 > MOST_PIXELS_READ:
         raise InputError(f"{file} has no overviews")
 
-    rows, cols = shape = [max(round(size / factor), 1) for size in source.shape]
+    rows, cols = shape = tuple(max(round(size / factor), 1) for size in source.shape)
     profile = {"height": rows, "width": cols, "count": raster.count, "dtype": raster.dtypes[0]}
     profile |= {"nodata": raster.nodata, "photometric": "minisblack"}
     if not raster.transform.is_identity:

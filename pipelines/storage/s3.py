@@ -1,5 +1,6 @@
 """S3, where s3fs alone would spend more requests, time or memory, or wait without end."""
 
+import mimetypes
 import os
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
@@ -69,10 +70,11 @@ class S3Store(Store):
 
     def _put(self, key: str, data: bytes, **conditions: str) -> str:
         """The client's own timeouts start only once the store has taken the whole body."""
+        kind = mimetypes.guess_type(key)[0] or "application/octet-stream"  # For browsers.
         for seconds in _UPLOAD_SECONDS:
             timeout = seconds + len(data) / _SLOWEST_BYTES_PER_SECOND
             with suppress(FSTimeoutError):
-                request = self._address(key) | conditions
+                request = self._address(key) | conditions | {"ContentType": kind}
                 return version_of(self._call("put_object", Body=data, timeout=timeout, **request))
         raise TimeoutError("the store does not answer")
 

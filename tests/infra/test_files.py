@@ -79,6 +79,7 @@ def test_the_schedule_reaches_the_cluster_and_ends_before_its_next_night():
         ("train", TrainConfig, None),
         ("tune", TuneConfig, None),
     ],
+    ids=["fuse", "train", "tune"],
 )
 def test_each_job_has_valid_options_and_waits_for_machines_to_boot(name, kind, file):
     job = load(f"kubernetes/{name}.yaml")["spec"]

@@ -7,8 +7,11 @@ import numpy as np
 import pytest
 
 from pipelines.housekeeping import Orphan
+from pipelines.records import next_run, publish_record
+from pipelines.report import write_report
 from pipelines.report.comparison import compare_methods
-from pipelines.storage import LocalStore
+from pipelines.storage import LocalStore, Store
+from pipelines.summary import RunSummary
 from pipelines.table import to_table
 from support.commands import assert_refused, nightfuse
 
@@ -152,6 +155,15 @@ def test_lost_and_damaged_files_cost_only_their_own_part(output):
     assert "The result of maximum is not shown" in page
     assert page.count("is damaged, and was passed over") == 2
     assert page.count("data:image/jpeg") == 1
+
+
+def test_a_browser_is_told_that_the_report_in_a_bucket_is_a_page(bucket):
+    store = Store.at(bucket)
+    publish_record(store, RunSummary(next_run([])))
+
+    write_report(store)
+
+    assert store.filesystem().info(f"{bucket}/report.html")["ContentType"] == "text/html"
 
 
 def test_the_command_writes_the_report_again_and_refuses_what_is_no_output(output, tmp_path):

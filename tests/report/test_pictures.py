@@ -3,6 +3,7 @@
 import base64
 import io
 import re
+from functools import partial
 
 import av
 import cv2
@@ -13,12 +14,12 @@ from PIL import Image
 from fusion.ranges import Range
 from fusion.sources import Pixels
 from pipelines import fuse_archive, images, score_archive
-from pipelines.images.picture import Band
-from pipelines.report import overviews, views, write_report
+from pipelines.images.picture import Band, Reading
+from pipelines.report import overviews, views
 from pipelines.report.looks import Look, data_url
 from pipelines.storage import Store
 from support.images import encoded, psnr, texture
-from support.rasters import landscape, write_raster
+from support.rasters import fuse_files, landscape, write_raster
 
 
 def decoded(url):
@@ -52,30 +53,36 @@ def test_sources_are_shown_as_the_run_read_and_aligned_them(bucket, connected):
         assert psnr(picture[inner], visible[inner]) > 35, name
 
 
-def test_a_large_raster_is_shown_reduced_and_in_detail(tmp_path, connected, monkeypatch):
+def test_a_large_raster_is_shown_reduced_and_in_detail(output, tmp_path, monkeypatch):
     pan, bands = landscape(256)
-    write_raster(tmp_path / "in/pan/a.tif", pan, 15)
-    write_raster(tmp_path / "in/ms/a.tif", bands)
-    fuse_archive(tmp_path / "in", tmp_path / "out", task="pansharpen", method="gram-schmidt")
+    files = (
+        write_raster(tmp_path / "in/pan/a.tif", pan, 15),
+        write_raster(tmp_path / "in/ms/a.tif", bands),
+    )
+    fuse_files(*files, flags=["--method", "gram-schmidt"])[0].close()
+    facts = {"sources": ["pan/a.tif", "ms/a.tif"], "output": str(tmp_path / "in/pan/fused.tif")}
+    row = output.row("a", "gram-schmidt", task="pansharpen", width=256, height=256, **facts)
+    output.run([row], task="pansharpen")
+    output.page()
     [full] = exhibits(tmp_path / "out")
-    for name, value in {"SIDE": 128, "_DETAIL_FROM_SIDE": 192, "_LARGE_PIXELS": 100**2}.items():
+    for name, value in {"SIDE": 100, "_DETAIL_FROM_SIDE": 192, "_LARGE_PIXELS": 100**2}.items():
         monkeypatch.setattr(views, name, value)
     monkeypatch.setattr(views, "_DETAIL_SHAPE", (64, 96))
     monkeypatch.setattr(images, "_MOST_BYTES_FETCHED_WHOLE", 0)
-    monkeypatch.setattr("pipelines.images.rasters._held_if_small", lambda page, *_: page)
+    # The bands are held in memory, and the pan band is not.
+    monkeypatch.setattr("pipelines.sources.Reading", partial(Reading, most_values_held=bands.size))
 
-    write_report(Store.at(tmp_path / "out"))
+    output.page()
 
     whole, detail = exhibits(tmp_path / "out")
     assert list(whole) == list(detail) == ["pan", "multispectral", "gram-schmidt"]
     for name, picture in full.items():
-        reduced = cv2.resize(picture, (128, 128), interpolation=cv2.INTER_AREA)
+        reduced = cv2.resize(picture, (100, 100), interpolation=cv2.INTER_AREA)
         assert np.corrcoef(whole[name].ravel(), reduced.ravel())[0, 1] > 0.97, name
         assert np.corrcoef(detail[name].ravel(), picture[96:160, 80:176].ravel())[0, 1] > 0.97, name
 
     monkeypatch.setattr(overviews, "MOST_PIXELS_READ", 200**2)
-    write_report(Store.at(tmp_path / "out"))
-    assert "pan/a.tif has no overviews" in (tmp_path / "out/report.html").read_text()
+    assert "pan/a.tif has no overviews" in output.page()
 
 
 def test_clips_are_shown_by_their_first_frames(output):
