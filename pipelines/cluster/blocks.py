@@ -12,7 +12,6 @@ from pipelines.cluster.nodes import NodeCheck
 from pipelines.errors import ClusterError, LeaseError
 
 LONGEST_BLOCK_SECONDS = 30.0
-_STARTS_PER_BLOCK = 3
 _TRIES_PER_ITEM = 2
 
 _child = Child()  # One for each Ray worker, kept from block to block.
@@ -64,6 +63,7 @@ class BlockRunner:
     timeout_seconds: float
     check: NodeCheck
     starts: Any
+    most_starts: int
 
     def __call__(self, row: dict[str, Any]) -> dict[str, Any]:
         answer: list[Any] | Exception
@@ -84,7 +84,7 @@ class BlockRunner:
 
     def _do_block(self, name: str, items: list[Any]) -> list[Any]:
         # `ray.get` would lend this CPU to another block, and the node would take too many.
-        if self.starts.count.remote(name).future().result() > _STARTS_PER_BLOCK:
+        if self.starts.count.remote(name).future().result() > self.most_starts:
             error = CrashError("each Ray worker that took it died, perhaps for lack of memory")
             return [Failed(error)] if len(items) == 1 else []
         outcomes, deadline = [], time.monotonic() + LONGEST_BLOCK_SECONDS

@@ -18,6 +18,7 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 _BLOCK_SECONDS = 4.0  # Ray Data spends tens of milliseconds on each block.
+_STARTS_PER_BLOCK = 3
 _BLOCKS_PER_WAVE = 2000  # It also slows down with the number of blocks in one dataset.
 
 
@@ -39,7 +40,8 @@ def fan_out(
     """Yield the items' results, a block at a time, as they finish."""
     workers = wait_for_workers(demand)
     waiting = deque(pack(items, [estimate_seconds(item) for item in items], workers))
-    runner = BlockRunner(pickle.dumps(calls.do), demand.timeout_seconds, check, counter_of_starts())
+    function, starts = pickle.dumps(calls.do), counter_of_starts()
+    runner = BlockRunner(function, demand.timeout_seconds, check, starts, _STARTS_PER_BLOCK)
     check.require_of_all_nodes(demand)
     while count := min(len(waiting), _BLOCKS_PER_WAVE):
         wave = {secrets.token_hex(8): waiting.popleft() for _ in range(count)}

@@ -3,18 +3,22 @@
 import math
 import os
 from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import rasterio
 import rasterio.shutil
+from rasterio._err import CPLE_BaseError
+from rasterio.errors import RasterioIOError
 from rasterio.windows import Window
 
 from fusion.engine import Engine
 from fusion.errors import InputError
 from fusion.sources import Image, Pixels, Source
 from fusion.tiles import Region, shape_of
+from pipelines.errors import StorageError, first_line
 from pipelines.images.gdal import gdal
 from pipelines.images.picture import Band, Reading
 from pipelines.images.rasters import RasterSource
@@ -47,13 +51,23 @@ def write_cog(
     if place := heritage.georeference:
         transform = place.transform @ place.transform.scale(1 / engine.method.scale)
         profile |= {"crs": place.crs, "transform": transform}
-    with gdal():
+    with gdal(), _blaming_the_disk(file.parent):
         with rasterio.open(plain, "w", driver="GTiff", **profile) as raster:
             _describe(raster, heritage.bands, tags)
             _fill(raster, parts, nodata)
         threads = min(os.cpu_count() or 1, _MOST_THREADS) if rows * cols > _THREADED_PIXELS else 1
         rasterio.shutil.copy(plain, file, driver="COG", num_threads=threads, **COG_OPTIONS)
     return RasterSource(lambda: plain.open("rb"), file.name, "GTiff", Reading())
+
+
+@contextmanager
+def _blaming_the_disk(folder: Path) -> Iterator[None]:
+    """GDAL's errors say only that some write failed. Those of reading have been named already."""
+    try:
+        yield
+    except (RasterioIOError, CPLE_BaseError) as error:
+        cause = first_line(error.__cause__ or error)
+        raise StorageError(f"cannot write in {folder}: is its disk full? ({cause})") from error
 
 
 def _describe(raster: Any, bands: tuple[Band, ...], tags: Mapping[str, str]) -> None:

@@ -1,11 +1,10 @@
-from contextlib import ExitStack, contextmanager, nullcontext
+from contextlib import ExitStack, contextmanager
 
 import psutil
 import pytest
 
-from pipelines import passes, runs
 from support.gateway import gateway
-from support.nights import Night
+from support.nights import Night, in_this_process
 from support.servers import BIN, CHECKOUT, free_port, running, wait_until
 
 
@@ -68,13 +67,5 @@ def troubled(s3_server):
 
 @pytest.fixture(scope="module")
 def without_ray():
-    """Work is done in this process and no report is written, so that a run takes milliseconds."""
-
-    def one_by_one(calls, items, *_):
-        return ([calls.do(item)] for item in items)
-
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(passes, "fan_out", one_by_one)
-        patch.setattr(runs, "ray_session", nullcontext)
-        patch.setattr(runs.ArchiveRun, "_report", lambda _: None)
+    with in_this_process():
         yield

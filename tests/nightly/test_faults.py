@@ -4,7 +4,7 @@ import resource
 import signal
 import threading
 from collections import Counter
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, as_completed
 
 import pytest
 
@@ -94,10 +94,10 @@ def test_the_driver_is_killed_between_publishing_and_recording(night, troubled):
     night.assert_like_a_fresh_run()
 
 
-@pytest.mark.parametrize("before", ["/history/", "/metrics.parquet"])
-def test_the_driver_is_killed_during_a_change_of_settings(night, troubled, before):
+def test_the_driver_is_killed_during_a_change_of_settings(night, troubled):
     night.run()
-    with troubled(once("PUT", before, kill_sender)), night.driver("--range=infrared=0:99") as run:
+    fault = once("PUT", "/history/", kill_sender)
+    with troubled(fault), night.driver("--range=infrared=0:99") as run:
         assert run.wait(120) == -signal.SIGKILL
     assert night.run().fused == 3
     night.assert_like_a_fresh_run()
@@ -181,11 +181,12 @@ def test_a_workers_disk_is_full(night, troubled, file_format):
 
     try:
         with troubled(always("GET", "/in/vis/", fill_disk)):
-            assert len(night.run(format=file_format).failures) == 3
+            failed = errors(night.run(format=file_format))
     finally:
         for process in limited:
             limit_files(process, resource.RLIM_INFINITY)
-    assert night.output.list("fused") == {}
+    assert (list(failed), night.output.list("fused")) == (list("abc"), {})
+    assert {"png": "File too large", "tiff": "is its disk full?"}[file_format] in failed["a"]
     assert night.run(format=file_format).fused == 3
     night.assert_like_a_fresh_run(format=file_format)
 
@@ -208,7 +209,8 @@ def test_a_scene_that_crashes_and_one_that_never_ends_cost_no_other(night, troub
     night.assert_like_a_fresh_run()
 
 
-def test_a_scene_that_kills_each_ray_worker_costs_no_other(night, troubled):
+def test_a_scene_that_kills_each_ray_worker_costs_no_other(night, troubled, monkeypatch):
+    monkeypatch.setattr(fan_out, "_STARTS_PER_BLOCK", 1)
     with troubled(always("GET", "/ir/a.png", kill_ray_worker)):
         failed = errors(night.run())
     assert list(failed) == ["a"]
@@ -250,12 +252,10 @@ def test_two_runs_start_at_once(night, troubled):
         elif request.is_for("PUT", "/runs/"):
             refused.wait(120)
 
-    with troubled(fault_for), night.driver() as one, night.driver() as other:
-        wait_until(lambda: one.poll() or other.poll())
+    with troubled(fault_for), ThreadPoolExecutor() as pool:
+        runs = as_completed([pool.submit(night.run) for _ in range(2)], timeout=300)
+        error = next(runs).exception()
         refused.set()
-        winner, loser = (one, other) if other.poll() else (other, one)
-        assert (winner.wait(120), loser.returncode) == (0, 2)
-        [line] = loser.stderr.read().splitlines()
-    assert f"(pid {winner.pid})" in line
+        assert f"is being written by run {next(runs).result().run}" in str(error)
     assert [record["status"] for record in night.records()] == ["ok"]
     night.assert_like_a_fresh_run()

@@ -4,14 +4,30 @@ import json
 import os
 import subprocess
 import sys
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 
-from pipelines import fuse_archive
+import pytest
+
+from pipelines import fuse_archive, passes, runs
 from pipelines.storage import Store
 from support.images import read_image, read_rows, write_pairs
 from support.servers import CHECKOUT
 
 _OF_ONE_RUN = ("run", "seconds", "output_version")
+
+
+@contextmanager
+def in_this_process():
+    """Runs need no Ray and write no report, and so take milliseconds."""
+
+    def one_by_one(calls, items, *_):
+        return ([calls.do(item)] for item in items)
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(passes, "fan_out", one_by_one)
+        patch.setattr(runs, "ray_session", nullcontext)
+        patch.setattr(runs.ArchiveRun, "_report", lambda _: None)
+        yield
 
 
 class Night:
@@ -54,7 +70,8 @@ class Night:
 
     def assert_like_a_fresh_run(self, **options):
         fresh = Store.at(f"{self.output.url}-fresh")
-        fuse_archive(self.input.url, fresh.url, **self.options | options)
+        with in_this_process():
+            fuse_archive(self.input.url, fresh.url, **self.options | options)
         assert content_of(self.output) == content_of(fresh)
         listing = self.output.list()
         assert all(row["output_version"] == listing[row["output"]].version for row in self.rows())
@@ -62,7 +79,9 @@ class Night:
 
 def content_of(output):
     """The rows, pixels and other files of an output, less what tells one run from another."""
-    keys = [key for key in output.list() if not key.startswith(("runs/", "history/"))]
+    keys = [
+        key for key in output.list() if not key.startswith(("runs/", "history/", "report.html"))
+    ]
     return (
         [row | dict.fromkeys(_OF_ONE_RUN) for row in read_rows(output.url)],
         {key: key[:6] == "fused/" and read_image(output.locate(key)).tobytes() for key in keys},
