@@ -23,7 +23,10 @@ stop() {
     trap '' INT TERM
     for ((n = ${#servers[@]} - 1; n >= 0; n--)); do
         kill "${servers[n]}" 2>/dev/null || true
-        wait "${servers[n]}" 2>/dev/null || true
+        for _ in {1..75}; do # A node that is still starting may not heed the signal.
+            kill -0 "${servers[n]}" 2>/dev/null || break
+            sleep 0.2
+        done
         kill -KILL -- "-${servers[n]}" 2>/dev/null || true
     done
     rm -rf "$folder"
@@ -42,11 +45,13 @@ serve() {
     set +m
     servers+=($!)
     until grep -q "$sign" "$log"; do
-        if ! kill -0 "${servers[${#servers[@]} - 1]}" 2>/dev/null; then
-            echo "error: $name did not start:" >&2
-            tail -n 20 "$log" >&2
-            exit 2
-        fi
+        for server in "${servers[@]}"; do
+            if ! kill -0 "$server" 2>/dev/null; then
+                echo "error: a server ended while $name was starting:" >&2
+                tail -n 12 "$folder"/*.log >&2
+                exit 2
+            fi
+        done
         sleep 0.2
     done
 }
@@ -62,7 +67,7 @@ echo '{}' >"$folder/ray_bootstrap_config.yaml"
 export AWS_EC2_METADATA_DISABLED=true AWS_DEFAULT_REGION=us-east-1
 export AWS_ENDPOINT_URL="http://127.0.0.1:$s3" AWS_ACCESS_KEY_ID=nightfuse AWS_SECRET_ACCESS_KEY=$secret
 export RAY_AUTH_MODE=token RAY_AUTH_TOKEN=$secret RAY_TMPDIR=$folder RAY_USAGE_STATS_ENABLED=0
-export RAY_JOB_STOP_WAIT_TIME_S=30 RAY_worker_niceness=0
+export RAY_JOB_STOP_WAIT_TIME_S=30 RAY_GRACEFUL_SHUTDOWN_DRAIN_TIMEOUT_S=0 RAY_worker_niceness=0
 
 data=${MINIO_DATA:-$folder/minio}
 mkdir -p "$data/nightfuse" # MinIO takes a folder for a bucket.

@@ -1,4 +1,5 @@
 import json
+import os
 import shutil
 import sys
 from pathlib import Path
@@ -38,3 +39,13 @@ def test_the_script_lends_two_nodes_and_a_bucket_and_leaves_only_the_data(tmp_pa
     assert len(started) > 5
     assert not any(map(is_alive, started))
     assert not Path(folder).exists()
+
+
+def test_a_server_that_cannot_start_ends_the_script_with_its_log(tmp_path):
+    (tmp_path / "minio").write_text("#!/bin/sh\necho no drive is online; exit 1")
+    (tmp_path / "minio").chmod(0o755)
+
+    result = execute("infra/local-cluster.sh", "true", PATH=f"{tmp_path}:{os.environ['PATH']}")
+
+    assert result.returncode == 2
+    assert "no drive is online" in result.stderr
