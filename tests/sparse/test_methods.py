@@ -61,7 +61,11 @@ def test_the_result_depends_on_the_dictionary(method):
     default = create_method(method, MULTI_FOCUS, {}).settings.dictionary
     other = default.removeprefix("scene:") if "scene:" in default else f"scene:{default}"
     pair = [grey_photograph(0), grey_photograph(1)]
-    results = [fusion.fuse(pair, "multi-focus", method, dictionary=d) for d in (default, other)]
+    settings = {"levels": 1} if method == "lp-sr" else {}  # Else its base has a dozen patches.
+    results = [
+        fusion.fuse(pair, "multi-focus", method, dictionary=name, **settings)
+        for name in (default, other)
+    ]
     assert np.mean(np.abs(results[0].astype(int) - results[1]) > 1) > 0.005
 
 
@@ -96,7 +100,7 @@ def plain_result():
         {"pursuit": "matching"},
         {"pursuit": "order-recursive"},
         {"pursuit": "simultaneous", "rule": "max-entry", "dictionary": "hybrid"},
-        {"pursuit": "l1"},
+        {"pursuit": "l1", "max_atoms": 24},
         {"neighbours": 4},
         {"neighbours": 4, "pursuit": "l1", "max_atoms": 24},
         {"dictionary": "scene:clustered-pca"},
