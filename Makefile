@@ -15,7 +15,7 @@ demo: setup
 	$(BIN)/python jobs/fuse_archive.py --demo
 
 test: setup
-	$(BIN)/pytest
+	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadgroup
 
 lint: setup
 	$(BIN)/ruff check

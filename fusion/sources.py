@@ -58,10 +58,9 @@ class ArraySource:
         if values.dtype.kind not in "uif":
             raise InputError(f"{name} holds {values.dtype} values, not integers or floats")
         self._values = np.atleast_3d(values.astype(values.dtype.newbyteorder("="), copy=False))
-        masked = (
-            np.atleast_3d(np.ma.getmask(pixels)).any(axis=2) if np.ma.is_masked(pixels) else None
-        )
-        self._valid = both(valid, finite(self._values), None if masked is None else ~masked)
+        masked = np.ma.getmask(pixels) if np.ma.is_masked(pixels) else None
+        unmasked = None if masked is None else np.asarray(~np.atleast_3d(masked).any(axis=2))
+        self._valid = both(valid, finite(self._values), unmasked)
         self.shape = self._values.shape[0], self._values.shape[1]
         self.bands, self.dtype = self._values.shape[2], self._values.dtype
         self.has_gaps = self._valid is not None
@@ -106,7 +105,7 @@ def both(*masks: Mask | None) -> Mask | None:
 def finite(values: Image) -> Mask | None:
     if values.dtype.kind != "f" or (is_finite := np.isfinite(values)).all():
         return None
-    return is_finite.all(axis=2)
+    return np.asarray(is_finite.all(axis=2))
 
 
 def fill_gaps(images: Sequence[Image], valid: Mask | None) -> list[Image]:
@@ -134,4 +133,4 @@ def survey_regions(shape: Shape) -> list[Region]:
         starts = (int((part + 0.5) * size / count - side / 2) for part in range(count))
         return [slice(start, start + side) for start in starts]
 
-    return list(product(*map(spans, shape)))
+    return list(product(spans(shape[0]), spans(shape[1])))

@@ -10,6 +10,7 @@ from fusion.tasks import TASKS, Task
 from pipelines.cameras import CameraPatterns
 from pipelines.config import ArchiveConfig
 from pipelines.errors import StorageError
+from pipelines.garbage import collector_paused
 from pipelines.opening import open_sources
 from pipelines.pairing import Pairing, pair_by_layout, pair_by_manifest, pair_by_patterns
 from pipelines.sources import File, SourceOptions, Stills
@@ -97,17 +98,18 @@ def open_archive(config: ArchiveConfig) -> Archive:
             f"no scene matches --only {' '.join(config.only)}; "
             f"scenes have names like {next(iter(pairing.scenes))!r}"
         )
-    scenes = [
-        SceneFiles(
-            name,
-            keys,
-            tuple(listing.get(key, _ABSENT) for key in keys),
-            pairing.files_per_role.get(name, ()),
-            cameras.camera_of(name),
-        )
-        for name in names
-        for keys in [pairing.scenes[name]]
-    ]
+    with collector_paused():
+        scenes = [
+            SceneFiles(
+                name,
+                keys,
+                tuple([listing.get(key, _ABSENT) for key in keys]),
+                pairing.files_per_role.get(name, ()),
+                cameras.camera_of(name),
+            )
+            for name in names
+            for keys in [pairing.scenes[name]]
+        ]
     if config.camera and not any(scene.camera for scene in scenes):
         raise SettingsError(
             f"no scene matches --camera {' '.join(config.camera)}; "

@@ -12,6 +12,7 @@ import pyarrow.compute as pc
 
 from pipelines.archive import SceneFiles
 from pipelines.cameras import StoredSurveys
+from pipelines.garbage import collector_paused
 from pipelines.ledger import Ledger
 from pipelines.recipes import Recipe
 from pipelines.storage import Stored
@@ -86,6 +87,7 @@ class _Entry(NamedTuple):
     """Names with commas between, which are far quicker to take out of a table."""
 
 
+@collector_paused()
 def make_plan(
     scenes: Sequence[SceneFiles],
     recipes: Sequence[Recipe],

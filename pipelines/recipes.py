@@ -19,6 +19,7 @@ EXTERNAL = "external"
 """The method of results that another tool fused."""
 
 _LABEL = re.compile(r"\w[\w .+=-]*")
+_as_json = json.JSONEncoder(sort_keys=True).encode  # `dumps` makes an encoder for each call.
 _MODEL_LOCATIONS = {"dictionary", "weights"}
 
 
@@ -91,4 +92,4 @@ def _recipe(label: str, variant: Variant, config: FuseConfig, reader: SceneReade
 
 
 def _digest(facts: Any) -> str:
-    return hashlib.blake2b(json.dumps(facts, sort_keys=True).encode(), digest_size=10).hexdigest()
+    return hashlib.blake2b(_as_json(facts).encode(), digest_size=10).hexdigest()

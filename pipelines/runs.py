@@ -12,7 +12,7 @@ from pipelines.archive import open_archive
 from pipelines.cluster.nodes import NodeCheck, product_version, require_lasting
 from pipelines.cluster.session import ray_session
 from pipelines.config import RunConfig
-from pipelines.errors import ForeignFileError, StorageError, describe
+from pipelines.errors import ForeignFileError, LeaseError, StorageError, describe
 from pipelines.housekeeping import leftovers, orphans
 from pipelines.lease import LEASE_KEY, Lease
 from pipelines.ledger import Ledger
@@ -76,6 +76,8 @@ class ArchiveRun(ABC, Generic[Config]):
                     self._write(lease, progress)
                 except BaseException as error:
                     self._record_failure(error)
+                    if isinstance(error, Exception) and not isinstance(error, LeaseError):
+                        self._report()  # Yesterday's would say that all is well.
                     raise
                 self._report()
         return self.summary
@@ -193,7 +195,7 @@ class ArchiveRun(ABC, Generic[Config]):
         publish_record(self.output, summary)
 
     def _report(self) -> None:
-        """The results are safe by now, so a report that fails is only a warning."""
+        """A report that fails is only a warning: no result depends on it."""
         from pipelines.report import write_report
 
         try:

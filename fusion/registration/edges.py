@@ -1,6 +1,7 @@
 """What two sensors have in common: where the edges are, and which way they run."""
 
 import math
+from typing import Any
 
 import cv2
 import numpy as np
@@ -26,7 +27,8 @@ class Edges:
     def __init__(self, plane: Plane, valid: NDArray[np.bool_]) -> None:
         self.shape = plane.shape[0], plane.shape[1]
         # Values travel with their weights, so that missing pixels never darken their neighbours.
-        self._levels = [(np.where(valid, plane, 0).astype(np.float32), valid.astype(np.float32))]
+        finest = np.where(valid, plane, 0).astype(np.float32), valid.astype(np.float32)
+        self._levels: list[tuple[NDArray[Any], NDArray[Any]]] = [finest]
         while min(self._levels[-1][0].shape) >= 2 * _SMALLEST_LEVEL:
             values, weights = self._levels[-1]
             self._levels.append((cv2.pyrDown(values), cv2.pyrDown(weights)))
@@ -53,4 +55,4 @@ class Edges:
         warped = (cv2.warpAffine(layer, matrix, grid.shape[::-1], flags=flags) for layer in layers)
         values, weights = (cv2.GaussianBlur(layer, (5, 5), _GRAIN) for layer in warped)
         known = cv2.erode((weights > 0.5).view(np.uint8), _BORDER, borderValue=0)
-        return values / np.maximum(weights, 1e-3), known.astype(np.float32)
+        return np.asarray(values / np.maximum(weights, 1e-3), np.float32), known.astype(np.float32)

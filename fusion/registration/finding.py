@@ -25,7 +25,7 @@ _NEGLIGIBLE_PIXELS = 0.25
 
 
 class Found(NamedTuple):
-    matrix: NDArray[np.float64]
+    matrix: Matrix
     """(2, 3): takes (x, y, 1) of the fixed image to (x, y) of the moving one."""
     is_sure: bool
 

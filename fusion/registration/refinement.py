@@ -55,7 +55,8 @@ def refine(fixed: Edges, moving: Edges, matrix: Matrix, kind: Kind, points: floa
 
 
 def _slopes(field: Field) -> tuple[Field, Field]:
-    return cv2.Sobel(field, -1, 1, 0, scale=1 / 8), cv2.Sobel(field, -1, 0, 1, scale=1 / 8)
+    across, down = (cv2.Sobel(field, -1, dx, 1 - dx, scale=1 / 8) for dx in (1, 0))
+    return np.asarray(across, np.float32), np.asarray(down, np.float32)
 
 
 def _forces(

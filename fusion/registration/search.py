@@ -44,7 +44,7 @@ def best_similarities(fixed: Edges, moving: Edges) -> list[Match]:
 
 
 def judge_in_place(first: Field, second: Field) -> tuple[float, float]:
-    """The prominence of no shift at all, and the best distant shift's correlation as a part of it."""
+    """The prominence of no shift at all, and the best distant shift's correlation over its own."""
     rows, cols = (cv2.getOptimalDFTSize(side) for side in first.shape[:2])
     surface = _correlation(_spectrum(first, (rows, cols)), _spectrum(second, (rows, cols)))
     peak, distant = float(surface[0, 0]), surface.copy()
@@ -76,14 +76,14 @@ def _matches(
 def _spectrum(field: Field, shape: Shape) -> list[Plane]:
     padding = 0, shape[0] - field.shape[0], 0, shape[1] - field.shape[1]
     padded = cv2.copyMakeBorder(field, *padding, cv2.BORDER_CONSTANT)
-    return [cv2.dft(part) for part in cv2.split(padded)]
+    return [np.asarray(cv2.dft(part)) for part in cv2.split(padded)]
 
 
 def _correlation(template: list[Plane], scene: list[Plane]) -> Plane:
     real, imaginary = (
         cv2.mulSpectrums(*parts, 0, conjB=True) for parts in zip(scene, template, strict=True)
     )
-    return cv2.idft(real + imaginary, flags=cv2.DFT_REAL_OUTPUT | cv2.DFT_SCALE)
+    return np.asarray(cv2.idft(real + imaginary, flags=cv2.DFT_REAL_OUTPUT | cv2.DFT_SCALE))
 
 
 def _spread(surface: Plane) -> float:

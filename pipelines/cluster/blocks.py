@@ -48,7 +48,7 @@ def _counter_on(node: str, job: str) -> Any:
 
     here = NodeAffinitySchedulingStrategy(node, soft=True)
     lasting = {"max_restarts": -1, "max_task_retries": -1}
-    return ray.remote(num_cpus=0, scheduling_strategy=here, **lasting)(Starts).remote()
+    return ray.remote(Starts).options(num_cpus=0, scheduling_strategy=here, **lasting).remote()
 
 
 @dataclass(frozen=True)

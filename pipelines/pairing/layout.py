@@ -1,9 +1,8 @@
 """Pair an archive by how it is laid out, with no help from the user."""
 
-import gc
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterable, Sequence
 
+from pipelines.garbage import collector_paused
 from pipelines.pairing.bands import NO_REQUEST, BandRequest, checked_request
 from pipelines.pairing.images import is_source
 from pipelines.pairing.result import Draft, Pairing
@@ -11,19 +10,7 @@ from pipelines.pairing.sensors import pair_sensors
 from pipelines.pairing.stacks import find_stacks
 
 
-@contextmanager
-def _collector_paused() -> Iterator[None]:
-    """Searching millions of new tuples for cycles would take up to a third of the time."""
-    was_enabled = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if was_enabled:
-            gc.enable()
-
-
-@_collector_paused()
+@collector_paused()
 def pair_by_layout(
     keys: Iterable[str],
     roles: Sequence[str],

@@ -57,4 +57,5 @@ def without_extension(key: str) -> str:
 def is_safe(name: str) -> bool:
     """Whether `name`, taken as a relative path, is a file inside the folder that it starts from."""
     path = f"/{name}/".replace("\\", "/")
-    return "//" not in path and "/../" not in path and "/./" not in path and path[2:4] != ":/"
+    leaves = "//" in path or "/../" in path or "/./" in path or path[2:4] == ":/"
+    return not leaves and "\0" not in path

@@ -5,7 +5,7 @@ import pytest
 
 from support.gateway import gateway
 from support.nights import Night, in_this_process
-from support.servers import BIN, CHECKOUT, free_port, running, wait_until
+from support.servers import ray_node, wait_until
 
 
 class SecondNode:
@@ -17,11 +17,10 @@ class SecondNode:
 
     def start(self):
         if self.process is None:
-            command = [BIN / "ray", "start", "--block", f"--address={self.cluster.address}"]
-            command += ["--num-cpus=1", "--num-gpus=0", f"--object-store-memory={80 * 2**20}"]
-            command += [f"--dashboard-agent-listen-port={free_port()}"]
-            node = running(command, self.log, lambda: _cpus() == 3, cwd=CHECKOUT)
+            flags = "--num-cpus=1", "--num-gpus=0", f"--object-store-memory={80 * 2**20}"
+            node = ray_node(self.log, f"--address={self.cluster.address}", *flags)
             self.process = psutil.Process(self._stack.enter_context(node).pid)
+            wait_until(lambda: _cpus() == 3)
 
     def runs(self, process):
         return self.process in process.parents()

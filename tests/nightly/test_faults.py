@@ -163,6 +163,7 @@ def test_the_store_is_full_when_the_rows_are_recorded(night, troubled):
         pytest.raises(StorageError, match=r"cannot write .*history"),
     ):
         night.run()
+    assert b"cannot write" in night.output.read("report.html")
     night.run()
     assert [record["status"] for record in night.records()] == ["failed", "ok"]
     night.assert_like_a_fresh_run()

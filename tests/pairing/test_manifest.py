@@ -64,6 +64,7 @@ def test_stacks_keep_their_order_and_their_missing_files(text):
         (HEADER + "s,a,b\n\ns,c,d", PAIR, "line 4: scene 's' is already on line 2"),
         (HEADER + "../s,a,b", PAIR, "line 2: .* relative name"),
         (HEADER + "/s,a,b", PAIR, "line 2: .* relative name"),
+        (HEADER + "s\0,a,b", PAIR, "line 2: .* relative name"),
         (HEADER + "s,a", PAIR, "line 2: the 'visible' cell is empty"),
         (HEADER + "s,a,a", PAIR, "line 2: .* twice"),
         (HEADER + "s,a,b,c", PAIR, "line 2: more cells"),

@@ -8,7 +8,7 @@ import subprocess
 import sys
 import tempfile
 import time
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -91,25 +91,35 @@ class Cluster(NamedTuple):
     dashboard: str
 
 
+@contextmanager
+def ray_node(log, *flags):
+    """On a busy machine a node's agent may miss Ray's fixed deadline, so it gets three tries."""
+    command = [BIN / "ray", "start", "--block", "--disable-usage-stats", *flags]
+    command += [f"--dashboard-agent-listen-port={free_port()}"]
+    options = {"cwd": CHECKOUT, "env": os.environ | {"PYTHONUNBUFFERED": "1"}}
+    with ExitStack() as stack:
+        for tries_left in (2, 1, 0):
+            try:
+                node = running(
+                    command, log, lambda: "runtime started" in log.read_text(), **options
+                )
+                process = stack.enter_context(node)
+                break
+            except AssertionError:
+                if not tries_left:
+                    raise
+        yield process
+
+
 @pytest.fixture(scope="session")
 def cluster(tmp_path_factory):
     """A cluster of two CPUs and two logical GPUs, started in the checkout."""
     port, dashboard = free_port(), free_port()
-    log = tmp_path_factory.mktemp("ray") / "head.log"
-    command = [BIN / "ray", "start", "--head", "--block", "--num-cpus=2", "--num-gpus=2"]
-    command += [f"--port={port}", f"--dashboard-port={dashboard}"]
-    command += [
-        f"--dashboard-agent-listen-port={free_port()}",
+    with ray_node(
+        tmp_path_factory.mktemp("ray") / "head.log",
+        *("--head", "--num-cpus=2", "--num-gpus=2", f"--object-store-memory={200 * 2**20}"),
+        *(f"--port={port}", f"--dashboard-port={dashboard}"),
         f"--ray-client-server-port={free_port()}",
-    ]
-    command += [f"--object-store-memory={200 * 2**20}", "--disable-usage-stats"]
-    environment = os.environ | {"PYTHONUNBUFFERED": "1"}
-    with running(
-        command,
-        log,
-        lambda: "Ray runtime started" in log.read_text(),
-        cwd=CHECKOUT,
-        env=environment,
     ):
         yield Cluster(f"127.0.0.1:{port}", f"http://127.0.0.1:{dashboard}")
 
