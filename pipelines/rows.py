@@ -10,7 +10,7 @@ from pipelines.archive import SceneFiles, SceneReader
 from pipelines.errors import DamagedFileError, StorageError, describe
 from pipelines.planning import Step
 from pipelines.recipes import Recipe
-from pipelines.sources import names_of
+from pipelines.sources import File, names_of
 from pipelines.table import Row
 
 
@@ -41,13 +41,17 @@ class RowMaker:
     def failed_row(self, scene: SceneFiles, step: Step, error: Exception) -> Row:
         reason = describe(error)
         if not isinstance(error, DamagedFileError | StorageError):
-            reason = f"{names_of(self.reader.files(scene))}: {reason}"
+            reason = f"{names_of(self.files(scene))}: {reason}"
         return self.row(scene, step) | {
             "status": "failed",
             "error": reason,
             # Sources that were fused before are sound, whatever went wrong while scoring them.
             "bad_input": isinstance(error, InputError) and not step.row_to_score,
         }
+
+    def files(self, scene: SceneFiles) -> list[File]:
+        """Those that an error is put down to, if it names none."""
+        return self.reader.files(scene)
 
     def missing_metrics(self, row: Row) -> list[str]:
         return [name for name in self.recipes[row["label"]].metrics if name not in row["scored"]]

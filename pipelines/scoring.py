@@ -8,6 +8,7 @@ from typing import Any
 import pyarrow.compute as pc
 
 from fusion.errors import SettingsError
+from pipelines.archive import SceneFiles
 from pipelines.cameras import StoredSurveys
 from pipelines.cluster.nodes import NodeCheck
 from pipelines.cluster.session import Demand
@@ -91,18 +92,22 @@ class _Scorer(RowMaker):
 
     def score(self, work: Work) -> Row:
         scene, [step] = work
-        assert scene.result
-        key, stored = scene.result
-        image = File(self.fused, key, stored.size, stored.version)
+        image = self.files(scene)[0]
         try:
             rendering = start_rendering(self.reader.open(scene), self.recipes[step.label])
             rows, cols = rendering.survey.calibration.shapes[self.reader.task.grid]
-            facts = {"output": str(image), "output_version": stored.version}
+            facts = {"output": str(image), "output_version": image.version}
             row = step.row_to_score or self.row(scene, step) | facts
             scores = rendering.score(image, self.missing_metrics(row))
         except Exception as error:
             return self.give_up(work, error)
         return self.with_scores(row | {"width": cols, "height": rows}, scores)
+
+    def files(self, scene: SceneFiles) -> list[File]:
+        """The other tool's image, and then the sources."""
+        assert scene.result
+        key, stored = scene.result
+        return [File(self.fused, key, stored.size, stored.version), *super().files(scene)]
 
     def give_up(self, work: Work, error: Exception) -> Row:
         return self.failed_row(work.scene, work.steps[0], error)

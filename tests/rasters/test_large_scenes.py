@@ -12,7 +12,7 @@ from fusion import scoring
 from pipelines import StorageError, fuse_archive, images
 from pipelines.images import open_picture
 from pipelines.images.picture import Reading
-from pipelines.passes import Passes
+from pipelines.passes import Spread
 from pipelines.storage import Store
 from support.images import read_rows, texture
 from support.rasters import landscape, write_raster
@@ -48,7 +48,7 @@ def test_tiles_across_the_cluster_give_the_whole_scenes_pixels(archive, tmp_path
 
 def test_a_killed_run_keeps_its_finished_tiles(archive, tmp_path, connected, monkeypatch):
     expected, _ = sharpen(archive, tmp_path / "calm", tile=48)
-    each, counts = Passes._each, []
+    each, counts = Spread.__call__, []
 
     def killed_before_assembly(self, unit, items, *rest):
         counts.append((unit, len(items)))
@@ -56,7 +56,7 @@ def test_a_killed_run_keeps_its_finished_tiles(archive, tmp_path, connected, mon
             raise KeyboardInterrupt
         return each(self, unit, items, *rest)
 
-    monkeypatch.setattr(Passes, "_each", killed_before_assembly)
+    monkeypatch.setattr(Spread, "__call__", killed_before_assembly)
     with pytest.raises(KeyboardInterrupt):
         sharpen(archive, tmp_path / "out", tile=48)
     for tile in sorted(Path(tmp_path / "out/staging").glob("*/*"))[:4]:
