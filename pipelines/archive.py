@@ -2,7 +2,6 @@
 
 from collections.abc import Collection
 from dataclasses import dataclass, replace
-from itertools import islice
 from typing import TYPE_CHECKING, NamedTuple
 
 from fusion.errors import SettingsError
@@ -19,6 +18,8 @@ from pipelines.storage import Store, Stored
 if TYPE_CHECKING:
     from pipelines.video.rendering import Clips
 
+OUTPUT_FOLDERS = ("fused", "history", "runs", "cameras", "staging")
+_WITNESSES = 3
 _ABSENT = Stored("absent", 0)  # Named by a manifest. Its scene fails, and says so.
 
 
@@ -65,9 +66,10 @@ class Archive:
     """Those of the pairing that `only` and `limit` leave."""
 
     def witness(self) -> tuple[tuple[Store, str], ...]:
-        """A file by which other nodes can show that they see the archive, if there is one."""
-        keys = (key for scene in self.scenes[:10] for key in scene.keys if self._is_there(key))
-        return tuple((self.reader.store, key) for key in islice(keys, 1))
+        """A few files, far apart, by any of which a node can show that it sees the archive."""
+        spread = self.scenes[:: len(self.scenes) // _WITNESSES + 1]
+        keys = (scene.keys[0] for scene in (*spread, self.scenes[-1]))
+        return tuple((self.reader.store, key) for key in dict.fromkeys(keys) if self._is_there(key))
 
     def _is_there(self, key: str) -> bool:
         try:
@@ -85,6 +87,12 @@ def open_archive(config: ArchiveConfig) -> Archive:
             f"the output {config.output} lies in the input {config.input}, "
             "which is never written to: choose a place outside it"
         )
+    for folder in map(config.output_store.locate, OUTPUT_FOLDERS):
+        if replace(config.output_store, url=folder).contains(store):
+            raise SettingsError(
+                f"the input {config.input} lies in {folder}, which is written to: "
+                "choose another output"
+            )
     listing = store.list()
     if not listing:
         raise StorageError(f"the input {store.url} does not exist, or holds no files")

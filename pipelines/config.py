@@ -8,6 +8,7 @@ from typing import Annotated, Any, Self
 import pydantic
 from pydantic import AliasChoices, BeforeValidator, Field
 
+from fusion.catalogue import setting_names
 from fusion.errors import SettingsError, unknown_name
 from fusion.tasks import DEFAULT_TASK, task_named
 from pipelines.images.writing import Format
@@ -217,6 +218,12 @@ class FuseConfig(RunConfig):
         for label, table in (values | flags).get("variants", {}).items():
             if "method" not in flags or "variants" in flags or label in _listed(flags["method"]):
                 variants[label] = _without(table, flags.get("set", {}))
+        if "method" in flags:  # The file's settings may be for methods that the flags replace.
+            named = (variants.get(name, {"method": name}) for name in _listed(flags["method"]))
+            methods = (table.get("method") for table in named if isinstance(table, Mapping))
+            known = {key for method in filter(None, methods) for key in setting_names(method)}
+            kept = {key: value for key, value in values.get("set", {}).items() if key in known}
+            values = values | {"set": kept}
         return super()._overlay(values, flags) | {"variants": variants}
 
 

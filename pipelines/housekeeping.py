@@ -1,14 +1,16 @@
 """Finding what an output holds in vain: results without sources, and what dead runs left."""
 
+import re
 from collections.abc import Callable, Collection, Container, Iterable, Iterator
 from pathlib import PurePosixPath
 from typing import NamedTuple
 
-from pipelines.archive import Archive
+from pipelines.archive import OUTPUT_FOLDERS, Archive
 from pipelines.ledger import Ledger
 from pipelines.storage import is_partial
 
 STAGING = "staging"
+_STAGED = re.compile(rf"{STAGING}/[0-9a-f]{{16}}(-[0-9a-f]{{16,}})+/[^/]+")
 
 
 class Orphan(NamedTuple):
@@ -37,14 +39,17 @@ def _is_gone(key: str, files: Container[str]) -> bool:
 
 
 def leftovers(outputs: Iterable[str], keep_staged: Collection[str] | None) -> list[str]:
-    """Half-written files, and staged pieces outside the folders to keep. None keeps them all."""
+    """Half-written files, and staged pieces outside the folders to keep. None keeps them all.
+
+    Only names that a run gives count: users keep files of their own in an output too.
+    """
     return [
         key
         for key in outputs
-        if is_partial(key)
+        if (is_partial(key) and ("/" not in key or key.partition("/")[0] in OUTPUT_FOLDERS))
         or (
             keep_staged is not None
-            and key.startswith(f"{STAGING}/")
+            and _STAGED.fullmatch(key)
             and key.rpartition("/")[0] not in keep_staged
         )
     ]

@@ -27,7 +27,7 @@ Progress = Callable[[int, str], AbstractContextManager[Callable[[int], None]]]
 
 _SECONDS_PER_SCENE, _SECONDS_PER_PIXEL = 0.02, 0.4e-6
 _LOSSY_SUFFIXES = (".jpg", ".jpeg", ".webp")
-_SCENES_TRIED_PER_CAMERA = 20
+_SCENES_TO_SURVEY = (*range(8), *(2**n for n in range(3, 24)))  # Bad frames come in runs.
 _ALONE = 60.0  # An estimate, in seconds, that gives an item a block of its own.
 
 
@@ -36,13 +36,15 @@ def no_progress(total: int, unit: str) -> Iterator[Callable[[int], None]]:
     yield lambda count: None
 
 
-@dataclass(frozen=True)
+@dataclass
 class Spread:
     """One pass: `fan_out`, with its progress shown."""
 
     demand: Demand
     check: NodeCheck
     progress: Progress
+    _is_under_way: bool = False
+    """From then on, a lost node only slows the run."""
 
     def __call__(
         self,
@@ -54,7 +56,9 @@ class Spread:
     ) -> Iterator[list[Result]]:
         if items:
             with self.progress(len(items), unit) as advance:
-                for results in fan_out(Calls(do, give_up), items, seconds, self.demand, self.check):
+                cluster = self.demand, self.check, self._is_under_way
+                for results in fan_out(Calls(do, give_up), items, seconds, *cluster):
+                    self._is_under_way = True
                     yield results
                     advance(len(results))
 
@@ -74,17 +78,22 @@ class Passes:
         for scene in reversed(scenes) if refresh else scenes:
             if scene.camera is not None:
                 by_camera[scene.camera].append(scene)
-        wanted = [
-            CameraWork(
-                own[:_SCENES_TRIED_PER_CAMERA], label, surveys.next_stem(camera, recipe.digest)
-            )
+        wanted = {
+            surveys.next_stem(camera, recipe.digest): (own, label)
             for camera, own in by_camera.items()
             for label, recipe in self.worker.recipes.items()
             if refresh or not surveys.key(camera, recipe.digest)
-        ]
-        for keys in self.spread("cameras", wanted, self.worker.survey_camera, lambda *_: None):
-            for key in filter(None, keys):
-                surveys.add(key)
+        }
+        for position in _SCENES_TO_SURVEY:  # One at a time, since any may crash its process.
+            work = [
+                CameraWork(own[position], label, stem)
+                for stem, (own, label) in wanted.items()
+                if position < len(own)
+            ]
+            for block in self.spread("cameras", work, self.worker.survey_camera, lambda *_: None):
+                for stem, key in filter(None, block):
+                    surveys.add(key)
+                    wanted.pop(stem, None)
 
     def fuse(self, work: Sequence[Work], staged: Collection[str]) -> Iterator[list[Row]]:
         """Yield rows as their images are published. `staged` are the keys of usable pieces."""
@@ -107,10 +116,13 @@ class Passes:
                     else:
                         assemblies[folder] = assembly._replace(seconds=assembly.seconds + seconds)
 
-        ready = list(assemblies.values())
-        yield from self.spread("large scenes", ready, worker.assemble, worker.give_up_assembly)
-        # Also after a failure, which a damaged piece may have caused.
-        worker.output.delete_all([PieceWork(a.split, p).key for a in ready for p in a.pieces])
+        ready = {(a.split.scene.name, a.split.step.label): a for a in assemblies.values()}
+        large = list(ready.values())
+        for rows in self.spread("large scenes", large, worker.assemble, worker.give_up_assembly):
+            yield rows
+            # Also after a failure, which a damaged piece may have caused.
+            done = (ready[row["scene"], row["label"]] for row in rows)
+            worker.output.delete_all([PieceWork(a.split, p).key for a in done for p in a.pieces])
 
 
 def scene_seconds(work: Work) -> float:

@@ -6,6 +6,8 @@ from collections.abc import Generator, Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
 from typing import Generic, TypeVar
 
+import pyarrow.compute as pc
+
 from fusion.errors import NightfuseError
 from fusion.metrics import select_metrics
 from pipelines.archive import open_archive
@@ -13,12 +15,12 @@ from pipelines.cluster.nodes import NodeCheck, product_version, require_lasting
 from pipelines.cluster.session import ray_session
 from pipelines.config import RunConfig
 from pipelines.errors import ForeignFileError, LeaseError, StorageError, describe
-from pipelines.housekeeping import leftovers, orphans
+from pipelines.housekeeping import STAGING, leftovers, orphans
 from pipelines.lease import LEASE_KEY, Lease
 from pipelines.ledger import Ledger
 from pipelines.passes import Progress, no_progress
 from pipelines.planning import Plan, image_keys
-from pipelines.recipes import Recipe
+from pipelines.recipes import EXTERNAL, Recipe
 from pipelines.records import (
     REPORT_KEY,
     mark_as_dead,
@@ -27,6 +29,7 @@ from pipelines.records import (
     record_key,
     recorded_runs,
 )
+from pipelines.storage import Store
 from pipelines.summary import RunSummary
 from pipelines.table import Row
 
@@ -94,6 +97,10 @@ class ArchiveRun(ABC, Generic[Config]):
         """The folders of staged pieces that a later run can use, or None if any may be."""
         return None
 
+    def _witnesses(self) -> tuple[tuple[Store, str], ...]:
+        """Files of each location that workers read."""
+        return self.archive.witness()
+
     def _prepare(self) -> None:
         summary = self.summary
         with summary.timing("list"):
@@ -132,8 +139,8 @@ class ArchiveRun(ABC, Generic[Config]):
         summary = self.summary
         publish_record(self.output, summary)  # Nodes show by it that they see the output.
         if self.plan.work:
-            visible = (*self.archive.witness(), (self.output, record_key(summary.run)))
-            check = NodeCheck(product_version(), visible, lease.fence)
+            own = ((self.output, key) for key in (record_key(summary.run), LEASE_KEY))
+            check = NodeCheck(product_version(), (*self._witnesses(), *own), lease.fence)
             with (
                 summary.timing("work"),
                 ray_session(),
@@ -148,7 +155,8 @@ class ArchiveRun(ABC, Generic[Config]):
             self.ledger.commit()
             self.output.delete_all(leftovers(self.outputs, self._unfinished_staging()))
             if lease.dead_run is not None or summary.failures:
-                self.output.abort_uploads()
+                for folder in ("fused", STAGING):
+                    self.output.abort_uploads(folder)
         self._conclude()
 
     def _record(self, results: Iterator[list[Row]], lease: Lease) -> None:
@@ -184,7 +192,10 @@ class ArchiveRun(ABC, Generic[Config]):
 
     def _prune(self) -> None:
         summary = self.summary
-        keys = (key for orphan in summary.orphans for key in image_keys(*orphan))
+        rows = self.ledger.table.select(["label", "method"])
+        theirs = rows.filter(pc.field("method") == EXTERNAL)["label"].unique().to_pylist()
+        ours = (orphan for orphan in summary.orphans if orphan.label not in theirs)
+        keys = (key for orphan in ours for key in image_keys(*orphan))
         self.output.delete_all([key for key in keys if key in self.outputs])
         self.ledger.remove(summary.run, summary.orphans)
         summary.pruned = len(summary.orphans)

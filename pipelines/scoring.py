@@ -73,6 +73,11 @@ class ScoreRun(ArchiveRun[ScoreConfig]):
             | {store.locate(key): why for key, why in left_over.items()}
         )
 
+    def _witnesses(self) -> tuple[tuple[Store, str], ...]:
+        ends = (self.plan.work[end].scene.result for end in (0, -1))
+        theirs = ((self.config.fused_store, result[0]) for result in ends if result)
+        return (*super()._witnesses(), *theirs)
+
     def _work(self, check: NodeCheck, progress: Progress) -> Generator[list[Row], None, None]:
         config, [recipe] = self.config, self.recipes
         scorer = _Scorer(

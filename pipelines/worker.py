@@ -26,9 +26,9 @@ if TYPE_CHECKING:
 
 
 class CameraWork(NamedTuple):
-    """Survey the first of these scenes that can be, for a camera."""
+    """Survey this scene for its camera."""
 
-    scenes: list[SceneFiles]
+    scene: SceneFiles
     label: str
     stem: str
 
@@ -79,17 +79,15 @@ class SceneWorker(RowMaker):
     _surveys: dict[str, Survey] = field(default_factory=dict)
     _open_split: dict[str, Rendering] = field(default_factory=dict)
 
-    def survey_camera(self, work: CameraWork) -> str | None:
-        """The key of the stored survey. If there is none, each scene will say what is wrong."""
-        for scene in work.scenes:
-            try:
-                rendering = start_rendering(self.reader.open(scene), self.recipes[work.label])
-                key, data = encode_survey(rendering.survey, work.stem)
-                self.output.publish(key, data)
-            except Exception:
-                continue
-            return key
-        return None
+    def survey_camera(self, work: CameraWork) -> tuple[str, str] | None:
+        """The stem and the key of the stored survey. A scene that fails says why in its row."""
+        try:
+            rendering = start_rendering(self.reader.open(work.scene), self.recipes[work.label])
+            key, data = encode_survey(rendering.survey, work.stem)
+            self.output.publish(key, data)
+        except Exception:
+            return None
+        return work.stem, key
 
     def fuse(self, work: Work) -> Outcome:
         """Finish the scene's results that are small, and cut the others into pieces."""

@@ -8,6 +8,14 @@ from pipelines.records import REPORT_KEY
 from pipelines.storage import Store
 
 
+class _EitherConfig(FuseConfig):
+    """The file of a `fuse` job, or of a `score` job."""
+
+    fused: str | None = None
+    label: str | None = None
+    pattern: str | None = None
+
+
 def report(output: options.Output = None, config: options.Config = None) -> None:
     """Write OUTPUT/report.html again, from what OUTPUT holds.
 
@@ -16,7 +24,7 @@ def report(output: options.Output = None, config: options.Config = None) -> None
     from pipelines.report import write_report
 
     if config:
-        settings = FuseConfig.load(config, {"output": output})
+        settings = _EitherConfig.load(config, {"output": output})
         store, input_store = settings.output_store, settings.input_store
     elif output:
         store, input_store = Store.at(output), None

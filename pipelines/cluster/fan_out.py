@@ -36,9 +36,14 @@ def fan_out(
     estimate_seconds: Callable[[Item], float],
     demand: Demand,
     check: NodeCheck,
+    may_shrink: bool = False,
 ) -> Iterator[list[Result]]:
-    """Yield the items' results, a block at a time, as they finish."""
-    workers = wait_for_workers(demand)
+    """Yield the items' results, a block at a time, as they finish.
+
+    With `may_shrink`, fewer workers than were asked for will do.
+    """
+    workers = wait_for_workers(demand._replace(workers=None) if may_shrink else demand)
+    workers = min(workers, demand.workers or workers)
     waiting = deque(pack(items, [estimate_seconds(item) for item in items], workers))
     function, starts = pickle.dumps(calls.do), counter_of_starts()
     runner = BlockRunner(function, demand.timeout_seconds, check, starts, _STARTS_PER_BLOCK)

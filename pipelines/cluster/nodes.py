@@ -43,18 +43,24 @@ class NodeCheck:
 
     version: str
     visible: tuple[tuple[Store, str], ...]
-    """Files, as a store and a key each."""
+    """Files, as a store and a key each. One of each store will do, as others may be deleted."""
     fence: Fence | None = None
 
     def problem(self) -> str | None:
         """What is wrong with the node that this runs on."""
         if product_version() != self.version:
             return f"has nightfuse {product_version()}, and the driver has {self.version}"
+        seen: set[str] = set()
+        unseen: dict[str, StorageError] = {}
         for store, key in self.visible:
             try:
-                store.stat(key)
+                if store.url not in seen:
+                    store.stat(key)
+                    seen.add(store.url)
             except StorageError as error:
-                return f"{error}; every node needs the same shared folders or credentials"
+                unseen.setdefault(store.url, error)
+        for url in unseen.keys() - seen:
+            return f"{unseen[url]}; every node needs the same shared folders or credentials"
         return None
 
     def require_of_all_nodes(self, demand: Demand) -> None:

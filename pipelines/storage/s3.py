@@ -39,10 +39,10 @@ class S3Store(Store):
     def filesystem(self) -> Any:
         return _tuned(super().filesystem())
 
-    def abort_uploads(self) -> None:
+    def abort_uploads(self, folder: str) -> None:
         bucket, prefix = self._folder()
         with suppress(OSError):  # Listing uploads is a right of its own.
-            found = self._call("list_multipart_uploads", Bucket=bucket, Prefix=prefix)
+            found = self._call("list_multipart_uploads", Bucket=bucket, Prefix=f"{prefix}{folder}/")
             for upload in found.get("Uploads", ()):
                 key, number = upload["Key"], upload["UploadId"]
                 self._call("abort_multipart_upload", Bucket=bucket, Key=key, UploadId=number)

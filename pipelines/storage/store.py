@@ -121,7 +121,7 @@ class Store:
             for _ in pool.map(self.delete, keys):
                 pass
 
-    def abort_uploads(self) -> None:
+    def abort_uploads(self, folder: str) -> None:
         """Drop the parts of uploads that were never finished, where a listing hides them."""
 
     def filesystem(self) -> fsspec.AbstractFileSystem:
@@ -181,7 +181,8 @@ class Store:
         except StorageError:
             raise
         except Exception as error:  # Each client has its own, with no common root.
-            failure = f"cannot {verb} {self.locate(key)}"
+            below = verb == "list" and getattr(error, "filename", None)  # A folder further down.
+            failure = f"cannot {verb} {below or self.locate(key)}"
             if isinstance(error, FileNotFoundError) and "bucket does not" not in str(error):
                 raise MissingError(f"{failure}: it does not exist") from error
             raise StorageError(f"{failure}: {first_line(error)}") from error

@@ -8,6 +8,7 @@ from pipelines import fuse_archive
 from pipelines.cameras import CameraPatterns
 from pipelines.storage import Store
 from support.images import encoded, read_image, read_rows, texture
+from support.nights import Night, in_this_process
 
 GROUND = 7000 + 2 * cv2.GaussianBlur(texture(96, 128), (0, 0), 3).astype(np.uint16)
 
@@ -68,3 +69,11 @@ def test_a_survey_changes_only_on_request(tmp_path, connected):
 )
 def test_a_pattern_names_the_camera(pattern, scene, camera):
     assert CameraPatterns([pattern]).camera_of(scene) == camera
+
+
+def test_a_run_of_bad_frames_does_not_block_its_camera(tmp_path):
+    night = Night(tmp_path, [f"{n:02}" for n in range(40)], method="average", metrics="none")
+    for number in range(30):
+        night.input.publish(f"ir/{number:02}.png", b"")
+    with in_this_process():
+        assert night.run(camera="*").fused == 10

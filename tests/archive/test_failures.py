@@ -103,6 +103,17 @@ def test_a_node_with_other_code_or_without_the_files_is_refused(tmp_path):
         run_fragile(["a"], check=NodeCheck(product_version(), ((Store.at(tmp_path), "marker"),)))
 
 
+def test_one_file_of_each_store_shows_that_a_node_sees_it(tmp_path):
+    store = write_pairs(tmp_path)
+    assert NodeCheck(product_version(), ((store, "deleted"), (store, "ir/a.png"))).problem() is None
+
+
+def test_a_run_that_is_under_way_makes_do_with_fewer_workers():
+    calls, check = Calls(workers.misbehave, None), NodeCheck(product_version(), ())
+    demand = Demand(workers=9, wait_seconds=0)
+    assert list(fan_out(calls, ["a"], lambda _: 0, demand, check, may_shrink=True)) == [["A"]]
+
+
 def test_blocks_hold_every_item_and_shrink_toward_the_end():
     blocks = list(pack(range(1000), [0.1] * 1000, workers=2))
     assert [item for block in blocks for item in block] == list(range(1000))

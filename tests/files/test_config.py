@@ -73,3 +73,10 @@ def test_a_method_flag_chooses_among_the_variants(load):
 def test_a_wrong_file_is_named_with_the_cause(load, text, encoding, cause):
     with pytest.raises(SettingsError, match=rf"job\.toml: .*{cause}"):
         load(text, encoding)
+
+
+def test_a_method_flag_passes_over_the_files_settings_for_other_methods(tmp_path):
+    file = tmp_path / "night.toml"
+    file.write_text('input = "in"\noutput = "out"\nmethod = "sr"\nset.max_atoms = 8')
+    assert FuseConfig.load(str(file), {"method": ["maximum"]}).set == {}
+    assert FuseConfig.load(str(file), {"method": ["maximum", "sr"]}).set == {"max_atoms": 8}

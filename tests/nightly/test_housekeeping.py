@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from pipelines import ledger, runs
+from pipelines import ledger, runs, score_archive
 from support.commands import assert_refused, nightfuse
 from support.nights import Night
 
@@ -62,10 +62,29 @@ def test_a_linked_folder_that_is_not_mounted_has_lost_nothing(tmp_path):
 
 
 def test_what_dead_runs_left_is_removed(night):
-    night.output.publish("staging/0123-4567/0-0", b"a tile")
+    night.output.publish(f"staging/{'0' * 16}-{'1' * 20}-{'2' * 20}/64-0-0", b"a tile")
     night.output.publish(f"fused/average/.{'0' * 16}.partial", b"half")
     assert night.run().current == 3
     night.assert_like_a_fresh_run()
+
+
+def test_users_own_files_in_the_output_are_no_leftovers(night):
+    own = ["staging/ir/1.png", f"other-job/.{'0' * 16}.partial"]
+    for key in own:
+        night.output.publish(key, b"mine")
+    night.run(force=True, prune=True)
+    assert set(own) <= night.output.list().keys()
+    assert_refused(
+        nightfuse("fuse", night.output.locate("staging"), night.output.url), "written to"
+    )
+
+
+def test_pruning_never_deletes_another_tools_image(night):
+    night.output.publish("fused/theirs/b.png", night.output.read("fused/average/b.png"))
+    score_archive(night.input.url, night.output.locate("fused/theirs"), night.output.url)
+    night.input.delete("ir/b.png")
+    assert night.run(prune=True).pruned == 2
+    assert "fused/theirs/b.png" in night.output.list()
 
 
 def test_history_is_compacted_and_still_rebuilds_the_table(night, monkeypatch):
