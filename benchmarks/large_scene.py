@@ -62,17 +62,26 @@ def through_s3(scene: Path, side: int, targets: Targets) -> None:
 
 def beside_gdal(scene: Path, folder: Path, targets: Targets) -> None:
     flags = ["--task=pansharpen", "--method=gram-schmidt", "--metrics=none"]
-    ours = watch_job(str(scene), str(folder / "ours"), *flags).seconds
+    job = watch_job(str(scene), str(folder / "ours"), *flags).seconds
+    sources = [scene / "pan.tif", scene / "ms.tif"]
+    alone = _seconds_of("nightfuse", "scene", *sources, "-o", folder / "alone.tif", *flags)
     options = [
         f"{key.upper()}={value}" for key, value in (COG_OPTIONS | {"num_threads": 2}).items()
     ]
     command = ["gdal_pansharpen.py", "-q", "-of", "COG", "-threads", "2"]
     command += [word for option in options for word in ("-co", option)]
+    theirs = _seconds_of(*command, *sources, folder / "gdal.tif")
+    print(
+        f"disk to disk: gdal_pansharpen {theirs:.1f} s, `scene` {alone:.1f} s, `fuse` {job:.1f} s"
+    )
+    targets.at_least("  `scene`, times the speed of gdal_pansharpen", theirs / alone, 1)
+    targets.at_least("  `fuse`, which starts Ray and stages tiles", theirs / job, 1)
+
+
+def _seconds_of(*command: str | Path) -> float:
     started = time.perf_counter()
-    subprocess.run([*command, scene / "pan.tif", scene / "ms.tif", folder / "gdal.tif"], check=True)
-    theirs = time.perf_counter() - started
-    print(f"gram-schmidt, disk to disk: {ours:.1f} s; gdal_pansharpen: {theirs:.1f} s")
-    targets.at_least("  times the speed of gdal_pansharpen", theirs / ours, 1)
+    subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
+    return time.perf_counter() - started
 
 
 def main(*sides: int) -> None:

@@ -13,9 +13,10 @@ from numpy.typing import ArrayLike, NDArray
 from fusion.colour import luminance
 from fusion.errors import InputError
 from fusion.metrics import GREY_METRICS, measure, select_metrics
+from fusion.pansharpen.consistency import Consistency
 from fusion.ranges import Range, nominal_range
 from fusion.scene import Scene
-from fusion.sources import Source, as_source, fill_gaps, survey_regions
+from fusion.sources import Image, Source, as_source, fill_gaps, survey_regions
 from fusion.tiles import cut_tiles
 
 Scores = dict[str, float | None]
@@ -35,39 +36,31 @@ def score_scene(scene: Scene, fused: ArrayLike | Source, metrics: Iterable[str])
         return {}
     value_range = _range_of_result(scene, result)
     scores: Scores = dict.fromkeys(metrics)
-    if not scores.keys().isdisjoint(GREY_METRICS):
-        scores |= _grey_scores(scene, result, value_range, metrics)
-    if scene.task.sharpens and result.bands == scene.bands:
-        scores |= _consistency(scene, result, value_range)
-    return scores
+    in_grey = not scores.keys().isdisjoint(GREY_METRICS)
+    spectra = Consistency() if scene.task.sharpens and result.bands == scene.bands else None
+    halo, has_gaps = math.ceil(2 * scene.halo_unit) if spectra else 0, False
+    with _scratch((len(scene.sources) + 2 if in_grey else 0, *scene.shape)) as planes:
+        # One pass serves both kinds of metric, since the sources may be in a bucket.
+        for tile in cut_tiles(scene.shape, _TILE_SIDE, halo=halo):
+            values, known = result.read(tile.read)
+            if spectra:
+                bands = value_range.to_unit(fill_gaps([values], known)[0].transpose(2, 0, 1))
+                spectra.add(bands, scene.read(tile.read)[1], tile.keep)
+            if in_grey:
+                window = scene.read_on_grid(tile.write)[1]
+                valid = window.valid if known is None else window.valid & known[tile.keep]
+                grey = luminance(value_range.to_unit(values[tile.keep]))
+                planes[:, *tile.write] = [*map(_as_levels, [*window.planes, grey]), valid]
+                has_gaps |= not valid.all()
+        if in_grey:
+            mask = planes[-1].view(bool) if has_gaps else None
+            scores |= measure(list(planes[:-2]), planes[-2], metrics, mask)
+    return scores | (spectra.scores() if spectra else {})
 
 
-def _grey_scores(
-    scene: Scene, result: Source, value_range: Range, metrics: Iterable[str]
-) -> Scores:
-    with _scratch((len(scene.sources) + 2, *scene.shape)) as planes:
-        *levels, valid = planes
-        has_gaps = False
-        for region, _ in cut_tiles(scene.shape, _TILE_SIDE):
-            window, (values, known) = scene.read_on_grid(region)[1], result.read(region)
-            plane = luminance(value_range.to_unit(values))
-            valid[region] = window.valid if known is None else window.valid & known
-            has_gaps |= not valid[region].all()
-            for target, unit in zip(levels, [*window.planes, plane], strict=True):
-                with np.errstate(invalid="ignore"):  # What an invalid pixel becomes is not read.
-                    target[region] = _GREY_LEVELS.from_unit(unit, planes.dtype)
-        return measure(levels[:-1], levels[-1], metrics, valid.view(bool) if has_gaps else None)
-
-
-def _consistency(scene: Scene, result: Source, value_range: Range) -> Scores:
-    from fusion.pansharpen.consistency import Consistency
-
-    consistency = Consistency()
-    for tile in cut_tiles(scene.shape, _TILE_SIDE, halo=math.ceil(2 * scene.halo_unit)):
-        values, valid = result.read(tile.read)
-        planes = value_range.to_unit(fill_gaps([values], valid)[0].transpose(2, 0, 1))
-        consistency.add(planes, scene.read(tile.read)[1], tile.keep)
-    return consistency.scores()
+def _as_levels(plane: NDArray[np.float32]) -> Image:
+    with np.errstate(invalid="ignore"):  # What an invalid pixel becomes is not read.
+        return _GREY_LEVELS.from_unit(plane, np.dtype(np.uint8))
 
 
 def _range_of_result(scene: Scene, result: Source) -> Range:

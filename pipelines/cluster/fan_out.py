@@ -83,7 +83,9 @@ def _run_wave(
     _configure_ray_data(demand)
     rows = [{"name": name, "items": pickle.dumps(block)} for name, block in wave.items()]
     dataset = ray.data.from_items(rows, override_num_blocks=len(rows))
-    batches = _mapped(dataset, runner, demand, workers).iter_batches(
+    if demand.workers:  # Ray Data warns of a pool that is larger than its input.
+        demand = demand._replace(workers=min(demand.workers, len(rows)))
+    batches = _mapped(dataset, runner, demand, min(workers, len(rows))).iter_batches(
         batch_size=None, batch_format="pyarrow", prefetch_batches=0
     )
     try:

@@ -30,7 +30,9 @@ def open_picture(
     from pipelines.images.rasters import open_raster
 
     with blaming(store.locate(key)):
-        return open_raster(lambda: store.open(key, version), store.locate(key), driver, reading)
+        return open_raster(
+            lambda: store.open(key, version, size), store.locate(key), driver, reading
+        )
 
 
 def decode(data: bytes, name: str, reading: Reading | None = None) -> Picture:

@@ -47,7 +47,8 @@ def write_cog(
     (rows, cols), scene, plain = engine.shape, engine.scene, file.with_name("plain.tif")
     nodata = _storable(heritage.nodata, scene.dtype)
     profile = {"height": rows, "width": cols, "count": scene.bands, "dtype": scene.dtype}
-    profile |= {"tiled": True, "bigtiff": "if_safer", "photometric": "minisblack", "nodata": nodata}
+    profile |= {"bigtiff": "if_safer", "photometric": "minisblack", "nodata": nodata}
+    profile |= {"tiled": True, "blockxsize": 512, "blockysize": 512, "interleave": "band"}
     if place := heritage.georeference:
         transform = place.transform @ place.transform.scale(1 / engine.method.scale)
         profile |= {"crs": place.crs, "transform": transform}

@@ -23,7 +23,7 @@ def is_partial(key: str) -> bool:
 
 
 class LocalStore(Store):
-    def open(self, key: str, version: str | None = None) -> RangeReader:
+    def open(self, key: str, version: str | None = None, size: int = 0) -> RangeReader:
         with self._explaining("read", key):
             file = self._path(key).open("rb")
 

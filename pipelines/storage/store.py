@@ -12,7 +12,8 @@ import fsspec
 from pipelines.errors import ChangedError, MissingError, StorageError, first_line
 from pipelines.storage.reader import RangeReader
 
-_BLOCK_BYTES = 256 * 1024
+_SMALL_BLOCKS, _LARGE_BLOCKS = (2**18, 32), (2**20, 16)  # Bytes, and how many are kept.
+_LARGE_FILE_BYTES = 64 * 2**20
 _ONE_REQUEST_BYTES = 32 * 2**20
 _DELETES_AT_ONCE = 8
 _VERSION_FIELDS = ("ETag", "etag", "generation")
@@ -82,12 +83,15 @@ class Store:
         self._require(key, found, version)
         return data
 
-    def open(self, key: str, version: str | None = None) -> RangeReader:
-        """A file of which only the parts that are read are fetched."""
+    def open(self, key: str, version: str | None = None, size: int = 0) -> RangeReader:
+        """A file of which only the parts that are read are fetched: larger ones, if it is large."""
+        block, kept = _LARGE_BLOCKS if size > _LARGE_FILE_BYTES else _SMALL_BLOCKS
         with self._explaining("read", key):
             filesystem, path = self._resolve(key)
             # The default reads 50 MiB ahead. s3fs also refuses to mix two versions of an object.
-            file = filesystem.open(path, block_size=_BLOCK_BYTES, cache_type="blockcache")
+            file = filesystem.open(
+                path, block_size=block, cache_type="blockcache", cache_options={"maxblocks": kept}
+            )
             details = getattr(file, "details", None) or filesystem.info(path)
         self._require(key, version_of(details), version)
         return RangeReader(file, lambda: self._explaining("read", key))

@@ -93,7 +93,7 @@ class Clip:
     @contextmanager
     def _opened(self) -> Iterator[tuple[Any, Any]]:
         with (
-            self.file.store.open(self.file.key, self.file.version) as file,
+            self.file.store.open(self.file.key, self.file.version, self.file.size) as file,
             blaming(str(self.file)),
         ):
             try:

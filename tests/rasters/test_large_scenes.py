@@ -76,17 +76,33 @@ def remote_raster(bucket, tmp_path, monkeypatch):
     return store, picture.pages[0], pixels
 
 
-def test_only_the_needed_windows_are_fetched(remote_raster, monkeypatch):
+@pytest.fixture
+def fetched(monkeypatch):
+    """The size of each range that is read from S3."""
     import s3fs.core
 
-    _, source, pixels = remote_raster
-    fetch, fetched = s3fs.core._fetch_range, []
+    fetch, sizes = s3fs.core._fetch_range, []
 
     def counting(*arguments, **options):
-        fetched.append(len(data := fetch(*arguments, **options)))
+        sizes.append(len(data := fetch(*arguments, **options)))
         return data
 
     monkeypatch.setattr(s3fs.core, "_fetch_range", counting)
+    return sizes
+
+
+def test_a_large_file_is_fetched_in_fewer_requests(remote_raster, fetched, monkeypatch):
+    store, _, pixels = remote_raster
+    monkeypatch.setattr("pipelines.storage.store._LARGE_FILE_BYTES", 2**20)
+    picture = open_picture(
+        store, "big.tif", store.stat("big.tif").size, Reading(most_values_held=0)
+    )
+    assert_array_equal(picture.pages[0].read(np.s_[0:2048, 0:2048]).values[..., 0], pixels)
+    assert len(fetched) < 16  # In small blocks, it takes more than 32.
+
+
+def test_only_the_needed_windows_are_fetched(remote_raster, fetched):
+    _, source, pixels = remote_raster
     window = np.s_[1000:1100, 600:700]
     assert_array_equal(source.read(window).values[..., 0], pixels[window])
     assert 0 < sum(fetched) <= 2**20
