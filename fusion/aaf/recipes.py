@@ -84,7 +84,7 @@ _ON_THE_FUSED_IMAGE = (
 )
 RECIPES: dict[str, dict[str, Any]] = {
     "quick": _ON_THE_FUSED_IMAGE,
-    "tuned": _ON_THE_FUSED_IMAGE | {"steps": 9000, "validations": 10},
+    "tuned": _ON_THE_FUSED_IMAGE | {"steps": 36_000, "validations": 10},
     # What the paper leaves open is filled in from DIDFuse, whose stated settings it shares.
     "paper": {
         "width": 64,
