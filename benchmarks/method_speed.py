@@ -11,9 +11,9 @@ from sklearn.decomposition import MiniBatchDictionaryLearning
 import fusion
 from benchmarks.common import Targets, best_seconds, read_scenes
 from benchmarks.scoring import show_row, ten_tno_pairs
+from fusion.arrays import Floats
 from fusion.catalogue import suits
 from fusion.sources import Image
-from fusion.sparse.codes import Floats
 from fusion.sparse.dictionary import Dictionary
 from fusion.sparse.learning.common import root_mean_square
 from fusion.sparse.learning.recipes import make_recipe

@@ -10,9 +10,10 @@ from sklearn.linear_model import orthogonal_mp_gram
 import fusion
 from benchmarks.common import Targets, best_seconds, read_scenes
 from benchmarks.spams_peer import time_spams
+from fusion.arrays import Floats
 from fusion.scene import Scene
 from fusion.sparse.dictionary import load_dictionary
-from fusion.sparse.omp import Floats, Pursuit, omp
+from fusion.sparse.omp import Pursuit, omp
 from fusion.sparse.patches import sample_patches
 
 MAX_ATOMS = 8

@@ -8,11 +8,9 @@ from functools import reduce
 
 import cv2
 import numpy as np
-from numpy.typing import NDArray
 
+from fusion.arrays import Floats
 from fusion.compiled import kernel
-
-Floats = NDArray[np.float32]
 
 LIKENESS_RADIUS = 2
 DETAIL_RADIUS = 24

@@ -6,8 +6,9 @@ from coordinates in the whole scene, so a pixel's value is the same in whichever
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from typing import Self
 
+import affine
 import cv2
 import numpy as np
 from numpy.typing import NDArray
@@ -25,40 +26,37 @@ _LONGEST_SIDE = 16_000  # OpenCV addresses pixels with 16 bits.
 EDGE_REACH = 0.5  # Source pixels beyond its edge that a source still counts as covering.
 
 
-@dataclass(frozen=True)
-class Affine:
-    """``x' = a x + b y + c`` and ``y' = d x + e y + f``."""
+class Affine(affine.Affine):
+    """``x' = a x + b y + c`` and ``y' = d x + e y + f``, between pixel grids or onto a map."""
 
-    a: float = 1
-    b: float = 0
-    c: float = 0
-    d: float = 0
-    e: float = 1
-    f: float = 0
+    def __init__(
+        self, a: float = 1, b: float = 0, c: float = 0, d: float = 0, e: float = 1, f: float = 0
+    ) -> None:
+        super().__init__(a, b, c, d, e, f)
 
     @classmethod
-    def stretching(cls, shape: Shape, onto: Shape) -> "Affine":
+    def stretching(cls, shape: Shape, onto: Shape) -> Self:
         return cls(a=onto[1] / shape[1], e=onto[0] / shape[0])
 
     @classmethod
     def between_centres(cls, matrix: NDArray[np.floating]) -> "Affine":
         """From the usual 2x3 matrix, for which the centres of pixels are at whole numbers."""
-        return cls(c=0.5, f=0.5) @ cls(*map(float, matrix.flat)) @ cls(c=-0.5, f=-0.5)
+        return cls(c=0.5, f=0.5) @ cls(*matrix.flat) @ cls(c=-0.5, f=-0.5)
 
     @property
     def matrix(self) -> NDArray[np.float64]:
-        return np.array([[self.a, self.b, self.c], [self.d, self.e, self.f], [0, 0, 1]], float)
+        return np.reshape(self[:], (3, 3))
 
     @property
     def step(self) -> float:
         """How far the output moves when the input moves by one, on average."""
-        return math.sqrt(abs(self.a * self.e - self.b * self.d))
+        return math.sqrt(abs(self.determinant))
 
     def inverse(self) -> "Affine":
-        return Affine(*np.linalg.inv(self.matrix)[:2].ravel().tolist())
+        return ~self
 
-    def __matmul__(self, first: "Affine") -> "Affine":
-        return Affine(*(self.matrix @ first.matrix)[:2].ravel().tolist())
+    def __matmul__(self, first: "Affine") -> "Affine":  # type: ignore[override]
+        return Affine(*super().__matmul__(first)[:6])
 
     def __call__(self, x: Coordinates, y: Coordinates) -> tuple[Coordinates, Coordinates]:
         if self.b == self.d == 0:  # A row stays a row, which saves most of the work.

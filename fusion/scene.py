@@ -7,19 +7,12 @@ from dataclasses import dataclass, replace
 import cv2
 import numpy as np
 
-from fusion.colour import Floats, luminance
+from fusion.arrays import Floats, Mask
+from fusion.colour import luminance
 from fusion.method import Coarse, Window
 from fusion.ranges import Range
 from fusion.resampling import EDGE_REACH, Affine, placed
-from fusion.sources import (
-    SURVEY_PIXELS,
-    Image,
-    Mask,
-    Source,
-    both,
-    fill_gaps,
-    survey_regions,
-)
+from fusion.sources import SURVEY_PIXELS, Image, Source, both, fill_gaps, survey_regions
 from fusion.tasks import Task
 from fusion.tiles import Region, Shape, cut_tiles, shape_of, whole
 

@@ -8,11 +8,11 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from fusion.arrays import Mask
 from fusion.errors import InputError
 from fusion.tiles import Region, Shape, whole
 
 Image = NDArray[Any]
-Mask = NDArray[np.bool_]
 
 SURVEY_PIXELS = 2048**2
 _SURVEY_WINDOWS_PER_SIDE = 4

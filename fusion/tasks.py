@@ -4,10 +4,10 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+from fusion.arrays import Floats
 from fusion.colour import (
     DETAIL_RADIUS,
     LIKENESS_RADIUS,
-    Floats,
     add_detail,
     blend_by_exposure,
     blend_by_likeness,

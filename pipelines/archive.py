@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from fusion.errors import SettingsError
 from fusion.tasks import TASKS, Task
-from pipelines.cameras import CameraPatterns
+from pipelines.camera_patterns import CameraPatterns
 from pipelines.config import ArchiveConfig
 from pipelines.errors import StorageError
 from pipelines.garbage import collector_paused

@@ -11,7 +11,8 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from fusion.colour import Floats, luminance
+from fusion.arrays import Floats
+from fusion.colour import luminance
 from pipelines.storage import Store
 
 SCENES = 8

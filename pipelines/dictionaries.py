@@ -9,12 +9,12 @@ import numpy as np
 import pydantic
 from PIL import Image
 
+from fusion.arrays import Floats
 from fusion.errors import InputError, SettingsError
 from fusion.method import Window
-from fusion.sparse.codes import Floats
 from fusion.sparse.dictionary import Dictionary
 from fusion.sparse.learning.mosaic import mosaic
-from fusion.sparse.learning.recipes import Recipe, make_recipe
+from fusion.sparse.learning.recipes import LearnerSettings, make_recipe
 from pipelines.archive import SceneFiles, SceneReader, open_archive
 from pipelines.cluster.nodes import NodeCheck, product_version, require_lasting
 from pipelines.cluster.session import Demand, ray_session
@@ -99,7 +99,7 @@ class _Sample(NamedTuple):
 @dataclass(frozen=True)
 class _Sampler:
     reader: SceneReader
-    recipe: Recipe
+    recipe: LearnerSettings
     count: int
 
     def sample(self, scene: SceneFiles) -> _Sample:

@@ -10,7 +10,6 @@ from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 from pipelines.archive import SceneFiles
-from pipelines.cameras import decode_survey, encode_survey
 from pipelines.errors import ChangedError, StorageError
 from pipelines.housekeeping import STAGING
 from pipelines.opening import start_rendering
@@ -19,6 +18,7 @@ from pipelines.rendering import Piece, Rendered, Rendering, Survey
 from pipelines.rows import RowMaker
 from pipelines.sources import File, Stills
 from pipelines.storage import Store
+from pipelines.survey_files import decode_survey, encode_survey
 from pipelines.table import Row
 
 if TYPE_CHECKING:

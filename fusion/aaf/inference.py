@@ -10,7 +10,8 @@ from fusion.aaf import kernels
 from fusion.aaf.architecture import HALO, MERGES, REDUCTION
 from fusion.aaf.kernels import BLOCK, POINTS, SPAN, TAPS_TO_POINTS
 from fusion.aaf.pooling import Context, pixel_shares, pooled_rows
-from fusion.aaf.weights import Bottleneck, Floats, Layer, Stage, Weights
+from fusion.aaf.weights import Bottleneck, Layer, Stage, Weights
+from fusion.arrays import AnyFloats
 from fusion.method import Plane, Window
 from fusion.sparse.simd import aligned_zeros
 
@@ -20,7 +21,7 @@ _ENCODER_MARGIN = 2 * (HALO - 1)
 
 
 class _Surveyed(NamedTuple):
-    planes: Floats
+    planes: AnyFloats
     context: Context
     fused: Plane
 
@@ -31,7 +32,7 @@ class _Room:
     def __init__(self) -> None:
         self._floats = aligned_zeros(0)
 
-    def __call__(self, *shape: int) -> Floats:
+    def __call__(self, *shape: int) -> AnyFloats:
         if self._floats.size < (size := math.prod(shape)):
             self._floats = aligned_zeros(size)
         return self._floats[:size].reshape(shape)
@@ -41,14 +42,14 @@ class _Convolution:
     """A 3x3 layer, with its weights laid out in the order that the kernel reads them."""
 
     def __init__(
-        self, layer: Layer, edges: Floats | None = None, *, use_tanh: bool = False
+        self, layer: Layer, edges: AnyFloats | None = None, *, use_tanh: bool = False
     ) -> None:
         self._use_tanh, self._has_edges = use_tanh, edges is not None
         self._taps = self._in_blocks(np.einsum("py,oiyx->opix", TAPS_TO_POINTS, layer.taps))
         self._mixing = self._in_blocks(layer.bias if edges is None else np.c_[edges, layer.bias])
         self._edges, self._result, self._spectra, self._products = (_Room() for _ in range(4))
 
-    def __call__(self, maps: Floats, result: Floats | None = None) -> Floats:
+    def __call__(self, maps: AnyFloats, result: AnyFloats | None = None) -> AnyFloats:
         """Without a `result` to fill, give one that lasts until the next call."""
         rows, channels, cols = maps.shape
         edges = self._edges(rows - 2, channels if self._has_edges else 0, cols - 2)
@@ -60,7 +61,7 @@ class _Convolution:
         return result
 
     @staticmethod
-    def _in_blocks(weights: Floats) -> Floats:
+    def _in_blocks(weights: AnyFloats) -> AnyFloats:
         flat = np.pad(weights.reshape(len(weights), -1), [(0, -len(weights) % BLOCK), (0, 0)])
         return flat.reshape(-1, BLOCK, flat.shape[1]).mT.astype(np.float32, order="C")
 
@@ -103,7 +104,7 @@ class CpuInference:
             self._surveyed = _Surveyed(planes.copy(), context.copy(), fused)
         return context
 
-    def fuse(self, planes: Floats, context: Context) -> Plane:
+    def fuse(self, planes: AnyFloats, context: Context) -> Plane:
         last, self._surveyed = self._surveyed, None
         if last and np.array_equal(last.context, context) and np.array_equal(last.planes, planes):
             return last.fused
@@ -118,7 +119,7 @@ class CpuInference:
             strip[:] = self._decode(self._merge(features, context))[:, : strip.shape[1]]
         return fused
 
-    def _encode(self, padded: Floats, features: Floats) -> None:
+    def _encode(self, padded: AnyFloats, features: AnyFloats) -> None:
         """Fill in both structure maps, and the sums of the modal, deep and shallow maps."""
         for source, plane in enumerate(padded):
             shallow = self._shallow(self._stem(plane[: features.shape[1] + _ENCODER_MARGIN, None]))
@@ -131,7 +132,9 @@ class CpuInference:
                 else:
                     total += maps
 
-    def _merge(self, features: Floats, context: Context, shares: Floats | None = None) -> Floats:
+    def _merge(
+        self, features: AnyFloats, context: Context, shares: AnyFloats | None = None
+    ) -> AnyFloats:
         """Merge the five maps into the first. Given `shares`, find the context on the way."""
         merged, *others = features
         for merge, other, pooled in zip(self._merges, others, context, strict=True):
@@ -146,16 +149,16 @@ class CpuInference:
             _attend(merged, other, merge, pooled)
         return merged
 
-    def _decode(self, merged: Floats) -> Plane:
+    def _decode(self, merged: AnyFloats) -> Plane:
         return np.divide(1 + self._output(merged)[:, 0], 2, dtype=np.float32)
 
 
-def _with_margin(planes: Floats) -> Floats:
+def _with_margin(planes: AnyFloats) -> AnyFloats:
     margined = np.pad(planes, [(0, 0), (HALO, HALO), (HALO, HALO)], mode="edge")
     return np.ascontiguousarray(_widened(margined, _ENCODER_MARGIN, "edge"))
 
 
-def _widened(array: Floats, margin: int, mode: Literal["constant", "edge"]) -> Floats:
+def _widened(array: AnyFloats, margin: int, mode: Literal["constant", "edge"]) -> AnyFloats:
     """Pad on the right, so that the features are whole spans and the result at least one."""
     cols = array.shape[-1] - margin
     lacking = max(-cols % SPAN, 2 * SPAN - cols)
@@ -163,8 +166,12 @@ def _widened(array: Floats, margin: int, mode: Literal["constant", "edge"]) -> F
 
 
 def _attend(
-    first: Floats, second: Floats, stages: list[Stage], pooled: Floats, shares: Floats | None = None
-) -> Floats:
+    first: AnyFloats,
+    second: AnyFloats,
+    stages: list[Stage],
+    pooled: AnyFloats,
+    shares: AnyFloats | None = None,
+) -> AnyFloats:
     """Take the merged maps' means by `shares`, or without them merge into `first`."""
     rows, width, cols = first.shape
     narrow = width // REDUCTION
@@ -182,6 +189,6 @@ def _attend(
     return means
 
 
-def _through(branch: Bottleneck, means: Floats) -> Floats:
+def _through(branch: Bottleneck, means: AnyFloats) -> AnyFloats:
     hidden = np.maximum(branch.reduce.taps @ means + branch.reduce.bias, 0)
     return branch.expand.taps @ hidden + branch.expand.bias

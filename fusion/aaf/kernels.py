@@ -9,7 +9,7 @@ import numpy as np
 from numba.extending import register_jitable
 
 from fusion.aaf.architecture import LEAK
-from fusion.aaf.weights import Floats
+from fusion.arrays import AnyFloats
 from fusion.compiled import kernel
 from fusion.sparse.simd import REGISTER, load, splat, store, total, where_greater
 
@@ -46,7 +46,9 @@ def _tanh(x: Any) -> Any:
 
 
 @register_jitable(forceinline=True)
-def _accumulate(sums: Any, pixels: Any, weights: Floats, block: int, tap: int | np.uint64) -> Any:
+def _accumulate(
+    sums: Any, pixels: Any, weights: AnyFloats, block: int, tap: int | np.uint64
+) -> Any:
     return (
         sums[0] + pixels * splat(weights[block, tap, 0], SPAN),
         sums[1] + pixels * splat(weights[block, tap, 1], SPAN),
@@ -57,14 +59,14 @@ def _accumulate(sums: Any, pixels: Any, weights: Floats, block: int, tap: int | 
 
 @kernel(allocates=False)
 def convolve(
-    maps: Floats,
-    taps: Floats,
-    edges: Floats,
-    mixing: Floats,
+    maps: AnyFloats,
+    taps: AnyFloats,
+    edges: AnyFloats,
+    mixing: AnyFloats,
     use_tanh: bool,
-    result: Floats,
-    spectra: Floats,
-    products: Floats,
+    result: AnyFloats,
+    spectra: AnyFloats,
+    products: AnyFloats,
 ) -> None:
     """Fill `result` with a 3x3 convolution of `maps` plus a 1x1 of `edges`, activated.
 
@@ -106,7 +108,7 @@ def convolve(
 
 
 @register_jitable(forceinline=True)
-def _transform_band(maps: Floats, top: int, spectra: Floats) -> None:
+def _transform_band(maps: AnyFloats, top: int, spectra: AnyFloats) -> None:
     """Rows past the last repeat it. They cancel in the results that are kept."""
     rows, channels, cols = maps.shape
     for channel in range(channels):
@@ -129,7 +131,7 @@ def _transform_band(maps: Floats, top: int, spectra: Floats) -> None:
 
 
 @kernel(allocates=False)
-def sobel_magnitude(maps: Floats, result: Floats) -> None:
+def sobel_magnitude(maps: AnyFloats, result: AnyFloats) -> None:
     """Fill `result` with ``|gx| + |gy|``, which equals ``max(|gx + gy|, |gx - gy|)``."""
     rows, channels, cols = result.shape
     for row in range(rows):
@@ -156,14 +158,14 @@ def sobel_magnitude(maps: Floats, result: Floats) -> None:
 
 @kernel(allocates=False)
 def attend(
-    first: Floats,
-    second: Floats,
-    reduce: Floats,
-    expand: Floats,
+    first: AnyFloats,
+    second: AnyFloats,
+    reduce: AnyFloats,
+    expand: AnyFloats,
     overwrite: bool,
-    shares: Floats,
-    means: Floats,
-    scratch: Floats,
+    shares: AnyFloats,
+    means: AnyFloats,
+    scratch: AnyFloats,
 ) -> None:
     """Merge two maps through any number of attention stages (equations 4 and 5); none gives X + Y.
 
@@ -201,7 +203,7 @@ def attend(
 
 
 @register_jitable(forceinline=True)
-def _mix(channels: Floats, col: int, weights: Floats) -> Any:
+def _mix(channels: AnyFloats, col: int, weights: AnyFloats) -> Any:
     value = splat(weights[len(channels)], SPAN)
     for channel in range(len(channels)):
         value = value + splat(weights[channel], SPAN) * load(channels, (channel, col), SPAN)

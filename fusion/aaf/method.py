@@ -13,23 +13,26 @@ from fusion import models
 from fusion.aaf.architecture import HALO
 from fusion.aaf.inference import CpuInference
 from fusion.aaf.pooling import Context
-from fusion.aaf.weights import Floats, Weights, load_weights
+from fusion.aaf.weights import Weights, load_weights
+from fusion.arrays import AnyFloats
 from fusion.errors import InputError
 from fusion.method import Method, Plane, Sample, Window
+from fusion.stored_names import stored_as
 
 _SAME_LIGHT, _OTHER_LIGHT = 0.08, 0.2
 
 
-class Survey(NamedTuple):
+@stored_as("aaf")
+class AafContext(NamedTuple):
     attention: Context
-    levels: Floats
+    levels: AnyFloats
     """The mean of each source, for which that attention holds."""
 
 
 class Inference(Protocol):
     def survey(self, windows: Sequence[Window]) -> Context: ...
 
-    def fuse(self, planes: Floats, context: Context) -> Plane: ...
+    def fuse(self, planes: AnyFloats, context: Context) -> Plane: ...
 
 
 def inference_for(weights: Weights) -> Inference:
@@ -68,13 +71,13 @@ class AttentionFusion(Method):
         self.weights = load_weights(settings.weights, read_model)
         self.model_digest = self.weights.digest
 
-    def survey(self, sample: Sample) -> Survey:
+    def survey(self, sample: Sample) -> AafContext:
         windows = sample.windows()
         if (count := len(windows[0].planes)) != 2:
             raise InputError(f"aaf fuses two sources, but was given {count}")
-        return Survey(self._inference.survey(windows), _mean_levels(windows))
+        return AafContext(self._inference.survey(windows), _mean_levels(windows))
 
-    def adapt(self, context: Survey, sample: Sample) -> Survey:
+    def adapt(self, context: AafContext, sample: Sample) -> AafContext:
         """Fade to the scene's own attention as the light changes: noon's turns a night black."""
         windows = sample.windows()
         levels = _mean_levels(windows)
@@ -83,9 +86,9 @@ class AttentionFusion(Method):
             return context
         kept = np.float32(np.interp(change, [_SAME_LIGHT, _OTHER_LIGHT], [1, 0]))
         own = self._inference.survey(windows)
-        return Survey(kept * context.attention + (1 - kept) * own, levels)
+        return AafContext(kept * context.attention + (1 - kept) * own, levels)
 
-    def fuse(self, window: Window, context: Survey) -> Plane:
+    def fuse(self, window: Window, context: AafContext) -> Plane:
         return self._inference.fuse(window.planes, context.attention)
 
     @property
@@ -94,6 +97,6 @@ class AttentionFusion(Method):
         return _inference_of_thread(self.weights, threading.get_ident())
 
 
-def _mean_levels(windows: Sequence[Window]) -> Floats:
+def _mean_levels(windows: Sequence[Window]) -> AnyFloats:
     totals = np.sum([w.planes.sum((1, 2), float, where=w.valid) for w in windows], axis=0)
     return totals / max(sum(np.count_nonzero(window.valid) for window in windows), 1)

@@ -5,10 +5,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from fusion.aaf.weights import Floats
+from fusion.arrays import AnyFloats
 from fusion.method import Window
 
-Context = Floats
+Context = AnyFloats
 """(merges, stages, width): G(X) of equation 2, for each attention stage."""
 
 _MOST_POOLED_VALUES = 2**24  # In each of five maps: 340 MB, and a megapixel at width 16.
@@ -24,7 +24,7 @@ def pooled_rows(windows: Sequence[Window], width: int) -> slice:
     return slice(min(stride, len(windows[0].valid)) // 2, None, stride)
 
 
-def pixel_shares(windows: Sequence[Window], rows: slice) -> Floats:
+def pixel_shares(windows: Sequence[Window], rows: slice) -> AnyFloats:
     """(windows, rows, cols): each feature's share of a mean. They reach a pixel past a window."""
     valid = np.stack([np.pad(window.valid, 1, mode="edge")[rows] for window in windows])
     return valid / np.float32(np.count_nonzero(valid) or 1)

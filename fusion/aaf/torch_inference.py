@@ -9,7 +9,8 @@ from torch import Tensor, nn
 from fusion.aaf.architecture import MERGES
 from fusion.aaf.network import AdaptiveFusion, Network, with_margin
 from fusion.aaf.pooling import Context, pixel_shares, pooled_rows
-from fusion.aaf.weights import Floats, Weights
+from fusion.aaf.weights import Weights
+from fusion.arrays import AnyFloats
 from fusion.method import Plane, Window
 
 
@@ -43,11 +44,11 @@ class TorchInference:
         return context.cpu().numpy()
 
     @torch.inference_mode()
-    def fuse(self, planes: Floats, context: Context) -> Plane:
+    def fuse(self, planes: AnyFloats, context: Context) -> Plane:
         known = self._tensor(context)[..., None, None]
         pairs = with_margin(self._tensor(planes)[None])
         fused = self._network(pairs, lambda branch, _: known[self._places[branch]]).fused
         return fused[0, 0].cpu().numpy()
 
-    def _tensor(self, array: Floats) -> Tensor:
+    def _tensor(self, array: AnyFloats) -> Tensor:
         return torch.tensor(array, dtype=torch.float32, device=self._device)

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from fusion import models
 from fusion.aaf.architecture import MERGES, NORM_EPSILON, REDUCTION, SOBEL_SCALE, Architecture
+from fusion.arrays import AnyFloats
 from fusion.errors import SettingsError
 
 BUNDLED = ("tuned", "paper")
@@ -17,15 +18,14 @@ KIND = "set of AAF weights"
 _CHECKSUM = "sha256"
 
 Arrays = dict[str, NDArray[Any]]
-Floats = NDArray[np.floating[Any]]
 
 
 class Layer(NamedTuple):
     """A convolution with its batch norm folded in."""
 
-    taps: Floats
+    taps: AnyFloats
     """(outputs, inputs, 3, 3), or (outputs, inputs) for a 1x1 convolution."""
-    bias: Floats
+    bias: AnyFloats
 
 
 class Bottleneck(NamedTuple):
@@ -41,7 +41,7 @@ class Stage(NamedTuple):
 class SobelResidual(NamedTuple):
     residual: Layer
     """With the shortcut added to its centre taps."""
-    edges: Floats
+    edges: AnyFloats
 
 
 @dataclass(frozen=True, eq=False)

@@ -14,6 +14,7 @@ import numpy as np
 
 from fusion.colour import exposedness
 from fusion.method import Method, Plane, Sample, Window
+from fusion.stored_names import stored_as
 
 _LOCAL_LEVELS = 4
 _CELL = 2**_LOCAL_LEVELS
@@ -23,6 +24,7 @@ _OUTLIERS_PERCENT = 0.5
 _WIDEST_KNEE = 0.3
 
 
+@stored_as("exposure")
 class Tone(NamedTuple):
     offsets: Plane
     """What the deep levels add to the last local one, over the whole scene."""

@@ -15,6 +15,7 @@ import numpy as np
 
 from fusion.classic import filters
 from fusion.method import Method, Plane, Sample, Window
+from fusion.stored_names import stored_as
 
 _SCALES = (2, 4, 8, 16)
 _BASE_SIGMA = 64
@@ -29,6 +30,7 @@ class Level(NamedTuple):
     rest: Plane
 
 
+@stored_as("hybrid")
 class Weighting(NamedTuple):
     peaks: list[float]
     """For each level, the most by which the infrared's edges exceed the visible's."""

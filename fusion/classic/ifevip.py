@@ -19,6 +19,7 @@ from fusion.method import Method, Plane, Sample, Window
 from fusion.metrics.histograms import bits
 from fusion.resampling import Affine, placed
 from fusion.sources import ArraySource
+from fusion.stored_names import stored_as
 from fusion.tiles import Shape
 
 _SIDE, _LEAST_BLOCK = 512, 32
@@ -28,6 +29,7 @@ _BRIGHTEST_SHARE = 0.001
 _MOST_GAIN = 0.8
 
 
+@stored_as("ifevip")
 class Extraction(NamedTuple):
     background: Plane
     """Of the infrared, stretched over the whole scene."""

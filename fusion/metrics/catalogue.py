@@ -4,10 +4,11 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass
 from types import MappingProxyType
 
+from fusion.arrays import Mask
 from fusion.errors import unknown_name
 from fusion.metrics import detail, edges, features, fidelity, levels, perception, structure, targets
 from fusion.metrics.scene import Scene
-from fusion.metrics.tiles import Grey, Mask
+from fusion.metrics.tiles import Grey
 
 
 @dataclass(frozen=True)

@@ -10,8 +10,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from fusion.arrays import AnyFloats, Mask
 from fusion.compiled import kernel
-from fusion.metrics.tiles import Floats, Grey, Mask
+from fusion.metrics.tiles import Grey
 
 Waves = NDArray[np.complexfloating[Any, Any]]
 
@@ -24,7 +25,7 @@ _NOISE_MARGIN = (math.sqrt(math.pi / 2) + 2 * math.sqrt(2 - math.pi / 2)) / 1.7
 _NEGLIGIBLE_GAIN = 1e-12  # Smaller ones lead to denormal floats, which are very slow.
 
 
-def congruency_maps(planes: Sequence[Grey], valid: Mask) -> list[Floats]:
+def congruency_maps(planes: Sequence[Grey], valid: Mask) -> list[AnyFloats]:
     """For each plane, its congruency and the larger and the smaller moment, as (3, rows, cols)."""
     from scipy.fft import fft2, ifft2
 
@@ -42,7 +43,7 @@ def congruency_maps(planes: Sequence[Grey], valid: Mask) -> list[Floats]:
     return [_maps(sums.pop(0)).reshape(3, *valid.shape) for _ in planes]
 
 
-def _filter_bank(shape: tuple[int, ...]) -> Iterator[tuple[float, Floats]]:
+def _filter_bank(shape: tuple[int, ...]) -> Iterator[tuple[float, AnyFloats]]:
     """Each orientation's angle and its log-Gabor filters, (scales, rows, cols) in DFT order."""
     (down, shifted_down), (across, shifted_across) = map(_frequencies, shape)
     radius = np.hypot(down[:, None], across)
@@ -61,7 +62,7 @@ def _filter_bank(shape: tuple[int, ...]) -> Iterator[tuple[float, Floats]]:
         yield angle, filters
 
 
-def _frequencies(size: int) -> tuple[Floats, Floats]:
+def _frequencies(size: int) -> tuple[AnyFloats, AnyFloats]:
     """An axis for the rings, and one for the low-pass. They differ for odd sizes."""
     cycles = np.fft.fftfreq(size).astype(np.float32)
     if size % 2 == 0:
@@ -69,7 +70,7 @@ def _frequencies(size: int) -> tuple[Floats, Floats]:
     return cycles * (size / max(size - 1, 1)), np.roll(cycles, -1)
 
 
-def _noise_gain(filters: Floats) -> float:
+def _noise_gain(filters: AnyFloats) -> float:
     """From the median amplitude at the finest scale to the energy that noise alone would reach."""
     finest = float(np.square(filters[0]).sum())
     total = filters.sum(axis=0)
@@ -86,7 +87,9 @@ def _median_power(response: Waves, valid: Mask) -> float:
 
 
 @kernel(reorder_sums=True)
-def _add_orientation(responses: Waves, threshold: np.float32, angle: float, sums: Floats) -> None:
+def _add_orientation(
+    responses: Waves, threshold: np.float32, angle: float, sums: AnyFloats
+) -> None:
     """Add to the sums of energy and amplitude, and of the moments along x, y and both."""
     cos, sin = np.float32(math.cos(angle)), np.float32(math.sin(angle))
     zero, epsilon = np.float32(0), np.float32(EPSILON)
@@ -113,7 +116,7 @@ def _add_orientation(responses: Waves, threshold: np.float32, angle: float, sums
             sums[4, i] += square * cos * sin
 
 
-def _maps(sums: Floats) -> Floats:
+def _maps(sums: AnyFloats) -> AnyFloats:
     energy, amplitude, xx, yy, xy = sums
     mean = (xx + yy) / 6
     # True principal moments would divide xy by 1.5.

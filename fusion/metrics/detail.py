@@ -8,10 +8,11 @@ import math
 
 import numpy as np
 
+from fusion.arrays import AnyFloats
 from fusion.compiled import kernel
 from fusion.metrics.histograms import level_differences, mean_over
 from fusion.metrics.scene import Scene
-from fusion.metrics.tiles import Floats, read_framed, tiles
+from fusion.metrics.tiles import read_framed, tiles
 
 
 def spatial_frequency(scene: Scene) -> float:
@@ -51,7 +52,7 @@ def mean_gradient(scene: Scene) -> float | None:
 
 
 @kernel(reorder_sums=True)
-def _sum_gradients(framed: Floats) -> tuple[float, int]:
+def _sum_gradients(framed: AnyFloats) -> tuple[float, int]:
     """Sum and count the gradients of the pixels that have a slope in both directions."""
     total, pixels = 0.0, 0
     for row in range(framed.shape[0] - 2):

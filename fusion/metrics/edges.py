@@ -9,14 +9,15 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
+from fusion.arrays import AnyFloats, Mask
 from fusion.compiled import kernel
 from fusion.metrics.scene import Scene
-from fusion.metrics.tiles import Floats, Grey, Mask, Region, read_framed, tiles
+from fusion.metrics.tiles import Grey, Region, read_framed, tiles
 
 
 class _Edges(NamedTuple):
-    strength: Floats
-    angle: Floats
+    strength: AnyFloats
+    angle: AnyFloats
 
 
 def edge_transfer(scene: Scene) -> float | None:
@@ -83,28 +84,28 @@ def _find_edges(
     return _Edges(strength, angle)
 
 
-def _preservation(source: _Edges, fused: _Edges) -> Floats:
+def _preservation(source: _Edges, fused: _Edges) -> AnyFloats:
     angle_match = 1 - np.abs(source.angle - fused.angle) / (math.pi / 2)
     strength_kept = 0.9994 / (1 + np.exp(-15 * (_strength_match(source, fused) - 0.5)))
     angle_kept = 0.9879 / (1 + np.exp(-22 * (angle_match - 0.8)))
     return strength_kept * angle_kept
 
 
-def _loss(source: _Edges, fused: _Edges) -> Floats:
+def _loss(source: _Edges, fused: _Edges) -> AnyFloats:
     angle_match = np.abs(np.abs(source.angle - fused.angle) / (math.pi / 2) - 1)
     strength_kept = 0.9999 / (1 + np.exp(-19 * (_strength_match(source, fused) - 0.5)))
     angle_kept = 0.9995 / (1 + np.exp(-22 * (angle_match - 0.5)))
     return 1 - np.sqrt(strength_kept * angle_kept)
 
 
-def _strength_match(source: _Edges, fused: _Edges) -> Floats:
+def _strength_match(source: _Edges, fused: _Edges) -> AnyFloats:
     # No edge is weaker than 1, so the floor changes only 0/0, which neither metric counts.
     stronger = np.maximum(source.strength, fused.strength).clip(min=1)
     return np.minimum(source.strength, fused.strength) / stronger
 
 
 @kernel()
-def _sobel(framed: Floats, strength: Floats, angle: Floats) -> None:
+def _sobel(framed: AnyFloats, strength: AnyFloats, angle: AnyFloats) -> None:
     """Fill in the gradient's length and its angle, which is +pi/2 where dx = 0."""
     for row in range(strength.shape[0]):
         above, middle, below = framed[row], framed[row + 1], framed[row + 2]

@@ -2,9 +2,10 @@
 
 import numpy as np
 
+from fusion.arrays import AnyFloats, Mask
 from fusion.metrics.congruency import EPSILON, congruency_maps
 from fusion.metrics.scene import Sample, Scene
-from fusion.metrics.tiles import Floats, Mask, tiles
+from fusion.metrics.tiles import tiles
 from fusion.metrics.windows import gaussian, local_mean
 
 _LEAST_CONGRUENCY = 0.1
@@ -37,7 +38,7 @@ def _sum_correlations(sample: Sample) -> list[float]:
     return [*sums, float(masks[-1].sum())]
 
 
-def _sum_best(sources: list[Floats], masks: list[Mask], fused: Floats) -> float:
+def _sum_best(sources: list[AnyFloats], masks: list[Mask], fused: AnyFloats) -> float:
     taps, total = gaussian(_SIDE, _SIGMA), 0.0
     padded = [np.pad(x * mask, _SIDE // 2) for x, mask in zip(sources, masks, strict=True)]
     fused = np.pad(fused, _SIDE // 2)

@@ -15,9 +15,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from fusion.arrays import AnyFloats, Mask
 from fusion.compiled import kernel
 from fusion.metrics.scene import Scene
-from fusion.metrics.tiles import Floats, Grey, Mask, read, tiles
+from fusion.metrics.tiles import Grey, read, tiles
 from fusion.metrics.windows import Moments, gaussian, halve, local_moments
 
 _WINDOW_SIDES = (17, 9, 5, 3)
@@ -59,12 +60,12 @@ def pixel_fidelity(scene: Scene) -> float | None:
 
 def _by_scale(
     planes: Sequence[Grey], valid: Mask | None, noise: float, scales: Sequence[int]
-) -> Floats:
+) -> AnyFloats:
     """For each of the `scales`, the information kept and present, and the number of windows."""
     totals = np.zeros((len(_WINDOW_SIDES), 3))
     for top in range(0, len(planes[0]), _STRIP_ROWS):
         rows = slice(top, top + _STRIP_ROWS + _COARSEST_SPAN - 1)
-        strips: list[Grey | Floats] = [plane[rows] for plane in planes]
+        strips: list[Grey | AnyFloats] = [plane[rows] for plane in planes]
         mask = None if valid is None else valid[rows]
         for scale, side in enumerate(_WINDOW_SIDES):
             taps = gaussian(side, side / 5)

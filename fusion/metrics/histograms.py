@@ -4,7 +4,8 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from fusion.metrics.tiles import Grey, Mask, tiles
+from fusion.arrays import Mask
+from fusion.metrics.tiles import Grey, tiles
 
 Counts = NDArray[np.int64]
 

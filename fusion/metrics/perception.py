@@ -9,9 +9,9 @@ from collections.abc import Callable, Iterator
 import cv2
 import numpy as np
 
+from fusion.arrays import AnyFloats
 from fusion.metrics.histograms import LEVELS
 from fusion.metrics.scene import Sample, Scene
-from fusion.metrics.tiles import Floats
 from fusion.metrics.windows import local_mean
 
 _CONTRAST_RADIUS = 15
@@ -58,7 +58,7 @@ def perceived_error(scene: Scene) -> float | None:
     return error / weight if weight else 0.0
 
 
-def _stretched(scene: Scene, sample: Sample) -> Iterator[Floats]:
+def _stretched(scene: Scene, sample: Sample) -> Iterator[AnyFloats]:
     """The fused plane and then each source, stretched by its extremes in the whole scene."""
     joints = scene.fused_against_sources
     counts = [joints[0].sum(axis=0), *(joint.sum(axis=1) for joint in joints)]
@@ -68,8 +68,8 @@ def _stretched(scene: Scene, sample: Sample) -> Iterator[Floats]:
 
 
 def _filter(
-    shape: tuple[int, ...], response: Callable[[Floats], Floats]
-) -> Callable[[Floats], Floats]:
+    shape: tuple[int, ...], response: Callable[[AnyFloats], AnyFloats]
+) -> Callable[[AnyFloats], AnyFloats]:
     """A filter without padding, from its response to a frequency in cycles per image."""
     from scipy.fft import irfft2, rfft2
 
@@ -78,18 +78,18 @@ def _filter(
     return lambda plane: irfft2(gains * rfft2(plane), shape)
 
 
-def _difference_of_gaussians(cycles: Floats) -> Floats:
+def _difference_of_gaussians(cycles: AnyFloats) -> AnyFloats:
     frequency = cycles / 15
     return np.exp(-((frequency / 15.3870) ** 2)) - 0.7622 * np.exp(-((frequency / 1.3456) ** 2))
 
 
-def _contrast_sensitivity(cycles: Floats) -> Floats:
+def _contrast_sensitivity(cycles: AnyFloats) -> AnyFloats:
     # Mannos and Sakrison have 0.114. Published scores all rest on this misprint of it.
     frequency = 0.144 * cycles / 4
     return 2.6 * (0.0192 + frequency) * np.exp(-(frequency**1.1))
 
 
-def _masked_contrast(plane: Floats) -> Floats:
+def _masked_contrast(plane: AnyFloats) -> AnyFloats:
     padded = np.pad(plane, _CONTRAST_RADIUS)
     offsets = np.arange(-_CONTRAST_RADIUS, _CONTRAST_RADIUS + 1)
     near, far = (
@@ -101,17 +101,17 @@ def _masked_contrast(plane: Floats) -> Floats:
     return contrast * square / (square + 1e-4)
 
 
-def _ratio(above: Floats, below: Floats) -> Floats:
+def _ratio(above: AnyFloats, below: AnyFloats) -> AnyFloats:
     return np.divide(above, below, out=np.zeros_like(above), where=below != 0)
 
 
-def _sobel_squared(plane: Floats) -> Floats:
+def _sobel_squared(plane: AnyFloats) -> AnyFloats:
     dx, dy = (
         cv2.Sobel(plane, cv2.CV_64F, x, 1 - x, borderType=cv2.BORDER_CONSTANT) for x in (1, 0)
     )
     return np.square(dx) + np.square(dy)
 
 
-def _block_sums(plane: Floats) -> Floats:
+def _block_sums(plane: AnyFloats) -> AnyFloats:
     tops, lefts = (np.arange(0, side, _BLOCK) for side in plane.shape)
     return np.add.reduceat(np.add.reduceat(plane, lefts, axis=1), tops, axis=0)

@@ -6,9 +6,10 @@ from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
+from fusion.arrays import Mask
 from fusion.errors import InputError
 from fusion.metrics.histograms import Counts, joint_histogram
-from fusion.metrics.tiles import Grey, Mask, Region
+from fusion.metrics.tiles import Grey, Region
 from fusion.sources import fill_gaps, survey_regions
 
 Result = TypeVar("Result")

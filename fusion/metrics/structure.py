@@ -15,9 +15,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from fusion.arrays import AnyFloats, Mask
 from fusion.compiled import kernel
 from fusion.metrics.scene import Scene
-from fusion.metrics.tiles import Floats, Grey, Mask, Region, read, read_framed, tiles
+from fusion.metrics.tiles import Grey, Region, read, read_framed, tiles
 from fusion.metrics.windows import Moments, gaussian, local_mean, local_moments
 
 _SIDE, _YANG_SIDE, _SIGMA = 11, 7, 1.5
@@ -78,7 +79,7 @@ def _of_levels(scene: Scene) -> _Means | None:
 def _means(
     planes: Sequence[Grey],
     valid: Mask | None,
-    read_tile: Callable[[Grey, Mask | None, Region], Floats],
+    read_tile: Callable[[Grey, Mask | None, Region], AnyFloats],
 ) -> _Means | None:
     taps, totals = gaussian(_SIDE, _SIGMA), np.zeros(5)
     for region in tiles(planes[0].shape, overlap=_SIDE - 1):
@@ -88,7 +89,7 @@ def _means(
     return _Means(similarity / windows, plain / windows, weighted / weights) if windows else None
 
 
-def _read_prewitt(plane: Grey, valid: Mask | None, region: Region) -> Floats:
+def _read_prewitt(plane: Grey, valid: Mask | None, region: Region) -> AnyFloats:
     framed = read_framed(plane, valid, region, outside=0)
     columns = framed[:-2] + framed[1:-1] + framed[2:]
     rows = framed[:, :-2] + framed[:, 1:-1] + framed[:, 2:]
@@ -116,7 +117,7 @@ def _sum_piella(moments: Moments) -> tuple[float, float, float, float, float]:
 
 
 @kernel(reorder_sums=True)
-def _sum_yang(moments: Moments, ab: Floats) -> tuple[float, float]:
+def _sum_yang(moments: Moments, ab: AnyFloats) -> tuple[float, float]:
     a, b, f, aa, bb, ff, af, bf = moments
     total = windows = 0.0
     for i in range(len(f)):

@@ -5,15 +5,15 @@ cost, and the value that was stored there cannot leak into a result.
 """
 
 from collections.abc import Iterator
-from typing import Any, Literal
+from typing import Literal
 
 import cv2
 import numpy as np
 from numpy.typing import NDArray
 
+from fusion.arrays import AnyFloats, Mask
+
 Grey = NDArray[np.uint8]
-Mask = NDArray[np.bool_]
-Floats = NDArray[np.floating[Any]]
 Region = tuple[slice, slice]
 
 TILE_SHAPE = (128, 256)  # Even, so that halved tiles share one lattice.
@@ -30,7 +30,7 @@ def tiles(
             yield slice(top, min(bottom, rows)), slice(left, min(right, cols))
 
 
-def read(plane: Grey | Floats, valid: Mask | None, region: Region) -> Floats:
+def read(plane: Grey | AnyFloats, valid: Mask | None, region: Region) -> AnyFloats:
     """Copy a region as float64, with NaN for invalid pixels."""
     tile = plane[region].astype(np.float64, order="C")
     if valid is not None:
@@ -40,7 +40,7 @@ def read(plane: Grey | Floats, valid: Mask | None, region: Region) -> Floats:
 
 def read_framed(
     plane: Grey, valid: Mask | None, region: Region, *, outside: float | Literal["mirror"]
-) -> Floats:
+) -> AnyFloats:
     """Copy a region and one more pixel all round as float32, with NaN for invalid pixels.
 
     Where the frame leaves the plane, it holds `outside`.

@@ -5,21 +5,22 @@ from functools import cache
 
 import numpy as np
 
+from fusion.arrays import AnyFloats, Mask
 from fusion.compiled import kernel
-from fusion.metrics.tiles import Floats, Grey, Mask, read, tiles
+from fusion.metrics.tiles import Grey, read, tiles
 
-Moments = tuple[Floats, ...]
+Moments = tuple[AnyFloats, ...]
 """The flattened local means of a, b, f, aa, bb, ff, af and bf."""
 
 
 @cache
-def gaussian(size: int, sigma: float) -> Floats:
+def gaussian(size: int, sigma: float) -> AnyFloats:
     """Give the taps along one axis of a Gaussian window that sums to 1."""
     taps = np.exp(-0.5 * ((np.arange(size) - size // 2) / sigma) ** 2)
     return taps / taps.sum()
 
 
-def local_mean(tile: Floats, taps: Floats, *, step: int = 1) -> Floats:
+def local_mean(tile: AnyFloats, taps: AnyFloats, *, step: int = 1) -> AnyFloats:
     """Filter a C-ordered tile along both axes, keeping every `step`-th row and column."""
     rows, cols = (side - len(taps) + 1 for side in tile.shape)
     means = np.empty((len(range(0, rows, step)), cols))
@@ -27,7 +28,7 @@ def local_mean(tile: Floats, taps: Floats, *, step: int = 1) -> Floats:
     return means[:, ::step]
 
 
-def local_moments(pixels: Sequence[Floats], taps: Floats) -> Moments:
+def local_moments(pixels: Sequence[AnyFloats], taps: AnyFloats) -> Moments:
     """Of tiles of the sources and, last, of the fused image. A single source is both a and b."""
     *sources, fused = pixels
     of_sources = [[local_mean(p, taps).ravel() for p in (x, x * x, x * fused)] for x in sources]
@@ -36,7 +37,7 @@ def local_moments(pixels: Sequence[Floats], taps: Floats) -> Moments:
     return a, b, f, aa, bb, ff, af, bf
 
 
-def halve(plane: Grey | Floats, valid: Mask | None, taps: Floats) -> Floats:
+def halve(plane: Grey | AnyFloats, valid: Mask | None, taps: AnyFloats) -> AnyFloats:
     """Smooth a whole plane and keep its even rows and columns; NaN where the window is invalid."""
     overlap = len(taps) - 1
     halved = np.empty([max(side - overlap + 1, 0) // 2 for side in plane.shape])
@@ -48,7 +49,9 @@ def halve(plane: Grey | Floats, valid: Mask | None, taps: Floats) -> Floats:
 
 
 @kernel()
-def _filter_rows(pixels: Floats, taps: Floats, step: int, line: Floats, means: Floats) -> None:
+def _filter_rows(
+    pixels: AnyFloats, taps: AnyFloats, step: int, line: AnyFloats, means: AnyFloats
+) -> None:
     width, adjacent = len(line), int(np.intp(1))  # A literal 1 would compile `_correlate` twice.
     for row in range(len(means)):
         _correlate(pixels[row * step * width :], taps, width, line)
@@ -56,7 +59,7 @@ def _filter_rows(pixels: Floats, taps: Floats, step: int, line: Floats, means: F
 
 
 @kernel(reorder_sums=True)
-def _correlate(values: Floats, taps: Floats, stride: int, out: Floats) -> None:
+def _correlate(values: AnyFloats, taps: AnyFloats, stride: int, out: AnyFloats) -> None:
     """Set ``out[i] = sum_k taps[k] * values[i + k * stride]``."""
     for i in range(len(out)):
         out[i] = taps[0] * values[i]

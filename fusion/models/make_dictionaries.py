@@ -12,11 +12,12 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
+from fusion.arrays import Floats
 from fusion.method import Window
 from fusion.models import SUFFIX
 from fusion.sparse.dictionary import LEARNED
-from fusion.sparse.learning.recipes import Recipe, bundled_recipe, make_recipe
-from fusion.sparse.patches import Floats, sample_patches
+from fusion.sparse.learning.recipes import LearnerSettings, bundled_recipe, make_recipe
+from fusion.sparse.patches import sample_patches
 
 _REDUCTION = 2  # At full size these JPEGs have next to no fine detail for atoms to learn.
 
@@ -37,7 +38,7 @@ def _read_pair(infrared: Path) -> Window:
     return Window(planes, np.ones(planes.shape[1:], bool), (0, 0), (1, 1))
 
 
-def _recipe_and_examples(name: str, pairs: list[Window]) -> tuple[Recipe, Floats]:
+def _recipe_and_examples(name: str, pairs: list[Window]) -> tuple[LearnerSettings, Floats]:
     recipe = bundled_recipe(name)
     random = np.random.default_rng(recipe.seed)
     if name != _DEFAULT:

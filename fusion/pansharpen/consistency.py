@@ -5,8 +5,9 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
+from fusion.arrays import Floats
 from fusion.method import Window
-from fusion.pansharpen.filters import Doubles, Floats
+from fusion.pansharpen.filters import Doubles
 from fusion.pansharpen.grids import Grids
 
 

@@ -11,9 +11,9 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
+from fusion.arrays import Floats
 from fusion.compiled import kernel
 
-Floats = NDArray[np.float32]
 Doubles = NDArray[np.float64]
 
 _TAPS_AT_ONCE = 4

@@ -5,14 +5,17 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
+from fusion.arrays import Floats
 from fusion.method import Method, Sample, Window
-from fusion.pansharpen.filters import Doubles, Floats
+from fusion.pansharpen.filters import Doubles
 from fusion.pansharpen.grids import ENLARGEMENT_REACH, Grids
 from fusion.pansharpen.sensor import estimate_sensor
 from fusion.pansharpen.statistics import NEGLIGIBLE, SurveyPixels, mean, regress
 from fusion.pansharpen.synthetic import Pans, mix
+from fusion.stored_names import stored_as
 
 
+@stored_as("gram-schmidt")
 class Substitution(NamedTuple):
     """``result = enlarged (remainder @ bands + offsets) + gains * pan``"""
 

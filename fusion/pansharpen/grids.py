@@ -8,12 +8,10 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from numpy.typing import NDArray
 
+from fusion.arrays import Floats, Mask
 from fusion.method import Window
-from fusion.pansharpen.filters import Doubles, Filter, Floats, Taps, gaussian
-
-Mask = NDArray[np.bool_]
+from fusion.pansharpen.filters import Doubles, Filter, Taps, gaussian
 
 _SLIVER = 1e-4  # Of a fine pixel: an overlap this thin comes from rounding in a geotransform.
 _LOW_PASS = gaussian(0.7)

@@ -7,14 +7,17 @@ import numpy as np
 from pydantic import Field
 
 from fusion import models
+from fusion.arrays import Floats
 from fusion.method import Method, Sample, Window
-from fusion.pansharpen.filters import Doubles, Floats, gaussian
+from fusion.pansharpen.filters import Doubles, gaussian
 from fusion.pansharpen.grids import DETAIL_REACH, ENLARGEMENT_REACH, Grids
 from fusion.pansharpen.sensor import REDUCTION_REACH, RESTORATION_REACH, Sensor, estimate_sensor
 from fusion.pansharpen.statistics import NEGLIGIBLE, SurveyPixels, mean, typical_energy
 from fusion.pansharpen.synthetic import Pans
+from fusion.stored_names import stored_as
 
 
+@stored_as("local-regression")
 class SceneFit(NamedTuple):
     sensor: Sensor
     pans: Pans

@@ -5,8 +5,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from fusion.arrays import Floats
 from fusion.compiled import kernel
-from fusion.pansharpen.filters import Doubles, Floats
+from fusion.pansharpen.filters import Doubles
 
 Indices = NDArray[np.intp]
 

@@ -5,9 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fusion.pansharpen.filters import Doubles, Floats
+from fusion.arrays import Floats
+from fusion.pansharpen.filters import Doubles
 from fusion.pansharpen.grids import Axis, Grids
 from fusion.pansharpen.statistics import FEWEST_PIXELS, SurveyPixels, unexplained_share
+from fusion.stored_names import stored_as
 
 # How far the filters look, in coarse pixels: half a footprint and the widest blur's three
 # deviations; and the filter that undoes them.
@@ -21,6 +23,7 @@ _LEAST_AGREEMENT = 0.3
 _LEAST_DAMPING = 5e-4
 
 
+@stored_as("sensor")
 class Sensor(NamedTuple):
     """The coarse bands are the fine scene under a Gaussian, averaged over each footprint."""
 

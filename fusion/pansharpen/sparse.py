@@ -6,13 +6,15 @@ from typing import NamedTuple
 import numpy as np
 from pydantic import Field
 
+from fusion.arrays import Floats
 from fusion.method import Method, Sample, Window
-from fusion.pansharpen.filters import Doubles, Floats, gaussian
+from fusion.pansharpen.filters import Doubles, gaussian
 from fusion.pansharpen.grids import DETAIL_REACH, Axis, Grids
 from fusion.pansharpen.patch_codes import Blend, Indices, Ridge, add_patches, code_patches
 from fusion.pansharpen.sensor import REDUCTION_REACH, Sensor, estimate_sensor
 from fusion.pansharpen.statistics import NEGLIGIBLE, SurveyPixels, regress, typical_energy
 from fusion.pansharpen.synthetic import mix
+from fusion.stored_names import stored_as
 
 _TAPER = gaussian(2.0)[2:-2]
 _PATCH_RADIUS = len(_TAPER) // 2
@@ -20,6 +22,7 @@ _STEP = 3  # Coarse pixels from one patch to the next.
 _SHIFTS = [(0, 0), (-1, 0), (1, 0), (0, -1), (0, 1)]  # In fine pixels.
 
 
+@stored_as("sparse-pansharpen")
 class SceneCode(NamedTuple):
     sensor: Sensor
     weights: Doubles

@@ -6,9 +6,10 @@ from collections.abc import Callable
 import cv2
 import numpy as np
 
+from fusion.arrays import Floats, Mask
 from fusion.method import Sample
-from fusion.pansharpen.filters import Doubles, Floats
-from fusion.pansharpen.grids import DETAIL_REACH, Grids, Mask
+from fusion.pansharpen.filters import Doubles
+from fusion.pansharpen.grids import DETAIL_REACH, Grids
 
 # A variance above float32's rounding errors, and below that of one count of 16-bit data.
 NEGLIGIBLE = 1e-10

@@ -5,10 +5,13 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from fusion.pansharpen.filters import Doubles, Floats
+from fusion.arrays import Floats
+from fusion.pansharpen.filters import Doubles
 from fusion.pansharpen.statistics import SurveyPixels, regress
+from fusion.stored_names import stored_as
 
 
+@stored_as("synthetic-pans")
 class Pans(NamedTuple):
     """Mixes of the sharp source's bands: one that all coarse bands share, or else one for each."""
 

@@ -6,8 +6,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from fusion.tiles import Shape
+
 Matrix = NDArray[np.floating]
-Shape = tuple[int, int]
 
 
 class Grid(NamedTuple):

@@ -7,8 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fusion.registration.edges import Edges, Field
-from fusion.registration.geometry import Grid, Matrix, Shape, overlap_grid
+from fusion.registration.geometry import Grid, Matrix, overlap_grid
 from fusion.registration.search import judge_in_place
+from fusion.tiles import Shape
 
 Kind = Literal["shift", "affine"]
 Doubles = NDArray[np.float64]

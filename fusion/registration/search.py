@@ -8,14 +8,8 @@ import numpy as np
 
 from fusion.method import Plane
 from fusion.registration.edges import Edges, Field
-from fusion.registration.geometry import (
-    Grid,
-    Matrix,
-    Shape,
-    about_centre,
-    overlap_grid,
-    translation,
-)
+from fusion.registration.geometry import Grid, Matrix, about_centre, overlap_grid, translation
+from fusion.tiles import Shape
 
 POINTS = 128 * 96
 _REACH = 0.25  # The largest shift, as a part of each side of the narrower view.

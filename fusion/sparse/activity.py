@@ -5,7 +5,8 @@ from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
-from fusion.sparse.codes import Codes, Floats
+from fusion.arrays import Floats
+from fusion.sparse.codes import Codes
 from fusion.sparse.dictionary import Dictionary
 from fusion.sparse.patches import PATCH_SIDE
 

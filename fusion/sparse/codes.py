@@ -5,10 +5,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from fusion.arrays import Floats
 from fusion.compiled import kernel
 from fusion.sparse.dictionary import Dictionary
-
-Floats = NDArray[np.float32]
 
 
 class Codes(NamedTuple):

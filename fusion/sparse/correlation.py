@@ -9,11 +9,10 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from fusion.arrays import Floats
 from fusion.compiled import kernel
 from fusion.sparse.dictionary import Dictionary
 from fusion.sparse.simd import REGISTER, aligned_zeros, load, splat, store
-
-Floats = NDArray[np.float32]
 
 _PANEL = 2 * REGISTER  # Six signals by two registers of atoms fill the register file.
 _BATCH_SIGNALS = 120  # Their correlations stay in cache until the solver has used them.

@@ -15,7 +15,8 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from fusion.sparse.patches import PATCH_SIDE, Floats, patch_starts
+from fusion.arrays import Floats
+from fusion.sparse.patches import PATCH_SIDE, patch_starts
 
 _NEAR_RADIUS = 6
 _NOISE_LEAD = 0.04  # Leads of about this size are half trusted.

@@ -3,8 +3,9 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from fusion.arrays import Floats
 from fusion.compiled import kernel
-from fusion.sparse.codes import Codes, Floats
+from fusion.sparse.codes import Codes
 from fusion.sparse.correlation import Batch, correlated_batches
 from fusion.sparse.dictionary import Dictionary
 from fusion.sparse.omp import ROUNDING

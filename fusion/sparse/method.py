@@ -8,11 +8,11 @@ import numpy as np
 from pydantic import Field
 
 from fusion import models
+from fusion.arrays import Floats
 from fusion.errors import SettingsError, unknown_name
 from fusion.method import Method, Plane, Sample, Window
 from fusion.sparse import decision_map
 from fusion.sparse.activity import Activity, Coding, measure_activity, pool_features
-from fusion.sparse.codes import Floats
 from fusion.sparse.dictionary import LEARNED, Dictionary, Kind, load_dictionary
 from fusion.sparse.patches import (
     PATCH_SIDE,
@@ -25,6 +25,7 @@ from fusion.sparse.patches import (
     random_places,
 )
 from fusion.sparse.rules import Mean, PatchRule, Rebuild, merge_details, merge_means
+from fusion.stored_names import stored_as
 
 FROM_SCENE = "scene:"
 _POOLED_PLACES = 4000
@@ -57,7 +58,8 @@ RuleName = Annotated[
 ]
 
 
-class Survey(NamedTuple):
+@stored_as("sparse")
+class SparseContext(NamedTuple):
     """What was learned from the scene, if the settings ask for it."""
 
     dictionary: dict[str, Any] | None = None
@@ -111,7 +113,7 @@ class SparseMethod(Method):
     def code(self, patches: Patches, dictionary: Dictionary) -> Coding:
         """Code patches of (members, sources, count), whose members are at the `offsets`."""
 
-    def survey(self, sample: Sample) -> Survey | None:
+    def survey(self, sample: Sample) -> SparseContext | None:
         settings = self.settings
         learns, pools = settings.dictionary.startswith(FROM_SCENE), settings.activity == "pooled"
         if not (learns or pools):
@@ -122,13 +124,13 @@ class SparseMethod(Method):
 
             learned = learn_from_scene(settings.dictionary.removeprefix(FROM_SCENE), windows)
         pooled = self._pool(windows, learned or self.dictionary) if pools else None
-        return Survey(learned.tensors if learned else None, pooled)
+        return SparseContext(learned.tensors if learned else None, pooled)
 
-    def fuse(self, window: Window, context: Survey | None) -> Plane:
+    def fuse(self, window: Window, context: SparseContext | None) -> Plane:
         return self.fuse_planes(window.planes, context)
 
-    def fuse_planes(self, planes: Floats, context: Survey | None) -> Plane:
-        settings, (learned, pooled) = self.settings, context or Survey()
+    def fuse_planes(self, planes: Floats, context: SparseContext | None) -> Plane:
+        settings, (learned, pooled) = self.settings, context or SparseContext()
         dictionary = Dictionary.from_tensors(learned) if learned else self.dictionary
 
         def judge(patches: Patches) -> tuple[Patches, Coding, Floats]:

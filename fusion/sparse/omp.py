@@ -11,6 +11,7 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from fusion.arrays import Floats
 from fusion.compiled import kernel
 from fusion.sparse.codes import Codes
 from fusion.sparse.correlation import correlate
@@ -27,7 +28,6 @@ from fusion.sparse.simd import (
     where_greater,
 )
 
-Floats = NDArray[np.float32]
 Pursuit = Literal["classic", "order-recursive"]
 
 _BLOCK = 4 * REGISTER  # Atoms in one turn of a sweep.

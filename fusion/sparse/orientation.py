@@ -3,9 +3,10 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from fusion.arrays import Floats
 from fusion.compiled import kernel
 from fusion.sparse.dictionary import ORIENTATIONS
-from fusion.sparse.patches import PATCH_SIDE, Floats
+from fusion.sparse.patches import PATCH_SIDE
 
 _DOMINANT_SHARE = 1.5 / ORIENTATIONS
 # Directions between the bins, so that level and upright edges lie in the middle of theirs.

@@ -6,10 +6,10 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from fusion.arrays import Floats
 from fusion.compiled import kernel
 from fusion.sparse.simd import load, splat, store, total
 
-Floats = NDArray[np.float32]
 Positions = NDArray[np.intp]
 
 PATCH_SIDE = 8

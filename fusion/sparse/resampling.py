@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from fusion.sparse.patches import Floats
+from fusion.arrays import Floats
 
 SCALE = 2
 

@@ -3,12 +3,10 @@
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
+from fusion.arrays import Floats
 from fusion.compiled import kernel
 from fusion.sparse.simd import REGISTER, first_equal, largest, load, splat, store, where_greater
-
-Floats = NDArray[np.float32]
 
 BLOCK = 4 * REGISTER  # Every padded row is a whole number of these.
 

@@ -5,9 +5,10 @@ from typing import Literal
 import numpy as np
 from numpy.typing import NDArray
 
+from fusion.arrays import Floats
 from fusion.compiled import kernel
 from fusion.sparse.activity import Coding
-from fusion.sparse.codes import Codes, Floats
+from fusion.sparse.codes import Codes
 
 PatchRule = Literal["max", "max-entry", "weighted", "sum"]
 Rebuild = Literal["pixels", "codes"]

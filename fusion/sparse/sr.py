@@ -7,9 +7,10 @@ from typing import Literal
 from pydantic import Field
 
 from fusion import models
+from fusion.arrays import Floats
 from fusion.errors import SettingsError
 from fusion.sparse.activity import Coding
-from fusion.sparse.codes import Codes, Floats
+from fusion.sparse.codes import Codes
 from fusion.sparse.dictionary import Dictionary
 from fusion.sparse.lasso import basis_pursuit
 from fusion.sparse.matching import matching_pursuit

@@ -16,6 +16,7 @@ from rasterio.windows import Window
 
 from fusion.engine import Engine
 from fusion.errors import InputError
+from fusion.resampling import Affine
 from fusion.sources import Image, Pixels, Source
 from fusion.tiles import Region, shape_of
 from pipelines.errors import StorageError, first_line
@@ -50,7 +51,8 @@ def write_cog(
     profile |= {"bigtiff": "if_safer", "photometric": "minisblack", "nodata": nodata}
     profile |= {"tiled": True, "blockxsize": 512, "blockysize": 512, "interleave": "band"}
     if place := heritage.georeference:
-        transform = place.transform @ place.transform.scale(1 / engine.method.scale)
+        pixel = 1 / engine.method.scale
+        transform = place.transform @ Affine(a=pixel, e=pixel)
         profile |= {"crs": place.crs, "transform": transform}
     with gdal(), _blaming_the_disk(file.parent):
         with rasterio.open(plain, "w", driver="GTiff", **profile) as raster:

@@ -20,7 +20,7 @@ def line_up(
 ) -> tuple[Source, Affine]:
     """A source in the grid's CRS, at about its own resolution, and the transform to its pixels."""
     if place.crs == grid.crs or not (place.crs and grid.crs):
-        return source, Affine(*(~place.transform @ grid.transform)[:6])
+        return source, place.transform.inverse() @ grid.transform
     centre = np.array([source.shape[1] / 2]), np.array([source.shape[0] / 2])
     x, y = _project(centre[0] + [0, 1, 0], centre[1] + [0, 0, 1], place, grid)
     size = Affine(a=x[1] - x[0], b=x[2] - x[0], d=y[1] - y[0], e=y[2] - y[0]).step
@@ -32,7 +32,7 @@ def line_up(
     outline = np.meshgrid(np.linspace(0, cols, _OUTLINE), np.linspace(0, rows, _OUTLINE))
     _spanned(*_project(outline[0], outline[1], place, grid), shape, slack=0)  # Or they are apart.
     to_own = Affine(a=1 / pixel, e=1 / pixel)
-    own_grid = Georeference(grid.crs, grid.transform @ grid.transform.scale(pixel))
+    own_grid = Georeference(grid.crs, grid.transform @ Affine(a=pixel, e=pixel))
     own_shape = math.ceil(shape[0] / pixel), math.ceil(shape[1] / pixel)
     return Resampled(source, own_shape, _Projection(own_grid, place), pixel / size), to_own
 
@@ -57,9 +57,8 @@ def _spanned(x: Coordinates, y: Coordinates, shape: Shape, slack: float) -> Regi
 
 
 def cropped(source: Source, place: Georeference, region: Region) -> tuple[Source, Georeference]:
-    top, left = region[0].start, region[1].start
-    moved = Georeference(place.crs, place.transform @ place.transform.translation(left, top))
-    return placed(source, shape_of(region), Affine(c=left, f=top)), moved
+    shift = Affine(c=region[1].start, f=region[0].start)
+    return placed(source, shape_of(region), shift), Georeference(place.crs, place.transform @ shift)
 
 
 class _Projection:
@@ -90,8 +89,8 @@ def _project(
     from rasterio.warp import transform
 
     try:
-        mapped = transform(start.crs, end.crs, *(start.transform @ (x.ravel(), y.ravel())))
+        mapped = transform(start.crs, end.crs, *start.transform(x.ravel(), y.ravel()))
     except Exception as error:  # GDAL's own classes, for places that the other CRS cannot hold.
         raise InputError(_APART) from error
-    across, down = ~end.transform @ tuple(np.array(mapped))
+    across, down = end.transform.inverse()(*np.array(mapped))
     return across.reshape(x.shape), down.reshape(x.shape)

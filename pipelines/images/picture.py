@@ -7,13 +7,14 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fusion.errors import InputError
+from fusion.resampling import Affine
 from fusion.sources import Image, Source
 
 
 class Georeference(NamedTuple):
     crs: Any
-    transform: Any
-    """rasterio's, from (column, row) to map coordinates."""
+    transform: Affine
+    """From (column, row) to map coordinates."""
 
 
 class Band(NamedTuple):

@@ -14,8 +14,9 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
+from fusion.tiles import Shape
+
 Counts = NDArray[np.uint16]
-Shape = tuple[int, int]
 
 _MAX_PIXELS = 4096**2  # Several times the largest thermal sensor.
 _MIN_DJI_BYTES = 2 * 64 * 48  # Less than this in APP3 is metadata, not a frame.

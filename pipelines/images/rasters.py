@@ -14,6 +14,7 @@ from rasterio.enums import MaskFlags
 
 from fusion.errors import InputError
 from fusion.preparation import MAX_BANDS, MAX_FRAMES
+from fusion.resampling import Affine
 from fusion.sources import ArraySource, Pixels, Source, both, finite
 from fusion.tiles import Region, whole
 from pipelines.errors import blaming
@@ -50,7 +51,7 @@ def open_raster(open_file: Callable[[], Any], name: str, driver: str, reading: R
     orientation = 1 if is_placed else tags.get(Base.Orientation, 1)
     return Picture(
         [_held_if_small(page, orientation, reading) for page in pages],
-        georeference=Georeference(raster.crs, raster.transform) if is_placed else None,
+        georeference=Georeference(raster.crs, Affine(*raster.transform[:6])) if is_placed else None,
         bands=first.descriptions,
         nodata=first.nodata,
     )

@@ -15,7 +15,7 @@ from fusion.resampling import Affine
 from fusion.scene import Calibration, Scene
 from fusion.sources import ArraySource, Source
 from fusion.tasks import SAR_OPTICAL, Task, task_named
-from pipelines.cameras import StoredSurveys, decode_survey
+from pipelines.cameras import StoredSurveys
 from pipelines.images.picture import Band
 from pipelines.opening import is_clip
 from pipelines.pairing import band_of
@@ -23,6 +23,7 @@ from pipelines.pairing.vocabulary import POLARISATIONS
 from pipelines.report.records import Run, sizes_in
 from pipelines.sources import File, SourceOptions, open_stills
 from pipelines.storage import Store
+from pipelines.survey_files import decode_survey
 from pipelines.table import Row
 
 _MOST_FRAMES = 4

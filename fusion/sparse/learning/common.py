@@ -7,8 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
+from fusion.arrays import Floats
 from fusion.errors import InputError
-from fusion.sparse.codes import Codes, Floats
+from fusion.sparse.codes import Codes
 from fusion.sparse.dictionary import Dictionary
 
 # After each round: the dictionary so far, and the objective that its learner lowers.

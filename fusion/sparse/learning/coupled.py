@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from fusion.sparse.codes import Floats
+from fusion.arrays import Floats
 from fusion.sparse.dictionary import Dictionary
 from fusion.sparse.learning.common import Rounds, as_matrix, fit_atoms, root_mean_square
 from fusion.sparse.learning.ksvd import ksvd

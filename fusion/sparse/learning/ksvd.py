@@ -3,7 +3,8 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from fusion.sparse.codes import Codes, Floats
+from fusion.arrays import Floats
+from fusion.sparse.codes import Codes
 from fusion.sparse.dictionary import Dictionary
 from fusion.sparse.learning.common import Rounds, pick_signals
 from fusion.sparse.omp import omp

@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from fusion.arrays import Floats
 from fusion.sparse.activity import Coding
-from fusion.sparse.codes import Floats
 from fusion.sparse.dictionary import Dictionary
 from fusion.sparse.joint import joint_omp
 from fusion.sparse.learning.common import (

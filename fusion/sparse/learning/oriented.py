@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from fusion.arrays import Floats
 from fusion.errors import InputError
-from fusion.sparse.codes import Floats
 from fusion.sparse.dictionary import ORIENTATIONS, Dictionary
 from fusion.sparse.learning.common import Rounds
 from fusion.sparse.learning.ksvd import ksvd

@@ -7,9 +7,9 @@ import numpy as np
 import pydantic
 from pydantic import Field
 
+from fusion.arrays import Floats
 from fusion.errors import SettingsError, unknown_name
 from fusion.method import Window
-from fusion.sparse.codes import Floats
 from fusion.sparse.dictionary import MAX_DICTIONARY_ATOMS, Dictionary
 from fusion.sparse.learning.clustered_pca import clustered_pca
 from fusion.sparse.learning.common import Rounds, pick_signals, root_mean_square
@@ -77,7 +77,7 @@ LEARNERS = {
 }
 
 
-class Recipe(pydantic.BaseModel):
+class LearnerSettings(pydantic.BaseModel):
     """All that decides a dictionary, but the images. What its learner has no use for is None."""
 
     model_config = pydantic.ConfigDict(frozen=True, extra="forbid")
@@ -109,20 +109,20 @@ class Recipe(pydantic.BaseModel):
         return examples[random.permutation(np.flatnonzero(is_textured))[:count]]
 
 
-def make_recipe(learner: str, settings: Mapping[str, Any]) -> Recipe:
+def make_recipe(learner: str, settings: Mapping[str, Any]) -> LearnerSettings:
     if learner not in LEARNERS:
         raise unknown_name("learner", learner, LEARNERS)
     defaults = LEARNERS[learner].defaults
     for key in settings.keys() - (known := ["patches", "seed", *defaults]):
         raise unknown_name(f"{learner} setting", key, known)
     try:
-        return Recipe(learner=learner, **{**defaults, **settings})
+        return LearnerSettings(learner=learner, **{**defaults, **settings})
     except pydantic.ValidationError as error:
         problem = error.errors()[0]
         raise SettingsError(f"{problem['loc'][0]}={problem['input']!r}: {problem['msg']}") from None
 
 
-def bundled_recipe(name: str) -> Recipe:
+def bundled_recipe(name: str) -> LearnerSettings:
     """The recipe behind a bundled name: a learner's defaults, or `ksvd-N` for N atoms."""
     if name in LEARNERS:
         return make_recipe(name, {})

@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from fusion.sparse.codes import Codes, Floats
+from fusion.arrays import Floats
+from fusion.sparse.codes import Codes
 from fusion.sparse.dictionary import Dictionary
 from fusion.sparse.method import DictionaryName
 from fusion.sparse.orientation import orientations

@@ -3,7 +3,7 @@
 from fusion import models
 from fusion.errors import SettingsError
 from fusion.method import Plane, Window
-from fusion.sparse.method import DictionaryName, Survey
+from fusion.sparse.method import DictionaryName, SparseContext
 from fusion.sparse.resampling import SCALE, enlarge
 from fusion.sparse.sr import SparseRepresentation
 
@@ -28,5 +28,5 @@ class Coupled(SparseRepresentation):
             raise SettingsError("rule=map copies pixels, so coupled-sr could not sharpen them")
         self.halo = self.halo // SCALE + _BICUBIC_RADIUS
 
-    def fuse(self, window: Window, context: Survey | None) -> Plane:
+    def fuse(self, window: Window, context: SparseContext | None) -> Plane:
         return self.fuse_planes(enlarge(window.planes), context)

@@ -5,10 +5,10 @@ import numpy as np
 from pydantic import Field
 
 from fusion import models
+from fusion.arrays import Floats
 from fusion.method import Plane, Window
-from fusion.sparse.codes import Floats
 from fusion.sparse.decision_map import box_sums
-from fusion.sparse.method import Step, Survey
+from fusion.sparse.method import SparseContext, Step
 from fusion.sparse.sr import SparseRepresentation
 
 _FILTER_REACH = 4  # Of all the halving and doubling, in pixels of the coarsest level.
@@ -28,10 +28,10 @@ class PyramidSparse(SparseRepresentation):
         self.lattice *= 2**settings.levels
         self.halo = (self.halo + _FILTER_REACH) * 2**settings.levels
 
-    def fuse(self, window: Window, context: Survey | None) -> Plane:
+    def fuse(self, window: Window, context: SparseContext | None) -> Plane:
         return self._fuse_levels(window.planes, self.settings.levels, context)
 
-    def _fuse_levels(self, planes: Floats, levels: int, context: Survey | None) -> Plane:
+    def _fuse_levels(self, planes: Floats, levels: int, context: SparseContext | None) -> Plane:
         if levels == 0:
             return self.fuse_planes(planes, context)
         size = planes.shape[2], planes.shape[1]
