@@ -13,10 +13,10 @@ from benchmarks.common import Targets, data_set
 from benchmarks.processes import watch_job
 from fusion.catalogue import create_method
 from fusion.metrics import DEFAULT_METRICS
-from pipelines.archive import open_archive
-from pipelines.config import ArchiveConfig
-from pipelines.opening import start_rendering
-from pipelines.rendering import Request
+from pipelines.archive.listing import open_archive
+from pipelines.config.jobs import ArchiveConfig
+from pipelines.scenes.media import start_rendering
+from pipelines.scenes.rendering import Request
 
 
 def plain_loop(archive: Path, output: Path, metrics: tuple[str, ...]) -> float:

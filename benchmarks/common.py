@@ -7,8 +7,8 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from fusion.scene import Scene
-from pipelines.archive import open_archive
-from pipelines.config import ArchiveConfig
+from pipelines.archive.listing import open_archive
+from pipelines.config.jobs import ArchiveConfig
 
 
 def data_set(name: str) -> Path:

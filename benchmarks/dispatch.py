@@ -5,8 +5,8 @@ Each block holds one item that takes no time.
 
 import time
 
-from pipelines.cluster.fan_out import Calls, fan_out
 from pipelines.cluster.nodes import NodeCheck, product_version
+from pipelines.cluster.ray_data import Calls, fan_out
 from pipelines.cluster.session import Demand, ray_session
 
 _BLOCKS = 1000

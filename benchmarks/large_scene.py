@@ -21,7 +21,7 @@ from benchmarks.common import Targets
 from benchmarks.minio import BUCKET, minio
 from benchmarks.processes import watch_job
 from fusion.tiles import cut_tiles, shape_of
-from pipelines.images.cog import COG_OPTIONS
+from pipelines.formats.cog import COG_OPTIONS
 from pipelines.storage import Store
 
 RATIO, BANDS, BLOCK = 4, 4, 1024

@@ -15,9 +15,9 @@ from fusion.catalogue import create_method
 from fusion.engine import fuse_scene
 from fusion.scoring import Scores, score_scene
 from fusion.tasks import INFRARED_VISIBLE
-from pipelines.archive import open_archive
-from pipelines.config import ArchiveConfig
-from pipelines.images import decode
+from pipelines.archive.listing import open_archive
+from pipelines.config.jobs import ArchiveConfig
+from pipelines.formats import decode
 
 METRICS = ("en", "sf_uint8", "mg", "psnr", "sd", "viff")
 BASELINES = ("ifevip", "hmsd", "hmsd-gf")

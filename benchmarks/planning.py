@@ -18,13 +18,13 @@ import numpy as np
 import pyarrow as pa
 
 from benchmarks.common import Targets
-from pipelines.config import FuseConfig
-from pipelines.fusing import FuseRun
-from pipelines.ledger import TABLE_KEY
-from pipelines.planning import Work, image_key
-from pipelines.rows import RowMaker
+from pipelines.config.jobs import FuseConfig
+from pipelines.fuse.fusing import FuseRun
+from pipelines.fuse.rows import RowMaker
+from pipelines.output.ledger import TABLE_KEY
+from pipelines.output.table import Row, to_parquet, to_table
+from pipelines.plan.plan import Work, image_key
 from pipelines.storage import LocalStore, Store, Stored
-from pipelines.table import Row, to_parquet, to_table
 
 _ROWS_AT_ONCE = 50_000
 _PICTURE_BYTES = 400_000

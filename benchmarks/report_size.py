@@ -13,12 +13,12 @@ import numpy as np
 
 from benchmarks.common import Targets
 from fusion.metrics import GREY_METRICS
-from pipelines.ledger import Ledger
-from pipelines.records import REPORT_KEY, next_run, publish_record
+from pipelines.output.ledger import Ledger
+from pipelines.output.records import REPORT_KEY, next_run, publish_record
+from pipelines.output.summary import RunSummary
+from pipelines.output.table import Row
 from pipelines.report import write_report
 from pipelines.storage import Store
-from pipelines.summary import RunSummary
-from pipelines.table import Row
 
 RUNS, CAMERAS = 30, 20
 LABELS = ("sr", "aaf", "hmsd", "maximum", "average")

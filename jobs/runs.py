@@ -3,10 +3,10 @@
 from typing import Any
 
 from jobs.output import ExitCode, complain, counted, progress, say, say_list
-from pipelines.recipes import EXTERNAL
-from pipelines.records import REPORT_KEY
-from pipelines.runs import ArchiveRun
-from pipelines.summary import RunSummary
+from pipelines.fuse.job import ArchiveRun
+from pipelines.output.records import REPORT_KEY
+from pipelines.output.summary import RunSummary
+from pipelines.plan.recipes import EXTERNAL
 
 _MOST_LISTED = 10
 

@@ -46,7 +46,12 @@ def dictionary(
     """
     flags = options.as_config_keys(locals())
     from fusion.sparse.learning.recipes import LEARNERS  # It loads SciPy.
-    from pipelines.dictionaries import DICTIONARY_KEY, PICTURE_KEY, DictionaryConfig, DictionaryRun
+    from pipelines.training.dictionaries import (
+        DICTIONARY_KEY,
+        PICTURE_KEY,
+        DictionaryConfig,
+        DictionaryRun,
+    )
 
     chosen = DictionaryConfig.load(config, flags)
     run = DictionaryRun(chosen)

@@ -12,9 +12,9 @@ from jobs import options
 from jobs.output import ExitCode, say
 from jobs.runs import carry_out
 from pipelines.cluster.nodes import vanishes_with_job
-from pipelines.config import FuseConfig
+from pipelines.config.jobs import FuseConfig
 from pipelines.demo import make_demo_archive
-from pipelines.fusing import FuseRun
+from pipelines.fuse.fusing import FuseRun
 
 _CONFIG_VARIABLE, _CONFIG_FILE = "NIGHTFUSE_CONFIG", "nightfuse.toml"
 

@@ -3,8 +3,8 @@
 from fusion.errors import SettingsError
 from jobs import options
 from jobs.output import say
-from pipelines.config import FuseConfig
-from pipelines.records import REPORT_KEY
+from pipelines.config.jobs import FuseConfig
+from pipelines.output.records import REPORT_KEY
 from pipelines.storage import Store
 
 

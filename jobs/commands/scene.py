@@ -7,8 +7,8 @@ from typer import Argument, Option
 from fusion.metrics import select_metrics
 from jobs import options
 from jobs.output import complain, say
-from pipelines.config import SourceConfig
-from pipelines.single_scene import fuse_files
+from pipelines.config.jobs import SourceConfig
+from pipelines.fuse.single_scene import fuse_files
 
 
 def scene(

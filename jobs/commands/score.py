@@ -7,8 +7,8 @@ from typer import Argument, Option
 from jobs import options
 from jobs.output import ExitCode
 from jobs.runs import carry_out
-from pipelines.config import ScoreConfig
-from pipelines.scoring import ScoreRun
+from pipelines.config.jobs import ScoreConfig
+from pipelines.fuse.scoring import ScoreRun
 
 
 def score(

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from fusion.method import Method
 from pipelines.cluster.session import Demand
-from pipelines.config import ArchiveConfig
+from pipelines.config.jobs import ArchiveConfig
 
 _SHARE = 0.25  # Decoding and scoring take a CPU longer than the network takes a GPU.
 

@@ -9,7 +9,7 @@ import fusion
 from fusion.errors import SettingsError
 from pipelines.cluster.session import PRODUCT_ROOT, Demand
 from pipelines.errors import ClusterError, StorageError
-from pipelines.lease import Fence
+from pipelines.output.lease import Fence
 from pipelines.storage import LocalStore, Store
 
 _JOB_FOLDER = "runtime_resources/working_dir_files"  # Where Ray unpacks --working-dir.

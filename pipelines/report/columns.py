@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from fusion.metrics import METRICS
-from pipelines.report.records import metric_columns
+from pipelines.report.past import metric_columns
 
 Values = NDArray[np.float64]
 Positions = NDArray[np.intp]

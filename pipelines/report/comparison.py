@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from pipelines.recipes import EXTERNAL
+from pipelines.plan.recipes import EXTERNAL
 from pipelines.report.columns import Column, Values, columns_of, groups_of, means, values_of
 
 

@@ -7,12 +7,12 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
+from pipelines.output.table import Row
 from pipelines.report.columns import Column, columns_of, means, values_of, where
-from pipelines.report.looks import data_url
+from pipelines.report.display import data_url
 from pipelines.report.reopening import Reopener
 from pipelines.report.unusual import Finding
 from pipelines.report.views import Layer, Views
-from pipelines.table import Row
 
 MOST_SCENES = 6
 _MOST_LABELS = 12

@@ -7,10 +7,10 @@ import rasterio
 from rasterio.enums import MaskFlags, Resampling
 
 from fusion.errors import InputError
-from pipelines.images.gdal import gdal
-from pipelines.images.picture import Reading
-from pipelines.images.rasters import RasterSource
-from pipelines.sources import File
+from pipelines.formats.gdal import gdal
+from pipelines.formats.picture import Reading
+from pipelines.formats.rasters import RasterSource
+from pipelines.scenes.stills import File
 from pipelines.storage import Store
 
 MOST_PIXELS_READ = 32_000_000

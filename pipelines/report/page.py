@@ -12,12 +12,12 @@ import jinja2
 import pyarrow as pa
 
 import fusion
-from pipelines.records import REPORT_KEY
+from pipelines.output.records import REPORT_KEY
 from pipelines.report import problems, wording
 from pipelines.report.columns import where
 from pipelines.report.comparison import compare_methods
 from pipelines.report.gallery import make_gallery
-from pipelines.report.records import Records, Run, read_records
+from pipelines.report.past import Records, Run, read_records
 from pipelines.report.reopening import Reopener
 from pipelines.report.trends import past_results, trend_panel
 from pipelines.report.unusual import FAR, FEWEST_USUAL, drifting_cameras, unusual_scenes

@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from pipelines.report.columns import where
-from pipelines.report.records import Run
+from pipelines.report.past import Run
 
 MOST_CAUSES = 20
 _MOST_CASES = 25

@@ -15,16 +15,16 @@ from fusion.resampling import Affine
 from fusion.scene import Calibration, Scene
 from fusion.sources import ArraySource, Source
 from fusion.tasks import SAR_OPTICAL, Task, task_named
-from pipelines.cameras import StoredSurveys
-from pipelines.images.picture import Band
-from pipelines.opening import is_clip
-from pipelines.pairing import band_of
-from pipelines.pairing.vocabulary import POLARISATIONS
-from pipelines.report.records import Run, sizes_in
-from pipelines.sources import File, SourceOptions, open_stills
+from pipelines.archive.pairing import band_of
+from pipelines.archive.pairing.vocabulary import POLARISATIONS
+from pipelines.formats.picture import Band
+from pipelines.output.cameras import StoredSurveys
+from pipelines.output.survey_files import decode_survey
+from pipelines.output.table import Row
+from pipelines.report.past import Run, sizes_in
+from pipelines.scenes.media import is_clip
+from pipelines.scenes.stills import File, SourceOptions, open_stills
 from pipelines.storage import Store
-from pipelines.survey_files import decode_survey
-from pipelines.table import Row
 
 _MOST_FRAMES = 4
 _MOST_PIXELS_REGISTERED = 32_000_000  # The search reads all of a scene.
@@ -131,7 +131,7 @@ def open_image(file: File) -> Source:
     """An image, or the first frame of a clip."""
     if not is_clip(str(file)):
         return file.picture().pages[0]
-    from pipelines.video.clips import Clip  # FFmpeg is slow to import.
+    from pipelines.formats.clips import Clip  # FFmpeg is slow to import.
 
     [frame] = Clip(file).frames([0])
     return ArraySource(frame)

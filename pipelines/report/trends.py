@@ -17,7 +17,7 @@ from pipelines.report.columns import (
     values_of,
     where,
 )
-from pipelines.report.records import MOST_RUNS, Records, trend_columns
+from pipelines.report.past import MOST_RUNS, Records, trend_columns
 
 MOST_LINES = 8
 _LEAST_SPAN = 0.1  # Of the values. A steady metric is drawn flat, not as a magnified wiggle.

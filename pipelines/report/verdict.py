@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
-from pipelines.report.records import Run
+from pipelines.report.past import Run
 from pipelines.report.unusual import Finding
 from pipelines.report.wording import counted
 

@@ -13,10 +13,10 @@ from fusion.sources import ArraySource, Image, Pixels, Source
 from fusion.tasks import PANSHARPEN, SAR_OPTICAL
 from fusion.tiles import Region, Shape, whole
 from pipelines.errors import first_line
-from pipelines.report.looks import Look, read_within
+from pipelines.output.table import Row
+from pipelines.report.display import Look, read_within
 from pipelines.report.reopening import Reopener, Sources, open_image
-from pipelines.sources import File
-from pipelines.table import Row
+from pipelines.scenes.stills import File
 
 SIDE = 1280
 _DETAIL_FROM_SIDE = 1.5 * SIDE

@@ -7,7 +7,7 @@ import pydantic
 from fusion.aaf.recipes import SETTINGS, Recipe, make_recipe
 from fusion.errors import SettingsError, unknown_name
 from fusion.tasks import INFRARED_VISIBLE
-from pipelines.config import ArchiveConfig
+from pipelines.config.jobs import ArchiveConfig
 
 _TRIALS = 20
 _TRIAL_SETTINGS = {"steps": 400, "validations": 4}

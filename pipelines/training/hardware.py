@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from pipelines.cluster.session import Demand, wait_for_workers
-from pipelines.config import ArchiveConfig
+from pipelines.config.jobs import ArchiveConfig
 from pipelines.errors import ClusterError
 
 START_SECONDS = 45

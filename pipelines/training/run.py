@@ -6,7 +6,7 @@ from typing import Any
 import pyarrow.fs
 
 from fusion.aaf.recipes import Recipe
-from pipelines.archive import Archive, open_archive
+from pipelines.archive.listing import Archive, open_archive
 from pipelines.cluster.nodes import NodeCheck, product_version, require_lasting
 from pipelines.storage import LocalStore, Store
 from pipelines.training.config import TrainConfig

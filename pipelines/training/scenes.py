@@ -12,10 +12,10 @@ from typing import NamedTuple, Self
 from fusion.aaf.batches import SCENES_IN_MEMORY, Pair, PairReader
 from fusion.aaf.recipes import Recipe
 from fusion.errors import InputError, SettingsError
-from pipelines.archive import Archive, SceneFiles, SceneReader
+from pipelines.archive.listing import Archive, SceneFiles, SceneReader
 from pipelines.errors import StorageError
-from pipelines.opening import is_clip
-from pipelines.sources import Stills
+from pipelines.scenes.media import is_clip
+from pipelines.scenes.stills import Stills
 from pipelines.storage import Store
 
 _SCENES_PER_HELD_OUT = 5

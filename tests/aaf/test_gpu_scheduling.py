@@ -11,7 +11,7 @@ from fusion.aaf.inference import CpuInference
 from fusion.aaf.weights import load_weights
 from fusion.catalogue import method_class
 from pipelines.cluster.gpus import fusing_demand
-from pipelines.config import ArchiveConfig
+from pipelines.config.jobs import ArchiveConfig
 from support.commands import nightfuse
 from support.images import read_image, write_pairs
 

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from pipelines import fuse_archive
-from pipelines.camera_patterns import CameraPatterns
+from pipelines.archive.cameras import CameraPatterns
 from pipelines.storage import Store
 from support.images import encoded, read_image, read_rows, texture
 from support.nights import Night, in_this_process

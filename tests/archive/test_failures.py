@@ -7,10 +7,11 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from pipelines import ClusterError, StorageError, fuse_archive, table
-from pipelines.cluster.fan_out import Calls, fan_out, pack
+from pipelines import ClusterError, StorageError, fuse_archive
 from pipelines.cluster.nodes import NodeCheck, product_version
+from pipelines.cluster.ray_data import Calls, fan_out, pack
 from pipelines.cluster.session import Demand
+from pipelines.output import table
 from pipelines.storage import Store
 from support.commands import nightfuse
 from support.images import encoded, read_rows, texture, write_pairs

@@ -4,7 +4,7 @@ import pytest
 
 import fusion
 from pipelines import score_archive
-from pipelines.pairing.results import match_results
+from pipelines.archive.external import match_results
 from pipelines.storage import Store
 from support.commands import assert_refused, nightfuse
 from support.images import encoded, read_image, texture

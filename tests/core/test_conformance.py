@@ -12,8 +12,8 @@ from fusion.engine import Engine, fuse_scene, joined
 from fusion.preparation import prepare_scene
 from fusion.tasks import TASKS
 from fusion.tiles import whole
-from pipelines.rendering import Survey
-from pipelines.survey_files import decode_survey, encode_survey
+from pipelines.output.survey_files import decode_survey, encode_survey
+from pipelines.scenes.rendering import Survey
 from support.images import texture
 
 

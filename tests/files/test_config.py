@@ -1,7 +1,7 @@
 import pytest
 
 from fusion import SettingsError
-from pipelines.config import FuseConfig
+from pipelines.config.jobs import FuseConfig
 
 CLEAN = """\
 input = "pairs"

@@ -13,8 +13,8 @@ from PIL import Image, ImageOps
 import fusion
 from fusion import InputError
 from fusion.tiles import whole
-from pipelines.images import decode
-from pipelines.images.picture import Reading
+from pipelines.formats import decode
+from pipelines.formats.picture import Reading
 from support.commands import assert_refused, nightfuse
 from support.images import defocused, encoded, read_image, texture
 from support.rasters import write_raster

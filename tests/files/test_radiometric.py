@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 from PIL import Image
 
-from pipelines.images.radiometric import is_radiometric, raw_frame
+from pipelines.formats.radiometric import is_radiometric, raw_frame
 from support.images import encoded, texture
 
 COUNTS = 7000 + 4 * texture(64, 80).astype(np.uint16)

@@ -17,7 +17,7 @@ from ray.autoscaler._private.kuberay.autoscaling_config import (
 
 from jobs.cli import app
 from jobs.options import as_config_keys
-from pipelines.config import FuseConfig
+from pipelines.config.jobs import FuseConfig
 from pipelines.training.config import TrainConfig, TuneConfig
 from support.servers import CHECKOUT
 

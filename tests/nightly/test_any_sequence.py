@@ -8,7 +8,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pipelines import ledger, runs
+from pipelines.fuse import job
+from pipelines.output import ledger
 from pipelines.storage import LocalStore
 from support.images import encoded, texture
 from support.nights import Night
@@ -84,7 +85,7 @@ def live_through(night, event):
 def test_any_sequence_ends_like_a_fresh_run(sequence):
     with tempfile.TemporaryDirectory() as folder, pytest.MonkeyPatch.context() as patch:
         patch.setattr(ledger, "_RUNS_KEPT", 1)
-        patch.setattr(runs, "_RECORD_EVERY_SECONDS", 0)
+        patch.setattr(job, "_RECORD_EVERY_SECONDS", 0)
         night = Night(folder, method="average", metrics="en")
         for event in sequence:
             live_through(night, event)

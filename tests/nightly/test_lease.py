@@ -7,9 +7,9 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from pipelines.errors import ChangedError, LeaseError
-from pipelines.lease import LEASE_KEY, Lease
+from pipelines.fuse.worker import SceneWorker
+from pipelines.output.lease import LEASE_KEY, Lease
 from pipelines.storage import Store
-from pipelines.worker import SceneWorker
 from support.commands import assert_refused, nightfuse
 from support.nights import Night
 

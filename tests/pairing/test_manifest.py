@@ -5,7 +5,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from fusion.errors import SettingsError
-from pipelines.pairing import Pairing, pair_by_manifest
+from pipelines.archive.pairing import Pairing, pair_by_manifest
 
 PAIR, STACK = ("infrared", "visible"), ("frame",)
 KEYS = ["a/1.png", "b/1.png", "other.png"]

@@ -1,7 +1,7 @@
 import pytest
 
 from fusion.errors import SettingsError
-from pipelines.pairing import pair_by_patterns
+from pipelines.archive.pairing import pair_by_patterns
 
 PAIR, STACK = ("infrared", "visible"), ("frame",)
 

@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pipelines.pairing import pair_by_layout, pair_by_patterns
+from pipelines.archive.pairing import pair_by_layout, pair_by_patterns
 
 PAIR, STACK = ("infrared", "visible"), ("frame",)
 PAIRERS = {

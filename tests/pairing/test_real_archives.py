@@ -1,6 +1,6 @@
 import pytest
 
-from pipelines.pairing import pair_by_layout
+from pipelines.archive.pairing import pair_by_layout
 
 PAIR, STACK = ("infrared", "visible"), ("frame",)
 MEDICAL, PAN, SAR = ("anatomical", "functional"), ("pan", "multispectral"), ("sar", "optical")

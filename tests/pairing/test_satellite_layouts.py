@@ -1,6 +1,6 @@
 import pytest
 
-from pipelines.pairing import band_of, pair_by_layout, product_nodata
+from pipelines.archive.pairing import band_of, pair_by_layout, product_nodata
 
 PAN, SAR, THERMAL = ("pan", "multispectral"), ("sar", "optical"), ("infrared", "visible")
 OLI = "LC09_L1TP_016037_20220813_20220814_02_T1"

@@ -1,6 +1,6 @@
 import pytest
 
-from pipelines.pairing import pair_by_layout
+from pipelines.archive.pairing import pair_by_layout
 
 ROLES = ("infrared", "visible")
 

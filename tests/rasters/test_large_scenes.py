@@ -9,10 +9,10 @@ from numpy.testing import assert_array_equal
 
 import fusion
 from fusion import scoring
-from pipelines import StorageError, fuse_archive, images
-from pipelines.images import open_picture
-from pipelines.images.picture import Reading
-from pipelines.passes import Spread
+from pipelines import StorageError, formats, fuse_archive
+from pipelines.formats import open_picture
+from pipelines.formats.picture import Reading
+from pipelines.fuse.stages import Spread
 from pipelines.storage import Store
 from support.images import read_rows, texture
 from support.rasters import landscape, write_raster
@@ -68,7 +68,7 @@ def test_a_killed_run_keeps_its_finished_tiles(archive, tmp_path, connected, mon
 @pytest.fixture
 def remote_raster(bucket, tmp_path, monkeypatch):
     """8 MiB in S3, opened as a large file would be."""
-    monkeypatch.setattr(images, "_MOST_BYTES_FETCHED_WHOLE", 0)
+    monkeypatch.setattr(formats, "_MOST_BYTES_FETCHED_WHOLE", 0)
     pixels = np.random.default_rng(0).integers(0, 60_000, (2048, 2048), np.uint16)
     file, store = write_raster(tmp_path / "big.tif", pixels, tiled=True), Store.at(bucket)
     store.publish_file("big.tif", file)

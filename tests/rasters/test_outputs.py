@@ -9,8 +9,8 @@ import rasterio
 from numpy.testing import assert_allclose, assert_array_equal
 
 import fusion
-from pipelines.images.cog import COG_OPTIONS
-from pipelines.images.gdal import gdal
+from pipelines.formats.cog import COG_OPTIONS
+from pipelines.formats.gdal import gdal
 from support.commands import assert_refused, nightfuse
 from support.images import photograph, texture
 from support.rasters import UTM, fuse_files, landscape, pixels_of, write_raster

@@ -4,11 +4,11 @@ import re
 import pytest
 
 import fusion
-from pipelines.ledger import Ledger
-from pipelines.records import next_run, publish_record, recorded_runs
+from pipelines.output.ledger import Ledger
+from pipelines.output.records import next_run, publish_record, recorded_runs
+from pipelines.output.summary import RunSummary
 from pipelines.report import write_report
 from pipelines.storage import Store
-from pipelines.summary import RunSummary
 from support.images import encoded, texture
 
 

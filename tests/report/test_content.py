@@ -6,13 +6,13 @@ import re
 import numpy as np
 import pytest
 
-from pipelines.housekeeping import Orphan
-from pipelines.records import next_run, publish_record
+from pipelines.output.housekeeping import Orphan
+from pipelines.output.records import next_run, publish_record
+from pipelines.output.summary import RunSummary
+from pipelines.output.table import to_table
 from pipelines.report import write_report
 from pipelines.report.comparison import compare_methods
 from pipelines.storage import LocalStore, Store
-from pipelines.summary import RunSummary
-from pipelines.table import to_table
 from support.commands import assert_refused, nightfuse
 
 pytestmark = pytest.mark.filterwarnings("error")

@@ -13,10 +13,10 @@ from PIL import Image
 
 from fusion.ranges import Range
 from fusion.sources import Pixels
-from pipelines import fuse_archive, images, score_archive
-from pipelines.images.picture import Band, Reading
+from pipelines import formats, fuse_archive, score_archive
+from pipelines.formats.picture import Band, Reading
 from pipelines.report import overviews, views
-from pipelines.report.looks import Look, data_url
+from pipelines.report.display import Look, data_url
 from pipelines.storage import Store
 from support.images import encoded, psnr, texture
 from support.rasters import fuse_files, landscape, write_raster
@@ -68,9 +68,11 @@ def test_a_large_raster_is_shown_reduced_and_in_detail(output, tmp_path, monkeyp
     for name, value in {"SIDE": 100, "_DETAIL_FROM_SIDE": 192, "_LARGE_PIXELS": 100**2}.items():
         monkeypatch.setattr(views, name, value)
     monkeypatch.setattr(views, "_DETAIL_SHAPE", (64, 96))
-    monkeypatch.setattr(images, "_MOST_BYTES_FETCHED_WHOLE", 0)
+    monkeypatch.setattr(formats, "_MOST_BYTES_FETCHED_WHOLE", 0)
     # The bands are held in memory, and the pan band is not.
-    monkeypatch.setattr("pipelines.sources.Reading", partial(Reading, most_values_held=bands.size))
+    monkeypatch.setattr(
+        "pipelines.scenes.stills.Reading", partial(Reading, most_values_held=bands.size)
+    )
 
     output.page()
 

@@ -8,7 +8,8 @@ from contextlib import contextmanager, nullcontext
 
 import pytest
 
-from pipelines import fuse_archive, passes, runs
+from pipelines import fuse_archive
+from pipelines.fuse import job, stages
 from pipelines.storage import Store
 from support.images import read_image, read_rows, write_pairs
 from support.servers import CHECKOUT
@@ -24,9 +25,9 @@ def in_this_process():
         return ([calls.do(item)] for item in items)
 
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(passes, "fan_out", one_by_one)
-        patch.setattr(runs, "ray_session", nullcontext)
-        patch.setattr(runs.ArchiveRun, "_report", lambda _: None)
+        patch.setattr(stages, "fan_out", one_by_one)
+        patch.setattr(job, "ray_session", nullcontext)
+        patch.setattr(job.ArchiveRun, "_report", lambda _: None)
         yield
 
 

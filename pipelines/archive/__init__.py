@@ -1,0 +1,1 @@
+"""From one listing to the files of each scene. No image is opened here."""

@@ -1,0 +1,156 @@
+"""Finding the scenes of an archive, from one listing."""
+
+from collections.abc import Collection
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, NamedTuple
+
+from fusion.errors import SettingsError
+from fusion.tasks import TASKS, Task
+from pipelines.archive.cameras import CameraPatterns
+from pipelines.archive.pairing import Pairing, pair_by_layout, pair_by_manifest, pair_by_patterns
+from pipelines.config.jobs import ArchiveConfig
+from pipelines.errors import StorageError
+from pipelines.gc_pause import collector_paused
+from pipelines.scenes.media import open_sources
+from pipelines.scenes.stills import File, SourceOptions, Stills
+from pipelines.storage import Store, Stored
+
+if TYPE_CHECKING:
+    from pipelines.scenes.clips import Clips
+
+OUTPUT_FOLDERS = ("fused", "history", "runs", "cameras", "staging")
+_WITNESSES = 3
+_ABSENT = Stored("absent", 0)  # Named by a manifest. Its scene fails, and says so.
+
+
+class SceneFiles(NamedTuple):
+    name: str
+    keys: tuple[str, ...]
+    stored: tuple[Stored, ...]
+    files_per_role: tuple[int, ...] = ()
+    """Empty if each file is a source of its own."""
+    camera: str | None = None
+    result: tuple[str, Stored] | None = None
+    """Another tool's image of the scene, where that is to be scored."""
+
+
+@dataclass(frozen=True)
+class SceneReader:
+    """All that a worker needs to read any scene of an archive."""
+
+    store: Store
+    options: SourceOptions
+
+    @property
+    def task(self) -> Task:
+        return self.options.task
+
+    def files(self, scene: SceneFiles) -> list[File]:
+        """They read as the versions that were listed, or not at all."""
+        listed = zip(scene.keys, scene.stored, strict=True)
+        return [File(self.store, key, size, version) for key, (version, size) in listed]
+
+    def refreshed(self, scene: SceneFiles) -> SceneFiles:
+        return scene._replace(stored=tuple(map(self.store.stat, scene.keys)))
+
+    def open(self, scene: SceneFiles) -> "Stills | Clips":
+        return open_sources(self.files(scene), scene.files_per_role, self.options)
+
+
+@dataclass(frozen=True)
+class Archive:
+    reader: SceneReader
+    files: Collection[str]
+    pairing: Pairing
+    scenes: list[SceneFiles]
+    """Those of the pairing that `only` and `limit` leave."""
+
+    def witness(self) -> tuple[tuple[Store, str], ...]:
+        """A few files, far apart, by any of which a node can show that it sees the archive."""
+        spread = self.scenes[:: len(self.scenes) // _WITNESSES + 1]
+        keys = (scene.keys[0] for scene in (*spread, self.scenes[-1]))
+        return tuple((self.reader.store, key) for key in dict.fromkeys(keys) if self._is_there(key))
+
+    def _is_there(self, key: str) -> bool:
+        try:
+            self.reader.store.stat(key)
+        except StorageError:
+            return False
+        return True
+
+
+def open_archive(config: ArchiveConfig) -> Archive:
+    store, options = config.input_store, config.source_options
+    task, cameras = options.task, CameraPatterns(config.camera)
+    if store.contains(config.output_store):
+        raise SettingsError(
+            f"the output {config.output} lies in the input {config.input}, "
+            "which is never written to: choose a place outside it"
+        )
+    for folder in map(config.output_store.locate, OUTPUT_FOLDERS):
+        if replace(config.output_store, url=folder).contains(store):
+            raise SettingsError(
+                f"the input {config.input} lies in {folder}, which is written to: "
+                "choose another output"
+            )
+    listing = store.list()
+    if not listing:
+        raise StorageError(f"the input {store.url} does not exist, or holds no files")
+    pairing = _pair(listing.keys(), options, config)
+    if not pairing.scenes:
+        raise SettingsError(_why_no_scenes(listing.keys(), pairing, task, store))
+
+    names = [name for name in pairing.scenes if config.wants(name)][: config.limit]
+    if not names:
+        raise SettingsError(
+            f"no scene matches --only {' '.join(config.only)}; "
+            f"scenes have names like {next(iter(pairing.scenes))!r}"
+        )
+    with collector_paused():
+        scenes = [
+            SceneFiles(
+                name,
+                keys,
+                tuple([listing.get(key, _ABSENT) for key in keys]),
+                pairing.files_per_role.get(name, ()),
+                cameras.camera_of(name),
+            )
+            for name in names
+            for keys in [pairing.scenes[name]]
+        ]
+    if config.camera and not any(scene.camera for scene in scenes):
+        raise SettingsError(
+            f"no scene matches --camera {' '.join(config.camera)}; "
+            f"scenes have names like {names[0]!r}"
+        )
+    return Archive(SceneReader(store, options), listing.keys(), pairing, scenes)
+
+
+def _pair(keys: Collection[str], options: SourceOptions, config: ArchiveConfig) -> Pairing:
+    task, bands = options.task, options.bands
+    if config.manifest and config.source:
+        raise SettingsError("give either --manifest or --source, not both")
+    # Tables and logs can hold no name that is not text.
+    garbled = {key: text for key in keys if (text := key.encode(errors="replace").decode()) != key}
+    keys = [key for key in keys if key not in garbled]
+    if config.manifest:
+        manifest, root = config.read_file(config.manifest), config.input_store.url
+        pairing = pair_by_manifest(keys, task.roles, manifest, config.manifest, root)
+    elif config.source:
+        pairing = pair_by_patterns(keys, task.roles, config.source, bands=bands)
+    else:
+        pairing = pair_by_layout(
+            keys, task.roles, bands=bands, time_tolerance=config.time_tolerance
+        )
+    renames = dict.fromkeys(garbled.values(), "its name is not UTF-8")
+    return replace(pairing, unpaired=pairing.unpaired | renames)
+
+
+def _why_no_scenes(keys: Collection[str], pairing: Pairing, task: Task, store: Store) -> str:
+    problem = f"found no {task.name} scenes among the {len(keys)} files of {store.url}"
+    if pairing.unpaired:
+        problem += " ({}: {})".format(*next(iter(pairing.unpaired.items())))
+    for other in TASKS.values():
+        if other is not task and pair_by_layout(keys, other.roles).scenes:
+            return f"{problem}; they would pair with --task {other.name}"
+    return f"{problem}; describe the layout with --source or --manifest"

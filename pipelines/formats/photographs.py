@@ -1,0 +1,97 @@
+"""Reading PNG, JPEG and other photographs."""
+
+import io
+import math
+import warnings
+from datetime import datetime
+
+import cv2
+import numpy as np
+import PIL.Image
+from PIL.ExifTags import IFD, Base
+
+from fusion.errors import InputError
+from fusion.sources import ArraySource, Image, both
+from pipelines.formats.picture import Band, Picture, Reading, choose_bands, lacking, upright
+from pipelines.formats.radiometric import is_radiometric, raw_frame
+
+MAX_PHOTOGRAPH_PIXELS = 170_000_000
+_FORMATS = ("PNG", "JPEG", "BMP", "WEBP", "PPM", "GIF")
+_PNG_BIT_DEPTH_OFFSET = 24
+_COLOURS = {1: ["gray"], 3: ["red", "green", "blue"]}
+# The most that each format can compress, and what its decoder leaves where the data ran out.
+_MOST_PIXELS_PER_BYTE = {"PNG": 8 * 1032, "JPEG": 512}
+_UNWRITTEN = {"PNG": 0, "JPEG": 128}
+
+
+def decode_photograph(data: bytes, reading: Reading) -> Picture:
+    with warnings.catch_warnings(action="ignore"):  # Of size, checked here, and of odd EXIF.
+        photo = _load(data)
+        exif = photo.getexif()
+    counts = raw_frame(data) if reading.wants_raw_counts and photo.format != "PNG" else None
+    values, alpha = (counts, None) if counts is not None else _pixels(photo, data)
+    values = np.atleast_3d(upright(values, exif.get(Base.Orientation)))
+    if reading.bands:
+        bands = [Band(colour=colour) for colour in _COLOURS[values.shape[2]]]
+        values = values[..., choose_bands(reading.bands, bands)]
+    opaque = None if alpha is None else upright(alpha, exif.get(Base.Orientation)) > 0
+    missing = lacking(values, reading.nodata)
+    source = ArraySource(values, valid=both(opaque, None if missing is None else ~missing))
+    only_rendering = reading.wants_raw_counts and counts is None and is_radiometric(data)
+    remark = "its raw thermal frame cannot be read, so only the 8-bit rendering was used"
+    return Picture([source], taken_at=_taken_at(exif), warnings=(remark,) if only_rendering else ())
+
+
+def _load(data: bytes) -> PIL.Image.Image:
+    try:
+        photo = PIL.Image.open(io.BytesIO(data), formats=_FORMATS)
+    except PIL.UnidentifiedImageError:
+        raise InputError("not an image, or damaged at its start") from None
+    (width, height), kind = photo.size, "JPEG" if photo.format == "MPO" else str(photo.format)
+    if width * height > MAX_PHOTOGRAPH_PIXELS:
+        raise InputError(
+            f"{width}x{height} is over the limit of {MAX_PHOTOGRAPH_PIXELS:,} pixels for {kind}: "
+            "store it as a tiled TIFF"
+        )
+    too_short = InputError(f"its header says {width}x{height}, but it holds fewer pixels")
+    if width * height > len(data) * _MOST_PIXELS_PER_BYTE.get(kind, math.inf):
+        raise too_short
+    photo.load()
+    # Pillow takes a stream that ends in good order, but early, without a word.
+    last_row = np.asarray(photo.crop((0, height - 1, width, height)))
+    if kind in _UNWRITTEN and (last_row == _UNWRITTEN[kind]).all():
+        from pipelines.formats.gdal import decodes_strictly
+
+        if not decodes_strictly(data, kind):
+            raise too_short
+    return photo
+
+
+def _pixels(photo: PIL.Image.Image, data: bytes) -> tuple[Image, Image | None]:
+    """The grey or RGB values, and the alpha."""
+    if photo.format == "PNG" and data[_PNG_BIT_DEPTH_OFFSET] == 16 and photo.mode != "I;16":
+        # Pillow keeps only 8 bits of these.
+        deep = cv2.imdecode(np.frombuffer(data, np.uint8), cv2.IMREAD_UNCHANGED)
+        if deep is None:
+            raise InputError("the PNG is damaged")
+        is_grey = data[_PNG_BIT_DEPTH_OFFSET + 1] == 4
+        return deep[..., 0] if is_grey else deep[..., 2::-1], deep[..., 3] if deep.shape[
+            2
+        ] > 3 else None
+    if photo.mode in ("I", "I;16"):
+        return np.asarray(photo).astype(np.uint16), None
+    alpha = np.asarray(photo.convert("RGBA"))[..., 3] if photo.has_transparency_data else None
+    if photo.mode in ("L", "RGB", "F"):
+        return np.asarray(photo), alpha
+    if photo.mode in ("1", "LA"):
+        return np.asarray(photo.convert("L")), alpha
+    colour = np.asarray(photo.convert("RGBA"))[..., :3]
+    is_grey_palette = photo.mode == "P" and (colour == colour[..., :1]).all()
+    return colour[..., 0] if is_grey_palette else colour, alpha
+
+
+def _taken_at(exif: PIL.Image.Exif) -> datetime | None:
+    try:
+        return datetime.strptime(exif.get_ifd(IFD.Exif)[Base.DateTimeOriginal], "%Y:%m:%d %H:%M:%S")
+    except (KeyError, TypeError, ValueError):
+        return None

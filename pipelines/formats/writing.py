@@ -1,0 +1,101 @@
+"""Choosing a format for a result, and writing it to a local file."""
+
+import math
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal, NamedTuple
+
+import cv2
+import numpy as np
+
+from fusion.engine import Engine, joined
+from fusion.errors import InputError
+from fusion.ranges import nominal_range
+from fusion.sources import Image, Pixels, Source, as_source
+from fusion.tiles import Region
+from pipelines.formats import decode
+from pipelines.formats.picture import Band, Georeference
+
+Format = Literal["png", "jpeg", "tiff"]
+SUFFIXES: dict[Format, tuple[str, ...]] = {
+    "png": (".png",),
+    "jpeg": (".jpg", ".jpeg"),
+    "tiff": (".tif", ".tiff"),
+}
+
+_DTYPES = {"png": (np.uint8, np.uint16), "jpeg": (np.uint8,)}
+_JPEG_QUALITY = [cv2.IMWRITE_JPEG_QUALITY, 95]
+_LARGEST_PNG_PIXELS = 64_000_000
+
+
+@dataclass(frozen=True)
+class Heritage:
+    """What a result keeps of its sources, beside pixels."""
+
+    georeference: Georeference | None = None
+    bands: tuple[Band, ...] = ()
+    nodata: float | None = None
+
+
+class Written(NamedTuple):
+    file: Path
+    stored: Source
+    """The file's pixels, with whatever its format lost."""
+    warnings: tuple[str, ...] = ()
+
+
+def write_result(
+    engine: Engine,
+    parts: Iterator[tuple[Region, Pixels]],
+    folder: Path,
+    file_format: Format | None,
+    heritage: Heritage,
+    tags: Mapping[str, str],
+) -> Written:
+    """By default as PNG, or as TIFF where PNG would lose something."""
+    scene = engine.scene
+    suits_png = (
+        scene.dtype in _DTYPES["png"]
+        and scene.bands in (1, 3)
+        and not heritage.georeference
+        and heritage.nodata is None
+        and math.prod(engine.shape) <= _LARGEST_PNG_PIXELS
+    )
+    file_format = file_format or ("png" if suits_png else "tiff")
+    file = folder / f"result{SUFFIXES[file_format][0]}"
+    if file_format == "tiff":
+        from pipelines.formats.cog import write_cog  # GDAL is slow to import.
+
+        return Written(file, write_cog(engine, parts, file, heritage, tags))
+    if scene.bands not in (1, 3):
+        raise InputError(f"{file_format} cannot hold {scene.bands} bands: use tiff, or --bands")
+
+    image = fused = joined(engine, parts)
+    losses = [f"{file_format} does not keep the georeference"] if heritage.georeference else []
+    if not (keeps_dtype := scene.dtype in _DTYPES[file_format]):
+        deepest = np.dtype(_DTYPES[file_format][-1])
+        losses.append(f"{file_format} cannot hold {scene.dtype}: scaled to {deepest}")
+        unit = np.nan_to_num(scene.value_range.to_unit(np.asarray(fused)))
+        image = nominal_range(deepest).from_unit(unit, deepest)
+    data = _encode(np.asarray(image), np.ma.getmask(fused), file_format)
+    file.write_bytes(data)
+    is_exact = keeps_dtype and file_format == "png"
+    stored = as_source(fused, file.name) if is_exact else decode(data, file.name).pages[0]
+    return Written(file, stored, tuple(losses))
+
+
+def _encode(image: Image, missing: Image | np.bool_, file_format: Format) -> bytes:
+    rows, cols, bands = image.shape
+    if file_format == "png" and np.ndim(missing):
+        alpha = np.where(np.asarray(missing)[..., 0], 0, np.iinfo(image.dtype).max).astype(
+            image.dtype
+        )
+        image = np.dstack([np.broadcast_to(image[..., ::-1], (rows, cols, 3)), alpha])
+    elif bands == 3:
+        image = cv2.cvtColor(image, cv2.COLOR_RGB2BGR)
+    options = _JPEG_QUALITY if file_format == "jpeg" else []
+    written, data = cv2.imencode(SUFFIXES[file_format][0], image, options)
+    if not written:
+        raise InputError(f"{file_format} cannot hold {cols}x{rows} pixels: use tiff")
+    return data.tobytes()

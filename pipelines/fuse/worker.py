@@ -1,0 +1,211 @@
+"""The work on a scene: read, fuse, score, publish, and tell how it went in rows."""
+
+import hashlib
+import tempfile
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple
+
+from pipelines.archive.listing import SceneFiles
+from pipelines.errors import ChangedError, StorageError
+from pipelines.fuse.rows import RowMaker
+from pipelines.output.housekeeping import STAGING
+from pipelines.output.survey_files import decode_survey, encode_survey
+from pipelines.output.table import Row
+from pipelines.plan.plan import Step, Work, image_key
+from pipelines.scenes.media import start_rendering
+from pipelines.scenes.rendering import Piece, Rendered, Rendering, Survey
+from pipelines.scenes.stills import File, Stills
+from pipelines.storage import Store
+
+if TYPE_CHECKING:
+    from pipelines.scenes.clips import Clips
+
+
+class CameraWork(NamedTuple):
+    """Survey this scene for its camera."""
+
+    scene: SceneFiles
+    label: str
+    stem: str
+
+
+class Split(NamedTuple):
+    """A result that is too large for one worker."""
+
+    scene: SceneFiles
+    step: Step
+    survey: Survey
+    folder: str
+    """Where its pieces are staged."""
+
+
+class Assembly(NamedTuple):
+    split: Split
+    pieces: list[Piece]
+    seconds: float
+
+
+class PieceWork(NamedTuple):
+    split: Split
+    piece: Piece
+
+    @property
+    def key(self) -> str:
+        return f"{self.split.folder}/{self.piece.name}"
+
+
+class Staged(NamedTuple):
+    folder: str
+    seconds: float
+    failure: Row | None = None
+
+
+class Outcome(NamedTuple):
+    rows: list[Row]
+    assemblies: list[Assembly]
+    """What has to wait for its pieces."""
+
+
+@dataclass(frozen=True)
+class SceneWorker(RowMaker):
+    """Doing any of this twice does no harm, so Ray may retry it."""
+
+    output: Store
+    tile: int | None = None
+    _surveys: dict[str, Survey] = field(default_factory=dict)
+    _open_split: dict[str, Rendering] = field(default_factory=dict)
+
+    def survey_camera(self, work: CameraWork) -> tuple[str, str] | None:
+        """The stem and the key of the stored survey. A scene that fails says why in its row."""
+        try:
+            rendering = start_rendering(self.reader.open(work.scene), self.recipes[work.label])
+            key, data = encode_survey(rendering.survey, work.stem)
+            self.output.publish(key, data)
+        except Exception:
+            return None
+        return work.stem, key
+
+    def fuse(self, work: Work) -> Outcome:
+        """Finish the scene's results that are small, and cut the others into pieces."""
+        started, outcome = time.perf_counter(), Outcome([], [])
+        try:
+            work, sources = self._open(work)
+        except Exception as error:
+            return self.give_up(work, error)
+        reading_share = (time.perf_counter() - started) / len(work.steps)
+
+        for step in work.steps:
+            try:
+                started = time.perf_counter() - reading_share
+                survey = self._camera_survey(work.scene, step, sources)
+                rendering = start_rendering(sources, self.recipes[step.label], survey)
+                if step.row_to_score:
+                    outcome.rows.append(self._score_again(step.row_to_score, step, rendering))
+                elif len(pieces := rendering.pieces(self.tile)) > 1:
+                    split = Split(
+                        work.scene, step, rendering.survey, self._staging(work.scene, step)
+                    )
+                    outcome.assemblies.append(
+                        Assembly(split, pieces, time.perf_counter() - started)
+                    )
+                else:
+                    outcome.rows.append(self._publish(work.scene, step, rendering.render, started))
+            except Exception as error:
+                outcome.rows.append(self.failed_row(work.scene, step, error))
+        return outcome
+
+    def give_up(self, work: Work, error: Exception) -> Outcome:
+        return Outcome([self.failed_row(work.scene, step, error) for step in work.steps], [])
+
+    def stage(self, work: PieceWork) -> Staged:
+        started = time.perf_counter()
+        try:
+            self.output.publish(work.key, self._reopen(work.split).render_piece(work.piece))
+        except Exception as error:
+            return self.give_up_piece(work, error)
+        return Staged(work.split.folder, time.perf_counter() - started)
+
+    def give_up_piece(self, work: PieceWork, error: Exception) -> Staged:
+        self._open_split.clear()  # A file whose read has failed is opened afresh.
+        split = work.split
+        return Staged(split.folder, 0, self.failed_row(split.scene, split.step, error))
+
+    def assemble(self, assembly: Assembly) -> Row:
+        split, started = assembly.split, time.perf_counter() - assembly.seconds
+        pieces = (self.output.read(PieceWork(split, piece).key) for piece in assembly.pieces)
+        try:
+            finish = partial(self._reopen(split).assemble, pieces)
+            row = self._publish(split.scene, split.step, finish, started)
+        except Exception as error:
+            row = self.give_up_assembly(assembly, error)
+        self._open_split.clear()
+        return row
+
+    def give_up_assembly(self, assembly: Assembly, error: Exception) -> Row:
+        return self.failed_row(assembly.split.scene, assembly.split.step, error)
+
+    def _open(self, work: Work) -> tuple[Work, "Stills | Clips"]:
+        try:
+            return work, self.reader.open(work.scene)
+        except ChangedError:  # Hours may have passed since the listing.
+            scene = self.reader.refreshed(work.scene)
+            steps = [step._replace(row_to_score=None) for step in work.steps]
+            return Work(scene, steps), self.reader.open(scene)
+
+    def _camera_survey(
+        self, scene: SceneFiles, step: Step, sources: "Stills | Clips"
+    ) -> Survey | None:
+        if scene.camera is None:
+            return None
+        recipe, key = self.recipes[step.label], step.camera_key
+        if key is None:
+            start_rendering(sources, recipe).survey  # noqa: B018  It says why, if the scene is bad.
+            raise StorageError(
+                f"the camera {scene.camera} has no survey yet; the next run tries again"
+            )
+        if key not in self._surveys:
+            data = self.output.read(key)
+            self._surveys[key] = decode_survey(data, self.output.locate(key), recipe.method)
+        return self._surveys[key]
+
+    def _reopen(self, split: Split) -> Rendering:
+        """A worker mostly gets pieces of one scene in a row, so that one stays open."""
+        if split.folder not in self._open_split:
+            self._open_split.clear()
+            sources, recipe = self.reader.open(split.scene), self.recipes[split.step.label]
+            self._open_split[split.folder] = start_rendering(sources, recipe, split.survey)
+        return self._open_split[split.folder]
+
+    def _staging(self, scene: SceneFiles, step: Step) -> str:
+        owner = hashlib.sha256(f"{step.label}/{scene.name}".encode()).hexdigest()[:16]
+        return f"{STAGING}/{owner}-{self.recipes[step.label].fingerprint(scene, step.camera_key)}"
+
+    def _publish(
+        self, scene: SceneFiles, step: Step, render: Callable[[Path], Rendered], started: float
+    ) -> Row:
+        with tempfile.TemporaryDirectory(prefix="nightfuse-") as folder:
+            result = render(Path(folder))
+            key = image_key(scene.name, step.label, result.file.suffix)
+            # First, so that a kill in between cannot leave a result in two formats.
+            for former in set(step.former_images) - {key}:
+                self.output.delete(former)
+            version = self.output.publish_file(key, result.file)
+        return self.row(scene, step) | {
+            "warnings": list(result.warnings),
+            "output": key,
+            "output_version": version,
+            "taken_at": result.taken_at,
+            "width": result.shape[1],
+            "height": result.shape[0],
+            "seconds": time.perf_counter() - started,
+            "scored": list(result.scores),
+            **result.scores,
+        }
+
+    def _score_again(self, row: Row, step: Step, rendering: Rendering) -> Row:
+        stored = File(self.output, row["output"], self.output.stat(row["output"]).size)
+        return self.with_scores(row, rendering.score(stored, self.missing_metrics(row)))

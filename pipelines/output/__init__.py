@@ -1,0 +1,1 @@
+"""All that lives under OUTPUT: ledger, run records, lease, cameras and staged pieces."""

@@ -1,0 +1,146 @@
+"""The ledger of an output: `metrics.parquet`, and the history that it can be rebuilt from."""
+
+import re
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from itertools import dropwhile
+
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
+
+from pipelines.errors import ForeignFileError
+from pipelines.output.table import (
+    BATCH_ROWS,
+    COLUMNS,
+    Row,
+    latest_rows,
+    open_parquet,
+    to_parquet,
+    to_table,
+)
+from pipelines.storage import Store
+
+TABLE_KEY = "metrics.parquet"
+_HISTORY_KEY = re.compile(r"history/(?P<run>[^/]+)/[^/.][^/]*\.parquet")
+_RUNS_KEPT = 30
+"""So many runs, and up to twice as many, keep the rows that later runs replaced."""
+_PRUNED = "pruned"
+
+
+class Ledger:
+    """The present row of each scene and label, with what a killed run had finished.
+
+    A kill between any two of its writes leaves a ledger that reads the same.
+    """
+
+    def __init__(self, store: Store, keys: Collection[str]) -> None:
+        self.store = store
+        self.warnings: list[str] = []
+        self.default_methods: dict[str, str] = {}
+        """By task: the default that this output was first made with."""
+        self.is_behind = False
+        """Whether `metrics.parquet` lacks something."""
+        self._rows: pa.Table | pq.ParquetFile = COLUMNS.empty_table()
+        self._files: dict[str, set[str]] = defaultdict(set)
+        self._recent: dict[str, list[pa.Table]] = defaultdict(list)
+        """By run: all the history that `metrics.parquet` may lack."""
+        self._merged: set[str] = set()
+
+        for match in filter(None, map(_HISTORY_KEY.fullmatch, keys)):
+            self._files[match["run"]].add(match[0])
+        if TABLE_KEY in keys:
+            self._read_table()
+        # Later runs are read again too, since they may have pruned what an earlier one brings.
+        for run in dropwhile(lambda run: self._files[run] <= self._merged, sorted(self._files)):
+            files = filter(None, map(self._open, sorted(self._files[run])))
+            self._recent[run] = [file.read() for file in files]
+            self.is_behind = True
+        self._merge()
+
+    @property
+    def table(self) -> pa.Table:
+        """Unpacked only on demand, to five times the size: planning makes do with `batches`."""
+        if isinstance(self._rows, pq.ParquetFile):
+            self._rows = self._rows.read()
+        return self._rows
+
+    def batches(self, columns: Sequence[str]) -> Iterator[pa.RecordBatch]:
+        if isinstance(self._rows, pq.ParquetFile):
+            return self._rows.iter_batches(BATCH_ROWS, columns=columns)
+        return iter(self._rows.select(columns).to_batches(BATCH_ROWS))
+
+    @property
+    def last_run(self) -> str:
+        """The latest run that recorded anything, or ""."""
+        in_table = (pc.max(batch["run"]).as_py() or "" for batch in self.batches(["run"]))
+        return max([*self._files, *in_table], default="")
+
+    def keep_default_method(self, task: str, method: str) -> None:
+        if task not in self.default_methods:
+            self.default_methods[task], self.is_behind = method, True
+
+    def append(self, run: str, rows: Sequence[Row]) -> None:
+        """Record finished work. Its images must be published already."""
+        if rows:
+            table = to_table(rows)
+            self._recent[run].append(table)
+            self.is_behind = True
+            self._publish(run, f"{len(self._recent[run]):06d}", table)
+
+    def remove(self, run: str, results: Iterable[tuple[str, str]]) -> None:
+        """Take rows out of the table, by scene and label."""
+        mark = {"status": _PRUNED, "run": run}
+        self.append(run, [{"scene": scene, "label": label} | mark for scene, label in results])
+
+    def commit(self) -> None:
+        """Bring `metrics.parquet` up to date, and compact the history."""
+        if not self.is_behind:
+            return
+        self._merge()
+        for run, tables in self._recent.items():
+            if len(self._files[run]) > 1 and tables:
+                self._replace([run], latest_rows(tables))
+        if len(self._files) > 2 * _RUNS_KEPT:
+            old = sorted(self._files)[:-_RUNS_KEPT]
+            self._replace(old, self.table.filter(pc.field("run") <= old[-1]))
+        merged = sorted(key for keys in self._files.values() for key in keys)
+        notes = {"default_methods": self.default_methods, "merged": merged}
+        self.store.publish(TABLE_KEY, to_parquet(self.table, notes))
+        self._recent.clear()
+        self.is_behind = False
+
+    def _merge(self) -> None:
+        if recent := [table for tables in self._recent.values() for table in tables]:
+            self._rows = latest_rows([self.table, *recent], without=_PRUNED)
+
+    def _replace(self, runs: Sequence[str], table: pa.Table) -> None:
+        """Let one file stand for the runs' history."""
+        kept = self._publish(runs[-1], "all", table)
+        self.store.delete_all([key for run in runs for key in self._files.pop(run) if key != kept])
+        self._files[runs[-1]] = {kept}
+
+    def _publish(self, run: str, name: str, table: pa.Table) -> str:
+        key = f"history/{run}/{name}.parquet"
+        self.store.publish(key, to_parquet(table, {"default_methods": self.default_methods}))
+        self._files[run].add(key)
+        return key
+
+    def _read_table(self) -> None:
+        if file := self._open(TABLE_KEY):
+            self._rows = file
+        elif not self._files:
+            raise ForeignFileError(
+                f"{self.store.locate(TABLE_KEY)} is not a nightfuse table, and there is no history "
+                "to rebuild it from: move it away"
+            )
+
+    def _open(self, key: str) -> pq.ParquetFile | None:
+        stored = open_parquet(self.store.read(key), self.store.locate(key))
+        if stored is None:
+            self.warnings.append(f"{self.store.locate(key)} is damaged, and was passed over")
+            return None
+        file, notes = stored
+        self._merged.update(notes.get("merged", ()))
+        self.default_methods = notes["default_methods"] | self.default_methods
+        return file

@@ -1,0 +1,76 @@
+"""What a run did: returned to the caller, and stored as `runs/<run>.json`."""
+
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from typing import Any
+
+from pipelines.output.housekeeping import Orphan
+from pipelines.output.table import Row
+from pipelines.plan.plan import Failure, Plan
+from pipelines.plan.recipes import EXTERNAL, Recipe
+
+
+@dataclass
+class RunSummary:
+    """Counts are of results: one for each scene and label."""
+
+    run: str = ""
+    status: str = "running"
+    """`running`, then `ok`, `failed`, `interrupted` or `dry-run`."""
+    error: str | None = None
+    """What ended the run early. A run without one failed because too many scenes did."""
+    started_at: str = field(default_factory=lambda: datetime.now(UTC).isoformat(timespec="seconds"))
+    input: str = ""
+    output: str = ""
+    task: str = ""
+    reading: dict[str, Any] = field(default_factory=dict)
+    """How sources were read and aligned, so that the report can show them alike."""
+    settings: dict[str, dict[str, Any]] = field(default_factory=dict)
+    """By label."""
+    metrics: tuple[str, ...] = ()
+    scenes: int = 0
+    current: int = 0
+    stale: dict[str, int] = field(default_factory=dict)
+    """By cause, as planned."""
+    fused: int = 0
+    scored: int = 0
+    """Results whose image was current, and that only gained metrics."""
+    with_warnings: int = 0
+    failures: list[Failure] = field(default_factory=list)
+    unpaired: dict[str, str] = field(default_factory=dict)
+    ignored: int = 0
+    orphans: list[Orphan] = field(default_factory=list)
+    """Results whose sources are gone."""
+    pruned: int = 0
+    warnings: list[str] = field(default_factory=list)
+    seconds: dict[str, float] = field(default_factory=dict)
+    """By stage."""
+
+    @property
+    def failed_scenes(self) -> int:
+        return len({failure.scene for failure in self.failures})
+
+    @contextmanager
+    def timing(self, stage: str) -> Iterator[None]:
+        started = time.perf_counter()
+        try:
+            yield
+        finally:
+            self.seconds[stage] = round(time.perf_counter() - started, 3)
+
+    def note_plan(self, plan: Plan, recipes: Sequence[Recipe], scenes: int) -> None:
+        self.settings = {r.label: {"method": r.method_name, **r.settings} for r in recipes}
+        self.scenes, self.current, self.failures = scenes, plan.current, list(plan.still_failed)
+        self.stale = {cause.value: count for cause, count in plan.causes.items()}
+
+    def count(self, row: Row, *, only_scored: bool) -> None:
+        if row["status"] == "failed":
+            self.failures.append(Failure(row["scene"], row["label"], row["error"]))
+        elif only_scored or row["method"] == EXTERNAL:
+            self.scored += 1
+        else:
+            self.fused += 1
+            self.with_warnings += bool(row["warnings"])

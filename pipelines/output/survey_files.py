@@ -1,0 +1,108 @@
+"""A camera's survey as a file: arrays, and JSON that says how they fit together. No pickle."""
+
+import dataclasses
+import hashlib
+import json
+import sys
+from typing import Any
+
+import numpy as np
+
+from fusion import models
+from fusion.errors import SettingsError
+from fusion.method import Method
+from fusion.ranges import Range
+from fusion.resampling import Affine
+from fusion.scene import Calibration
+from fusion.stored_names import RECORDS
+from pipelines.scenes.rendering import Survey
+
+_KIND = "camera"
+_FORMER_NAMES = {
+    "fusion.aaf.method:Survey": "aaf",
+    "fusion.classic.exposure:Tone": "exposure",
+    "fusion.classic.hybrid:Weighting": "hybrid",
+    "fusion.classic.ifevip:Extraction": "ifevip",
+    "fusion.pansharpen.gram_schmidt:Substitution": "gram-schmidt",
+    "fusion.pansharpen.local_regression:SceneFit": "local-regression",
+    "fusion.pansharpen.sensor:Sensor": "sensor",
+    "fusion.pansharpen.sparse:SceneCode": "sparse-pansharpen",
+    "fusion.pansharpen.synthetic:Pans": "synthetic-pans",
+    "fusion.sparse.method:Survey": "sparse",
+}
+"""Release 0.1 stored each record under the path of its class."""
+
+
+def encode_survey(survey: Survey, stem: str) -> tuple[str, bytes]:
+    """The key and the bytes of a survey's file."""
+    arrays: dict[str, Any] = {}
+
+    def plain(value: Any) -> Any:
+        if isinstance(value, np.ndarray | np.generic):
+            arrays[str(len(arrays))] = np.array(value, order="C")
+            return {"array": str(len(arrays) - 1)}
+        kind = _stored_name(type(value))
+        if dataclasses.is_dataclass(value):
+            fields = [getattr(value, field.name) for field in dataclasses.fields(value)]
+            return {"record": kind, "fields": plain(fields)}
+        if hasattr(value, "_fields"):
+            return {"record": kind, "fields": plain(list(value))}
+        if isinstance(value, dict):
+            return {"dict": plain([list(item) for item in value.items()])}
+        if isinstance(value, tuple):
+            return {"tuple": plain(list(value))}
+        return [plain(item) for item in value] if isinstance(value, list) else value
+
+    calibration = survey.calibration
+    layout = {
+        "ranges": calibration.ranges,
+        "transforms": [transform[:6] for transform in calibration.transforms],
+        "placements": [place and place[:6] for place in calibration.placements],
+        "shapes": calibration.shapes,
+        "warnings": calibration.warnings,
+        "context": plain(survey.context),
+    }
+    arrays["layout"] = np.frombuffer(json.dumps(layout).encode(), np.uint8)
+    content = hashlib.sha256(b"".join(array.tobytes() for array in arrays.values())).hexdigest()
+    return f"{stem}-{content[:16]}{models.SUFFIX}", models.encode(_KIND, arrays, "")
+
+
+def decode_survey(data: bytes, name: str, method: Method) -> Survey:
+    arrays = models.decode(_KIND, data, name)
+
+    def revived(entry: dict[str, Any]) -> Any:
+        if "array" in entry:
+            return arrays[entry["array"]][()]
+        if "record" in entry:
+            return _record_class(entry["record"], method, name)(*entry["fields"])
+        if "dict" in entry:
+            return dict(entry["dict"])
+        return tuple(entry["tuple"]) if "tuple" in entry else entry
+
+    layout = json.loads(arrays["layout"].tobytes(), object_hook=revived)
+    calibration = Calibration(
+        ranges=tuple(Range(*bounds) for bounds in layout["ranges"]),
+        transforms=tuple(Affine(*numbers) for numbers in layout["transforms"]),
+        shapes=tuple((rows, cols) for rows, cols in layout["shapes"]),
+        placements=tuple(numbers and Affine(*numbers) for numbers in layout["placements"]),
+        warnings=tuple(layout["warnings"]),
+    )
+    return Survey(calibration, layout["context"])
+
+
+def _stored_name(record: type) -> str:
+    """Another package's record that has no name of its own goes by the path of its class."""
+    names = (name for name, named in RECORDS.items() if named is record)
+    return next(names, f"{record.__module__}:{record.__name__}")
+
+
+def _record_class(kind: str, method: Method, name: str) -> Any:
+    """Only plain records of the method's own package are ever built from a stored name."""
+    if named := RECORDS.get(_FORMER_NAMES.get(kind, kind)):
+        return named
+    module, _, class_name = kind.partition(":")
+    found = getattr(sys.modules.get(module), class_name, None)
+    is_own = module.split(".")[0] == type(method).__module__.split(".")[0]
+    if not (is_own and (dataclasses.is_dataclass(found) or hasattr(found, "_fields"))):
+        raise SettingsError(f"{name}: holds an unknown {kind}: use --refresh-cameras")
+    return found

@@ -1,0 +1,95 @@
+"""A recipe is all, beside the sources, that decides the pixels under one label."""
+
+import hashlib
+import json
+import re
+from dataclasses import dataclass
+from typing import Any
+
+from fusion.catalogue import create_method, setting_names
+from fusion.classic.pixelwise import Average
+from fusion.errors import SettingsError, unknown_name
+from fusion.metrics import select_metrics
+from pipelines.archive.listing import SceneFiles, SceneReader
+from pipelines.config.jobs import FuseConfig, ScoreConfig, Variant
+from pipelines.output.cameras import content_hash
+from pipelines.scenes.rendering import Request
+
+EXTERNAL = "external"
+"""The method of results that another tool fused."""
+
+_LABEL = re.compile(r"\w[\w .+=-]*")
+_as_json = json.JSONEncoder(sort_keys=True).encode  # `dumps` makes an encoder for each call.
+_MODEL_LOCATIONS = {"dictionary", "weights"}
+
+
+@dataclass(frozen=True)
+class Recipe(Request):
+    label: str
+    digest: str
+
+    def fingerprint(self, scene: SceneFiles, camera_key: str | None = None) -> str:
+        """In parts, so that a plan can tell whether sources, settings or a camera changed."""
+        versions = [stored.version for stored in scene.stored]
+        grouping = [scene.files_per_role] if scene.files_per_role else []
+        result = [scene.result] if scene.result else []
+        parts = [_digest([scene.keys, versions, *grouping, *result]), self.digest]
+        return "-".join([*parts, content_hash(camera_key)] if scene.camera else parts)
+
+
+def build_recipes(config: FuseConfig, reader: SceneReader, default_method: str) -> list[Recipe]:
+    names = config.method or ([] if config.variants else [default_method])
+    variants = {name: Variant(method=name) for name in names} | config.variants
+    known = {key for variant in variants.values() for key in setting_names(variant.method)}
+    for key in config.set.keys() - known:
+        raise unknown_name("setting", key, sorted(known))
+    return [_recipe(label, variant, config, reader) for label, variant in variants.items()]
+
+
+def external_recipe(config: ScoreConfig, reader: SceneReader) -> Recipe:
+    """Its method is never run, and only has to cost nothing."""
+    location = config.fused_store.url
+    label = _checked(config.label or location.rpartition("/")[2])
+    facts = {name: fact for name, fact in reader.options.facts.items() if fact}
+    metrics, digest = select_metrics(config.metrics), _digest([facts, location])
+    return Recipe(EXTERNAL, Average(Average.Settings()), None, metrics, label, digest)
+
+
+def _checked(label: str) -> str:
+    if not _LABEL.fullmatch(label):
+        raise SettingsError(f"the label {label!r} cannot name a folder: use letters and digits")
+    return label
+
+
+def _recipe(label: str, variant: Variant, config: FuseConfig, reader: SceneReader) -> Recipe:
+    shared = {key: config.set[key] for key in setting_names(variant.method) if key in config.set}
+    method = create_method(variant.method, reader.task, shared | variant.settings, config.read_file)
+    # Defaults are left out, so that a release can add a setting without making every result
+    # stale; changing a default raises the revision. A model counts by its content, not its place.
+    chosen = method.settings.model_dump(
+        mode="json",
+        exclude_defaults=True,
+        exclude=_MODEL_LOCATIONS if method.model_digest else None,
+    )
+    facts = {
+        **reader.options.facts,
+        "method": [variant.method, method.revision],
+        "settings": chosen,
+        "model": method.model_digest,
+        "format": config.format,
+        "video_qp": config.video_qp,
+    }
+    digest = _digest({name: fact for name, fact in facts.items() if fact})
+    return Recipe(
+        variant.method,
+        method,
+        config.format,
+        select_metrics(config.metrics),
+        _checked(label),
+        digest,
+        video_qp=config.video_qp,
+    )
+
+
+def _digest(facts: Any) -> str:
+    return hashlib.blake2b(_as_json(facts).encode(), digest_size=10).hexdigest()

@@ -1,0 +1,1 @@
+"""From a scene's files to its finished file and scores, for stills and clips alike."""

@@ -1,0 +1,130 @@
+"""Learning a dictionary from an archive: the cluster samples patches, and the driver learns."""
+
+import hashlib
+import io
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+import pydantic
+from PIL import Image
+
+from fusion.arrays import Floats
+from fusion.errors import InputError, SettingsError
+from fusion.method import Window
+from fusion.sparse.dictionary import Dictionary
+from fusion.sparse.learning.mosaic import mosaic
+from fusion.sparse.learning.recipes import LearnerSettings, make_recipe
+from pipelines.archive.listing import SceneFiles, SceneReader, open_archive
+from pipelines.cluster.nodes import NodeCheck, product_version, require_lasting
+from pipelines.cluster.session import Demand, ray_session
+from pipelines.config.jobs import ArchiveConfig
+from pipelines.errors import DamagedFileError, StorageError, describe
+from pipelines.fuse.stages import Progress, Spread
+from pipelines.scenes.stills import Stills, names_of
+
+DICTIONARY_KEY = "dictionary.safetensors"
+PICTURE_KEY = "atoms.png"
+
+_FEWEST_PATCHES_PER_SCENE = 50  # Opening a scene for fewer is not worth its time.
+_SHARES_OF_A_CLIP = [(n + 0.5) / 8 for n in range(8)]
+_SECONDS_PER_SCENE, _SECONDS_PER_BYTE = 0.02, 1e-7
+
+
+class DictionaryConfig(ArchiveConfig):
+    learner: str = "ksvd"
+    timeout: pydantic.PositiveFloat = 1800
+    max_failures: pydantic.NonNegativeInt = 0
+
+
+class DictionaryRun:
+    """Making one checks all that needs no cluster. Then `sample`, `learn` and `publish`."""
+
+    def __init__(self, config: DictionaryConfig) -> None:
+        self.config, self.recipe = config, make_recipe(config.learner, config.set)
+        if config.source_options.task.sharpens:
+            raise SettingsError(f"no method of {config.task} takes a learned dictionary")
+        if self.recipe.patches < self.recipe.atom_count:
+            raise SettingsError(
+                f"patches={self.recipe.patches} are too few for atom_count={self.recipe.atom_count}"
+            )
+        require_lasting(config.output_store)
+        self.archive = open_archive(config)
+        most = max(self.recipe.patches // _FEWEST_PATCHES_PER_SCENE, 1)
+        self.scenes = sorted(self.archive.scenes, key=_hash_of_name)[:most]
+        self.failures: list[str] = []
+
+    def sample(self, progress: Progress) -> Floats:
+        """The same patches, in the same order, on any cluster. Bad scenes go to `failures`."""
+        config, share = self.config, -(-self.recipe.patches // len(self.scenes))
+        sampler = _Sampler(self.archive.reader, self.recipe, share)
+        demand = Demand(config.workers, 0, config.wait, config.timeout)
+        spread = Spread(demand, NodeCheck(product_version(), self.archive.witness()), progress)
+        with ray_session():
+            blocks = spread("scenes", self.scenes, sampler.sample, sampler.give_up, _seconds)
+            samples = sorted((each for block in blocks for each in block), key=lambda s: s.scene)
+        self.failures = [f"{each.scene}: {each.error}" for each in samples if each.error]
+        if not (examples := [each.examples for each in samples if each.examples is not None]):
+            raise InputError(f"no scene can be read: {self.failures[0]}")
+        return np.concatenate(examples)
+
+    def learn(self, examples: Floats, progress: Progress) -> tuple[Dictionary, list[float]]:
+        """The dictionary, and its learner's objective after each round."""
+        objectives = []
+        try:
+            with progress(self.recipe.rounds or 1, "rounds") as advance:
+                for dictionary, objective in self.recipe.learn(examples):  # noqa: B007
+                    objectives.append(objective)
+                    advance(1)
+        except InputError as error:
+            raise InputError(
+                f"{self.config.input_store.url} gave {len(examples):,} patches with texture, and "
+                f"{error}: add scenes, raise patches or lower atom_count"
+            ) from None
+        return dictionary, objectives
+
+    def publish(self, dictionary: Dictionary) -> None:
+        output, picture = self.config.output_store, io.BytesIO()
+        Image.fromarray(mosaic(dictionary)).save(picture, "png")
+        output.publish(DICTIONARY_KEY, dictionary.to_bytes(self.recipe.as_text()))
+        output.publish(PICTURE_KEY, picture.getvalue())
+
+
+class _Sample(NamedTuple):
+    scene: str
+    examples: Floats | None
+    error: str | None = None
+
+
+@dataclass(frozen=True)
+class _Sampler:
+    reader: SceneReader
+    recipe: LearnerSettings
+    count: int
+
+    def sample(self, scene: SceneFiles) -> _Sample:
+        random = np.random.default_rng([self.recipe.seed, _hash_of_name(scene)])
+        try:
+            return _Sample(scene.name, self.recipe.sample(self._windows(scene), self.count, random))
+        except Exception as error:
+            return self.give_up(scene, error)
+
+    def give_up(self, scene: SceneFiles, error: Exception) -> _Sample:
+        reason = describe(error)
+        if not isinstance(error, DamagedFileError | StorageError):
+            reason = f"{names_of(self.reader.files(scene))}: {reason}"
+        return _Sample(scene.name, None, reason)
+
+    def _windows(self, scene: SceneFiles) -> list[Window]:
+        sources = self.reader.open(scene)
+        if isinstance(sources, Stills):
+            return sources.scene().windows()
+        return [w for share in _SHARES_OF_A_CLIP for w in sources.scene(share=share).windows()]
+
+
+def _hash_of_name(scene: SceneFiles) -> int:
+    return int.from_bytes(hashlib.blake2b(scene.name.encode(), digest_size=8).digest())
+
+
+def _seconds(scene: SceneFiles) -> float:
+    return _SECONDS_PER_SCENE + _SECONDS_PER_BYTE * sum(stored.size for stored in scene.stored)
