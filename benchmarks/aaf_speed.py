@@ -11,9 +11,10 @@ import torch
 from sklearn.datasets import load_sample_images
 
 from benchmarks.common import Targets, best_seconds
-from fusion.aaf.inference import CpuInference
-from fusion.aaf.network import Network
-from fusion.aaf.weights import load_weights
+from fusion.learned.aaf.inference import CpuInference
+from fusion.learned.aaf.network import Network
+from fusion.learned.aaf.weights import load_weights
+from fusion.learned.trainable import load_arrays
 from fusion.method import Plane, Window
 
 SIZE = 640, 512
@@ -51,7 +52,7 @@ def main() -> None:
 
     weights = load_weights("tuned")
     inference, network = CpuInference(weights), Network(weights.architecture).eval()
-    network.load_arrays(weights.arrays)
+    load_arrays(network, weights.arrays)
     context = inference.survey([window])
 
     def ours() -> Plane:

@@ -37,7 +37,7 @@ _BUILT_IN = {
     "gram-schmidt": "fusion.pansharpen.gram_schmidt:GramSchmidt",
     "local-regression": "fusion.pansharpen.local_regression:LocalRegression",
     "sparse-pansharpen": "fusion.pansharpen.sparse:SparsePansharpen",
-    "aaf": "fusion.aaf.method:AttentionFusion",
+    "aaf": "fusion.learned.aaf.method:AttentionFusion",
 }
 
 

@@ -1,16 +1,18 @@
 """`nightfuse train`."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from functools import partial
 from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
 from jobs import options
 from jobs.output import complain, counted, progress, say, say_list
-from pipelines.cluster.session import ray_session
+from pipelines.training.journal import Journal
 
 if TYPE_CHECKING:
-    from pipelines.training.run import Run
+    from pipelines.training.jobs import TrainedModel
+    from pipelines.training.run import TrainingRun
 
 RecipeName = Annotated[
     str | None,
@@ -49,45 +51,35 @@ def train(
     """
     flags = options.as_config_keys(locals())
     from pipelines.training.config import TrainConfig
-    from pipelines.training.journal import MODEL, Journal, polling
-    from pipelines.training.run import open_training_archive, plan_run
+    from pipelines.training.jobs import planned_training, train_model
 
     chosen = TrainConfig.load(config, flags)
-    archive = open_training_archive(chosen)
-    with ray_session():
-        from pipelines.training.distributed import train_on_cluster
-
-        run = plan_run(chosen, archive, chosen.workers)
+    with planned_training(chosen) as run:
         show_plan(run)
-        shown = Journal.read(run.folder)
-        if shown.validations:
+        earlier = Journal.read(run.folder)
+        if earlier.validations:
             say(f"Resuming {run.folder.url}")
-        with progress(run.recipe.steps, "steps") as advance:
-            advance(shown.step)
-
-            def show_news() -> None:
-                nonlocal shown
-                journal = Journal.read(run.folder)
-                if journal.step != shown.step:
-                    advance(journal.step - shown.step)
-                for step in sorted(journal.validations.keys() - shown.validations.keys()):
-                    say(f"Step {step:,}: {describe(journal.validations[step])}")
-                shown = journal
-
-            with polling(show_news):
-                train_on_cluster(run)
-    chosen.output_store.publish(MODEL, run.folder.read(MODEL))
-    show_outcome(run, shown.latest, chosen.output_store.locate(MODEL))
+        with progress(run.settings.steps, "steps") as advance:
+            advance(earlier.step)
+            model = train_model(run, chosen.output_store, partial(_show_news, advance))
+    show_outcome(run, model)
 
 
-def show_plan(run: "Run") -> None:
+def _show_news(advance: Callable[[int], None], shown: Journal, journal: Journal) -> None:
+    if journal.step != shown.step:
+        advance(journal.step - shown.step)
+    for step in sorted(journal.validations.keys() - shown.validations.keys()):
+        say(f"Step {step:,}: {describe(journal.validations[step])}")
+
+
+def show_plan(run: "TrainingRun") -> None:
     hardware, split = run.hardware, run.split
     if hardware.gpus_per_worker and not hardware.has_cuda:
         complain("the workers' torch cannot use their GPUs, so they train on CPUs", "warning")
     gpus = f" with {hardware.gpus_per_worker:g} GPU each" if hardware.gpus_per_worker else ""
     say(
         f"{split.reader.store.url}: {counted(len(split.training), 'scene')} to train on, "
-        f"{len(split.held_out):,} held out; {counted(run.recipe.steps, 'step')} on "
+        f"{len(split.held_out):,} held out; {counted(run.settings.steps, 'step')} on "
         f"{counted(hardware.workers, 'worker')}{gpus}"
     )
 
@@ -99,12 +91,11 @@ def describe(metrics: Mapping[str, float | None]) -> str:
     )
 
 
-def show_outcome(run: "Run", metrics: Mapping[str, float | None], model: str) -> None:
-    from fusion.aaf.validation import warnings_about
-
+def show_outcome(run: "TrainingRun", model: "TrainedModel") -> None:
     say_list("Skipped", run.split.skipped(), _MOST_LISTED)
-    for warning in warnings_about(metrics):
+    for warning in model.warnings:
         complain(warning, "warning")
+    flags = f"--method {run.trainable.files.method} --set weights={model.location}"
     say(f"TensorBoard: tensorboard --logdir {run.folder.url}")
-    say(f"Model:       {model}")
-    say(f"Use it with: nightfuse fuse INPUT OUTPUT --method aaf --set weights={model}")
+    say(f"Model:       {model.location}")
+    say(f"Use it with: nightfuse fuse INPUT OUTPUT {flags}")

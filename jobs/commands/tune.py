@@ -1,14 +1,14 @@
 """`nightfuse tune`."""
 
+from functools import partial
 from typing import Annotated
 
 from typer import Option
 
-from fusion.errors import SettingsError
 from jobs import options
 from jobs.commands.train import RecipeName, describe, show_outcome, show_plan
 from jobs.output import say
-from pipelines.cluster.session import ray_session
+from pipelines.training.journal import Journal
 
 
 def tune(
@@ -40,36 +40,23 @@ def tune(
     """
     flags = options.as_config_keys(locals())
     from pipelines.training.config import TuneConfig
-    from pipelines.training.journal import MODEL, polling
-    from pipelines.training.run import open_training_archive, plan_run
-    from pipelines.training.trials import SPACE, Trials
+    from pipelines.training.jobs import planned_search, tune_model
 
     chosen = TuneConfig.load(config, flags)
-    count, free = chosen.trials, tuple(name for name in SPACE if name not in chosen.set)
-    if not free:
-        raise SettingsError("every loss weight is set, so nothing is left to search: use train")
-    archive = open_training_archive(chosen)
-    with ray_session():
-        from pipelines.training.search import search
-
-        trials = Trials(plan_run(chosen, archive, chosen.workers or 1, free), free)
+    with planned_search(chosen) as trials:
         show_plan(trials.run)
-        shown = set(trials.ended())
-        if shown:
-            say(f"Resuming after {len(shown)} of {count} trials")
+        if ended := len(trials.ended()):
+            say(f"Resuming after {ended} of {trials.count} trials")
+        model = tune_model(trials, chosen.output_store, partial(_show_trial, trials.count))
 
-        def show_news() -> None:
-            for name, journal in trials.ended().items():
-                if name not in shown:
-                    shown.add(name)
-                    result = journal.error or describe(journal.latest)
-                    say(f"{len(shown)}/{count} {journal.outcome} at step {journal.step}: {result}")
-
-        with polling(show_news):
-            search(trials, count)
-
-    best = trials.publish(chosen.output_store)
+    best = model.facts
+    weights = " ".join(f"--set {name}={best[name]:.4g}" for name in trials.run.trainable.searched)
     say(f"Best is trial {best['trial']}: {describe(best)}")
-    say(f"To train it for longer: {' '.join(f'--set {name}={best[name]:.4g}' for name in SPACE)}")
+    say(f"To train it for longer: {weights}")
     say(f"Trials:      {chosen.output_store.locate('trials.parquet')}, plotted in scores.png")
-    show_outcome(trials.run, best, chosen.output_store.locate(MODEL))
+    show_outcome(trials.run, model)
+
+
+def _show_trial(count: int, ended: int, journal: Journal) -> None:
+    result = journal.error or describe(journal.latest)
+    say(f"{ended}/{count} {journal.outcome} at step {journal.step}: {result}")

@@ -1,1 +1,1 @@
-"""Training AAF on an archive with Ray Train, and searching its loss weights with Ray Tune."""
+"""Training a network on an archive with Ray Train, and searching its loss weights with Ray Tune."""

@@ -1,13 +1,17 @@
 """The options of `train` and `tune`."""
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import pydantic
 
-from fusion.aaf.recipes import SETTINGS, Recipe, make_recipe
 from fusion.errors import SettingsError, unknown_name
+from fusion.learned.method import trainable_named
+from fusion.learned.settings import TrainingSettings
 from fusion.tasks import INFRARED_VISIBLE
 from pipelines.config.jobs import ArchiveConfig
+
+if TYPE_CHECKING:
+    from fusion.learned.trainable import Trainable
 
 _TRIALS = 20
 _TRIAL_SETTINGS = {"steps": 400, "validations": 4}
@@ -16,12 +20,19 @@ _TRIAL_SETTINGS = {"steps": 400, "validations": 4}
 class TrainConfig(ArchiveConfig):
     recipe: str | None = None
 
-    def recipe_for(self, *, on_gpu: bool) -> Recipe:
-        if self.task != INFRARED_VISIBLE.name:
-            raise SettingsError(f"AAF trains on {INFRARED_VISIBLE.name} scenes, not {self.task}")
-        return make_recipe(self.recipe or ("tuned" if on_gpu else "quick"), self._recipe_settings())
+    @property
+    def trainable(self) -> "type[Trainable]":
+        return trainable_named("aaf")
 
-    def _recipe_settings(self) -> dict[str, Any]:
+    def settings_for(self, *, on_gpu: bool) -> TrainingSettings:
+        if self.task != INFRARED_VISIBLE.name:
+            raise SettingsError(
+                f"networks train on {INFRARED_VISIBLE.name} scenes, not {self.task}"
+            )
+        default = "tuned" if on_gpu and "tuned" in self.trainable.recipes else "quick"
+        return self.trainable.settings_of(self.recipe or default, self._changes())
+
+    def _changes(self) -> dict[str, Any]:
         return self.set
 
 
@@ -36,7 +47,15 @@ class TuneConfig(TrainConfig):
         except pydantic.ValidationError:
             raise SettingsError(f"trials={given!r}: expected a whole number above 0") from None
 
-    def _recipe_settings(self) -> dict[str, Any]:
-        for key in self.set.keys() - {*SETTINGS, "trials"}:
-            raise unknown_name("setting", key, [*SETTINGS, "trials"])
+    @property
+    def free_weights(self) -> tuple[str, ...]:
+        """The loss weights to search: those that the user did not fix."""
+        if free := tuple(name for name in self.trainable.searched if name not in self.set):
+            return free
+        raise SettingsError("every loss weight is set, so nothing is left to search: use train")
+
+    def _changes(self) -> dict[str, Any]:
+        known = [*self.trainable.Settings.names(), "trials"]
+        for key in self.set.keys() - known:
+            raise unknown_name("setting", key, known)
         return _TRIAL_SETTINGS | {key: self.set[key] for key in self.set.keys() - {"trials"}}

@@ -14,19 +14,19 @@ import torch
 from ray.train import CheckpointConfig, FailureConfig, RunConfig, ScalingConfig
 from torch import nn
 
-from fusion.aaf.training import Training
 from fusion.errors import NightfuseError, SettingsError
+from fusion.learned.training import Training
 from pipelines.cluster.session import wait_for_workers
 from pipelines.errors import ClusterError, StorageError, first_line
 from pipelines.training.hardware import BUSY, START_SECONDS
 from pipelines.training.recorder import Recorder
-from pipelines.training.run import Run, ray_storage
+from pipelines.training.run import TrainingRun, ray_storage
 
 _ATTEMPTS = 4
 _CHECKPOINT = "checkpoint.safetensors"
 
 
-def train_on_cluster(run: Run, until: int | None = None) -> None:
+def train_on_cluster(run: TrainingRun, until: int | None = None) -> None:
     """Train to the end, or `until` one of the validation steps.
 
     Ray's own retries would repeat a loss that turned NaN, and wait for lost nodes without end.
@@ -56,7 +56,7 @@ def train_on_cluster(run: Run, until: int | None = None) -> None:
             return
 
 
-def trainer_for(run: Run, work: Callable[[], object]) -> ray.train.torch.TorchTrainer:
+def trainer_for(run: TrainingRun, work: Callable[[], object]) -> ray.train.torch.TorchTrainer:
     def loop() -> None:
         work()
 
@@ -78,12 +78,13 @@ def trainer_for(run: Run, work: Callable[[], object]) -> ray.train.torch.TorchTr
     )
 
 
-def train_on_worker(run: Run, until: int | None = None) -> Training:
+def train_on_worker(run: TrainingRun, until: int | None = None) -> Training:
     context = ray.train.get_context()
     rank = context.get_world_rank()
     device = ray.train.torch.get_device() if run.hardware.has_cuda else torch.device("cpu")
     training = Training(
-        run.recipe,
+        run.trainable,
+        run.settings,
         run.split.readers_for(rank, context.get_world_size()),
         worker=rank,
         device=device,
@@ -98,7 +99,7 @@ def train_on_worker(run: Run, until: int | None = None) -> Training:
             with tempfile.TemporaryDirectory() as scratch:
                 Path(scratch, _CHECKPOINT).write_bytes(training.checkpoint())
                 ray.train.report(metrics, ray.train.Checkpoint.from_directory(scratch))
-        elif training.step in run.recipe.validation_steps:
+        elif training.step in run.settings.validation_steps:
             ray.train.report({})  # A barrier: every worker must report as often as the first.
 
     training.run(report, until)

@@ -18,7 +18,7 @@ _POLL_SECONDS = 3.0
 
 class Journal(pydantic.BaseModel):
     format: Literal[1] = 1
-    settings: dict[str, float | int | str] = {}
+    settings: dict[str, bool | float | int | str] = {}
     started: float = pydantic.Field(default_factory=time.time)
     step: int = 0
     resumed_from: int = 0

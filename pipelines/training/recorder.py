@@ -7,24 +7,23 @@ from statistics import fmean
 
 from tensorboardX import SummaryWriter
 
-from fusion.aaf.training import Training
-from fusion.aaf.validation import Validation, validate
-from fusion.aaf.weights import fold
+from fusion.learned.training import Training
+from fusion.learned.validation import Validation
 from pipelines.training.journal import MODEL, Journal
-from pipelines.training.run import Run
+from pipelines.training.run import TrainingRun
 
 _JOURNAL_EVERY_SECONDS = 3.0
 
 
 class Recorder:
-    def __init__(self, run: Run, training: Training) -> None:
+    def __init__(self, run: TrainingRun, training: Training) -> None:
         self._run, self._training = run, training
         self._losses: dict[int, dict[str, float]] = {}
         next(run.split.validation_pairs())  # Fail now, not after the first stretch of training.
 
         earlier = Journal.read(run.folder).validations
         self._journal = Journal(
-            settings=run.recipe.model_dump(by_alias=True),
+            settings=run.settings.by_name,
             resumed_from=training.step,
             validations={step: earlier[step] for step in earlier if step <= training.step},
         )
@@ -35,9 +34,8 @@ class Recorder:
         step = self._training.step
         self._losses[step] = losses
         metrics = None
-        if step in self._run.recipe.validation_steps:
-            weights = fold(self._training.network.arrays())
-            validation = validate(weights, self._run.split.validation_pairs())
+        if step in self._run.settings.validation_steps:
+            validation = self._training.validate(self._run.split.validation_pairs())
             mean_loss = fmean(terms["loss"] for terms in self._losses.values())
             metrics = self._journal.validations[step] = validation.metrics | {"loss": mean_loss}
             self._write_events(validation)
@@ -49,7 +47,7 @@ class Recorder:
 
     def _write_journal(self) -> None:
         self._journal.step = self._training.step
-        if self._journal.step == self._run.recipe.steps:
+        if self._journal.step == self._run.settings.steps:
             self._journal.outcome = "finished"
         self._journal.write(self._run.folder)
         self._due = time.monotonic() + _JOURNAL_EVERY_SECONDS

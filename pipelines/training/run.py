@@ -5,20 +5,23 @@ from typing import Any
 
 import pyarrow.fs
 
-from fusion.aaf.recipes import Recipe
+from fusion.learned.settings import TrainingSettings
+from fusion.learned.trainable import Trainable
 from pipelines.archive.listing import Archive, open_archive
 from pipelines.cluster.nodes import NodeCheck, product_version, require_lasting
 from pipelines.storage import LocalStore, Store
 from pipelines.training.config import TrainConfig
 from pipelines.training.hardware import Hardware, find_hardware
-from pipelines.training.scenes import Split, digest, require_enough_scenes
+from pipelines.training.names import run_name
+from pipelines.training.scenes import Split, require_enough_scenes
 
-_RECIPE = "recipe.json"
+_SETTINGS = "recipe.json"
 
 
 @dataclass(frozen=True)
-class Run:
-    recipe: Recipe
+class TrainingRun:
+    trainable: type[Trainable]
+    settings: TrainingSettings
     split: Split
     hardware: Hardware
     folder: Store
@@ -42,20 +45,24 @@ def ray_storage(folder: Store) -> dict[str, Any]:
 
 def open_training_archive(config: TrainConfig) -> Archive:
     """Make every check that needs no cluster."""
-    config.recipe_for(on_gpu=False)
+    config.settings_for(on_gpu=False)
     require_lasting(config.output_store)
     archive = open_archive(config)
     require_enough_scenes(archive)
     return archive
 
 
-def plan_run(config: TrainConfig, archive: Archive, workers: int | None, *facts: object) -> Run:
+def plan_run(
+    config: TrainConfig, archive: Archive, workers: int | None, searched: tuple[str, ...] = ()
+) -> TrainingRun:
     """Wait for the workers, and name the run after all that shapes it, so that it can resume."""
     hardware = find_hardware(config, workers)
-    recipe = config.recipe_for(on_gpu=hardware.has_cuda)
-    name = digest(recipe, hardware.workers, archive.scenes, archive.reader.options.facts, *facts)
+    trainable, settings = config.trainable, config.settings_for(on_gpu=hardware.has_cuda)
+    method, reading = trainable.files.method, archive.reader.options.facts
+    name = run_name(method, settings, hardware.workers, archive.scenes, reading, searched)
     folder = inside(config.output_store, f"runs/{name}")
-    folder.publish(_RECIPE, recipe.model_dump_json(by_alias=True, indent=1).encode())
-    check = NodeCheck(product_version(), (*archive.witness(), (folder, _RECIPE)))
+    folder.publish(_SETTINGS, settings.model_dump_json(by_alias=True, indent=1).encode())
+    check = NodeCheck(product_version(), (*archive.witness(), (folder, _SETTINGS)))
     check.require_of_all_nodes(hardware.demand)
-    return Run(recipe, Split.of(archive, recipe, hardware.workers, folder), hardware, folder)
+    split = Split.of(archive, settings, hardware.workers, folder)
+    return TrainingRun(trainable, settings, split, hardware, folder)

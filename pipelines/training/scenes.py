@@ -1,6 +1,5 @@
 """An archive's scenes, split into those to train on and those to validate on."""
 
-import hashlib
 from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Iterator
@@ -9,22 +8,19 @@ from functools import partial
 from itertools import accumulate, chain
 from typing import NamedTuple, Self
 
-from fusion.aaf.batches import SCENES_IN_MEMORY, Pair, PairReader
-from fusion.aaf.recipes import Recipe
 from fusion.errors import InputError, SettingsError
+from fusion.learned.batches import SCENES_IN_MEMORY, Pair, PairReader
+from fusion.learned.settings import TrainingSettings
 from pipelines.archive.listing import Archive, SceneFiles, SceneReader
 from pipelines.errors import StorageError
 from pipelines.scenes.media import is_clip
 from pipelines.scenes.stills import Stills
 from pipelines.storage import Store
+from pipelines.training.names import digest
 
 _SCENES_PER_HELD_OUT = 5
 _SHARES_OF_A_CLIP = [(n + 0.5) / 16 for n in range(16)]
 _SKIPPED = "skipped"
-
-
-def digest(*facts: object) -> str:
-    return hashlib.blake2b(repr(facts).encode(), digest_size=6).hexdigest()
 
 
 class Shot(NamedTuple):
@@ -76,16 +72,16 @@ class Split:
     """Where workers say which scenes they had to skip."""
 
     @classmethod
-    def of(cls, archive: Archive, recipe: Recipe, workers: int, notes: Store) -> Self:
+    def of(cls, archive: Archive, settings: TrainingSettings, workers: int, notes: Store) -> Self:
         groups = _groups(archive)
-        wanted = min(recipe.held_out, sum(map(len, groups)) // _SCENES_PER_HELD_OUT)
+        wanted = min(settings.held_out, sum(map(len, groups)) // _SCENES_PER_HELD_OUT)
         sizes = list(accumulate(map(len, groups)))
         count = min(bisect_left(sizes, wanted) + 1, len(groups) - 1)
         held_out, training = (
             sorted(chain.from_iterable(part), key=lambda shot: digest(shot.name))
             for part in (groups[:count], groups[count:])
         )
-        within_reach = workers * (SCENES_IN_MEMORY + recipe.steps)
+        within_reach = workers * (SCENES_IN_MEMORY + settings.steps)
         return cls(archive.reader, training[:within_reach], held_out[:wanted], notes)
 
     def readers_for(self, worker: int, workers: int) -> list[PairReader]:

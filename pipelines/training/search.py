@@ -19,15 +19,14 @@ from ray import tune
 from ray.tune.schedulers import ASHAScheduler
 from ray.tune.search.optuna import OptunaSearch
 
-from fusion.aaf.recipes import Recipe
-from fusion.aaf.training import DivergedError, Training
+from fusion.learned.training import DivergedError, Training
 from pipelines.errors import ClusterError, first_line
 from pipelines.training.distributed import train_on_cluster
 from pipelines.training.hardware import BUSY, START_SECONDS
 from pipelines.training.journal import Journal
 from pipelines.training.recorder import Recorder
-from pipelines.training.run import Run
-from pipelines.training.trials import SPACE, Trials
+from pipelines.training.run import TrainingRun
+from pipelines.training.trials import Trials
 
 _RANDOM_TRIALS = 6
 _QUIET = {
@@ -37,9 +36,9 @@ _QUIET = {
 }
 
 
-def search(trials: Trials, count: int) -> None:
-    """Run trials until `count` have ended."""
-    run, ended = trials.run, trials.ended()
+def search(trials: Trials) -> None:
+    """Run trials until enough have ended."""
+    run, count, ended = trials.run, trials.count, trials.ended()
     if len(ended) >= count:
         return
     os.environ.update(_QUIET)
@@ -72,21 +71,24 @@ def search(trials: Trials, count: int) -> None:
 
 
 def _searcher(trials: Trials, ended: list[Journal]) -> OptunaSearch:
+    most = trials.run.trainable.searched
     space: dict[str, Any] = {
-        name: optuna.distributions.FloatDistribution(0, SPACE[name]) for name in trials.free
+        name: optuna.distributions.FloatDistribution(0, most[name]) for name in trials.free
     }
     tried = [trials.weights_of(journal) for journal in ended]
     # Another seed on each resumption, or the random trials would repeat themselves.
-    seed = trials.run.recipe.seed + len(ended)
+    seed = trials.run.settings.seed + len(ended)
     searcher = OptunaSearch(
         space,
         metric="score",
         mode="max",
-        points_to_evaluate=[weights for weights in trials.openings if weights not in tried],
+        points_to_evaluate=[
+            weights for weights in trials.openings.values() if weights not in tried
+        ],
         sampler=optuna.samplers.TPESampler(n_startup_trials=_RANDOM_TRIALS, seed=seed),
     )
     for weights, journal in zip(tried, ended, strict=True):
-        if all(weights[name] <= SPACE[name] for name in weights):
+        if all(weights[name] <= most[name] for name in weights):
             searcher.add_evaluated_point(weights, journal.latest.get("score", 0))
     return searcher
 
@@ -95,9 +97,9 @@ class _Halving(ASHAScheduler):
     """Stops the worse half after 1, 2, 4... validations, but never a trial to compare with."""
 
     def __init__(self, trials: Trials, ended: Mapping[str, Journal]) -> None:
-        last = len(trials.run.recipe.validation_steps)
+        last = len(trials.run.settings.validation_steps)
         super().__init__("validation", max_t=last, reduction_factor=2)
-        self._openings, self._ended = trials.openings, ended
+        self._openings, self._ended = list(trials.openings.values()), ended
 
     def set_search_properties(self, *objective: Any, **more: Any) -> bool:
         """Once the metric is known, replay the trials of earlier runs."""
@@ -141,30 +143,30 @@ class _Outcomes(tune.Callback):
 
 
 def _trial(weights: dict[str, float], trials: Trials) -> None:
-    recipe = Recipe.model_validate(trials.run.recipe.model_dump(by_alias=True) | weights)
-    run = replace(trials.run, recipe=recipe, folder=trials.folder_for(weights))
+    settings = trials.run.settings.model_validate(trials.run.settings.by_name | weights)
+    run = replace(trials.run, settings=settings, folder=trials.folder_for(weights))
     try:
         (_train_here if run.hardware.workers == 1 else _train_in_stretches)(run)
     except DivergedError as error:  # A verdict on these weights, which Optuna should learn from.
         trials.record_failure(weights, str(error))
-        tune.report({"score": 0.0, "validation": len(recipe.validation_steps)})
+        tune.report({"score": 0.0, "validation": len(settings.validation_steps)})
 
 
-def _train_here(run: Run) -> None:
+def _train_here(run: TrainingRun) -> None:
     device = "cuda" if run.hardware.has_cuda else "cpu"
-    training = Training(run.recipe, run.split.readers_for(0, 1), device=device)
+    training = Training(run.trainable, run.settings, run.split.readers_for(0, 1), device=device)
     recorder = Recorder(run, training)
 
     def report(losses: dict[str, float]) -> None:
         if metrics := recorder.after_step(losses):
-            number = run.recipe.validation_steps.index(training.step) + 1
+            number = run.settings.validation_steps.index(training.step) + 1
             tune.report(metrics | {"validation": number})
 
     training.run(report)
 
 
-def _train_in_stretches(run: Run) -> None:
+def _train_in_stretches(run: TrainingRun) -> None:
     """Workers end before each report, so a trial that is stopped leaves none behind."""
-    for number, step in enumerate(run.recipe.validation_steps, 1):
+    for number, step in enumerate(run.settings.validation_steps, 1):
         train_on_cluster(run, until=step)
         tune.report(Journal.read(run.folder).validations[step] | {"validation": number})

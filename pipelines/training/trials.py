@@ -9,52 +9,43 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from fusion.aaf.recipes import FUSED_WEIGHTS, PAPER_WEIGHTS
-from fusion.aaf.validation import METRICS
 from fusion.errors import SettingsError
 from pipelines.storage import Store
-from pipelines.training.journal import JOURNAL, MODEL, Journal
-from pipelines.training.run import Run, inside
-from pipelines.training.scenes import digest
+from pipelines.training.journal import JOURNAL, Journal
+from pipelines.training.names import trial_name
+from pipelines.training.run import TrainingRun, inside
 
-SPACE = {name: 2.0 * weight for name, weight in PAPER_WEIGHTS.items()} | {
-    name: 3.0 * weight for name, weight in FUSED_WEIGHTS.items()
-}
-"""The most that each weight may be. The least is 0, which turns its loss off."""
-PAPER = PAPER_WEIGHTS | dict.fromkeys(FUSED_WEIGHTS, 0)
-
-_SCHEMA = pa.schema(
-    [("trial", pa.int64()), ("origin", pa.string()), ("status", pa.string()), ("steps", pa.int64())]
-    + [(name, pa.float64()) for name in ("score", *METRICS, *SPACE)]
-    + [("error", pa.string()), ("folder", pa.string())],
-    metadata={"format": "1"},
-)
 _PLOTS_PER_ROW = 5
 
 
 @dataclass(frozen=True)
 class Trials:
-    run: Run
+    run: TrainingRun
     free: tuple[str, ...]
     """The weights that the user did not fix."""
+    count: int
 
     @property
-    def openings(self) -> list[dict[str, float]]:
-        """The paper's weights, and then the recipe's own, which the search is to beat."""
-        own = self.run.recipe.model_dump(by_alias=True)
-        paper, recipe = ({name: float(each[name]) for name in self.free} for each in (PAPER, own))
-        return [paper] if paper == recipe else [paper, recipe]
+    def openings(self) -> dict[str, dict[str, float]]:
+        """The weights that the search is to beat, by origin: the paper's, then the recipe's."""
+        own, published = self.run.settings.by_name, self.run.trainable.published
+        paper, recipe = (
+            {name: float(each[name]) for name in self.free} for each in ({**own, **published}, own)
+        )
+        if not published:
+            return {"recipe": recipe}
+        return {"paper": paper} if paper == recipe else {"paper": paper, "recipe": recipe}
 
     def weights_of(self, journal: Journal) -> dict[str, float]:
         return {name: float(journal.settings[name]) for name in self.free}
 
     def folder_for(self, weights: Mapping[str, float]) -> Store:
-        return inside(self.run.folder, f"trials/{digest(sorted(weights.items()))}")
+        return inside(self.run.folder, f"trials/{trial_name(weights)}")
 
     def record_failure(self, weights: Mapping[str, float], error: str) -> None:
         folder = self.folder_for(weights)
         journal = Journal.read(folder)
-        journal.settings = self.run.recipe.model_dump(by_alias=True) | dict(weights)
+        journal.settings = self.run.settings.by_name | dict(weights)
         journal.outcome, journal.error = "failed", error
         journal.write(folder)
 
@@ -66,19 +57,19 @@ class Trials:
 
         def place(name: str) -> tuple[int, float]:
             weights = self.weights_of(journals[name])
-            return [*self.openings, weights].index(weights), journals[name].started
+            return [*self.openings.values(), weights].index(weights), journals[name].started
 
         ended = [name for name in names if journals[name].outcome != "running"]
         return {name: journals[name] for name in sorted(ended, key=place)}
 
     def table(self) -> pa.Table:
-        origins = [*["paper", "recipe"][: len(self.openings)], "search"]
+        origins = [*self.openings, "search"]
         rows = [
             {
                 **journal.settings,
                 **journal.latest,
                 "trial": number,
-                "origin": origins[[*self.openings, weights].index(weights)],
+                "origin": origins[[*self.openings.values(), weights].index(weights)],
                 "status": journal.outcome,
                 "steps": max(journal.validations, default=0),
                 "error": journal.error,
@@ -87,10 +78,10 @@ class Trials:
             for number, journal in enumerate(self.ended().values(), 1)
             for weights in [self.weights_of(journal)]
         ]
-        return pa.Table.from_pylist(rows, _SCHEMA)
+        return pa.Table.from_pylist(rows, _schema(self.run))
 
     def publish(self, output: Store) -> dict[str, Any]:
-        """Write the table, the plot and the best finished trial's model, and give its row."""
+        """Write the table and the plot, and give the row of the best trial that finished."""
         table = self.table()
         output.publish("trials.parquet", _to_parquet(table))
         rows = table.to_pylist()
@@ -99,8 +90,16 @@ class Trials:
             raise SettingsError(f"no trial finished: {next(errors, 'all were stopped')}")
         best = max(finished, key=lambda row: row["score"])
         output.publish("scores.png", _plot_scores(table, self.free))
-        output.publish(MODEL, output.beside(best["folder"]).read(MODEL))
         return best
+
+
+def _schema(run: TrainingRun) -> pa.Schema:
+    first = {"trial": pa.int64(), "origin": pa.string(), "status": pa.string(), "steps": pa.int64()}
+    numbers = dict.fromkeys(
+        ("score", *run.trainable.metrics, *run.trainable.searched), pa.float64()
+    )
+    last = {"error": pa.string(), "folder": pa.string()}
+    return pa.schema(first | numbers | last, metadata={"format": "1"})
 
 
 def _to_parquet(table: pa.Table) -> bytes:

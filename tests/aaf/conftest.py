@@ -3,8 +3,8 @@ import pytest
 import torch
 from torch import nn
 
-from fusion.aaf.architecture import Architecture
-from fusion.aaf.network import Network
+from fusion.learned.aaf.architecture import Architecture
+from fusion.learned.aaf.network import Network
 from support.images import texture
 
 

@@ -4,9 +4,10 @@ import pytest
 import torch
 from torch.testing import assert_close
 
-from fusion.aaf import fused_losses, losses
-from fusion.aaf.network import Features, pool_by_scene
-from fusion.aaf.recipes import Recipe
+from fusion.learned import fused_losses
+from fusion.learned.aaf import losses
+from fusion.learned.aaf.network import Features, pool_by_scene
+from fusion.learned.aaf.settings import AafSettings
 
 
 @pytest.fixture
@@ -51,7 +52,7 @@ def test_frozen_norms_train_the_function_that_inference_runs(make_network, sourc
 
 def test_decomposition_is_equation_8():
     s_i, m_i, s_v, m_v = torch.rand(4, 1, 1, 9, 9, dtype=torch.float64) * 0.3
-    recipe = Recipe(alpha1=1, alpha2=2, alpha3=3, alpha4=5)
+    recipe = AafSettings(alpha1=1, alpha2=2, alpha3=3, alpha4=5)
     distances = [s_v - s_i, gradient((s_v - s_i)[0, 0]), s_v - m_v, s_i - m_i]
     expected = np.dot([1, 2, -3, -5], [np.tanh(float((d * d).mean())) for d in distances])
     features = Features(s_i, m_i, None, None), Features(s_v, m_v, None, None)
@@ -64,7 +65,7 @@ def test_reconstruction_is_equations_9_to_11(sources):
         ((a - b) ** 2).mean().item() + 5 * (1 - ssim(a, b)) / 2
         for a, b in zip(sources[0], rebuilt[0], strict=True)
     ]
-    loss = losses.reconstruction_loss(sources, rebuilt, Recipe())
+    loss = losses.reconstruction_loss(sources, rebuilt, AafSettings())
     assert loss.item() == pytest.approx(np.dot([9, 8], errors))
 
 
@@ -72,7 +73,7 @@ def test_structure_is_equations_12_and_13(sources):
     rebuilt = sources**2
     strongest = np.maximum(*map(gradient, sources[0]))
     errors = [np.mean((gradient(plane) - strongest) ** 2) for plane in rebuilt[0]]
-    loss = losses.structure_loss(sources, rebuilt, Recipe())
+    loss = losses.structure_loss(sources, rebuilt, AafSettings())
     assert loss.item() == pytest.approx(np.dot([5, 20], errors))
 
 

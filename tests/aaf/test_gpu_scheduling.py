@@ -6,10 +6,10 @@ import ray
 import torch
 
 import fusion
-from fusion.aaf import method, torch_inference
-from fusion.aaf.inference import CpuInference
-from fusion.aaf.weights import load_weights
 from fusion.catalogue import method_class
+from fusion.learned.aaf import method, torch_inference
+from fusion.learned.aaf.inference import CpuInference
+from fusion.learned.aaf.weights import load_weights
 from pipelines.cluster.gpus import fusing_demand
 from pipelines.config.jobs import ArchiveConfig
 from support.commands import nightfuse

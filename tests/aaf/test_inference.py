@@ -3,10 +3,11 @@ import pytest
 import torch
 from numpy.testing import assert_allclose, assert_array_equal
 
-from fusion.aaf import pooling
-from fusion.aaf.inference import CpuInference
-from fusion.aaf.torch_inference import TorchInference
-from fusion.aaf.weights import fold
+from fusion.learned.aaf import pooling
+from fusion.learned.aaf.inference import CpuInference
+from fusion.learned.aaf.torch_inference import TorchInference
+from fusion.learned.aaf.weights import fold
+from fusion.learned.trainable import arrays_of
 from fusion.method import Window
 
 ARCHITECTURES = [
@@ -34,7 +35,7 @@ def test_inference_gives_the_trained_networks_pixels(
     network, pair = make_network(**architecture), make_pair(*shape)
     with torch.no_grad():
         expected = network.fuse(torch.from_numpy(pair)[None])[0, 0].numpy()
-    weights = fold(network.arrays())
+    weights = fold(arrays_of(network))
     surveyor = engine(weights)
     context = surveyor.survey([window(pair)])
     assert_allclose(surveyor.fuse(pair, context), expected, atol=2e-4)
@@ -42,7 +43,7 @@ def test_inference_gives_the_trained_networks_pixels(
 
 
 def test_a_survey_is_never_mistaken_for_the_next_frame(make_network, make_pair):
-    weights = fold(make_network().arrays())
+    weights = fold(arrays_of(make_network()))
     inference, pair = CpuInference(weights), make_pair()
     context = inference.survey([window(pair)])
     pair[0] = 1 - pair[0]
@@ -53,7 +54,7 @@ def test_a_survey_is_never_mistaken_for_the_next_frame(make_network, make_pair):
 
 
 def test_a_large_survey_pools_the_same_rows_on_every_device(make_network, make_pair, monkeypatch):
-    weights = fold(make_network().arrays())
+    weights = fold(arrays_of(make_network()))
     windows = [
         window(make_pair(seed=seed) * brightness) for seed, brightness in enumerate([1, 0.3])
     ]
@@ -66,7 +67,7 @@ def test_a_large_survey_pools_the_same_rows_on_every_device(make_network, make_p
 
 @every_engine
 def test_pixels_without_data_do_not_shift_the_attention(make_network, make_pair, engine):
-    inference, pair = engine(fold(make_network().arrays())), make_pair(64, 200)
+    inference, pair = engine(fold(arrays_of(make_network()))), make_pair(64, 200)
     alone = inference.survey([window(pair)])
     padded = np.pad(pair, [(0, 0), (0, 0), (0, 400)])
     valid = np.pad(np.ones(pair.shape[1:], bool), [(0, 0), (0, 400)])

@@ -7,11 +7,12 @@ from numpy.testing import assert_equal
 
 import fusion
 from fusion import models
-from fusion.aaf.validation import judge, warnings_about
-from fusion.aaf.weights import KIND, encode_checked, load_weights
 from fusion.catalogue import create_method
 from fusion.engine import Engine, joined
 from fusion.errors import InputError, SettingsError
+from fusion.learned.aaf.weights import FILES, load_weights
+from fusion.learned.files import encode_checked
+from fusion.learned.validation import judge, warnings_about
 from fusion.preparation import prepare_scene
 from fusion.tasks import INFRARED_VISIBLE
 from fusion.tiles import whole
@@ -56,8 +57,8 @@ def test_validation_says_when_the_warm_person_is_lost(street, clean):
     faded[120:180, 150:170] = faded[120:180, 150:170] * 0.7
     good, bad = judge(street, clean), judge(street, faded)
     assert bad["score"] < 0.7 * good["score"]
-    assert warnings_about(good) == []
-    assert "loses warm targets" in warnings_about(bad)[0]
+    assert warnings_about(good, ["heat"]) == []
+    assert "loses warm targets" in warnings_about(bad, ["heat"])[0]
 
 
 @pytest.mark.parametrize("weights", ["tuned", "paper"])
@@ -106,7 +107,7 @@ def flipped(data):
 
 
 def rewritten(change):
-    return lambda _: encode_checked(KIND, change(load_weights("tuned").arrays), "")
+    return lambda _: encode_checked(FILES.kind, change(load_weights("tuned").arrays), "")
 
 
 @pytest.mark.parametrize(

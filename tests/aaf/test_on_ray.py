@@ -15,7 +15,8 @@ from PIL import Image
 from tensorboardX.proto.event_pb2 import Event
 
 import fusion
-from fusion.aaf.weights import load_weights
+from fusion.learned.aaf.weights import load_weights
+from fusion.learned.trainable import arrays_of
 from pipelines.storage import Store
 from pipelines.training.config import TrainConfig
 from pipelines.training.distributed import train_on_worker, trainer_for
@@ -72,7 +73,7 @@ def test_a_worker_on_each_gpu_ends_with_the_same_weights_and_a_lower_loss(
     run = plan_run(config, open_training_archive(config), workers=None)
 
     def work():
-        arrays = train_on_worker(run).network.arrays()
+        arrays = arrays_of(train_on_worker(run).trainable.network)
         rank = ray.train.get_context().get_world_rank()
         np.savez(tmp_path / f"{rank}.npz", gpus=ray.get_gpu_ids(), **arrays)
 

@@ -4,10 +4,8 @@ import cv2
 import numpy as np
 import pytest
 
-from fusion.aaf.recipes import make_recipe
-from fusion.aaf.training import Training
-from fusion.aaf.validation import validate
-from fusion.aaf.weights import fold
+from fusion.learned.aaf.trainable import AafTrainable
+from fusion.learned.training import Training
 from pipelines.storage import Store
 from pipelines.training.config import TrainConfig
 from pipelines.training.run import open_training_archive
@@ -15,7 +13,7 @@ from pipelines.training.scenes import Split
 from support.commands import assert_refused, nightfuse
 from support.images import encoded, texture, write_pairs
 
-RECIPE = make_recipe("quick", {"width": 4, "crop": 16, "steps": 2, "held_out": 4})
+RECIPE = AafTrainable.settings_of("quick", {"width": 4, "crop": 16, "steps": 2, "held_out": 4})
 
 
 def write_clips(folder, names):
@@ -44,9 +42,9 @@ def split_of(folder, recipe=RECIPE, **options):
 
 
 def assert_trains_and_validates(split):
-    training = Training(RECIPE, split.readers_for(0, 1))
+    training = Training(AafTrainable, RECIPE, split.readers_for(0, 1))
     training.run(print)
-    assert validate(fold(training.network.arrays()), split.validation_pairs()).metrics["q_g"] > 0
+    assert training.validate(split.validation_pairs()).metrics["q_g"] > 0
     assert split.skipped() == []
 
 
@@ -80,7 +78,9 @@ def test_thermal_counts_are_stretched_as_for_fusing(tmp_path):
 
 def test_every_seed_holds_out_the_same_scenes(tmp_path):
     write_pairs(tmp_path / "in", "abcdefghij")
-    first, second = (split_of(tmp_path / "in", make_recipe("quick", {"seed": n})) for n in (0, 1))
+    first, second = (
+        split_of(tmp_path / "in", AafTrainable.settings_of("quick", {"seed": n})) for n in (0, 1)
+    )
     assert first.held_out == second.held_out
     assert (len(first.held_out), len({*first.held_out, *first.training})) == (2, 10)
 

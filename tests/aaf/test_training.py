@@ -3,13 +3,19 @@ import pytest
 import torch
 from numpy.testing import assert_array_equal
 
-from fusion.aaf import batches, training
-from fusion.aaf.batches import Batches
-from fusion.aaf.recipes import RECIPES, make_recipe
-from fusion.aaf.training import DivergedError, Training
 from fusion.errors import InputError, SettingsError
+from fusion.learned import batches, training
+from fusion.learned.aaf.settings import RECIPES
+from fusion.learned.aaf.trainable import AafTrainable
+from fusion.learned.batches import Batches
+from fusion.learned.trainable import arrays_of
+from fusion.learned.training import DivergedError, Training
 
 SMALL = {"width": 4, "steps": 30, "crop": 16, "batch": 2}
+
+
+def quick():
+    return AafTrainable(AafTrainable.settings_of("quick", SMALL))
 
 
 @pytest.fixture
@@ -19,35 +25,41 @@ def readers(make_pair):
 
 @pytest.mark.parametrize("name", RECIPES)
 def test_every_recipe_lowers_its_loss_and_reaches_every_weight(readers, name):
-    run = Training(make_recipe(name, SMALL | {"learning_rate": 0.01}), readers)
+    run = Training(
+        AafTrainable, AafTrainable.settings_of(name, SMALL | {"learning_rate": 0.01}), readers
+    )
     history = []
     run.run(lambda losses: history.append(losses["loss"]))
     assert np.mean(history[-5:]) < np.mean(history[:5])
-    assert all(weight.grad is not None for weight in run.network.parameters())  # DDP needs this.
+    assert all(weight.grad is not None for weight in run.trainable.parameters())  # DDP needs this.
 
 
 @pytest.mark.parametrize("interruption", [2, 20])
 def test_a_restored_training_ends_with_the_very_same_model(readers, interruption):
-    recipe = make_recipe("quick", SMALL | {"settle": 0.5})
-    unbroken, first, second = (Training(recipe, readers) for _ in range(3))
+    recipe = AafTrainable.settings_of("quick", SMALL | {"settle": 0.5})
+    unbroken, first, second = (Training(AafTrainable, recipe, readers) for _ in range(3))
     unbroken.run(print)
     first.run(print, until=interruption)
     second.restore(first.checkpoint(), "checkpoint")
     second.run(print)
-    for name, expected in unbroken.network.arrays().items():
-        assert_array_equal(second.network.arrays()[name], expected)
+    for name, expected in arrays_of(unbroken.trainable.network).items():
+        assert_array_equal(arrays_of(second.trainable.network)[name], expected)
 
 
 def test_a_loss_that_is_no_number_stops_the_training(readers):
     with pytest.raises(DivergedError, match=r"at step \d+: lower learning_rate"):
-        Training(make_recipe("quick", SMALL | {"learning_rate": 1e30}), readers).run(print)
+        Training(
+            AafTrainable,
+            AafTrainable.settings_of("quick", SMALL | {"learning_rate": 1e30}),
+            readers,
+        ).run(print)
 
 
 def test_mixed_precision_keeps_the_losses_in_float32(readers, monkeypatch):
-    recipe, history = make_recipe("quick", SMALL | {"alpha1": 1, "alpha5": 1}), []
-    Training(recipe, readers).run(history.append, until=1)
+    recipe, history = AafTrainable.settings_of("quick", SMALL | {"alpha1": 1, "alpha5": 1}), []
+    Training(AafTrainable, recipe, readers).run(history.append, until=1)
     monkeypatch.setattr(training, "half_precision", lambda device: torch.bfloat16)
-    Training(recipe, readers).run(history.append, until=1)
+    Training(AafTrainable, recipe, readers).run(history.append, until=1)
     assert history[1] != history[0]
     assert history[1] == pytest.approx(history[0], rel=0.05, abs=0.01)
 
@@ -56,7 +68,7 @@ def test_a_large_archive_passes_through_a_bounded_memory(make_pair, monkeypatch)
     monkeypatch.setattr(batches, "SCENES_IN_MEMORY", 4)
     reads = []
     readers = [lambda n=n: reads.append(n) or make_pair() for n in range(50)]
-    source = Batches(readers, make_recipe("quick", SMALL))
+    source = Batches(readers, quick())
     for step in range(40):
         source.at(step)
         assert len(source._in_memory) <= 4
@@ -64,15 +76,14 @@ def test_a_large_archive_passes_through_a_bounded_memory(make_pair, monkeypatch)
 
 
 def test_tiny_and_damaged_scenes_do_not_stop_a_batch(make_pair):
-    recipe = make_recipe("quick", SMALL)
-    batch = Batches([lambda: None, lambda: make_pair(3, 5)], recipe).at(0)
-    assert batch.shape == (2 * recipe.crops, 2, 26, 26)
+    [batch] = Batches([lambda: None, lambda: make_pair(3, 5)], quick()).at(0)
+    assert batch.shape == (2 * quick().settings.crops, 2, 26, 26)
     with pytest.raises(InputError, match="none of 1 training scenes"):
-        Batches([lambda: None], recipe).at(0)
+        Batches([lambda: None], quick()).at(0)
 
 
 def test_workers_draw_different_crops(readers):
-    first, second = (Batches(readers, make_recipe("quick", SMALL), n).at(0) for n in range(2))
+    first, second = (Batches(readers, quick(), n).at(0) for n in range(2))
     assert not np.array_equal(first, second)
 
 
@@ -86,4 +97,4 @@ def test_workers_draw_different_crops(readers):
 )
 def test_wrong_settings_are_refused_by_name(settings, message):
     with pytest.raises(SettingsError, match=message):
-        make_recipe("quick", settings)
+        AafTrainable.settings_of("quick", settings)

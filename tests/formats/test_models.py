@@ -7,10 +7,12 @@ import pytest
 from numpy.testing import assert_allclose, assert_equal
 
 import fusion
-from fusion.aaf.recipes import make_recipe
-from fusion.aaf.training import Training
-from fusion.aaf.weights import decode_checked, load_weights
 from fusion.errors import SettingsError
+from fusion.learned.aaf.trainable import AafTrainable
+from fusion.learned.aaf.weights import load_weights
+from fusion.learned.files import decode_checked
+from fusion.learned.trainable import arrays_of
+from fusion.learned.training import Training
 from support.images import texture
 
 # Both are from step 100 of the training below.
@@ -20,8 +22,12 @@ CHECKPOINT = MODEL.with_name("aaf-checkpoint-1.safetensors")
 
 @pytest.fixture
 def training():
-    recipe = make_recipe("quick", {"width": 4, "stages": 1, "crop": 16, "batch": 2, "steps": 120})
-    return Training(recipe, [lambda: np.array([texture(), texture(seed=1)], np.float32) / 255])
+    recipe = AafTrainable.settings_of(
+        "quick", {"width": 4, "stages": 1, "crop": 16, "batch": 2, "steps": 120}
+    )
+    return Training(
+        AafTrainable, recipe, [lambda: np.array([texture(), texture(seed=1)], np.float32) / 255]
+    )
 
 
 def from_the_future(path):
@@ -43,7 +49,7 @@ def test_a_stored_model_gives_the_pixels_that_it_always_gave():
 
 def test_a_stored_checkpoint_opens_whole(training):
     training.restore(CHECKPOINT.read_bytes(), "stored")
-    assert_equal(training.network.arrays(), load_weights(str(MODEL)).arrays)
+    assert_equal(arrays_of(training.trainable.network), load_weights(str(MODEL)).arrays)
     stored, rewritten = (
         decode_checked("checkpoint", data, "stored")
         for data in (CHECKPOINT.read_bytes(), training.checkpoint())

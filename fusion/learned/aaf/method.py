@@ -4,20 +4,24 @@ import os
 import threading
 from collections.abc import Sequence
 from functools import lru_cache
-from typing import NamedTuple, Protocol
+from typing import TYPE_CHECKING, NamedTuple, Protocol
 
 import numpy as np
 from pydantic import Field
 
 from fusion import models
-from fusion.aaf.architecture import HALO
-from fusion.aaf.inference import CpuInference
-from fusion.aaf.pooling import Context
-from fusion.aaf.weights import Weights, load_weights
 from fusion.arrays import AnyFloats
 from fusion.errors import InputError
+from fusion.learned.aaf.architecture import HALO
+from fusion.learned.aaf.inference import CpuInference
+from fusion.learned.aaf.pooling import Context
+from fusion.learned.aaf.weights import Weights, load_weights
+from fusion.learned.method import LearnedMethod
 from fusion.method import Method, Plane, Sample, Window
 from fusion.stored_names import stored_as
+
+if TYPE_CHECKING:
+    from fusion.learned.trainable import Trainable
 
 _SAME_LIGHT, _OTHER_LIGHT = 0.08, 0.2
 
@@ -40,7 +44,7 @@ def inference_for(weights: Weights) -> Inference:
     if os.environ.get("CUDA_VISIBLE_DEVICES"):
         import torch
 
-        from fusion.aaf.torch_inference import TorchInference
+        from fusion.learned.aaf.torch_inference import TorchInference
 
         if torch.cuda.is_available():
             return TorchInference(weights, "cuda")
@@ -52,7 +56,7 @@ def _inference_of_thread(weights: Weights, thread: int) -> Inference:
     return inference_for(weights)
 
 
-class AttentionFusion(Method):
+class AttentionFusion(LearnedMethod):
     """A small network splits each source into structure and modal maps, and attention merges them.
 
     The survey pools the attention over the scene, so tiles match the whole image.
@@ -70,6 +74,12 @@ class AttentionFusion(Method):
         super().__init__(settings)
         self.weights = load_weights(settings.weights, read_model)
         self.model_digest = self.weights.digest
+
+    @staticmethod
+    def trainable() -> "type[Trainable]":
+        from fusion.learned.aaf.trainable import AafTrainable
+
+        return AafTrainable
 
     def survey(self, sample: Sample) -> AafContext:
         windows = sample.windows()

@@ -6,11 +6,12 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from fusion.aaf.architecture import MERGES
-from fusion.aaf.network import AdaptiveFusion, Network, with_margin
-from fusion.aaf.pooling import Context, pixel_shares, pooled_rows
-from fusion.aaf.weights import Weights
 from fusion.arrays import AnyFloats
+from fusion.learned.aaf.architecture import MERGES
+from fusion.learned.aaf.network import AdaptiveFusion, Network, with_margin
+from fusion.learned.aaf.pooling import Context, pixel_shares, pooled_rows
+from fusion.learned.aaf.weights import Weights
+from fusion.learned.trainable import load_arrays
 from fusion.method import Plane, Window
 
 
@@ -18,7 +19,7 @@ class TorchInference:
     def __init__(self, weights: Weights, device: torch.device | str) -> None:
         self._device = device
         self._network = Network(weights.architecture)
-        self._network.load_arrays(weights.arrays)
+        load_arrays(self._network, weights.arrays)
         self._network.to(device).eval()
         self._places = {
             stage.get_submodule("pooled"): (index, number)

@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 from numba.extending import register_jitable
 
-from fusion.aaf.architecture import LEAK
 from fusion.arrays import AnyFloats
 from fusion.compiled import kernel
+from fusion.learned.aaf.architecture import LEAK
 from fusion.sparse.simd import REGISTER, load, splat, store, total, where_greater
 
 SPAN = 2 * REGISTER

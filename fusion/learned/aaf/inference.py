@@ -6,12 +6,12 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from fusion.aaf import kernels
-from fusion.aaf.architecture import HALO, MERGES, REDUCTION
-from fusion.aaf.kernels import BLOCK, POINTS, SPAN, TAPS_TO_POINTS
-from fusion.aaf.pooling import Context, pixel_shares, pooled_rows
-from fusion.aaf.weights import Bottleneck, Layer, Stage, Weights
 from fusion.arrays import AnyFloats
+from fusion.learned.aaf import kernels
+from fusion.learned.aaf.architecture import HALO, MERGES, REDUCTION
+from fusion.learned.aaf.kernels import BLOCK, POINTS, SPAN, TAPS_TO_POINTS
+from fusion.learned.aaf.pooling import Context, pixel_shares, pooled_rows
+from fusion.learned.aaf.weights import Bottleneck, Layer, Stage, Weights
 from fusion.method import Plane, Window
 from fusion.sparse.simd import aligned_zeros
 

@@ -1,7 +1,7 @@
-"""Losses on the fused image, which the paper has none of.
+"""Losses on the fused image.
 
 Sources are (scenes, crops, 2, rows, cols), infrared first, and results (scenes, crops, 1, rows,
-cols). The crops of a scene stand in for all of it, as they do for the pooled attention.
+cols). The crops of a scene stand in for all of it.
 """
 
 import math
@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import softplus
 
-from fusion.aaf.network import sobel
+from fusion.learned.operators import sobel
 
 _SCENE = (1, 3, 4)
 _WANTED_SPREAD = 0.25

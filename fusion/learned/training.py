@@ -1,18 +1,22 @@
 """The training loop. It knows nothing of Ray or storage: callers bring scenes and take reports."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from itertools import chain
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
-from fusion.aaf.batches import Batches, PairReader
-from fusion.aaf.network import Network
-from fusion.aaf.objective import Objective
-from fusion.aaf.recipes import Recipe
-from fusion.aaf.weights import KIND, Arrays, decode_checked, encode_checked
+from fusion import models
+from fusion.catalogue import create_method
 from fusion.errors import SettingsError
+from fusion.learned.batches import Batches, Pair, PairReader
+from fusion.learned.files import Arrays, decode_checked, encode_checked
+from fusion.learned.settings import TrainingSettings
+from fusion.learned.trainable import Trainable, arrays_of, load_arrays
+from fusion.learned.validation import Validation, validate
+from fusion.tasks import INFRARED_VISIBLE
 
 _WARM_UP = 0.05
 _LONGEST_GRADIENT = 5.0
@@ -24,48 +28,58 @@ class DivergedError(SettingsError):
 
 
 class Training:
-    """A network on its way through a recipe.
+    """A network on its way through its steps.
 
     `distribute` wraps the module whose gradients are to be averaged over workers.
     """
 
     def __init__(
         self,
-        recipe: Recipe,
+        kind: type[Trainable],
+        settings: TrainingSettings,
         readers: Sequence[PairReader],
         *,
         worker: int = 0,
         device: torch.device | str = "cpu",
         distribute: Callable[[nn.Module], nn.Module] = lambda module: module,
     ) -> None:
-        self.recipe, self.step = recipe, 0
+        self.settings, self.step = settings, 0
         self._device = torch.device(device)
-        self._batches = Batches(readers, recipe, worker)
 
-        torch.manual_seed(recipe.seed)
-        self.network = Network(recipe)
-        objective = Objective(self.network, recipe)
-        objective.to(self._device, memory_format=torch.channels_last)  # type: ignore[call-overload]
-        self._objective = distribute(objective)
-        self._optimiser = torch.optim.Adam(self.network.parameters(), betas=(0.9, 0.99), fused=True)
+        torch.manual_seed(settings.seed)
+        self.trainable = kind(settings)
+        self.trainable.to(self._device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self._batches = Batches(readers, self.trainable, worker)
+        self._losses = distribute(self.trainable)
+        self._optimiser = self.trainable.optimiser()
+        self._highest_rates = [group["lr"] for group in self._optimiser.param_groups]
 
         self._half = half_precision(self._device)
         self._scaler = torch.GradScaler(self._device.type, enabled=self._half is torch.float16)
 
     def run(self, report: Callable[[dict[str, float]], None], until: int | None = None) -> None:
-        """Train to the recipe's end, or `until` a step. `report` gets each step's losses."""
-        for pairs in self._batches_until(until or self.recipe.steps):
-            losses = self._take_step(pairs)
+        """Train to the end, or `until` a step. `report` gets each step's losses."""
+        for batch in self._batches_until(until or self.settings.steps):
+            losses = self._take_step(batch)
             self.step += 1
             report(losses)
 
     def model(self) -> bytes:
-        """The weights as they stand, as a file for the method `aaf`."""
-        return encode_checked(KIND, self.network.arrays(), self._description())
+        """The weights as they stand, as a file for the method's setting `weights`."""
+        arrays = arrays_of(self.trainable.network)
+        return encode_checked(self.trainable.files.kind, arrays, self._description())
+
+    def validate(self, pairs: Iterable[Pair]) -> Validation:
+        """Judge the model through its method, just as `fuse` will run it."""
+        trainable, place = self.trainable, {"weights": f"step {self.step}{models.SUFFIX}"}
+        method = create_method(
+            trainable.files.method, INFRARED_VISIBLE, place, lambda _: self.model()
+        )
+        return validate(method, pairs, trainable.metrics, trainable.score)
 
     def checkpoint(self) -> bytes:
         """All that `restore` needs to go on exactly as this training would. It holds no pickle."""
-        arrays = {f"network.{name}": array for name, array in self.network.arrays().items()}
+        arrays = arrays_of(self.trainable)
         for index, moments in self._optimiser.state_dict()["state"].items():
             for name, value in moments.items():
                 arrays[f"adam.{index}.{name}"] = value.cpu().contiguous().numpy()
@@ -80,9 +94,10 @@ class Training:
                 key.removeprefix(prefix): arrays[key] for key in arrays if key.startswith(prefix)
             }
 
-        self.network.load_arrays(under("network."))
+        load_arrays(self.trainable, {key: arrays[key] for key in self.trainable.state_dict()})
         state = {}
-        for index, parameter in enumerate(self.network.parameters()):
+        weights = chain.from_iterable(group["params"] for group in self._optimiser.param_groups)
+        for index, parameter in enumerate(weights):
             moments = {key: torch.tensor(array) for key, array in under(f"adam.{index}.").items()}
             # The fused optimiser pairs moments with weights by their place in memory.
             state[index] = {
@@ -93,34 +108,35 @@ class Training:
         self.step = int(arrays["step"])
 
     def _description(self) -> str:
-        return self.recipe.model_dump_json(by_alias=True)
+        return self.settings.model_dump_json(by_alias=True)
 
-    def _batches_until(self, end: int) -> Iterator[Tensor]:
+    def _batches_until(self, end: int) -> Iterator[list[Tensor]]:
         """Each is read while the one before it trains."""
         with ThreadPoolExecutor(1) as reader:
             coming = reader.submit(self._batches.at, self.step)
             for following in range(self.step + 1, end + 1):
                 batch, coming = coming.result(), reader.submit(self._batches.at, following)
-                yield torch.from_numpy(batch).to(self._device)
+                yield [torch.from_numpy(array).to(self._device) for array in batch]
 
-    def _take_step(self, pairs: Tensor) -> dict[str, float]:
-        progress = self.step / self.recipe.steps
-        if self.network.training != (adapting := progress < 1 - self.recipe.settle):
-            self.network.train(adapting)
-        for group in self._optimiser.param_groups:
-            group["lr"] = learning_rate(self.recipe, self.step)
+    def _take_step(self, batch: list[Tensor]) -> dict[str, float]:
+        progress = self.step / self.settings.steps
+        if self.trainable.training != (adapting := progress < 1 - self.settings.settle):
+            self.trainable.train(adapting)
+        groups = self._optimiser.param_groups
+        for group, highest in zip(groups, self._highest_rates, strict=True):
+            group["lr"] = _scheduled(highest, self.settings, self.step)
 
         with torch.autocast(self._device.type, self._half, enabled=self._half is not None):
-            terms = self._objective(pairs)
+            terms = self._losses(*batch)
         loss = torch.stack(list(terms.values())).sum()
         self._require_finite("the loss", loss)
         self._optimiser.zero_grad()
         self._scaler.scale(loss).backward()
         self._scaler.unscale_(self._optimiser)
-        weights = self.network.parameters()
-        length = nn.utils.clip_grad_norm_(weights, _LONGEST_GRADIENT, foreach=True)
-        if not self._scaler.is_enabled():  # It overflows on purpose, and skips those steps.
-            self._require_finite("the loss's gradient", length)
+        for group in groups:
+            length = nn.utils.clip_grad_norm_(group["params"], _LONGEST_GRADIENT, foreach=True)
+            if not self._scaler.is_enabled():  # It overflows on purpose, and skips those steps.
+                self._require_finite("the loss's gradient", length)
         self._scaler.step(self._optimiser)
         self._scaler.update()
         return {name: term.item() for name, term in {"loss": loss, **terms}.items()}
@@ -141,8 +157,8 @@ def half_precision(device: torch.device) -> torch.dtype | None:
     return torch.bfloat16 if native else torch.float16
 
 
-def learning_rate(recipe: Recipe, step: int) -> float:
-    if recipe.schedule == "thirds":
-        return recipe.learning_rate / 10 ** (3 * step // recipe.steps)
-    progress = (step + 0.5) / recipe.steps
-    return recipe.learning_rate * min(progress / _WARM_UP, (1 - progress) / (1 - _WARM_UP))
+def _scheduled(highest_rate: float, settings: TrainingSettings, step: int) -> float:
+    if settings.schedule == "thirds":
+        return highest_rate / 10 ** (3 * step // settings.steps)
+    progress = (step + 0.5) / settings.steps
+    return highest_rate * min(progress / _WARM_UP, (1 - progress) / (1 - _WARM_UP))

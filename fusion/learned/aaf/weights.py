@@ -1,23 +1,23 @@
 """AAF model files, and their weights in the form that inference wants."""
 
-import hashlib
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from fusion import models
-from fusion.aaf.architecture import MERGES, NORM_EPSILON, REDUCTION, SOBEL_SCALE, Architecture
 from fusion.arrays import AnyFloats
-from fusion.errors import SettingsError
+from fusion.learned.aaf.architecture import (
+    MERGES,
+    NORM_EPSILON,
+    REDUCTION,
+    SOBEL_SCALE,
+    Architecture,
+)
+from fusion.learned.files import Arrays, WeightsFiles, digest_of
 
-BUNDLED = ("tuned", "paper")
-KIND = "set of AAF weights"
-_CHECKSUM = "sha256"
-
-Arrays = dict[str, NDArray[Any]]
+FILES = WeightsFiles("aaf", "AAF", bundled=("tuned", "paper"))
 
 
 class Layer(NamedTuple):
@@ -59,7 +59,7 @@ class Weights:
 
     @cached_property
     def digest(self) -> str:
-        return _checksum(self.arrays).tobytes().hex()
+        return digest_of(self.arrays)
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Weights) and other.digest == self.digest
@@ -68,35 +68,12 @@ class Weights:
         return hash(self.digest)
 
 
-def encode_checked(kind: str, arrays: Arrays, recipe: str) -> bytes:
-    """A model file with a checksum, since safetensors would not notice a flipped bit."""
-    return models.encode(kind, arrays | {_CHECKSUM: _checksum(arrays)}, recipe)
-
-
-def decode_checked(kind: str, data: bytes, name: str) -> Arrays:
-    arrays = models.decode(kind, data, name)
-    if _CHECKSUM not in arrays:
-        raise SettingsError(f"{name}: not a {kind} that nightfuse wrote")
-    if not np.array_equal(arrays.pop(_CHECKSUM), _checksum(arrays)):
-        raise SettingsError(f"{name}: damaged, as its checksum does not match")
-    return arrays
-
-
 def load_weights(name: str, read_model: models.Reader = models.read_local) -> Weights:
-    """Load a bundled model by name, or a file that `train` or `tune` wrote."""
-    if name in BUNDLED:
-        data = models.read_bundled(f"aaf-{name}")
-    else:
-        models.require_model_file("weights", name, BUNDLED)
-        data = read_model(name)
-    arrays = decode_checked(KIND, data, name)
-    if not all(np.isfinite(array).all() for array in arrays.values()):
-        raise SettingsError(f"{name}: some weights are not finite")
+    arrays = FILES.read(name, read_model)
     try:
         return fold(arrays)
     except (KeyError, ValueError) as error:
-        problem = str(error).splitlines()[0]
-        raise SettingsError(f"{name}: does not fit the AAF network ({problem})") from None
+        raise FILES.misfit(name, error) from None
 
 
 def fold(arrays: Arrays) -> Weights:
@@ -156,10 +133,3 @@ def _architecture_of(arrays: Arrays) -> Architecture:
         enhancement="concatenation" if "enhance.mix.weight" in arrays else "attention",
         decoder="concatenation" if "inject.mix.weight" in arrays else "attention",
     )
-
-
-def _checksum(arrays: Arrays) -> NDArray[np.uint8]:
-    digest = hashlib.sha256()
-    for name, array in sorted(arrays.items()):
-        digest.update(f"{name} {array.dtype} {array.shape}".encode() + array.tobytes())
-    return np.frombuffer(digest.digest(), np.uint8)

@@ -11,7 +11,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from fusion.aaf.architecture import (
+from fusion.learned.aaf.architecture import (
     HALO,
     LEAK,
     NORM_EPSILON,
@@ -20,7 +20,7 @@ from fusion.aaf.architecture import (
     Architecture,
     Merge,
 )
-from fusion.aaf.weights import Arrays
+from fusion.learned.operators import sobel_magnitude, trim
 
 Pooling = Callable[[nn.Module, Tensor], Tensor]
 """Gives G(X) of equation 2, from the layers that follow the pooling and the maps X."""
@@ -36,25 +36,8 @@ def pool_by_scene(crops: int) -> Pooling:
     return pool
 
 
-def trim(maps: Tensor, margin: int) -> Tensor:
-    return maps[..., margin:-margin, margin:-margin]
-
-
 def with_margin(pairs: Tensor) -> Tensor:
     return functional.pad(pairs, [HALO] * 4, mode="replicate")
-
-
-def sobel(maps: Tensor) -> tuple[Tensor, Tensor]:
-    """Each channel's gradient across and down, one pixel smaller on every side."""
-    channels = maps.shape[1]
-    taps = maps.new_tensor([[-1, 0, 1], [-2, 0, 2], [-1, 0, 1]]).repeat(channels, 1, 1, 1)
-    across = functional.conv2d(maps, taps, groups=channels)
-    return across, functional.conv2d(maps, taps.mT, groups=channels)
-
-
-def sobel_magnitude(maps: Tensor) -> Tensor:
-    across, down = sobel(maps)
-    return across.abs() + down.abs()
 
 
 class NormalisedConvolution(nn.Module):
@@ -194,14 +177,6 @@ class Network(nn.Module):
     def fuse(self, pairs: Tensor) -> Tensor:
         """Fuse whole scenes into (count, 1, rows, cols)."""
         return self(with_margin(pairs), pool_by_scene(1)).fused
-
-    def arrays(self) -> Arrays:
-        """A copy of the weights and batch statistics."""
-        state = self.state_dict()
-        return {name: value.cpu().contiguous().numpy().copy() for name, value in state.items()}
-
-    def load_arrays(self, arrays: Arrays) -> None:
-        self.load_state_dict({name: torch.tensor(array) for name, array in arrays.items()})
 
     def _encode(self, planes: Tensor) -> Features:
         shallow = self.shallow(functional.leaky_relu(self.stem(planes), LEAK))

@@ -1,0 +1,101 @@
+"""Judging a model by its fused images. The loss cannot: its weights rescale it."""
+
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from statistics import fmean, geometric_mean
+from typing import NamedTuple
+
+import numpy as np
+
+from fusion.learned.batches import Pair
+from fusion.method import Method, Plane, Window
+from fusion.metrics import measure
+from fusion.metrics.tiles import Grey
+
+METRICS = ("q_g", "viff", "scd", "hot_target", "en", "sd", "mg", "psnr")
+
+Scoring = Callable[[Mapping[str, float]], float]
+
+_HOT_TARGET_WANTED, _HOT_TARGET_NEEDED = 0.95, 0.9
+_LARGEST_SIDE = 768
+_PICTURES = 4
+
+
+class Validation(NamedTuple):
+    metrics: dict[str, float]
+    """`score` and the metrics, each a mean over the scenes that define it."""
+    pictures: list[Grey]
+    """Infrared, visible and fused, side by side, for the first few scenes."""
+
+
+class _WholeScene(NamedTuple):
+    window: Window
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self.window.valid.shape
+
+    def overview(self) -> Window:
+        return self.window
+
+    def windows(self) -> list[Window]:
+        return [self.window]
+
+
+def score(metrics: Mapping[str, float]) -> float:
+    """``(q_g * viff * scd / 2)^(1/3) * (hot_target / 0.95)^2``, each factor held within [0, 1].
+
+    Noise lowers the first three, and a copy of one source halves `scd`. Contrast beyond the
+    sources' earns nothing more. `en`, `sd` and `mg` are left out, since noise raises them.
+    """
+    best = {"q_g": 1, "viff": 1, "scd": 2}
+    shares = [min(metrics[name] / top, 1) for name, top in best.items() if name in metrics]
+    warmth = min(metrics.get("hot_target", 1) / _HOT_TARGET_WANTED, 1)
+    return geometric_mean(shares) * warmth**2 if min(shares) > 0 else 0.0
+
+
+def validate(
+    method: Method,
+    pairs: Iterable[Pair],
+    names: Sequence[str] = METRICS,
+    scoring: Scoring = score,
+) -> Validation:
+    rows = []
+    pictures: list[Grey] = []
+    for pair in map(_middle, pairs):
+        window = Window(pair, np.ones(pair.shape[1:], bool), (0, 0), (1, 1))
+        fused = _levels(method.fuse(window, method.survey(_WholeScene(window))))
+        sources = list(_levels(pair))
+        rows.append(judge(sources, fused, names, scoring))
+        if len(pictures) < _PICTURES:
+            pictures.append(np.hstack([*sources, fused]))
+    columns = {name: [row[name] for row in rows if name in row] for name in ("score", *names)}
+    return Validation({name: fmean(values) for name, values in columns.items() if values}, pictures)
+
+
+def judge(
+    sources: Sequence[Grey], fused: Grey, names: Sequence[str] = METRICS, scoring: Scoring = score
+) -> dict[str, float]:
+    """The metrics that are defined for this scene, and its score."""
+    measured = measure(sources, fused, names)
+    defined = {name: value for name, value in measured.items() if value is not None}
+    return defined | {"score": scoring(defined)}
+
+
+def warnings_about(metrics: Mapping[str, float | None], loss_weights: Collection[str]) -> list[str]:
+    kept = metrics.get("hot_target")
+    if kept is None or kept >= _HOT_TARGET_NEEDED:
+        return []
+    remedy = ": train for longer, or raise the weight heat" if "heat" in loss_weights else ""
+    return [
+        f"this model loses warm targets, which keep {kept:.0%} of their brightness in the "
+        f"validation scenes{remedy}"
+    ]
+
+
+def _middle(pair: Pair) -> Plane:
+    top, left = (max(size - _LARGEST_SIDE, 0) // 2 for size in pair.shape[1:])
+    return np.ascontiguousarray(pair[:, top:, left:][:, :_LARGEST_SIDE, :_LARGEST_SIDE], np.float32)
+
+
+def _levels(unit: Plane) -> Grey:
+    return np.rint(unit.clip(0, 1) * 255).astype(np.uint8)

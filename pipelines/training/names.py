@@ -1,0 +1,80 @@
+"""The names of runs and trials. A job resumes by finding its name again, so none may change."""
+
+import hashlib
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+from fusion.learned.settings import TrainingSettings
+from pipelines.archive.listing import SceneFiles
+
+_FIRST_METHOD = "aaf"
+_FIRST_READING: dict[str, Any] = {
+    "task": None,
+    "ranges": {},
+    "register": None,
+    "bands": {},
+    "nodata": {},
+}
+
+
+def digest(*facts: object) -> str:
+    """Of numbers, strings and Python's own containers: another class's `repr` may change."""
+    return hashlib.blake2b(repr(facts).encode(), digest_size=6).hexdigest()
+
+
+def run_name(
+    method: str,
+    settings: TrainingSettings,
+    workers: int,
+    scenes: Sequence[SceneFiles],
+    reading: Mapping[str, Any],
+    searched: tuple[str, ...] = (),
+) -> str:
+    """A hash of all that shapes a run, with `reading` the facts of how its sources are read.
+
+    The first release's facts are spelled as it spelled them. Later ones count only where used.
+    """
+    changed = settings.model_dump(exclude_defaults=True)
+    named = [*settings.always_named, *sorted(changed.keys() - settings.always_named)]
+    first = {key: reading.get(key) or unused for key, unused in _FIRST_READING.items()}
+    first["ranges"] = {
+        role: _Record("Range", low=low, high=high) for role, (low, high) in first["ranges"].items()
+    }
+    later = {key: fact for key, fact in sorted(reading.items()) if fact and key not in first}
+    return digest(
+        _Record("Recipe", **{name: getattr(settings, name) for name in named}),
+        workers,
+        list(map(_spelled, scenes)),
+        first | later,
+        *_where_used([searched, method if method != _FIRST_METHOD else None]),
+    )
+
+
+def trial_name(weights: Mapping[str, float]) -> str:
+    return digest(sorted(weights.items()))
+
+
+class _Record:
+    """Is spelled `Kind(field=value, ...)`, whatever becomes of the class that it stands for."""
+
+    def __init__(self, kind: str, /, **fields: object) -> None:
+        self._text = f"{kind}({', '.join(f'{name}={value!r}' for name, value in fields.items())})"
+
+    def __repr__(self) -> str:
+        return self._text
+
+
+def _spelled(scene: SceneFiles) -> _Record:
+    return _Record(
+        "SceneFiles",
+        name=scene.name,
+        keys=scene.keys,
+        stored=tuple(_Record("Stored", version=s.version, size=s.size) for s in scene.stored),
+        files_per_role=scene.files_per_role,
+        camera=scene.camera,
+        result=None,
+    )
+
+
+def _where_used(facts: Iterable[object]) -> list[object]:
+    return [fact for fact in facts if fact]
