@@ -1,131 +1,78 @@
-"""Arguments and flags that several subcommands share."""
+"""Giving a subcommand the flags that its config declares."""
 
-from collections.abc import Mapping
+import inspect
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from functools import wraps
 from typing import Annotated, Any
 
+from pydantic.fields import FieldInfo
 from typer import Argument, Option
 
-from fusion.errors import SettingsError
-from fusion.tasks import DEFAULT_TASK, TASKS
+from pipelines.config.flags import Flag
+from pipelines.config.loading import Config
 
-Input = Annotated[str | None, Argument(metavar="INPUT", help="The archive: a folder or a URL.")]
-Output = Annotated[str | None, Argument(metavar="OUTPUT", help="Where results go.")]
-Config = Annotated[
+Flags = dict[str, Any]
+"""What the command line gave, as a config file would have it."""
+ConfigFile = Annotated[
     str | None, Option("--config", metavar="FILE", help="TOML with any of these; flags win.")
 ]
-Task = Annotated[
-    str | None,
-    Option("--task", metavar="NAME", help=f"{', '.join(TASKS)}. [default: {DEFAULT_TASK}]"),
-]
-Settings = Annotated[
-    list[str] | None, Option("--set", metavar="KEY=VALUE", help="A setting. May repeat.")
-]
-Sources = Annotated[
-    list[str] | None,
-    Option("--source", metavar="ROLE=PATTERN", help="Such as infrared=ir/{scene}.png."),
-]
-Manifest = Annotated[
-    str | None,
-    Option("--manifest", metavar="FILE", help="CSV or Parquet: scene, and a column per role."),
-]
-Ranges = Annotated[
-    list[str] | None,
-    Option("--range", metavar="ROLE=LOW:HIGH", help="The values that are black and white."),
-]
-Bands = Annotated[
-    list[str] | None,
-    Option("--bands", metavar="[ROLE=]LIST", help="Numbers or names, in order: B4,B3,B2."),
-]
-Nodata = Annotated[
-    list[str] | None,
-    Option("--nodata", metavar="[ROLE=]VALUE", help="The value of pixels without data."),
-]
-Register = Annotated[
-    str | None,
-    Option(
-        "--register", metavar="HOW", help="shift or affine to find it; or DX,DY; or A,B,C,D,E,F."
-    ),
-]
-TimeTolerance = Annotated[
-    float | None,
-    Option("--time-tolerance", metavar="SECONDS", help="Pair time-stamped files this far apart."),
-]
-Cameras = Annotated[
-    list[str] | None,
-    Option("--camera", metavar="PATTERN", help="Which scenes are one camera's: '{camera}/*'."),
-]
-Tile = Annotated[
-    int | None,
-    Option("--tile", metavar="PIXELS", min=16, help="Changes memory and parallelism only."),
-]
-VideoQp = Annotated[
-    int | None,
-    Option(
-        "--video-qp", metavar="N", min=0, max=51, help="18 gives small clips. [default: 0, exact]"
-    ),
-]
-Metrics = Annotated[
-    str | None, Option("--metrics", metavar="LIST", help="Names, default, all or none.")
-]
-Only = Annotated[
-    list[str] | None, Option("--only", metavar="GLOB", help="Only scenes with such a name.")
-]
-Limit = Annotated[int | None, Option("--limit", metavar="N", help="Only the first N scenes.")]
-Workers = Annotated[
-    int | None, Option("--workers", metavar="N", help="[default: what the cluster has]")
-]
-GpusPerWorker = Annotated[
-    float | None, Option("--gpus-per-worker", metavar="N", help="May be a fraction.")
-]
-Wait = Annotated[
-    float | None,
-    Option("--wait", metavar="SECONDS", help="How long an autoscaler may take. [default: 60]"),
-]
-Timeout = Annotated[
-    float | None,
-    Option("--timeout", metavar="SECONDS", help="For one scene or tile. [default: 1800]"),
-]
-Lease = Annotated[
-    float | None,
-    Option("--lease", metavar="SECONDS", help="How long a dead run blocks OUTPUT. [default: 60]"),
-]
-Prune = Annotated[bool, Option("--prune", help="Delete results whose sources are gone.")]
-DryRun = Annotated[bool, Option("--dry-run", help="Show the plan, and do nothing.")]
-Force = Annotated[bool, Option("--force", help="Redo current results too.")]
-MaxFailures = Annotated[
-    int | None,
-    Option("--max-failures", metavar="N", help="Failed scenes that still exit 0. [default: 0]"),
-]
+Command = Callable[..., Any]
 
 
-def as_config_keys(arguments: Mapping[str, Any]) -> dict[str, Any]:
-    """A subcommand's arguments, as a config file would have them."""
-    flags = {key: value for key, value in arguments.items() if value is not False}
-    flags.pop("config", None)
-    flags["set"] = parse_settings(flags.pop("settings", None))
-    flags["range"] = parse_ranges(flags.pop("ranges", None))
-    for key in ("bands", "nodata"):
-        assignments = (entry.rpartition("=") for entry in flags.get(key) or [])
-        flags[key] = {role.strip(): value for role, _, value in assignments}
-    return flags
+def takes(
+    kind: type[Config],
+    arguments: Sequence[str] = ("input", "output"),
+    without: Collection[str] = (),
+) -> Callable[[Command], Command]:
+    """The command's first parameter gets the `Flags`. Its others are typer's, as usual."""
+    declared = {name: (field, flag) for name, field, flag in _flags(kind) if name not in without}
+    names = dict.fromkeys([*arguments, *declared])
+    shared = [_parameter(name, *declared[name], is_argument=name in arguments) for name in names]
+
+    def decorate(command: Command) -> Command:
+        _, *own = inspect.signature(command).parameters.values()
+
+        @wraps(command, assigned=("__name__", "__doc__"))
+        def with_flags(**given: Any) -> Any:
+            return command(as_config_keys(kind, given), *(given[each.name] for each in own))
+
+        parameters = [each.replace(kind=each.KEYWORD_ONLY) for each in (*shared, *own)]
+        with_flags.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+        return with_flags
+
+    return decorate
 
 
-def parse_settings(assignments: list[str] | None, flag: str = "--set") -> dict[str, str]:
-    settings = {}
-    for assignment in assignments or []:
-        key, equals, value = assignment.partition("=")
-        if not equals:
-            raise SettingsError(f"{flag} {assignment}: expected a name, '=' and a value")
-        settings[key.strip().replace("-", "_")] = value.strip()
-    return settings
+def as_config_keys(kind: type[Config], given: Mapping[str, Any]) -> Flags:
+    return {
+        name: flag.repeats(value, _spelling(name, field)) if flag.repeats else value
+        for name, field, flag in _flags(kind)
+        if (value := given.get(name)) not in (None, False)
+    }
 
 
-def parse_ranges(assignments: list[str] | None) -> dict[str, tuple[float, float]]:
-    ranges = {}
-    for role, bounds in parse_settings(assignments, "--range").items():
-        try:
-            low, high = map(float, bounds.replace(",", ":").split(":"))
-        except ValueError:
-            raise SettingsError(f"--range {role}={bounds}: expected ROLE=LOW:HIGH") from None
-        ranges[role] = low, high
-    return ranges
+def _flags(kind: type[Config]) -> Iterator[tuple[str, FieldInfo, Flag]]:
+    for name, field in kind.model_fields.items():
+        yield from ((name, field, flag) for flag in field.metadata if isinstance(flag, Flag))
+
+
+def _spelling(name: str, field: FieldInfo) -> str:
+    first, *_ = getattr(field.validation_alias, "choices", [name])
+    return f"--{first.replace('_', '-')}"
+
+
+def _parameter(name: str, field: FieldInfo, flag: Flag, *, is_argument: bool) -> inspect.Parameter:
+    """Values stay text, which the config checks as it does a file's."""
+    has_default = type(field.default) in (str, int, float)
+    text = f"{flag.help} [default: {field.default}]" if has_default else flag.help
+    if is_argument:
+        shown = Argument(metavar=flag.metavar, help=text)
+    else:
+        shown = Option(_spelling(name, field), metavar=flag.metavar, help=text)
+    kind = list[str] | None if flag.repeats else str | None if flag.metavar else bool
+    return inspect.Parameter(
+        name,
+        inspect.Parameter.KEYWORD_ONLY,
+        default=None if flag.metavar else False,
+        annotation=Annotated[kind, shown],
+    )

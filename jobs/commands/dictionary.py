@@ -1,55 +1,22 @@
 """`nightfuse dictionary`."""
 
-from typing import Annotated
-
-from typer import Option
-
-from jobs import options
+from jobs.options import ConfigFile, Flags, takes
 from jobs.output import ExitCode, counted, progress, say, say_list
+from pipelines.config.jobs import DictionaryConfig
 
-Learner = Annotated[
-    str | None,
-    Option(
-        "--learner",
-        metavar="NAME",
-        help="ksvd, mod, mod-joint, clustered-pca, oriented, non-negative, coupled or data. "
-        "[default: ksvd]",
-    ),
-]
 _MOST_LISTED = 10
 
 
-def dictionary(
-    input: options.Input = None,
-    output: options.Output = None,
-    config: options.Config = None,
-    learner: Learner = None,
-    settings: options.Settings = None,
-    task: options.Task = None,
-    source: options.Sources = None,
-    manifest: options.Manifest = None,
-    ranges: options.Ranges = None,
-    bands: options.Bands = None,
-    nodata: options.Nodata = None,
-    register: options.Register = None,
-    time_tolerance: options.TimeTolerance = None,
-    only: options.Only = None,
-    limit: options.Limit = None,
-    workers: options.Workers = None,
-    wait: options.Wait = None,
-    timeout: options.Timeout = None,
-    max_failures: options.MaxFailures = None,
-) -> ExitCode:
+@takes(DictionaryConfig, without=("camera", "gpus_per_worker"))
+def dictionary(flags: Flags, config: ConfigFile = None) -> ExitCode:
     """Learn a dictionary for the sparse methods from an archive.
 
     Its settings are atom_count, max_atoms, rounds, patches and seed.
     """
-    flags = options.as_config_keys(locals())
     from fusion.sparse.learning.recipes import LEARNERS  # It loads SciPy.
     from pipelines.training.dictionaries import (
         DICTIONARY_KEY,
         PICTURE_KEY,
-        DictionaryConfig,
         DictionaryRun,
     )
 

@@ -8,7 +8,7 @@ from typing import Annotated
 from typer import Option
 
 from fusion.errors import SettingsError
-from jobs import options
+from jobs.options import ConfigFile, Flags, takes
 from jobs.output import ExitCode, say
 from jobs.runs import carry_out
 from pipelines.cluster.nodes import vanishes_with_job
@@ -19,43 +19,10 @@ from pipelines.fuse.fusing import FuseRun
 _CONFIG_VARIABLE, _CONFIG_FILE = "NIGHTFUSE_CONFIG", "nightfuse.toml"
 
 
+@takes(FuseConfig)
 def fuse(
-    input: options.Input = None,
-    output: options.Output = None,
-    config: options.Config = None,
-    task: options.Task = None,
-    method: Annotated[
-        list[str] | None, Option(metavar="NAME", help="A method or a variant. May repeat.")
-    ] = None,
-    settings: options.Settings = None,
-    source: options.Sources = None,
-    manifest: options.Manifest = None,
-    ranges: options.Ranges = None,
-    bands: options.Bands = None,
-    nodata: options.Nodata = None,
-    register: options.Register = None,
-    time_tolerance: options.TimeTolerance = None,
-    camera: options.Cameras = None,
-    refresh_cameras: Annotated[
-        bool, Option("--refresh-cameras", help="Survey each camera anew, from its last scene.")
-    ] = False,
-    tile: options.Tile = None,
-    video_qp: options.VideoQp = None,
-    metrics: options.Metrics = None,
-    format: Annotated[
-        str | None, Option("--format", metavar="png|jpeg|tiff", help="[default: PNG if it fits]")
-    ] = None,
-    only: options.Only = None,
-    limit: options.Limit = None,
-    workers: options.Workers = None,
-    gpus_per_worker: options.GpusPerWorker = None,
-    wait: options.Wait = None,
-    timeout: options.Timeout = None,
-    lease: options.Lease = None,
-    prune: options.Prune = False,
-    dry_run: options.DryRun = False,
-    force: options.Force = False,
-    max_failures: options.MaxFailures = None,
+    flags: Flags,
+    config: ConfigFile = None,
     demo: Annotated[bool, Option("--demo", help="Fuse the synthetic demo archive.")] = False,
 ) -> ExitCode:
     """Fuse what is new or changed in an archive.
@@ -63,8 +30,8 @@ def fuse(
     Without INPUT and OUTPUT it follows $NIGHTFUSE_CONFIG, else ./nightfuse.toml; with neither, it
     fuses a synthetic demo archive.
     """
-    flags = options.as_config_keys(locals())
-    if flags.pop("demo", False) and (input or config):
+    input = flags.get("input")
+    if demo and (input or config):
         raise SettingsError("--demo takes no INPUT, OUTPUT or --config")
     if not (input or config or demo):
         config = _usual_config()

@@ -1,7 +1,11 @@
 """`nightfuse report`."""
 
+from typing import Annotated
+
+from typer import Argument
+
 from fusion.errors import SettingsError
-from jobs import options
+from jobs.options import ConfigFile
 from jobs.output import say
 from pipelines.config.jobs import FuseConfig
 from pipelines.output.records import REPORT_KEY
@@ -16,7 +20,9 @@ class _EitherConfig(FuseConfig):
     pattern: str | None = None
 
 
-def report(output: options.Output = None, config: options.Config = None) -> None:
+def report(
+    output: Annotated[str | None, Argument(metavar="OUTPUT")] = None, config: ConfigFile = None
+) -> None:
     """Write OUTPUT/report.html again, from what OUTPUT holds.
 
     With --config, the output and the storage options of both sides come from that file.

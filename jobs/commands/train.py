@@ -2,55 +2,26 @@
 
 from collections.abc import Callable, Mapping
 from functools import partial
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING
 
-from typer import Option
-
-from jobs import options
+from jobs.options import ConfigFile, Flags, takes
 from jobs.output import complain, counted, progress, say, say_list
+from pipelines.training.config import TrainConfig
 from pipelines.training.journal import Journal
 
 if TYPE_CHECKING:
     from pipelines.training.jobs import TrainedModel
     from pipelines.training.run import TrainingRun
 
-RecipeName = Annotated[
-    str | None,
-    Option(
-        "--recipe",
-        metavar="NAME",
-        help="quick, tuned, paper or paper-cpu. [default: tuned on GPUs, else quick]",
-    ),
-]
 _MOST_LISTED = 10
 
 
-def train(
-    input: options.Input = None,
-    output: options.Output = None,
-    config: options.Config = None,
-    recipe: RecipeName = None,
-    settings: options.Settings = None,
-    source: options.Sources = None,
-    manifest: options.Manifest = None,
-    ranges: options.Ranges = None,
-    bands: options.Bands = None,
-    nodata: options.Nodata = None,
-    register: options.Register = None,
-    time_tolerance: options.TimeTolerance = None,
-    camera: options.Cameras = None,
-    only: options.Only = None,
-    limit: options.Limit = None,
-    workers: options.Workers = None,
-    gpus_per_worker: options.GpusPerWorker = None,
-    wait: options.Wait = None,
-) -> None:
+@takes(TrainConfig, without=("task",))
+def train(flags: Flags, config: ConfigFile = None) -> None:
     """Train the method aaf on an infrared and visible archive. It needs no labels.
 
     The same command resumes a run that was killed.
     """
-    flags = options.as_config_keys(locals())
-    from pipelines.training.config import TrainConfig
     from pipelines.training.jobs import planned_training, train_model
 
     chosen = TrainConfig.load(config, flags)

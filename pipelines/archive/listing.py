@@ -9,10 +9,11 @@ from fusion.tasks import TASKS, Task
 from pipelines.archive.cameras import CameraPatterns
 from pipelines.archive.pairing import Pairing, pair_by_layout, pair_by_manifest, pair_by_patterns
 from pipelines.config.jobs import ArchiveConfig
+from pipelines.config.sources import SourceOptions
 from pipelines.errors import StorageError
 from pipelines.gc_pause import collector_paused
 from pipelines.scenes.media import open_sources
-from pipelines.scenes.stills import File, SourceOptions, Stills
+from pipelines.scenes.stills import File, Stills
 from pipelines.storage import Store, Stored
 
 if TYPE_CHECKING:

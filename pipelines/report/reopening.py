@@ -17,13 +17,14 @@ from fusion.sources import ArraySource, Source
 from fusion.tasks import SAR_OPTICAL, Task, task_named
 from pipelines.archive.pairing import band_of
 from pipelines.archive.pairing.vocabulary import POLARISATIONS
+from pipelines.config.sources import SourceOptions
 from pipelines.formats.picture import Band
 from pipelines.output.cameras import StoredSurveys
 from pipelines.output.survey_files import decode_survey
 from pipelines.output.table import Row
 from pipelines.report.past import Run, sizes_in
 from pipelines.scenes.media import is_clip
-from pipelines.scenes.stills import File, SourceOptions, open_stills
+from pipelines.scenes.stills import File, open_stills
 from pipelines.storage import Store
 
 _MOST_FRAMES = 4

@@ -15,6 +15,7 @@ from fusion.scene import Calibration, Scene
 from fusion.scoring import Scores, score_scene
 from fusion.sources import Image
 from fusion.tiles import whole
+from pipelines.config.sources import SourceOptions
 from pipelines.formats.clip_encoding import GROUP_FRAMES, decode_group, encode_group, join_groups
 from pipelines.formats.clips import Clip
 from pipelines.scenes.rendering import (
@@ -26,7 +27,7 @@ from pipelines.scenes.rendering import (
     pack_arrays,
     unpack_arrays,
 )
-from pipelines.scenes.stills import File, SourceOptions
+from pipelines.scenes.stills import File
 
 _SPAN_PIXELS = 8 * 2048**2
 _BYTE = np.dtype(np.uint8)

@@ -4,9 +4,10 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from fusion.errors import InputError
+from pipelines.config.sources import SourceOptions
 from pipelines.formats.suffixes import VIDEO_SUFFIXES
 from pipelines.scenes.rendering import Rendering, Request, StillRendering, Survey
-from pipelines.scenes.stills import File, SourceOptions, Stills, open_stills
+from pipelines.scenes.stills import File, Stills, open_stills
 
 if TYPE_CHECKING:
     from pipelines.scenes.clips import Clips

@@ -1,18 +1,18 @@
 """From a scene's files to a scene that a method can fuse."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from datetime import datetime
 from itertools import islice
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from fusion.errors import InputError, unknown_name
-from fusion.preparation import MAX_FRAMES, Preparation, prepare_scene
+from fusion.errors import InputError
+from fusion.preparation import MAX_FRAMES, prepare_scene
 from fusion.resampling import Affine, placed
 from fusion.scene import Calibration, Scene
 from fusion.sources import Source, Stacked
-from fusion.tasks import Task
 from pipelines.archive.pairing import band_of, product_nodata
+from pipelines.config.sources import SourceOptions
 from pipelines.errors import DamagedFileError
 from pipelines.formats import open_picture
 from pipelines.formats.picture import Band, Picture, Reading
@@ -35,48 +35,6 @@ class File(NamedTuple):
 
     def picture(self, reading: Reading | None = None) -> Picture:
         return open_picture(self.store, self.key, self.size, reading, self.version)
-
-
-@dataclass(frozen=True)
-class SourceOptions:
-    """How sources are read and aligned."""
-
-    task: Task
-    preparation: Preparation = field(default_factory=Preparation)
-    bands: Mapping[str, Sequence[str]] = field(default_factory=dict)
-    nodata: Mapping[str, float] = field(default_factory=dict)
-
-    @classmethod
-    def checked(
-        cls,
-        task: Task,
-        ranges: Mapping[str, Sequence[float]],
-        register: Any,
-        bands: Mapping[str, Sequence[str]],
-        nodata: Mapping[str, float],
-    ) -> "SourceOptions":
-        """In `bands`, the role "" is the one that gives the colour; in `nodata`, every role."""
-        for role in (bands.keys() | nodata.keys()) - {"", *task.roles}:
-            raise unknown_name("role", role, task.roles)
-        everywhere = dict.fromkeys(task.roles, nodata[""]) if "" in nodata else {}
-        return cls(
-            task,
-            Preparation.checked(task, ranges, register),
-            {role or task.roles[-1]: tuple(names) for role, names in bands.items()},
-            everywhere | {role: value for role, value in nodata.items() if role},
-        )
-
-    @property
-    def facts(self) -> dict[str, Any]:
-        """All of this that affects the pixels, for a fingerprint."""
-        register = self.preparation.register
-        return {
-            "task": [self.task.name, self.task.revision],
-            "ranges": self.preparation.ranges,
-            "register": register.matrix.tolist() if isinstance(register, Affine) else register,
-            "bands": self.bands,
-            "nodata": self.nodata,
-        }
 
 
 @dataclass(frozen=True)

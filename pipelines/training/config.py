@@ -1,6 +1,6 @@
 """The options of `train` and `tune`."""
 
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import pydantic
 
@@ -8,6 +8,7 @@ from fusion.errors import SettingsError, unknown_name
 from fusion.learned.method import trainable_named
 from fusion.learned.settings import TrainingSettings
 from fusion.tasks import INFRARED_VISIBLE
+from pipelines.config.flags import Flag
 from pipelines.config.jobs import ArchiveConfig
 
 if TYPE_CHECKING:
@@ -18,7 +19,10 @@ _TRIAL_SETTINGS = {"steps": 400, "validations": 4}
 
 
 class TrainConfig(ArchiveConfig):
-    recipe: str | None = None
+    recipe: Annotated[
+        str | None,
+        Flag("quick, tuned, paper or paper-cpu. [default: tuned on GPUs, else quick]", "NAME"),
+    ] = None
 
     @property
     def trainable(self) -> "type[Trainable]":
@@ -37,7 +41,7 @@ class TrainConfig(ArchiveConfig):
 
 
 class TuneConfig(TrainConfig):
-    """Here `workers` are those of one trial."""
+    workers: Annotated[pydantic.PositiveInt | None, Flag("Of each trial. [default: 1]", "N")] = None
 
     @property
     def trials(self) -> int:

@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-import pydantic
 from PIL import Image
 
 from fusion.arrays import Floats
@@ -18,7 +17,7 @@ from fusion.sparse.learning.recipes import LearnerSettings, make_recipe
 from pipelines.archive.listing import SceneFiles, SceneReader, open_archive
 from pipelines.cluster.nodes import NodeCheck, product_version, require_lasting
 from pipelines.cluster.session import Demand, ray_session
-from pipelines.config.jobs import ArchiveConfig
+from pipelines.config.jobs import DictionaryConfig
 from pipelines.errors import DamagedFileError, StorageError, describe
 from pipelines.fuse.stages import Progress, Spread
 from pipelines.scenes.stills import Stills, names_of
@@ -29,12 +28,6 @@ PICTURE_KEY = "atoms.png"
 _FEWEST_PATCHES_PER_SCENE = 50  # Opening a scene for fewer is not worth its time.
 _SHARES_OF_A_CLIP = [(n + 0.5) / 8 for n in range(8)]
 _SECONDS_PER_SCENE, _SECONDS_PER_BYTE = 0.02, 1e-7
-
-
-class DictionaryConfig(ArchiveConfig):
-    learner: str = "ksvd"
-    timeout: pydantic.PositiveFloat = 1800
-    max_failures: pydantic.NonNegativeInt = 0
 
 
 class DictionaryRun:

@@ -86,7 +86,7 @@ def test_each_job_has_valid_options_and_waits_for_machines_to_boot(name, kind, f
     program, command, *words = shlex.split(job["entrypoint"])
 
     flags = typer.main.get_command(app).commands[command].make_context(command, words).params
-    config = kind.load(file, as_config_keys(flags))
+    config = kind.load(file, as_config_keys(kind, flags))
 
     assert (program, command) == ("nightfuse", name)
     assert config.wait >= 600

@@ -1,0 +1,99 @@
+"""Reading options from a TOML file, and laying flags over them."""
+
+import tomllib
+from collections.abc import Mapping
+from typing import Any, Self
+
+import pydantic
+
+from fusion.errors import SettingsError, unknown_name
+from pipelines.config.flags import by_role
+from pipelines.storage import Store
+
+_LOCATIONS = ("input", "output", "fused", "manifest")
+_MODEL_SETTINGS = ("dictionary", "weights")
+
+
+class Config(pydantic.BaseModel):
+    """Its fields are the keys of a config file. Those with a `Flag` are flags too."""
+
+    model_config = pydantic.ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+    @classmethod
+    def load(cls, file: str | None, flags: Mapping[str, Any]) -> Self:
+        """Lay flags over a config file. A flag that is None or empty was not given."""
+        values = cls._read_toml(file) if file else {}
+        given = {key: value for key, value in flags.items() if not _is_blank(value)}
+        given = cls._with_field_names(given)
+        if file:
+            required = {
+                name: "." for name, field in cls.model_fields.items() if field.is_required()
+            }
+            cls._check(required | values, f"{file}: ")
+        return cls._check(cls._overlay(values, given), "")
+
+    @classmethod
+    def _overlay(cls, values: dict[str, Any], flags: dict[str, Any]) -> dict[str, Any]:
+        if flags.keys() & {"source", "manifest"}:  # Two ways to say the same thing.
+            values = values | {"source": (), "manifest": None}
+        both = values.keys() & flags.keys() - {"storage", "variants"}
+        tables = (key for key in both if isinstance(cls.model_fields[key].default, dict))
+        merged = {key: by_role(values[key]) | by_role(flags[key]) for key in tables}
+        return values | flags | merged
+
+    @classmethod
+    def _read_toml(cls, file: str) -> dict[str, Any]:
+        store = Store.at(file)
+        try:
+            values = cls._with_field_names(tomllib.loads(store.read().decode("utf-8-sig")))
+        except UnicodeDecodeError:
+            raise SettingsError(f"{file}: is not UTF-8 text; save it as UTF-8") from None
+        except tomllib.TOMLDecodeError as error:
+            raise SettingsError(f"{file}: is not valid TOML: {error}") from None
+        return _anchored(values, folder=store.url.rpartition("/")[0])
+
+    @classmethod
+    def _with_field_names(cls, values: Mapping[str, Any]) -> dict[str, Any]:
+        names = {
+            str(alias): name
+            for name, field in cls.model_fields.items()
+            for alias in getattr(field.validation_alias, "choices", ())
+        }
+        spelled = {key.lower().replace("-", "_"): value for key, value in values.items()}
+        return {names.get(key, key): value for key, value in spelled.items()}
+
+    @classmethod
+    def _check(cls, values: dict[str, Any], origin: str) -> Self:
+        for key in values.keys() - cls.model_fields.keys():
+            raise SettingsError(
+                f"{origin}{unknown_name('option', key, [*cls.model_fields, 'register'])}"
+            )
+        try:
+            return cls.model_validate(values)
+        except pydantic.ValidationError as error:
+            problem = error.errors()[0]
+            key = ".".join(map(str, problem["loc"]))
+            if problem["type"] == "missing":
+                raise SettingsError(f"{origin}{key} is not given") from None
+            name = key if origin or "." in key else f"--{key.replace('_', '-')}"
+            raise SettingsError(f"{origin}{name} is wrong: {problem['msg']}") from None
+
+
+def _is_blank(value: Any) -> bool:
+    return value is None or (isinstance(value, list | tuple | dict) and not value)
+
+
+def _anchored(table: dict[str, Any], folder: str) -> dict[str, Any]:
+    """Make the relative paths of a config file relative to that file."""
+
+    def anchor(key: str, value: Any) -> Any:
+        if isinstance(value, dict) and key not in ("storage", "source"):
+            return _anchored(value, folder)
+        if not isinstance(value, str) or not (key in _LOCATIONS or key in _MODEL_SETTINGS):
+            return value
+        value = value.strip()
+        is_path = value and (key in _LOCATIONS or value.endswith(".safetensors"))
+        is_relative = not (value.startswith(("/", "~")) or "://" in value)
+        return f"{folder}/{value}" if is_path and is_relative else value
+
+    return {key: anchor(key, value) for key, value in table.items()}
