@@ -15,18 +15,18 @@ from fusion.catalogue import create_method
 from fusion.metrics import DEFAULT_METRICS
 from pipelines.archive.listing import open_archive
 from pipelines.config.jobs import ArchiveConfig
-from pipelines.scenes.media import start_rendering
-from pipelines.scenes.rendering import Request
+from pipelines.scenes.interface import Request
+from pipelines.scenes.media import SceneReader
 
 
 def plain_loop(archive: Path, output: Path, metrics: tuple[str, ...]) -> float:
     """Read, fuse, score and write, with no Ray, ledger or atomic writes."""
     started = time.perf_counter()
     found = open_archive(ArchiveConfig(input=str(archive), output=str(output)))
-    request = Request("sr", create_method("sr", found.reader.task, {}), None, metrics)
+    request = Request("sr", create_method("sr", found.options.task, {}), None, metrics)
     output.mkdir(exist_ok=True)
     for number, files in enumerate(found.scenes):
-        file = start_rendering(found.reader.open(files), request).render(output).file
+        file = SceneReader.of(found).open(files).rendering(request).render(output).file
         file.replace(file.with_stem(str(number)))
     return time.perf_counter() - started
 

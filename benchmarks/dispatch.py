@@ -5,17 +5,17 @@ Each block holds one item that takes no time.
 
 import time
 
-from pipelines.cluster.nodes import NodeCheck, product_version
-from pipelines.cluster.ray_data import Calls, fan_out
-from pipelines.cluster.session import Demand, ray_session
+from pipelines.cluster.nodes import NodeCheck
+from pipelines.cluster.ray_data import RayCluster
+from pipelines.cluster.session import Resources, ray_session
 
 _BLOCKS = 1000
 
 
 def driver_seconds(blocks: int) -> float:
-    calls = Calls[int, int](abs, lambda item, error: -1)
-    check, started = NodeCheck(product_version(), ()), time.process_time()
-    results = sorted(fan_out(calls, range(blocks), lambda _: 60, Demand(), check))
+    started = time.process_time()
+    with RayCluster(Resources(), NodeCheck()) as cluster:
+        results = sorted(cluster.map(abs, range(blocks), unit="blocks"))
     assert results == [[number] for number in range(blocks)]
     return time.process_time() - started
 

@@ -18,6 +18,7 @@ from fusion.tasks import INFRARED_VISIBLE
 from pipelines.archive.listing import open_archive
 from pipelines.config.jobs import ArchiveConfig
 from pipelines.formats import decode
+from pipelines.scenes.media import SceneReader
 
 METRICS = ("en", "sf_uint8", "mg", "psnr", "sd", "viff")
 BASELINES = ("ifevip", "hmsd", "hmsd-gf")
@@ -61,7 +62,7 @@ def score_didfuse(name: str) -> Measured:
     for files in archive.scenes:
         path = data_set("didfuse-results") / name / f"F{files.name}.png"
         [result] = decode(path.read_bytes(), str(path)).pages
-        rows.append(score_scene(archive.reader.open(files).scene(), result, METRICS))
+        rows.append(score_scene(SceneReader.of(archive).open(files).scene(), result, METRICS))
     return Measured(_means(rows))
 
 

@@ -12,6 +12,7 @@ import time
 from collections.abc import Iterator
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
+from functools import partial
 from multiprocessing import get_context
 
 import numpy as np
@@ -19,11 +20,13 @@ import pyarrow as pa
 
 from benchmarks.common import Targets
 from pipelines.config.jobs import FuseConfig
-from pipelines.fuse.fusing import FuseRun
-from pipelines.fuse.rows import RowMaker
+from pipelines.fuse.fusing import plan_fusing
+from pipelines.fuse.job import make_plan
+from pipelines.fuse.worker import SceneWorker
 from pipelines.output.ledger import TABLE_KEY
+from pipelines.output.output import Output, image_key
 from pipelines.output.table import Row, to_parquet, to_table
-from pipelines.plan.plan import Work, image_key
+from pipelines.plan.plan import Plan, Work
 from pipelines.storage import LocalStore, Store, Stored
 
 _ROWS_AT_ONCE = 50_000
@@ -63,7 +66,7 @@ class _Results(LocalStore):
             yield key, _stored(key)
 
 
-def _plan(folder: str, scenes: int, *, is_tonight: bool) -> FuseRun:
+def _plan(folder: str, scenes: int, *, is_tonight: bool) -> tuple[Plan, Output]:
     class Config(FuseConfig):
         @property
         def input_store(self) -> Store:
@@ -73,29 +76,31 @@ def _plan(folder: str, scenes: int, *, is_tonight: bool) -> FuseRun:
         def output_store(self) -> Store:
             return _Results(self.output, scenes=scenes if is_tonight else 0)
 
-    return FuseRun(Config(input=f"{folder}/in", output=f"{folder}/out", method=("sr",)))
+    config = Config(input=f"{folder}/in", output=f"{folder}/out", method=("sr",))
+    output = Output(config)
+    return make_plan(partial(plan_fusing, config), output), output
 
 
 def write_last_night(folder: str, scenes: int) -> None:
-    run, random = _plan(folder, scenes, is_tonight=False), np.random.default_rng(0)
-    maker, metrics = RowMaker(run.archive.reader, {"sr": run.recipes[0]}, ""), run.summary.metrics
+    (plan, output), random = _plan(folder, scenes, is_tonight=False), np.random.default_rng(0)
+    maker, metrics = SceneWorker.of(plan, output), output.summary.metrics
 
     def row(work: Work) -> Row:
         key = image_key(work.scene.name, "sr", ".png")
-        image = {"output": key, "output_version": _stored(key).version, "run": run.summary.run}
+        image = {"output": key, "output_version": _stored(key).version}
         figures = dict(zip(("seconds", *metrics), random.random(len(metrics) + 1), strict=True))
         facts = {"width": 640, "height": 512, "scored": metrics}
         return maker.row(work.scene, work.steps[0]) | image | facts | figures
 
-    parts = (run.plan.work[n : n + _ROWS_AT_ONCE] for n in range(0, scenes, _ROWS_AT_ONCE))
+    parts = (plan.stale[n : n + _ROWS_AT_ONCE] for n in range(0, scenes, _ROWS_AT_ONCE))
     table = pa.concat_tables(to_table([row(work) for work in part]) for part in parts)
-    run.output.publish(TABLE_KEY, to_parquet(table, {"default_methods": {}}))
+    output.store.publish(TABLE_KEY, to_parquet(table, {"default_methods": {}}))
 
 
 def plan_tonight(folder: str, scenes: int) -> tuple[float, float]:
     """Seconds, and the peak of this process's memory in GB."""
     started = time.perf_counter()
-    summary = _plan(folder, scenes, is_tonight=True).summary
+    summary = _plan(folder, scenes, is_tonight=True)[1].summary
     seconds = time.perf_counter() - started
     print(f"{summary.current:,} current, stale {summary.stale}; seconds {summary.seconds}")
     assert summary.stale == {"sources changed": len(range(0, scenes, 100))}

@@ -71,6 +71,8 @@ def prepare_scene(
     ]
     kind, shapes = SharpeningScene if task.sharpens else Scene, tuple(s.shape for s in sources)
     known = tuple(placements or [None] * len(sources))
+    if calibration:
+        calibration = _for_these_depths(calibration, task, sources, preparation)
     if calibration and (calibration.shapes, calibration.placements) == (shapes, known):
         return kind(task, sources, calibration)
     if calibration and not any(known):
@@ -81,7 +83,8 @@ def prepare_scene(
 
     ranges = calibration.ranges if calibration else _ranges(task, roles, sources, preparation)
     transforms, warnings = _first_transforms(task, sources, names, known, preparation.register)
-    scene = kind(task, sources, Calibration(ranges, transforms, shapes, known, warnings))
+    dtypes = tuple(source.dtype.name for source in sources)
+    scene = kind(task, sources, Calibration(ranges, transforms, shapes, known, warnings, dtypes))
     if isinstance(preparation.register, str):
         return kind(task, sources, _registered(scene, preparation.register, names))
     return scene
@@ -128,6 +131,25 @@ def _ranges(
         preparation.ranges.get(role) or find_range([source])
         for role, source in zip(roles, sources, strict=True)
     )
+
+
+def _for_these_depths(
+    calibration: Calibration, task: Task, sources: Sequence[Source], preparation: Preparation
+) -> Calibration:
+    """A range means nothing for a source of another bit depth, which gets one of its own."""
+    ranges, warnings = list(calibration.ranges), list(calibration.warnings)
+    for number, role in enumerate(task.roles_for(len(sources))[: len(ranges)]):
+        source = sources[number]
+        if calibration.dtypes:
+            differs = calibration.dtypes[number] != source.dtype.name
+        else:
+            was_bytes = ranges[number] == (0, 255)
+            differs = was_bytes != (source.dtype.itemsize == 1) and source.dtype.kind != "f"
+        if differs and role not in preparation.ranges:
+            ranges[number] = find_range(sources if task.is_stack else [source])
+            if ranges[number] != calibration.ranges[number]:
+                warnings.append(f"{role} has another bit depth than before: use --refresh-cameras")
+    return replace(calibration, ranges=tuple(ranges), warnings=tuple(dict.fromkeys(warnings)))
 
 
 def _first_transforms(

@@ -30,6 +30,8 @@ class Calibration:
     placements: tuple[Affine | None, ...]
     """The shapes and the known transforms of the sources that it was made for."""
     warnings: tuple[str, ...] = ()
+    dtypes: tuple[str, ...] = ()
+    """Of the sources that the ranges are for. Release 0.1 did not store them."""
 
 
 class Scene:

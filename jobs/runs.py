@@ -1,27 +1,24 @@
 """Carrying out a planned run, and telling the user of its plan and its outcome."""
 
-from typing import Any
-
 from jobs.output import ExitCode, complain, counted, progress, say, say_list
-from pipelines.fuse.job import ArchiveRun
+from pipelines.config.jobs import RunConfig
+from pipelines.fuse.job import Planner, run_job
 from pipelines.output.records import REPORT_KEY
 from pipelines.output.summary import RunSummary
+from pipelines.plan.plan import Plan
 from pipelines.plan.recipes import EXTERNAL
 
 _MOST_LISTED = 10
 
 
-def carry_out(run: ArchiveRun[Any]) -> ExitCode:
-    _show_plan(run.summary)
-    if run.config.dry_run:
-        _show_details(run)
-        return ExitCode.DONE
-    summary = run.execute(progress)
-    _show_outcome(summary)
-    return ExitCode.DONE if summary.status == "ok" else ExitCode.SCENES_FAILED
+def carry_out(config: RunConfig, planner: Planner) -> ExitCode:
+    summary = run_job(config, planner, _show_dry_run if config.dry_run else _show_plan, progress)
+    if not config.dry_run:
+        _show_outcome(summary)
+    return ExitCode.SCENES_FAILED if summary.status == "failed" else ExitCode.DONE
 
 
-def _show_plan(summary: RunSummary) -> None:
+def _show_plan(summary: RunSummary, plan: Plan) -> None:
     say(
         f"{summary.input}: {counted(summary.scenes, f'{summary.task} scene')} paired, "
         f"{counted(len(summary.unpaired), 'file')} unpaired, {summary.ignored:,} ignored"
@@ -31,14 +28,15 @@ def _show_plan(summary: RunSummary) -> None:
     say(f"{', '.join(summary.settings)}: {summary.current:,} current, {stale}")
 
 
-def _show_details(run: ArchiveRun[Any]) -> None:
+def _show_dry_run(summary: RunSummary, plan: Plan) -> None:
+    _show_plan(summary, plan)
     stale = [
         f"{work.scene.name} [{step.label}]: {step.cause} ({', '.join(work.scene.keys)})"
-        for work in run.plan.work
+        for work in plan.stale
         for step in work.steps
     ]
     say_list("Stale", stale, most=None)
-    _show_problems(run.summary, most=None)
+    _show_problems(summary, most=None)
     say("This was a dry run: nothing was written.")
 
 

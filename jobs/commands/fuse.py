@@ -2,6 +2,7 @@
 
 import os
 import tempfile
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
@@ -11,10 +12,10 @@ from fusion.errors import SettingsError
 from jobs.options import ConfigFile, Flags, takes
 from jobs.output import ExitCode, say
 from jobs.runs import carry_out
+from pipelines.archive.demo import make_demo_archive
 from pipelines.cluster.nodes import vanishes_with_job
 from pipelines.config.jobs import FuseConfig
-from pipelines.demo import make_demo_archive
-from pipelines.fuse.fusing import FuseRun
+from pipelines.fuse.fusing import plan_fusing
 
 _CONFIG_VARIABLE, _CONFIG_FILE = "NIGHTFUSE_CONFIG", "nightfuse.toml"
 
@@ -37,7 +38,8 @@ def fuse(
         config = _usual_config()
     if not (input or config):
         flags["input"], flags["output"] = _prepare_demo()
-    return carry_out(FuseRun(FuseConfig.load(config, flags)))
+    chosen = FuseConfig.load(config, flags)
+    return carry_out(chosen, partial(plan_fusing, chosen))
 
 
 def _usual_config() -> str | None:

@@ -5,7 +5,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from jobs.options import Flags, takes
-from jobs.output import complain, say
+from jobs.output import complain, progress, say
 from pipelines.config.jobs import SceneConfig
 from pipelines.fuse.single_scene import fuse_files
 
@@ -22,7 +22,7 @@ def scene(
     ],
 ) -> None:
     """Fuse one scene, without Ray."""
-    result = fuse_files(sources, output, SceneConfig.load(None, flags))
+    result = fuse_files(sources, output, SceneConfig.load(None, flags), progress)
     for warning in result.warnings:
         complain(warning, "warning")
     say(f"Wrote {output} ({result.shape[1]}x{result.shape[0]})")

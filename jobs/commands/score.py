@@ -1,13 +1,16 @@
 """`nightfuse score`."""
 
+from functools import partial
+
 from jobs.options import ConfigFile, Flags, takes
 from jobs.output import ExitCode
 from jobs.runs import carry_out
 from pipelines.config.jobs import ScoreConfig
-from pipelines.fuse.scoring import ScoreRun
+from pipelines.fuse.scoring import plan_scoring
 
 
 @takes(ScoreConfig, ("input", "fused", "output"), without=("set", "gpus_per_worker"))
 def score(flags: Flags, config: ConfigFile = None) -> ExitCode:
     """Score images that another tool fused from an archive, into OUTPUT's table and report."""
-    return carry_out(ScoreRun(ScoreConfig.load(config, flags)))
+    chosen = ScoreConfig.load(config, flags)
+    return carry_out(chosen, partial(plan_scoring, chosen))

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from fusion.errors import SettingsError
 from fusion.tasks import TASKS, Task
@@ -12,12 +12,7 @@ from pipelines.config.jobs import ArchiveConfig
 from pipelines.config.sources import SourceOptions
 from pipelines.errors import StorageError
 from pipelines.gc_pause import collector_paused
-from pipelines.scenes.media import open_sources
-from pipelines.scenes.stills import File, Stills
-from pipelines.storage import Store, Stored
-
-if TYPE_CHECKING:
-    from pipelines.scenes.clips import Clips
+from pipelines.storage import File, Store, Stored
 
 OUTPUT_FOLDERS = ("fused", "history", "runs", "cameras", "staging")
 _WITNESSES = 3
@@ -31,36 +26,14 @@ class SceneFiles(NamedTuple):
     files_per_role: tuple[int, ...] = ()
     """Empty if each file is a source of its own."""
     camera: str | None = None
-    result: tuple[str, Stored] | None = None
+    external: File | None = None
     """Another tool's image of the scene, where that is to be scored."""
 
 
 @dataclass(frozen=True)
-class SceneReader:
-    """All that a worker needs to read any scene of an archive."""
-
+class Archive:
     store: Store
     options: SourceOptions
-
-    @property
-    def task(self) -> Task:
-        return self.options.task
-
-    def files(self, scene: SceneFiles) -> list[File]:
-        """They read as the versions that were listed, or not at all."""
-        listed = zip(scene.keys, scene.stored, strict=True)
-        return [File(self.store, key, size, version) for key, (version, size) in listed]
-
-    def refreshed(self, scene: SceneFiles) -> SceneFiles:
-        return scene._replace(stored=tuple(map(self.store.stat, scene.keys)))
-
-    def open(self, scene: SceneFiles) -> "Stills | Clips":
-        return open_sources(self.files(scene), scene.files_per_role, self.options)
-
-
-@dataclass(frozen=True)
-class Archive:
-    reader: SceneReader
     files: Collection[str]
     pairing: Pairing
     scenes: list[SceneFiles]
@@ -68,16 +41,18 @@ class Archive:
 
     def witness(self) -> tuple[tuple[Store, str], ...]:
         """A few files, far apart, by any of which a node can show that it sees the archive."""
-        spread = self.scenes[:: len(self.scenes) // _WITNESSES + 1]
-        keys = (scene.keys[0] for scene in (*spread, self.scenes[-1]))
-        return tuple((self.reader.store, key) for key in dict.fromkeys(keys) if self._is_there(key))
+        spread = self.scenes[:: len(self.scenes) // _WITNESSES + 1] + self.scenes[-1:]
+        own = [(self.store, scene.keys[0]) for scene in spread]
+        theirs = [scene.external[:2] for scene in spread if scene.external]
+        return tuple(place for place in (*own, *theirs) if _is_there(*place))
 
-    def _is_there(self, key: str) -> bool:
-        try:
-            self.reader.store.stat(key)
-        except StorageError:
-            return False
-        return True
+
+def _is_there(store: Store, key: str) -> bool:
+    try:
+        store.stat(key)
+    except StorageError:
+        return False
+    return True
 
 
 def open_archive(config: ArchiveConfig) -> Archive:
@@ -124,7 +99,7 @@ def open_archive(config: ArchiveConfig) -> Archive:
             f"no scene matches --camera {' '.join(config.camera)}; "
             f"scenes have names like {names[0]!r}"
         )
-    return Archive(SceneReader(store, options), listing.keys(), pairing, scenes)
+    return Archive(store, options, listing.keys(), pairing, scenes)
 
 
 def _pair(keys: Collection[str], options: SourceOptions, config: ArchiveConfig) -> Pairing:

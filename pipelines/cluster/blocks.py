@@ -5,7 +5,7 @@ import time
 from collections import Counter
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import Any, NamedTuple
+from typing import Any
 
 from pipelines.cluster.isolation import Child, CrashError, OverdueError
 from pipelines.cluster.nodes import NodeCheck
@@ -16,12 +16,6 @@ _TRIES_PER_ITEM = 2
 
 _child = Child()  # One for each Ray worker, kept from block to block.
 _passed_checks: list[NodeCheck] = []
-
-
-class Failed(NamedTuple):
-    """In place of the result of an item that ended its process."""
-
-    error: ClusterError
 
 
 def counter_of_starts() -> Any:
@@ -55,8 +49,9 @@ def _counter_on(node: str, job: str) -> Any:
 class BlockRunner:
     """Answers with the outcomes of a block's first items, or with the error that ends the run.
 
-    It hands the other items back if they take far longer than was estimated, or if the block has
-    kept killing Ray's own worker, as running out of memory does.
+    An item that ended its process has an error as its outcome. The other items are handed back if
+    they take far longer than was estimated, or if the block has kept killing Ray's own worker, as
+    running out of memory does.
     """
 
     pickled_function: bytes
@@ -86,7 +81,7 @@ class BlockRunner:
         # `ray.get` would lend this CPU to another block, and the node would take too many.
         if self.starts.count.remote(name).future().result() > self.most_starts:
             error = CrashError("each Ray worker that took it died, perhaps for lack of memory")
-            return [Failed(error)] if len(items) == 1 else []
+            return [error] if len(items) == 1 else []
         outcomes, deadline = [], time.monotonic() + LONGEST_BLOCK_SECONDS
         for item in items:
             outcomes.append(self._do(item, _TRIES_PER_ITEM))
@@ -98,6 +93,6 @@ class BlockRunner:
         try:
             return _child.call(self.pickled_function, item, self.timeout_seconds)
         except CrashError as error:
-            return self._do(item, tries - 1) if tries > 1 else Failed(error)
+            return self._do(item, tries - 1) if tries > 1 else error
         except OverdueError as error:
-            return Failed(error)
+            return error

@@ -1,15 +1,15 @@
 """Making sure that every node runs this product, and sees the job's locations."""
 
 import hashlib
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
+from typing import Protocol
 
 import fusion
 from fusion.errors import SettingsError
-from pipelines.cluster.session import PRODUCT_ROOT, Demand
+from pipelines.cluster.session import PRODUCT_ROOT, Resources
 from pipelines.errors import ClusterError, StorageError
-from pipelines.output.lease import Fence
 from pipelines.storage import LocalStore, Store
 
 _JOB_FOLDER = "runtime_resources/working_dir_files"  # Where Ray unpacks --working-dir.
@@ -37,14 +37,19 @@ def require_lasting(output: Store) -> None:
         )
 
 
+class Guard(Protocol):
+    def require(self) -> None:
+        """Raise if the work must stop."""
+
+
 @dataclass(frozen=True)
 class NodeCheck:
     """What a node must have before it gets work."""
 
-    version: str
-    visible: tuple[tuple[Store, str], ...]
+    visible: tuple[tuple[Store, str], ...] = ()
     """Files, as a store and a key each. One of each store will do, as others may be deleted."""
-    fence: Fence | None = None
+    fence: Guard | None = None
+    version: str = field(default_factory=product_version)
 
     def problem(self) -> str | None:
         """What is wrong with the node that this runs on."""
@@ -63,12 +68,12 @@ class NodeCheck:
             return f"{unseen[url]}; every node needs the same shared folders or credentials"
         return None
 
-    def require_of_all_nodes(self, demand: Demand) -> None:
+    def require_of_all_nodes(self, resources: Resources) -> None:
         import ray
         from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
         probe = ray.remote(num_cpus=0)(_problem_of_node)
-        nodes = [node for node in ray.nodes() if demand.fitting_on(node)]
+        nodes = [node for node in ray.nodes() if resources.fitting_on(node)]
         places = [NodeAffinitySchedulingStrategy(node["NodeID"], soft=True) for node in nodes]
         answers = [probe.options(scheduling_strategy=place).remote(self) for place in places]
         for node, answer in zip(nodes, answers, strict=True):

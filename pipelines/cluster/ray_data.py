@@ -5,59 +5,63 @@ import pickle
 import secrets
 from collections import deque
 from collections.abc import Callable, Generator, Iterator, Sequence
-from contextlib import closing
-from dataclasses import dataclass
-from typing import Any, Generic, TypeVar
+from contextlib import ExitStack, closing
+from typing import Any, Self
 
-from pipelines.cluster.blocks import LONGEST_BLOCK_SECONDS, BlockRunner, Failed, counter_of_starts
+from pipelines.cluster import Cluster, Item, Progress, Result, no_progress
+from pipelines.cluster.blocks import LONGEST_BLOCK_SECONDS, BlockRunner, counter_of_starts
 from pipelines.cluster.nodes import NodeCheck
-from pipelines.cluster.session import Demand, wait_for_workers
+from pipelines.cluster.session import Resources, ray_session, wait_for_workers
 from pipelines.errors import ClusterError
-
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 
 _BLOCK_SECONDS = 4.0  # Ray Data spends tens of milliseconds on each block.
 _STARTS_PER_BLOCK = 3
 _BLOCKS_PER_WAVE = 2000  # It also slows down with the number of blocks in one dataset.
 
 
-@dataclass(frozen=True)
-class Calls(Generic[Item, Result]):
-    do: Callable[[Item], Result]
-    """Runs in a child process of a Ray worker, and reports its own errors in its result."""
-    give_up: Callable[[Item, Exception], Result]
-    """The result for an item that keeps killing its process, or does not end."""
+class RayCluster(Cluster):
+    """Joins Ray when it first has work, and leaves it at the end of its `with` block.
 
-
-def fan_out(
-    calls: Calls[Item, Result],
-    items: Sequence[Item],
-    estimate_seconds: Callable[[Item], float],
-    demand: Demand,
-    check: NodeCheck,
-    may_shrink: bool = False,
-) -> Iterator[list[Result]]:
-    """Yield the items' results, a block at a time, as they finish.
-
-    With `may_shrink`, fewer workers than were asked for will do.
+    Each item is done in a child process of a Ray worker.
     """
-    workers = wait_for_workers(demand._replace(workers=None) if may_shrink else demand)
-    workers = min(workers, demand.workers or workers)
-    waiting = deque(pack(items, [estimate_seconds(item) for item in items], workers))
-    function, starts = pickle.dumps(calls.do), counter_of_starts()
-    runner = BlockRunner(function, demand.timeout_seconds, check, starts, _STARTS_PER_BLOCK)
-    check.require_of_all_nodes(demand)
-    while count := min(len(waiting), _BLOCKS_PER_WAVE):
-        wave = {secrets.token_hex(8): waiting.popleft() for _ in range(count)}
-        with closing(_run_wave(wave, runner, demand, workers)) as answers:
+
+    def __init__(
+        self, resources: Resources, check: NodeCheck, progress: Progress = no_progress
+    ) -> None:
+        super().__init__(progress)
+        self._resources, self._check, self._open = resources, check, ExitStack()
+        self._is_under_way = False
+        """From then on, a lost node only slows the run."""
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        self._open.close()
+
+    def _blocks(
+        self,
+        work: Callable[[Item], Result],
+        items: Sequence[Item],
+        seconds: Callable[[Item], float],
+    ) -> Iterator[list[tuple[Item, Result | Exception]]]:
+        self._open.enter_context(ray_session())
+        resources = self._resources = self._resources.with_spare_gpus()
+        workers = wait_for_workers(
+            resources._replace(workers=None) if self._is_under_way else resources
+        )
+        workers = min(workers, resources.workers or workers)
+        waiting = deque(pack(items, list(map(seconds, items)), workers))
+        limits = resources.timeout_seconds, self._check, counter_of_starts(), _STARTS_PER_BLOCK
+        runner = BlockRunner(pickle.dumps(work), *limits)
+        self._check.require_of_all_nodes(resources)
+        while count := min(len(waiting), _BLOCKS_PER_WAVE):
+            wave = {secrets.token_hex(8): waiting.popleft() for _ in range(count)}
+            answers = self._open.enter_context(closing(_run_wave(wave, runner, resources, workers)))
             for block, outcomes in answers:
-                size = max(len(outcomes), 1)
+                size, self._is_under_way = max(len(outcomes), 1), True
                 waiting += (block[n : n + size] for n in range(len(outcomes), len(block), size))
-                yield [
-                    calls.give_up(item, result.error) if isinstance(result, Failed) else result
-                    for item, result in zip(block, outcomes, strict=False)
-                ]
+                yield list(zip(block, outcomes, strict=False))
 
 
 def pack(items: Sequence[Item], seconds: Sequence[float], workers: int) -> Iterator[list[Item]]:
@@ -76,16 +80,16 @@ def pack(items: Sequence[Item], seconds: Sequence[float], workers: int) -> Itera
 
 
 def _run_wave(
-    wave: dict[str, list[Item]], runner: BlockRunner, demand: Demand, workers: int
+    wave: dict[str, list[Item]], runner: BlockRunner, resources: Resources, workers: int
 ) -> Generator[tuple[list[Item], list[Any]], None, None]:
     import ray.data
 
-    _configure_ray_data(demand)
+    _configure_ray_data(resources)
     rows = [{"name": name, "items": pickle.dumps(block)} for name, block in wave.items()]
     dataset = ray.data.from_items(rows, override_num_blocks=len(rows))
-    if demand.workers:  # Ray Data warns of a pool that is larger than its input.
-        demand = demand._replace(workers=min(demand.workers, len(rows)))
-    batches = _mapped(dataset, runner, demand, min(workers, len(rows))).iter_batches(
+    if resources.workers:  # Ray Data warns of a pool that is larger than its input.
+        resources = resources._replace(workers=min(resources.workers, len(rows)))
+    batches = _mapped(dataset, runner, resources, min(workers, len(rows))).iter_batches(
         batch_size=None, batch_format="pyarrow", prefetch_batches=0
     )
     try:
@@ -111,18 +115,18 @@ class _GpuActor:
         return runner(row)
 
 
-def _mapped(dataset: Any, runner: BlockRunner, demand: Demand, workers: int) -> Any:
+def _mapped(dataset: Any, runner: BlockRunner, resources: Resources, workers: int) -> Any:
     from ray.data import ActorPoolStrategy, TaskPoolStrategy
 
     shared = {"fn_args": [runner], "num_cpus": 1}
-    if demand.gpus_per_worker:
-        pool = ActorPoolStrategy(min_size=workers, max_size=demand.workers)
-        return dataset.map(_GpuActor, compute=pool, num_gpus=demand.gpus_per_worker, **shared)
+    if resources.gpus_per_worker:
+        pool = ActorPoolStrategy(min_size=workers, max_size=resources.workers)
+        return dataset.map(_GpuActor, compute=pool, num_gpus=resources.gpus_per_worker, **shared)
     # Without a size, every block waits in Ray's own queue, where autoscalers and new nodes see it.
-    return dataset.map(_run_block, compute=TaskPoolStrategy(size=demand.workers), **shared)
+    return dataset.map(_run_block, compute=TaskPoolStrategy(size=resources.workers), **shared)
 
 
-def _configure_ray_data(demand: Demand) -> None:
+def _configure_ray_data(resources: Resources) -> None:
     from ray.data import DataContext
 
     logging.getLogger("ray.data").setLevel(logging.CRITICAL)
@@ -130,5 +134,5 @@ def _configure_ray_data(demand: Demand) -> None:
     context.enable_progress_bars = context.print_on_execution_start = False
     # Reserving memory for each step leaves CPUs idle, and these rows need next to none.
     context.op_resource_reservation_enabled = False
-    slowest_block = LONGEST_BLOCK_SECONDS + 2 * demand.timeout_seconds
-    context.execution_no_progress_timeout_s = slowest_block + max(demand.wait_seconds, 600)
+    slowest_block = LONGEST_BLOCK_SECONDS + 2 * resources.timeout_seconds
+    context.execution_no_progress_timeout_s = slowest_block + max(resources.wait_seconds, 600)

@@ -8,13 +8,14 @@ import time
 from collections.abc import Iterator
 from contextlib import chdir, contextmanager
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import fusion
 from pipelines.errors import ClusterError, first_line
 
 PRODUCT_ROOT = Path(fusion.__file__).resolve().parents[1]
 
+_GPU_SHARE = 0.25  # Decoding and scoring take a CPU longer than the network takes a GPU.
 _QUIET_ENVIRONMENT = {
     "RAY_USAGE_STATS_ENABLED": "0",
     "RAY_ENABLE_UV_RUN_RUNTIME_ENV": "0",  # Under `uv run`, Ray would build a new environment.
@@ -22,7 +23,7 @@ _QUIET_ENVIRONMENT = {
 }
 
 
-class Demand(NamedTuple):
+class Resources(NamedTuple):
     """What a job asks of the cluster. Each worker takes one CPU."""
 
     workers: int | None = None
@@ -30,6 +31,8 @@ class Demand(NamedTuple):
     wait_seconds: float = 60
     timeout_seconds: float = 1800
     """For one item of work."""
+    prefers_gpu: bool = False
+    """Whether to take a share of a GPU for each worker, if they all fit."""
 
     @property
     def bundle(self) -> dict[str, float]:
@@ -38,6 +41,17 @@ class Demand(NamedTuple):
     def fitting_on(self, node: dict[str, Any]) -> int:
         has = node["Resources"] if node["Alive"] else {}
         return int(min(has.get(kind, 0) / amount + 1e-9 for kind, amount in self.bundle.items()))
+
+    def with_spare_gpus(self) -> Self:
+        import ray
+
+        if not self.prefers_gpu:
+            return self
+        # Ray names the type of each GPU that it really found, and not of those merely declared.
+        real = (n for n in ray.nodes() if any("accelerator_type:" in r for r in n["Resources"]))
+        settled = self._replace(prefers_gpu=False)
+        on_gpus = settled._replace(gpus_per_worker=_GPU_SHARE)
+        return on_gpus if sum(map(on_gpus.fitting_on, real)) >= (self.workers or 1) else settled
 
 
 @contextmanager
@@ -86,25 +100,25 @@ def _silenced_stderr() -> Iterator[None]:
         os.close(stderr)
 
 
-def wait_for_workers(demand: Demand) -> int:
-    """Give an autoscaler time to meet the demand, and return how many workers to plan for."""
+def wait_for_workers(resources: Resources) -> int:
+    """Give an autoscaler time to provide them, and return how many workers to plan for."""
     import ray
     from ray.autoscaler.sdk import request_resources
 
     def capacity() -> int:
-        return sum(map(demand.fitting_on, ray.nodes()))
+        return sum(map(resources.fitting_on, ray.nodes()))
 
-    wanted = demand.workers or 1
+    wanted = resources.workers or 1
     if capacity() < wanted:
-        request_resources(bundles=[demand.bundle] * wanted)
-        deadline = time.monotonic() + demand.wait_seconds
+        request_resources(bundles=[resources.bundle] * wanted)
+        deadline = time.monotonic() + resources.wait_seconds
         while capacity() < wanted and time.monotonic() < deadline:
             time.sleep(0.5)
         request_resources(bundles=[])
     if (available := capacity()) < wanted:
-        each = " and ".join(f"{amount:g} {kind}" for kind, amount in demand.bundle.items())
+        each = " and ".join(f"{amount:g} {kind}" for kind, amount in resources.bundle.items())
         raise ClusterError(
-            f"{wanted} worker(s) with {each} are needed, and after {demand.wait_seconds:g} s the "
+            f"{wanted} worker(s) with {each} are needed, and after {resources.wait_seconds:g} s the "
             f"cluster has room for {available}: add nodes, ask for less, or raise --wait"
         )
-    return demand.workers or available
+    return resources.workers or available

@@ -117,6 +117,11 @@ class RunConfig(SceneJobConfig):
     dry_run: Annotated[bool, Flag("Show the plan, and do nothing.")] = False
     force: Annotated[bool, Flag("Redo current results too.")] = False
 
+    @property
+    def is_whole(self) -> bool:
+        """Whether the run sees to every result that may have been begun."""
+        return False
+
     def covers(self, scene: str) -> bool:
         """Whether the run is about a scene that the archive may not have any more."""
         return self.limit is None and self.wants(scene)
@@ -156,6 +161,10 @@ class FuseConfig(ResultConfig, RunConfig):
     variants: dict[str, Variant] = {}
     format: Annotated[Format | None, Flag("[default: PNG if it fits]", "png|jpeg|tiff")] = None
     refresh_cameras: Annotated[bool, Flag("Survey each camera anew, from its last scene.")] = False
+
+    @property
+    def is_whole(self) -> bool:
+        return not (self.only or self.limit)
 
     @classmethod
     def _overlay(cls, values: dict[str, Any], flags: dict[str, Any]) -> dict[str, Any]:

@@ -6,7 +6,7 @@ from fusion.errors import InputError
 from pipelines.errors import blaming
 from pipelines.formats.photographs import decode_photograph
 from pipelines.formats.picture import Picture, Reading
-from pipelines.storage import Store
+from pipelines.storage import File
 
 # Naming the driver keeps GDAL from following a file that only points to other files.
 _RASTER_DRIVERS = {
@@ -16,23 +16,17 @@ _RASTER_DRIVERS = {
 _MOST_BYTES_FETCHED_WHOLE = 24 * 2**20
 
 
-def open_picture(
-    store: Store, key: str, size: int, reading: Reading | None = None, version: str | None = None
-) -> Picture:
-    """Open a file of `size` bytes. Of a large raster, only the header is read."""
-    reading = reading or Reading()
-    if size <= _MOST_BYTES_FETCHED_WHOLE:
-        return decode(store.read(key, version), store.locate(key), reading)
-    with store.open(key, version) as file:
-        driver = _raster_driver(file.read(16))
-    if not driver:
-        return decode(store.read(key, version), store.locate(key), reading)
-    from pipelines.formats.rasters import open_raster
+def open_picture(file: File, reading: Reading | None = None) -> Picture:
+    """Of a large raster, only the header is read."""
+    if file.size > _MOST_BYTES_FETCHED_WHOLE:
+        with file._replace(size=0).open() as start:  # In the small blocks of a small file.
+            driver = _raster_driver(start.read(16))
+        if driver:
+            from pipelines.formats.rasters import open_raster
 
-    with blaming(store.locate(key)):
-        return open_raster(
-            lambda: store.open(key, version, size), store.locate(key), driver, reading
-        )
+            with blaming(str(file)):
+                return open_raster(file.open, str(file), driver, reading or Reading())
+    return decode(file.read(), str(file), reading)
 
 
 def decode(data: bytes, name: str, reading: Reading | None = None) -> Picture:

@@ -12,7 +12,7 @@ import numpy as np
 from fusion.errors import InputError
 from fusion.sources import Image
 from pipelines.errors import blaming
-from pipelines.scenes.stills import File
+from pipelines.storage import File
 
 MAX_CLIP_FRAMES = 5_000_000
 MAX_FRAME_PIXELS = 8192 * 4320
@@ -92,10 +92,7 @@ class Clip:
 
     @contextmanager
     def _opened(self) -> Iterator[tuple[Any, Any]]:
-        with (
-            self.file.store.open(self.file.key, self.file.version, self.file.size) as file,
-            blaming(str(self.file)),
-        ):
+        with self.file.open() as file, blaming(str(self.file)):
             try:
                 with av.open(file, "r", container_options=_OPEN_OPTIONS) as container:
                     if not container.streams.video:

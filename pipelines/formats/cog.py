@@ -21,9 +21,8 @@ from fusion.sources import Image, Pixels, Source
 from fusion.tiles import Region, shape_of
 from pipelines.errors import StorageError, first_line
 from pipelines.formats.gdal import gdal
-from pipelines.formats.picture import Band, Reading
+from pipelines.formats.picture import RGB, Band, Metadata, Reading
 from pipelines.formats.rasters import RasterSource
-from pipelines.formats.writing import Heritage
 
 COG_OPTIONS = {
     "compress": "deflate",
@@ -32,7 +31,6 @@ COG_OPTIONS = {
     "overview_resampling": "average",
     "bigtiff": "if_safer",
 }
-_RGB = [Band(colour=colour) for colour in ("red", "green", "blue")]
 _THREADED_PIXELS = 4096**2  # Compressing is the tail of a large scene, when other CPUs are idle.
 _MOST_THREADS = 4
 
@@ -41,22 +39,22 @@ def write_cog(
     engine: Engine,
     parts: Iterator[tuple[Region, Pixels]],
     file: Path,
-    heritage: Heritage,
+    metadata: Metadata,
     tags: Mapping[str, str],
 ) -> Source:
     """Write `file`, and return its pixels as a source that is quick to read."""
     (rows, cols), scene, plain = engine.shape, engine.scene, file.with_name("plain.tif")
-    nodata = _storable(heritage.nodata, scene.dtype)
+    nodata = _storable(metadata.nodata, scene.dtype)
     profile = {"height": rows, "width": cols, "count": scene.bands, "dtype": scene.dtype}
     profile |= {"bigtiff": "if_safer", "photometric": "minisblack", "nodata": nodata}
     profile |= {"tiled": True, "blockxsize": 512, "blockysize": 512, "interleave": "band"}
-    if place := heritage.georeference:
+    if place := metadata.georeference:
         pixel = 1 / engine.method.scale
         transform = place.transform @ Affine(a=pixel, e=pixel)
         profile |= {"crs": place.crs, "transform": transform}
     with gdal(), _blaming_the_disk(file.parent):
         with rasterio.open(plain, "w", driver="GTiff", **profile) as raster:
-            _describe(raster, heritage.bands, tags)
+            _describe(raster, metadata.bands, tags)
             _fill(raster, parts, nodata)
         threads = min(os.cpu_count() or 1, _MOST_THREADS) if rows * cols > _THREADED_PIXELS else 1
         rasterio.shutil.copy(plain, file, driver="COG", num_threads=threads, **COG_OPTIONS)
@@ -75,7 +73,7 @@ def _blaming_the_disk(folder: Path) -> Iterator[None]:
 
 def _describe(raster: Any, bands: tuple[Band, ...], tags: Mapping[str, str]) -> None:
     kept = list(bands) if len(bands) == raster.count else []
-    kept = kept or (_RGB if raster.count == 3 else [Band()] * raster.count)
+    kept = kept or (RGB if raster.count == 3 else [Band()] * raster.count)
     names, colours, raster.scales, raster.offsets, units = zip(*kept, strict=True)
     raster.descriptions, raster.units = names, [unit or "" for unit in units]
     shown = ["undefined" if colour == "alpha" else colour for colour in colours]

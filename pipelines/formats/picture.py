@@ -25,6 +25,9 @@ class Band(NamedTuple):
     unit: str | None = None
 
 
+RGB = [Band(colour=colour) for colour in ("red", "green", "blue")]
+
+
 @dataclass(frozen=True)
 class Picture:
     pages: list[Source]
@@ -35,6 +38,15 @@ class Picture:
     nodata: float | None = None
     taken_at: datetime | None = None
     warnings: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Metadata:
+    """What a result keeps of its sources, beside pixels."""
+
+    georeference: Georeference | None = None
+    bands: tuple[Band, ...] = ()
+    nodata: float | None = None
 
 
 @dataclass(frozen=True)

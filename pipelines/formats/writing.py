@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal, NamedTuple
 
@@ -15,27 +14,14 @@ from fusion.ranges import nominal_range
 from fusion.sources import Image, Pixels, Source, as_source
 from fusion.tiles import Region
 from pipelines.formats import decode
-from pipelines.formats.picture import Band, Georeference
+from pipelines.formats.kinds import KINDS
+from pipelines.formats.picture import Metadata
 
 Format = Literal["png", "jpeg", "tiff"]
-SUFFIXES: dict[Format, tuple[str, ...]] = {
-    "png": (".png",),
-    "jpeg": (".jpg", ".jpeg"),
-    "tiff": (".tif", ".tiff"),
-}
 
 _DTYPES = {"png": (np.uint8, np.uint16), "jpeg": (np.uint8,)}
 _JPEG_QUALITY = [cv2.IMWRITE_JPEG_QUALITY, 95]
 _LARGEST_PNG_PIXELS = 64_000_000
-
-
-@dataclass(frozen=True)
-class Heritage:
-    """What a result keeps of its sources, beside pixels."""
-
-    georeference: Georeference | None = None
-    bands: tuple[Band, ...] = ()
-    nodata: float | None = None
 
 
 class Written(NamedTuple):
@@ -50,7 +36,7 @@ def write_result(
     parts: Iterator[tuple[Region, Pixels]],
     folder: Path,
     file_format: Format | None,
-    heritage: Heritage,
+    metadata: Metadata,
     tags: Mapping[str, str],
 ) -> Written:
     """By default as PNG, or as TIFF where PNG would lose something."""
@@ -58,21 +44,21 @@ def write_result(
     suits_png = (
         scene.dtype in _DTYPES["png"]
         and scene.bands in (1, 3)
-        and not heritage.georeference
-        and heritage.nodata is None
+        and not metadata.georeference
+        and metadata.nodata is None
         and math.prod(engine.shape) <= _LARGEST_PNG_PIXELS
     )
     file_format = file_format or ("png" if suits_png else "tiff")
-    file = folder / f"result{SUFFIXES[file_format][0]}"
+    file = folder / f"result{KINDS[file_format].suffixes[0]}"
     if file_format == "tiff":
         from pipelines.formats.cog import write_cog  # GDAL is slow to import.
 
-        return Written(file, write_cog(engine, parts, file, heritage, tags))
+        return Written(file, write_cog(engine, parts, file, metadata, tags))
     if scene.bands not in (1, 3):
         raise InputError(f"{file_format} cannot hold {scene.bands} bands: use tiff, or --bands")
 
     image = fused = joined(engine, parts)
-    losses = [f"{file_format} does not keep the georeference"] if heritage.georeference else []
+    losses = [f"{file_format} does not keep the georeference"] if metadata.georeference else []
     if not (keeps_dtype := scene.dtype in _DTYPES[file_format]):
         deepest = np.dtype(_DTYPES[file_format][-1])
         losses.append(f"{file_format} cannot hold {scene.dtype}: scaled to {deepest}")
@@ -95,7 +81,7 @@ def _encode(image: Image, missing: Image | np.bool_, file_format: Format) -> byt
     elif bands == 3:
         image = cv2.cvtColor(image, cv2.COLOR_RGB2BGR)
     options = _JPEG_QUALITY if file_format == "jpeg" else []
-    written, data = cv2.imencode(SUFFIXES[file_format][0], image, options)
+    written, data = cv2.imencode(KINDS[file_format].suffixes[0], image, options)
     if not written:
         raise InputError(f"{file_format} cannot hold {cols}x{rows} pixels: use tiff")
     return data.tobytes()

@@ -5,13 +5,11 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from fusion.errors import InputError
-from fusion.scoring import Scores
-from pipelines.archive.listing import SceneFiles, SceneReader
-from pipelines.errors import DamagedFileError, StorageError, describe
+from pipelines.archive.listing import SceneFiles
 from pipelines.output.table import Row
 from pipelines.plan.plan import Step
 from pipelines.plan.recipes import Recipe
-from pipelines.scenes.stills import File, names_of
+from pipelines.scenes.media import SceneReader, reason_for
 
 
 @dataclass(frozen=True)
@@ -36,26 +34,14 @@ class RowMaker:
             "run": self.run,
             "camera": scene.camera,
             "scored": [],
+            "files_per_role": list(scene.files_per_role),
         }
 
     def failed_row(self, scene: SceneFiles, step: Step, error: Exception) -> Row:
-        reason = describe(error)
-        if not isinstance(error, DamagedFileError | StorageError):
-            reason = f"{names_of(self.files(scene))}: {reason}"
+        files = [*filter(None, [scene.external]), *self.reader.files(scene)]
         return self.row(scene, step) | {
             "status": "failed",
-            "error": reason,
+            "error": reason_for(error, files),
             # Sources that were fused before are sound, whatever went wrong while scoring them.
             "bad_input": isinstance(error, InputError) and not step.row_to_score,
         }
-
-    def files(self, scene: SceneFiles) -> list[File]:
-        """Those that an error is put down to, if it names none."""
-        return self.reader.files(scene)
-
-    def missing_metrics(self, row: Row) -> list[str]:
-        return [name for name in self.recipes[row["label"]].metrics if name not in row["scored"]]
-
-    def with_scores(self, row: Row, scores: Scores) -> Row:
-        scored = list(dict.fromkeys([*row["scored"], *scores]))
-        return row | scores | {"run": self.run, "scored": scored}

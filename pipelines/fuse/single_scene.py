@@ -2,21 +2,24 @@
 
 import tempfile
 from collections.abc import Sequence
-from pathlib import Path, PurePosixPath
+from itertools import chain
+from pathlib import Path
+from typing import Any
 
 from fusion.catalogue import create_method
 from fusion.errors import InputError, SettingsError
 from fusion.metrics import select_metrics
+from pipelines.cluster import LocalCluster, Progress
 from pipelines.config.jobs import SceneConfig
-from pipelines.errors import DamagedFileError
-from pipelines.formats.writing import SUFFIXES, Format
-from pipelines.scenes.media import is_clip, open_sources, start_rendering
-from pipelines.scenes.rendering import Rendered, Request
-from pipelines.scenes.stills import File, names_of
-from pipelines.storage import Store
+from pipelines.formats.kinds import KINDS, WRITTEN, kind_of, suffix_of
+from pipelines.scenes.interface import Rendered, Request
+from pipelines.scenes.media import open_scene, reason_for
+from pipelines.storage import File, Store
 
 
-def fuse_files(locations: Sequence[str], output: str, config: SceneConfig) -> Rendered:
+def fuse_files(
+    locations: Sequence[str], output: str, config: SceneConfig, progress: Progress
+) -> Rendered:
     """Fuse the files into `output`, in the format that its suffix names.
 
     Files beyond the task's roles are more bands of the last one.
@@ -25,33 +28,30 @@ def fuse_files(locations: Sequence[str], output: str, config: SceneConfig) -> Re
     task, stores, target = options.task, list(map(Store.at, locations)), Store.at(output)
     if target in stores:
         raise SettingsError(f"{output} is one of the sources, which are never written to")
-    file_format, name = (
-        _format_of(output, is_clip(locations[0])),
-        config.method or task.default_method,
-    )
+    file_format, name = _format_of(output, locations[0]), config.method or task.default_method
     chosen = create_method(name, task, config.set, lambda model: Store.at(model).read())
-    files = [File(store, "", store.stat().size) for store in stores]
+    files = list(map(File.at, stores))
     files_per_role = () if task.is_stack or len(files) <= 2 else (1, len(files) - 1)
     request = Request(name, chosen, file_format, metrics, video_qp=config.video_qp)
     try:
         with tempfile.TemporaryDirectory(prefix="nightfuse-") as folder:
-            sources = open_sources(files, files_per_role, options)
-            result = start_rendering(sources, request).render(Path(folder), config.tile)
+            rendering = open_scene(files, files_per_role, options).rendering(request)
+            if len(pieces := rendering.pieces(config.tile)) > 1:
+                blocks = LocalCluster(progress).map(rendering.render_piece, pieces, unit="tiles")
+                result = rendering.assemble(chain.from_iterable(blocks), Path(folder))
+            else:
+                result = rendering.render(Path(folder))
             target.publish_file("", result.file)
-    except DamagedFileError:
-        raise
     except InputError as error:
-        raise InputError(f"{names_of(files)}: {error}") from None
+        raise InputError(reason_for(error, files)) from None
     return result
 
 
-def _format_of(output: str, for_clips: bool) -> Format | None:
-    suffix = PurePosixPath(output).suffix.lower()
-    if for_clips and suffix == ".mp4":
-        return None
-    for file_format, suffixes in SUFFIXES.items():
-        if suffix in suffixes and not for_clips:
-            return file_format
-    raise SettingsError(
-        f"{output}: the name must end in {'.mp4' if for_clips else '.png, .jpg or .tif'}"
-    )
+def _format_of(output: str, source: str) -> Any:
+    """None where such a source can be written in only one."""
+    fitting = {name: KINDS[name] for name in WRITTEN if KINDS[name].media == kind_of(source).media}
+    for name, kind in fitting.items():
+        if suffix_of(output) in kind.suffixes:
+            return name if len(fitting) > 1 else None
+    suffixes = " or ".join(kind.suffixes[0] for kind in fitting.values())
+    raise SettingsError(f"{output}: the name must end in {suffixes}")

@@ -7,22 +7,20 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple, Self
 
+from fusion.survey import Survey, decode_survey, encode_survey
 from pipelines.archive.listing import SceneFiles
 from pipelines.errors import ChangedError, StorageError
 from pipelines.fuse.rows import RowMaker
+from pipelines.output.cameras import survey_key
 from pipelines.output.housekeeping import STAGING
-from pipelines.output.survey_files import decode_survey, encode_survey
+from pipelines.output.output import Output, image_key
 from pipelines.output.table import Row
-from pipelines.plan.plan import Step, Work, image_key
-from pipelines.scenes.media import start_rendering
-from pipelines.scenes.rendering import Piece, Rendered, Rendering, Survey
-from pipelines.scenes.stills import File, Stills
-from pipelines.storage import Store
-
-if TYPE_CHECKING:
-    from pipelines.scenes.clips import Clips
+from pipelines.plan.plan import Plan, Step, Work
+from pipelines.scenes.interface import OpenScene, Piece, Rendered, Rendering
+from pipelines.scenes.media import SceneReader
+from pipelines.storage import File, Store
 
 
 class CameraWork(NamedTuple):
@@ -79,12 +77,17 @@ class SceneWorker(RowMaker):
     _surveys: dict[str, Survey] = field(default_factory=dict)
     _open_split: dict[str, Rendering] = field(default_factory=dict)
 
+    @classmethod
+    def of(cls, plan: Plan, output: Output) -> Self:
+        reader, recipes = SceneReader.of(plan.archive), {r.label: r for r in plan.recipes}
+        return cls(reader, recipes, output.summary.run, output.store, plan.tile)
+
     def survey_camera(self, work: CameraWork) -> tuple[str, str] | None:
         """The stem and the key of the stored survey. A scene that fails says why in its row."""
         try:
-            rendering = start_rendering(self.reader.open(work.scene), self.recipes[work.label])
-            key, data = encode_survey(rendering.survey, work.stem)
-            self.output.publish(key, data)
+            rendering = self.reader.open(work.scene).rendering(self.recipes[work.label])
+            content, data = encode_survey(rendering.survey)
+            self.output.publish(key := survey_key(work.stem, content), data)
         except Exception:
             return None
         return work.stem, key
@@ -101,10 +104,9 @@ class SceneWorker(RowMaker):
         for step in work.steps:
             try:
                 started = time.perf_counter() - reading_share
-                survey = self._camera_survey(work.scene, step, sources)
-                rendering = start_rendering(sources, self.recipes[step.label], survey)
-                if step.row_to_score:
-                    outcome.rows.append(self._score_again(step.row_to_score, step, rendering))
+                rendering = self._rendering(work.scene, step, sources)
+                if work.scene.external or step.row_to_score:
+                    outcome.rows.append(self._score(work.scene, step, rendering))
                 elif len(pieces := rendering.pieces(self.tile)) > 1:
                     split = Split(
                         work.scene, step, rendering.survey, self._staging(work.scene, step)
@@ -148,7 +150,7 @@ class SceneWorker(RowMaker):
     def give_up_assembly(self, assembly: Assembly, error: Exception) -> Row:
         return self.failed_row(assembly.split.scene, assembly.split.step, error)
 
-    def _open(self, work: Work) -> tuple[Work, "Stills | Clips"]:
+    def _open(self, work: Work) -> tuple[Work, OpenScene]:
         try:
             return work, self.reader.open(work.scene)
         except ChangedError:  # Hours may have passed since the listing.
@@ -156,28 +158,33 @@ class SceneWorker(RowMaker):
             steps = [step._replace(row_to_score=None) for step in work.steps]
             return Work(scene, steps), self.reader.open(scene)
 
-    def _camera_survey(
-        self, scene: SceneFiles, step: Step, sources: "Stills | Clips"
-    ) -> Survey | None:
-        if scene.camera is None:
-            return None
+    def _rendering(self, scene: SceneFiles, step: Step, sources: OpenScene) -> Rendering:
+        """With the survey of the scene's camera, if it has one."""
         recipe, key = self.recipes[step.label], step.camera_key
+        if scene.camera is None:
+            return sources.rendering(recipe)
         if key is None:
-            start_rendering(sources, recipe).survey  # noqa: B018  It says why, if the scene is bad.
+            sources.rendering(recipe).survey  # noqa: B018  It says why, if the scene is bad.
             raise StorageError(
                 f"the camera {scene.camera} has no survey yet; the next run tries again"
             )
         if key not in self._surveys:
-            data = self.output.read(key)
-            self._surveys[key] = decode_survey(data, self.output.locate(key), recipe.method)
-        return self._surveys[key]
+            method = None if scene.external else recipe.method
+            self._surveys[key] = decode_survey(
+                self.output.read(key), self.output.locate(key), method
+            )
+        if not scene.external:
+            return sources.rendering(recipe, self._surveys[key])
+        # The survey may be of a recipe that lines the sources up otherwise.
+        sources.assume_ranges(self._surveys[key].calibration.ranges)
+        return sources.rendering(recipe)
 
     def _reopen(self, split: Split) -> Rendering:
         """A worker mostly gets pieces of one scene in a row, so that one stays open."""
         if split.folder not in self._open_split:
             self._open_split.clear()
             sources, recipe = self.reader.open(split.scene), self.recipes[split.step.label]
-            self._open_split[split.folder] = start_rendering(sources, recipe, split.survey)
+            self._open_split[split.folder] = sources.rendering(recipe, split.survey)
         return self._open_split[split.folder]
 
     def _staging(self, scene: SceneFiles, step: Step) -> str:
@@ -206,6 +213,15 @@ class SceneWorker(RowMaker):
             **result.scores,
         }
 
-    def _score_again(self, row: Row, step: Step, rendering: Rendering) -> Row:
-        stored = File(self.output, row["output"], self.output.stat(row["output"]).size)
-        return self.with_scores(row, rendering.score(stored, self.missing_metrics(row)))
+    def _score(self, scene: SceneFiles, step: Step, rendering: Rendering) -> Row:
+        """Add the missing metrics of a stored result: ours, or another tool's."""
+        row = step.row_to_score or self.row(scene, step)
+        image = scene.external or File.at(self.output, row["output"])
+        if not step.row_to_score:
+            rows, cols = rendering.survey.calibration.shapes[self.reader.task.grid]
+            row |= {"output": str(image), "output_version": image.version}
+            row |= {"width": cols, "height": rows}
+        missing = [name for name in self.recipes[step.label].metrics if name not in row["scored"]]
+        scores = rendering.score(image, missing)
+        scored = list(dict.fromkeys([*row["scored"], *scores]))
+        return row | scores | {"run": self.run, "scored": scored}

@@ -3,19 +3,14 @@
 import re
 from collections.abc import Callable, Collection, Container, Iterable, Iterator
 from pathlib import PurePosixPath
-from typing import NamedTuple
 
 from pipelines.archive.listing import OUTPUT_FOLDERS, Archive
 from pipelines.output.ledger import Ledger
+from pipelines.output.summary import Orphan
 from pipelines.storage import is_partial
 
 STAGING = "staging"
 _STAGED = re.compile(rf"{STAGING}/[0-9a-f]{{16}}(-[0-9a-f]{{16,}})+/[^/]+")
-
-
-class Orphan(NamedTuple):
-    scene: str
-    label: str
 
 
 def orphans(

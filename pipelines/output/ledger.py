@@ -14,6 +14,7 @@ from pipelines.output.table import (
     BATCH_ROWS,
     COLUMNS,
     Row,
+    completed,
     latest_rows,
     open_parquet,
     to_parquet,
@@ -62,12 +63,13 @@ class Ledger:
     def table(self) -> pa.Table:
         """Unpacked only on demand, to five times the size: planning makes do with `batches`."""
         if isinstance(self._rows, pq.ParquetFile):
-            self._rows = self._rows.read()
+            self._rows = completed(self._rows.read())
         return self._rows
 
     def batches(self, columns: Sequence[str]) -> Iterator[pa.RecordBatch]:
         if isinstance(self._rows, pq.ParquetFile):
-            return self._rows.iter_batches(BATCH_ROWS, columns=columns)
+            batches = self._rows.iter_batches(BATCH_ROWS, columns=columns)
+            return (completed(batch, columns).select(columns) for batch in batches)
         return iter(self._rows.select(columns).to_batches(BATCH_ROWS))
 
     @property

@@ -9,6 +9,8 @@ from dataclasses import fields
 from datetime import UTC, datetime
 from importlib.metadata import version
 
+from pydantic import TypeAdapter
+
 from pipelines.cluster.nodes import product_version
 from pipelines.output.summary import RunSummary
 from pipelines.storage import Store
@@ -44,6 +46,11 @@ def publish_record(store: Store, summary: RunSummary) -> None:
     record["failures"] = [failure._asdict() for failure in summary.failures]
     record["orphans"] = [orphan._asdict() for orphan in summary.orphans]
     store.publish(record_key(summary.run), _encoded(record))
+
+
+def parse_record(data: bytes) -> RunSummary:
+    """Raises ValueError if it is damaged. What an earlier release did not record is its default."""
+    return TypeAdapter(RunSummary).validate_json(data)
 
 
 def mark_as_dead(store: Store, runs: Iterable[str], successor: str) -> None:

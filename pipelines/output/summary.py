@@ -1,16 +1,24 @@
 """What a run did: returned to the caller, and stored as `runs/<run>.json`."""
 
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
-from typing import Any
+from typing import Any, NamedTuple
 
-from pipelines.output.housekeeping import Orphan
 from pipelines.output.table import Row
-from pipelines.plan.plan import Failure, Plan
-from pipelines.plan.recipes import EXTERNAL, Recipe
+
+
+class Failure(NamedTuple):
+    scene: str
+    label: str
+    error: str
+
+
+class Orphan(NamedTuple):
+    scene: str
+    label: str
 
 
 @dataclass
@@ -61,15 +69,10 @@ class RunSummary:
         finally:
             self.seconds[stage] = round(time.perf_counter() - started, 3)
 
-    def note_plan(self, plan: Plan, recipes: Sequence[Recipe], scenes: int) -> None:
-        self.settings = {r.label: {"method": r.method_name, **r.settings} for r in recipes}
-        self.scenes, self.current, self.failures = scenes, plan.current, list(plan.still_failed)
-        self.stale = {cause.value: count for cause, count in plan.causes.items()}
-
     def count(self, row: Row, *, only_scored: bool) -> None:
         if row["status"] == "failed":
             self.failures.append(Failure(row["scene"], row["label"], row["error"]))
-        elif only_scored or row["method"] == EXTERNAL:
+        elif only_scored:
             self.scored += 1
         else:
             self.fused += 1

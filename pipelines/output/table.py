@@ -40,8 +40,11 @@ COLUMNS = pa.schema(
         "height": pa.int64(),
         "seconds": pa.float64(),
         "scored": pa.list_(pa.string()),
+        "files_per_role": pa.list_(pa.int32()),
     }
 )
+_IN_EVERY_TABLE = set(COLUMNS.names[: COLUMNS.names.index("scored") + 1])
+"""Later columns are null in the rows of earlier releases."""
 
 
 def to_table(rows: Sequence[Row]) -> pa.Table:
@@ -49,6 +52,13 @@ def to_table(rows: Sequence[Row]) -> pa.Table:
     keys = dict.fromkeys(key for row in rows for key in row)
     metrics = [pa.field(key, pa.float64()) for key in keys if key not in COLUMNS.names]
     return pa.Table.from_pylist(rows, pa.schema([*COLUMNS, *metrics]))
+
+
+def completed(rows: pa.Table, names: Iterable[str] = COLUMNS.names) -> pa.Table:
+    """A table or a batch, with those of the columns that an earlier release did not write."""
+    for field in (COLUMNS.field(name) for name in names if name not in rows.schema.names):
+        rows = rows.append_column(field, pa.nulls(len(rows), field.type))
+    return rows
 
 
 def latest_rows(tables: Iterable[pa.Table], without: str | None = None) -> pa.Table:
@@ -86,10 +96,10 @@ def open_parquet(data: bytes, name: str) -> tuple[pq.ParquetFile, dict[str, Any]
         rows = sum(map(len, file.iter_batches(BATCH_ROWS)))
     except (pa.ArrowException, OSError, KeyError, ValueError):
         return None
-    is_whole = rows == file.metadata.num_rows and set(COLUMNS.names) <= set(file.schema_arrow.names)
+    is_whole = rows == file.metadata.num_rows and _IN_EVERY_TABLE.issubset(file.schema_arrow.names)
     return (file, notes) if is_whole else None
 
 
 def from_parquet(data: bytes, name: str) -> tuple[pa.Table, dict[str, Any]] | None:
     stored = open_parquet(data, name)
-    return (stored[0].read(), stored[1]) if stored else None
+    return (completed(stored[0].read()), stored[1]) if stored else None

@@ -1,24 +1,24 @@
 """Deciding what to do, from two listings and the ledger. No image is opened."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
 from functools import cache
 from itertools import zip_longest
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import pyarrow.compute as pc
 
-from pipelines.archive.listing import SceneFiles
+from pipelines.archive.listing import Archive, SceneFiles
 from pipelines.gc_pause import collector_paused
 from pipelines.output.cameras import StoredSurveys
 from pipelines.output.ledger import Ledger
+from pipelines.output.output import Output, image_keys
+from pipelines.output.summary import Failure
 from pipelines.output.table import Row
 from pipelines.plan.recipes import Recipe
-from pipelines.storage import Stored
-
-_IMAGE_SUFFIXES = (".png", ".jpg", ".tif", ".mp4")
+from pipelines.storage import File, Stored
 
 
 class Cause(StrEnum):
@@ -52,25 +52,58 @@ class Work(NamedTuple):
     steps: list[Step]
 
 
-class Failure(NamedTuple):
-    scene: str
-    label: str
-    error: str
-
-
 @dataclass
 class Plan:
-    work: list[Work] = field(default_factory=list)
-    current: int = 0
-    """Results, one for each scene and label, that need nothing."""
-    still_failed: list[Failure] = field(default_factory=list)
-    """Bad input that has not changed since it failed."""
+    archive: Archive
+    recipes: Sequence[Recipe]
+    stale: list[Work] = field(default_factory=list)
     only_scored: set[tuple[str, str]] = field(default_factory=set)
-    """The scenes and labels that lack nothing but metrics."""
+    """The scenes and labels that are not fused: they lack only metrics, or are another tool's."""
+    tile: int | None = None
+    refreshes_cameras: bool = False
 
-    @property
-    def causes(self) -> Counter[Cause]:
-        return Counter(step.cause for work in self.work for step in work.steps)
+    @classmethod
+    @collector_paused()
+    def of(
+        cls,
+        archive: Archive,
+        recipes: Sequence[Recipe],
+        output: Output,
+        surveys: StoredSurveys | None = None,
+    ) -> Self:
+        """Also counts, in the output's summary, what is current, stale, or bad input as before."""
+        plan, steps, summary = cls(archive, recipes), defaultdict(list), output.summary
+        ledger, surveys, force = output.ledger, surveys or output.surveys, output.config.force
+        summary.current, summary.failures = 0, []
+        for recipe in recipes:
+            label = recipe.label
+            for scene, position, entry in _with_entries(archive.scenes, ledger, label):
+                camera_key = recipe.camera_key(surveys, scene.camera) if scene.camera else None
+                if not entry or force:
+                    cause: Cause | None = Cause.FORCED if entry else Cause.NEW
+                else:
+                    fingerprint = recipe.fingerprint(scene, camera_key)
+                    cause = _why_stale(
+                        entry, fingerprint, scene.external or output.files.get(entry.output or "")
+                    )
+                if cause or not entry:
+                    former = tuple(filter(output.files.__contains__, image_keys(scene.name, label)))
+                    steps[scene.name].append(Step(label, cause or Cause.NEW, camera_key, former))
+                elif entry.error is not None:
+                    summary.failures.append(Failure(scene.name, label, entry.error))
+                elif _lacks_metrics(entry.scored, tuple(recipe.metrics)):
+                    [row] = ledger.table.slice(position, 1).to_pylist()
+                    steps[scene.name].append(Step(label, Cause.METRICS, camera_key, (), row))
+                else:
+                    summary.current += 1
+        plan.stale = [Work(s, steps[s.name]) for s in archive.scenes if s.name in steps]
+        every = [(work.scene, step) for work in plan.stale for step in work.steps]
+        plan.only_scored = {
+            (s.name, step.label) for s, step in every if s.external or step.row_to_score
+        }
+        summary.stale = dict(Counter(step.cause.value for _, step in every))
+        summary.settings = {r.label: {"method": r.method_name, **r.settings} for r in recipes}
+        return plan
 
 
 class _Entry(NamedTuple):
@@ -85,48 +118,6 @@ class _Entry(NamedTuple):
     output_version: str | None
     scored: str
     """Names with commas between, which are far quicker to take out of a table."""
-
-
-@collector_paused()
-def make_plan(
-    scenes: Sequence[SceneFiles],
-    recipes: Sequence[Recipe],
-    ledger: Ledger,
-    outputs: Mapping[str, Stored],
-    surveys: StoredSurveys,
-    *,
-    force: bool = False,
-) -> Plan:
-    plan, steps = Plan(), defaultdict(list)
-    for recipe in recipes:
-        for scene, position, entry in _with_entries(scenes, ledger, recipe.label):
-            camera_key = surveys.key(scene.camera, recipe.digest) if scene.camera else None
-            fingerprint = recipe.fingerprint(scene, camera_key) if entry else ""
-            cause = entry and (Cause.FORCED if force else _why_stale(entry, fingerprint, outputs))
-            if cause or not entry:
-                former = tuple(
-                    key for key in image_keys(scene.name, recipe.label) if key in outputs
-                )
-                steps[scene.name].append(Step(recipe.label, cause or Cause.NEW, camera_key, former))
-            elif entry.error is not None:
-                plan.still_failed.append(Failure(scene.name, recipe.label, entry.error))
-            elif _lacks_metrics(entry.scored, tuple(recipe.metrics)):
-                [row] = ledger.table.slice(position, 1).to_pylist()
-                steps[scene.name].append(Step(recipe.label, Cause.METRICS, camera_key, (), row))
-                plan.only_scored.add((scene.name, recipe.label))
-            else:
-                plan.current += 1
-    plan.work = [Work(scene, steps[scene.name]) for scene in scenes if scene.name in steps]
-    return plan
-
-
-def image_key(scene: str, label: str, suffix: str) -> str:
-    return f"fused/{label}/{scene}{suffix}"
-
-
-def image_keys(scene: str, label: str) -> list[str]:
-    """Every name that a result can have."""
-    return [image_key(scene, label, suffix) for suffix in _IMAGE_SUFFIXES]
 
 
 def _with_entries(
@@ -151,13 +142,13 @@ def _lacks_metrics(scored: str, wanted: tuple[str, ...]) -> bool:
     return not set(wanted).issubset(scored.split(","))
 
 
-def _why_stale(entry: _Entry, fingerprint: str, outputs: Mapping[str, Stored]) -> Cause | None:
+def _why_stale(entry: _Entry, fingerprint: str, image: Stored | File | None) -> Cause | None:
     if entry.fingerprint != fingerprint:
         parts = zip_longest(entry.fingerprint.split("-"), fingerprint.split("-"))
         causes = (Cause.SOURCES, Cause.SETTINGS, Cause.CAMERA)
         return next(cause for cause, (then, now) in zip(causes, parts, strict=False) if then != now)
     if entry.error is not None:
         return None if entry.bad_input else Cause.FAILED
-    if entry.output is None or entry.output not in outputs:
+    if image is None:
         return Cause.OUTPUT_MISSING
-    return None if outputs[entry.output].version == entry.output_version else Cause.OUTPUT_CHANGED
+    return None if image.version == entry.output_version else Cause.OUTPUT_CHANGED

@@ -10,10 +10,10 @@ from fusion.catalogue import create_method, setting_names
 from fusion.classic.pixelwise import Average
 from fusion.errors import SettingsError, unknown_name
 from fusion.metrics import select_metrics
-from pipelines.archive.listing import SceneFiles, SceneReader
+from pipelines.archive.listing import SceneFiles
 from pipelines.config.jobs import FuseConfig, ScoreConfig, Variant
-from pipelines.output.cameras import content_hash
-from pipelines.scenes.rendering import Request
+from pipelines.output.cameras import StoredSurveys, content_hash
+from pipelines.scenes.interface import Request
 
 EXTERNAL = "external"
 """The method of results that another tool fused."""
@@ -28,29 +28,34 @@ class Recipe(Request):
     label: str
     digest: str
 
+    def camera_key(self, surveys: StoredSurveys, camera: str) -> str | None:
+        """Another tool's images are scored within the ranges that our own were fused with."""
+        return surveys.key(camera, None if self.method_name == EXTERNAL else self.digest)
+
     def fingerprint(self, scene: SceneFiles, camera_key: str | None = None) -> str:
         """In parts, so that a plan can tell whether sources, settings or a camera changed."""
         versions = [stored.version for stored in scene.stored]
         grouping = [scene.files_per_role] if scene.files_per_role else []
-        result = [scene.result] if scene.result else []
+        image = scene.external
+        result = [[image.key, [image.version, image.size]]] if image else []
         parts = [_digest([scene.keys, versions, *grouping, *result]), self.digest]
         return "-".join([*parts, content_hash(camera_key)] if scene.camera else parts)
 
 
-def build_recipes(config: FuseConfig, reader: SceneReader, default_method: str) -> list[Recipe]:
+def build_recipes(config: FuseConfig, default_method: str) -> list[Recipe]:
     names = config.method or ([] if config.variants else [default_method])
     variants = {name: Variant(method=name) for name in names} | config.variants
     known = {key for variant in variants.values() for key in setting_names(variant.method)}
     for key in config.set.keys() - known:
         raise unknown_name("setting", key, sorted(known))
-    return [_recipe(label, variant, config, reader) for label, variant in variants.items()]
+    return [_recipe(label, variant, config) for label, variant in variants.items()]
 
 
-def external_recipe(config: ScoreConfig, reader: SceneReader) -> Recipe:
+def external_recipe(config: ScoreConfig) -> Recipe:
     """Its method is never run, and only has to cost nothing."""
     location = config.fused_store.url
     label = _checked(config.label or location.rpartition("/")[2])
-    facts = {name: fact for name, fact in reader.options.facts.items() if fact}
+    facts = {name: fact for name, fact in config.source_options.facts.items() if fact}
     metrics, digest = select_metrics(config.metrics), _digest([facts, location])
     return Recipe(EXTERNAL, Average(Average.Settings()), None, metrics, label, digest)
 
@@ -61,9 +66,12 @@ def _checked(label: str) -> str:
     return label
 
 
-def _recipe(label: str, variant: Variant, config: FuseConfig, reader: SceneReader) -> Recipe:
+def _recipe(label: str, variant: Variant, config: FuseConfig) -> Recipe:
+    options = config.source_options
     shared = {key: config.set[key] for key in setting_names(variant.method) if key in config.set}
-    method = create_method(variant.method, reader.task, shared | variant.settings, config.read_file)
+    method = create_method(
+        variant.method, options.task, shared | variant.settings, config.read_file
+    )
     # Defaults are left out, so that a release can add a setting without making every result
     # stale; changing a default raises the revision. A model counts by its content, not its place.
     chosen = method.settings.model_dump(
@@ -72,7 +80,7 @@ def _recipe(label: str, variant: Variant, config: FuseConfig, reader: SceneReade
         exclude=_MODEL_LOCATIONS if method.model_digest else None,
     )
     facts = {
-        **reader.options.facts,
+        **options.facts,
         "method": [variant.method, method.revision],
         "settings": chosen,
         "model": method.model_digest,

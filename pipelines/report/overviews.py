@@ -7,18 +7,18 @@ import rasterio
 from rasterio.enums import MaskFlags, Resampling
 
 from fusion.errors import InputError
+from pipelines.formats import open_picture
 from pipelines.formats.gdal import gdal
 from pipelines.formats.picture import Reading
 from pipelines.formats.rasters import RasterSource
-from pipelines.scenes.stills import File
-from pipelines.storage import Store
+from pipelines.storage import File, Store
 
 MOST_PIXELS_READ = 32_000_000
 
 
 def reduced_copy(file: File, factor: float, folder: Path) -> File:
     """A raster, `factor` times smaller. Any other file is its own copy."""
-    source = file.picture(Reading(most_values_held=0)).pages[0]
+    source = open_picture(file, Reading(most_values_held=0)).pages[0]
     if not isinstance(source, RasterSource) or factor <= 1:
         return file
     raster = source.raster

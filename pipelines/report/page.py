@@ -13,11 +13,12 @@ import pyarrow as pa
 
 import fusion
 from pipelines.output.records import REPORT_KEY
+from pipelines.output.summary import RunSummary
 from pipelines.report import problems, wording
 from pipelines.report.columns import where
 from pipelines.report.comparison import compare_methods
 from pipelines.report.gallery import make_gallery
-from pipelines.report.past import Records, Run, read_records
+from pipelines.report.past import Records, read_records
 from pipelines.report.reopening import Reopener
 from pipelines.report.trends import past_results, trend_panel
 from pipelines.report.unusual import FAR, FEWEST_USUAL, drifting_cameras, unusual_scenes
@@ -81,7 +82,7 @@ def _about_results(records: Records, results: pa.Table, reopener: Reopener) -> d
     }
 
 
-def _labels_in_order(results: pa.Table, runs: Sequence[Run]) -> tuple[str, list[str], str]:
+def _labels_in_order(results: pa.Table, runs: Sequence[RunSummary]) -> tuple[str, list[str], str]:
     """The task, the labels and the run of the newest results, labels as that run named them."""
     newest = results.group_by(["task", "label"]).aggregate([("run", "max")]).to_pylist()
     last_run = max(entry["run_max"] for entry in newest)

@@ -3,15 +3,15 @@
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from datetime import datetime
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import pyarrow as pa
 import pyarrow.parquet as pq
-import pydantic
 
 from pipelines.errors import MissingError, StorageError
 from pipelines.output.ledger import TABLE_KEY
+from pipelines.output.records import parse_record
+from pipelines.output.summary import RunSummary
 from pipelines.output.table import COLUMNS, from_parquet
 from pipelines.storage import Store
 
@@ -24,39 +24,10 @@ _HISTORY_COLUMNS = {"scene", "label", "task", "settings", "status", "run", "came
 Parsed = TypeVar("Parsed")
 
 
-class Run(pydantic.BaseModel):
-    """The part of `runs/<run>.json` that is shown. Any key but the name may be missing."""
-
-    run: str
-    status: str = "ok"
-    error: str | None = None
-    started_at: datetime | None = None
-    input: str = ""
-    task: str = ""
-    reading: dict[str, Any] = {}
-    """`SourceOptions.facts`."""
-    settings: dict[str, Any] = {}
-    scenes: int = 0
-    current: int = 0
-    stale: dict[str, int] = {}
-    fused: int = 0
-    scored: int = 0
-    failures: list[dict[str, Any]] = []
-    unpaired: dict[str, str] = {}
-    orphans: list[dict[str, str]] = []
-    pruned: int = 0
-    warnings: list[str] = []
-    seconds: dict[str, float] = {}
-
-    @property
-    def failed_scenes(self) -> int:
-        return len({failure.get("scene") for failure in self.failures})
-
-
 @dataclass(frozen=True)
 class Records:
     table: pa.Table
-    runs: list[Run]
+    runs: list[RunSummary]
     """The last ones, oldest first."""
     history: list[pa.Table]
     is_history_whole: bool
@@ -70,7 +41,7 @@ def read_records(output: Store, table: pa.Table | None = None) -> Records:
         table = _read_table(output, may_be_missing=bool(run_sizes))
 
     run_keys = _affordable(sorted(run_sizes, reverse=True), run_sizes, MOST_RUNS)
-    runs = _read_all(output, run_keys[::-1], Run.model_validate_json, remarks)
+    runs = _read_all(output, run_keys[::-1], parse_record, remarks)
     # The table has every row that still stands. History adds those that were replaced, and its
     # largest files, the compacted ones, give the most of them for a read.
     by_size = sorted(history_sizes, key=lambda key: (history_sizes[key], key), reverse=True)

@@ -8,8 +8,8 @@ from typing import NamedTuple
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from pipelines.output.summary import RunSummary
 from pipelines.report.columns import where
-from pipelines.report.past import Run
 
 MOST_CAUSES = 20
 _MOST_CASES = 25
@@ -55,13 +55,13 @@ def unpaired_causes(unpaired: dict[str, str], earlier: dict[str, str]) -> list[C
     return _grouped((Case(key, why, key not in earlier), why) for key, why in unpaired.items())
 
 
-def orphan_causes(run: Run | None, earlier: Run | None) -> list[Cause]:
+def orphan_causes(run: RunSummary | None, earlier: RunSummary | None) -> list[Cause]:
     if run is None or run.pruned:
         return []
-    known = {orphan["scene"] for orphan in earlier.orphans} if earlier else set()
+    known = {orphan.scene for orphan in earlier.orphans} if earlier else set()
     labels = defaultdict(list)
     for orphan in run.orphans:
-        labels[orphan["scene"]].append(orphan["label"])
+        labels[orphan.scene].append(orphan.label)
     reason = "--prune would delete their results"
     return _grouped(
         (Case(scene, ", ".join(names), scene not in known), reason)

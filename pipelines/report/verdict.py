@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
-from pipelines.report.past import Run
+from pipelines.output.summary import RunSummary
 from pipelines.report.unusual import Finding
 from pipelines.report.wording import counted
 
@@ -13,7 +13,7 @@ class Verdict(NamedTuple):
     headline: str
 
 
-def verdict_on(run: Run | None, drifts: Sequence[Finding], newly_unpaired: int) -> Verdict:
+def verdict_on(run: RunSummary | None, drifts: Sequence[Finding], newly_unpaired: int) -> Verdict:
     if run is None:
         return Verdict("warn", "No run is on record")
     if run.status == "running":

@@ -16,7 +16,7 @@ from pipelines.errors import first_line
 from pipelines.output.table import Row
 from pipelines.report.display import Look, read_within
 from pipelines.report.reopening import Reopener, Sources, open_image
-from pipelines.scenes.stills import File
+from pipelines.storage import File
 
 SIDE = 1280
 _DETAIL_FROM_SIDE = 1.5 * SIDE
@@ -67,7 +67,8 @@ class Views:
 
     def _source_layers(self, sources: Sources, scene: Scene, region: Region) -> list[Layer]:
         layers = []
-        for n, (name, source) in enumerate(zip(sources.names, scene.sources, strict=True)):
+        for n, name in sources.names.items():
+            source = scene.sources[n]
             pixels, is_template = read_within(source, region, SIDE), n == scene.task.template
             if name not in self._looks:
                 value_range = None if self._stretches(source) else scene.ranges[n]

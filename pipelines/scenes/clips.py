@@ -13,21 +13,24 @@ from fusion.preparation import prepare_scene
 from fusion.ranges import nominal_range
 from fusion.scene import Calibration, Scene
 from fusion.scoring import Scores, score_scene
-from fusion.sources import Image
+from fusion.sources import ArraySource, Image, Source
+from fusion.survey import Survey
 from fusion.tiles import whole
 from pipelines.config.sources import SourceOptions
+from pipelines.errors import blaming
 from pipelines.formats.clip_encoding import GROUP_FRAMES, decode_group, encode_group, join_groups
 from pipelines.formats.clips import Clip
-from pipelines.scenes.rendering import (
+from pipelines.formats.picture import RGB, Band, choose_bands, lacking
+from pipelines.scenes.interface import (
+    OpenScene,
     Piece,
     Rendered,
     Rendering,
     Request,
-    Survey,
     pack_arrays,
     unpack_arrays,
 )
-from pipelines.scenes.stills import File
+from pipelines.storage import File
 
 _SPAN_PIXELS = 8 * 2048**2
 _BYTE = np.dtype(np.uint8)
@@ -36,13 +39,28 @@ Moment = tuple[int | None, int]
 """The time stamps of a frame of the other clip, if one is near enough, and of the leading one."""
 
 
-class Clips:
+class Clips(OpenScene):
     """A scene's two clips, matched by time."""
 
-    def __init__(self, files: Sequence[File], options: SourceOptions) -> None:
+    def __init__(
+        self, files: Sequence[File], files_per_role: Sequence[int], options: SourceOptions
+    ) -> None:
+        super().__init__(files, files_per_role, options)
         if options.task.sharpens or options.task.is_stack or len(files) != 2:
             raise InputError(f"{options.task.name} takes no clips, or not {len(files)} of them")
-        self.options, (self.other, self.leading) = options, map(Clip, files)
+        self.other, self.leading = map(Clip, files)
+
+    @staticmethod
+    def shares(count: int) -> Sequence[float]:
+        return [(n + 0.5) / count for n in range(count)]
+
+    @staticmethod
+    def first_picture(file: File) -> Source:
+        [frame] = Clip(file).frames([0])
+        return ArraySource(frame)
+
+    def rendering(self, request: Request, survey: Survey | None = None) -> Rendering:
+        return ClipRendering(self, request, survey)
 
     @cached_property
     def moments(self) -> list[Moment]:
@@ -59,10 +77,11 @@ class Clips:
             for index, near, stamp in zip(nearest, is_near, self.leading.stamps, strict=True)
         ]
 
-    def scene(self, calibration: Calibration | None = None, share: float = 0.5) -> Scene:
+    def scene(self, calibration: Calibration | None = None, share: float | None = None) -> Scene:
         """The frames at a share of the way through the time that the clips have in common."""
         matched = [moment for moment in self.moments if moment[0] is not None]
-        [(scene, _)] = self.scenes([matched[int(share * len(matched))]], calibration)
+        position = int((0.5 if share is None else share) * len(matched))
+        [(scene, _)] = self.scenes([matched[position]], calibration)
         return scene
 
     def scenes(
@@ -73,16 +92,27 @@ class Clips:
         leading = self.leading.frames([stamp for _, stamp in moments])
         for (stamp, _), picture in zip(moments, leading, strict=True):
             if stamp is None and calibration:
-                other = np.ma.masked_all(calibration.shapes[0], _BYTE)
+                dtype = calibration.dtypes[0] if calibration.dtypes else _BYTE
+                other: Source = ArraySource(np.ma.masked_all(calibration.shapes[0], dtype))
             else:
-                other = next(others)
+                other = self._as_asked(next(others), 0)
             task, preparation = self.options.task, self.options.preparation
-            scene = prepare_scene(task, [other, picture], preparation, calibration=calibration)
+            sources = [other, self._as_asked(picture, 1)]
+            scene = prepare_scene(task, sources, preparation, calibration=calibration)
             yield scene, stamp is not None
+
+    def _as_asked(self, frame: Image, source: int) -> Source:
+        """With the bands and the nodata value that the user gave its role."""
+        role, frame = self.options.task.roles[source], np.atleast_3d(frame)
+        if wanted := tuple(self.options.bands.get(role, ())):
+            with blaming(str(self.files[source])):
+                frame = frame[..., choose_bands(wanted, RGB if frame.shape[2] == 3 else [Band()])]
+        missing = lacking(frame, self.options.nodata.get(role))
+        return ArraySource(frame, valid=None if missing is None else ~missing)
 
 
 class ClipRendering(Rendering):
-    def __init__(self, clips: Clips, request: Request, survey: Survey | None = None) -> None:
+    def __init__(self, clips: Clips, request: Request, survey: Survey | None) -> None:
         if request.format:
             raise InputError(f"a clip cannot be written as {request.format}: leave out --format")
         self._clips, self._request = clips, request
@@ -143,9 +173,6 @@ class ClipRendering(Rendering):
             warnings.append(f"{alone} frames have no partner in time, and were left as they are")
         rows, cols = calibration.shapes[1]
         return Rendered(file, (rows * scale, cols * scale), scores, tuple(warnings))
-
-    def render(self, folder: Path, tile: int | None = None) -> Rendered:
-        return self.assemble(map(self.render_piece, self.pieces(tile)), folder)
 
     def score(self, result: File, metrics: Sequence[str]) -> Scores:
         stored = Clip(result)

@@ -1,40 +1,63 @@
-"""Opening a scene's files, whether they are images or clips."""
+"""Opening a scene's files, with the media that the table of formats names for them."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from dataclasses import dataclass
+from importlib import import_module
+from typing import Self
 
 from fusion.errors import InputError
+from fusion.tasks import Task
+from pipelines.archive.listing import Archive, SceneFiles
 from pipelines.config.sources import SourceOptions
-from pipelines.formats.suffixes import VIDEO_SUFFIXES
-from pipelines.scenes.rendering import Rendering, Request, StillRendering, Survey
-from pipelines.scenes.stills import File, Stills, open_stills
-
-if TYPE_CHECKING:
-    from pipelines.scenes.clips import Clips
+from pipelines.errors import DamagedFileError, StorageError, describe
+from pipelines.formats.kinds import kind_of
+from pipelines.scenes.interface import OpenScene
+from pipelines.storage import File, Store, names_of
 
 
-def is_clip(name: str) -> bool:
-    return name.lower().endswith(VIDEO_SUFFIXES)
+def media_of(name: str) -> type[OpenScene]:
+    """`stills.Stills` or `clips.Clips`. Each is imported on demand, since FFmpeg is slow to."""
+    media = kind_of(name).media
+    return getattr(import_module(f"{__package__}.{media}"), media.capitalize())
 
 
-def open_sources(
+def open_scene(
     files: Sequence[File], files_per_role: Sequence[int], options: SourceOptions
-) -> "Stills | Clips":
-    clips = [is_clip(str(file)) for file in files]
-    if not any(clips):
-        return open_stills(files, files_per_role, options)
-    if not all(clips):
+) -> OpenScene:
+    media, *others = {media_of(str(file)) for file in files}
+    if others:
         raise InputError("a clip can be fused only with another clip")
-    from pipelines.scenes.clips import Clips  # FFmpeg is slow to import.
-
-    return Clips(files, options)
+    return media(files, files_per_role, options)
 
 
-def start_rendering(
-    sources: "Stills | Clips", request: Request, survey: Survey | None = None
-) -> Rendering:
-    if isinstance(sources, Stills):
-        return StillRendering(sources, request, survey)
-    from pipelines.scenes.clips import ClipRendering
+def reason_for(error: Exception, files: Sequence[File]) -> str:
+    """One line that names a file, also if the error speaks only of roles."""
+    names_one = isinstance(error, DamagedFileError | StorageError)
+    return describe(error) if names_one else f"{names_of(files)}: {describe(error)}"
 
-    return ClipRendering(sources, request, survey)
+
+@dataclass(frozen=True)
+class SceneReader:
+    """All that a worker needs to read any scene of an archive."""
+
+    store: Store
+    options: SourceOptions
+
+    @classmethod
+    def of(cls, archive: Archive) -> Self:
+        return cls(archive.store, archive.options)
+
+    @property
+    def task(self) -> Task:
+        return self.options.task
+
+    def files(self, scene: SceneFiles) -> list[File]:
+        """They read as the versions that were listed, or not at all."""
+        listed = zip(scene.keys, scene.stored, strict=True)
+        return [File(self.store, key, size, version) for key, (version, size) in listed]
+
+    def refreshed(self, scene: SceneFiles) -> SceneFiles:
+        return scene._replace(stored=tuple(map(self.store.stat, scene.keys)))
+
+    def open(self, scene: SceneFiles) -> OpenScene:
+        return open_scene(self.files(scene), scene.files_per_role, self.options)

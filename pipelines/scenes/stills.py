@@ -1,109 +1,82 @@
 """From a scene's files to a scene that a method can fuse."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from datetime import datetime
+from dataclasses import replace
 from itertools import islice
-from typing import NamedTuple
 
 from fusion.errors import InputError
 from fusion.preparation import MAX_FRAMES, prepare_scene
 from fusion.resampling import Affine, placed
 from fusion.scene import Calibration, Scene
 from fusion.sources import Source, Stacked
+from fusion.survey import Survey
 from pipelines.archive.pairing import band_of, product_nodata
 from pipelines.config.sources import SourceOptions
 from pipelines.errors import DamagedFileError
 from pipelines.formats import open_picture
-from pipelines.formats.picture import Band, Picture, Reading
-from pipelines.formats.writing import Heritage
+from pipelines.formats.picture import Band, Georeference, Metadata, Picture, Reading
 from pipelines.scenes.grids import cropped, line_up, overlap
-from pipelines.storage import Store
+from pipelines.scenes.interface import OpenScene, Rendering, Request
+from pipelines.scenes.tiles import StillRendering
+from pipelines.storage import File
 
 _COLOUR_BANDS = {"red", "green", "blue"}
 
 
-class File(NamedTuple):
-    store: Store
-    key: str
-    size: int
-    version: str | None = None
-    """Any other is refused."""
+class Stills(OpenScene):
+    """Image files, opened and in one CRS."""
 
-    def __str__(self) -> str:
-        return self.store.locate(self.key)
+    def __init__(
+        self, files: Sequence[File], files_per_role: Sequence[int], options: SourceOptions
+    ) -> None:
+        super().__init__(files, files_per_role, options)
+        task, remaining = options.task, iter(files)
+        if len(files) > MAX_FRAMES:
+            raise InputError(f"{len(files)} files are over the limit of {MAX_FRAMES}")
+        groups = [list(islice(remaining, count)) for count in files_per_role or [1] * len(files)]
+        roles = task.roles * len(groups) if task.is_stack else task.roles_for(len(groups))
+        pictures = [_open_role(*each, options) for each in zip(groups, roles, strict=True)]
+        self.warnings = tuple(remark for picture in pictures for remark in picture.warnings)
+        self.sources: list[Source] = []
+        self.placements: list[Affine | None] = []
+        grid = self._line_up([(page, p.georeference) for p in pictures for page in p.pages])
+        template = pictures[task.template]
+        self.metadata = Metadata(grid, template.bands, template.nodata)
+        self.taken_at = template.taken_at
 
-    def picture(self, reading: Reading | None = None) -> Picture:
-        return open_picture(self.store, self.key, self.size, reading, self.version)
+    @staticmethod
+    def first_picture(file: File) -> Source:
+        return open_picture(file).pages[0]
 
-
-@dataclass(frozen=True)
-class Stills:
-    """A scene's image files, opened and in one CRS."""
-
-    files: Sequence[File]
-    options: SourceOptions
-    sources: Sequence[Source]
-    placements: Sequence[Affine | None]
-    heritage: Heritage
-    taken_at: datetime | None
-    warnings: tuple[str, ...]
-
-    def scene(self, calibration: Calibration | None = None) -> Scene:
+    def scene(self, calibration: Calibration | None = None, share: float | None = None) -> Scene:
+        task, preparation = self.options.task, self.options.preparation
         return prepare_scene(
-            self.options.task,
-            self.sources,
-            self.options.preparation,
-            placements=self.placements,
-            calibration=calibration,
+            task, self.sources, preparation, placements=self.placements, calibration=calibration
         )
 
+    def rendering(self, request: Request, survey: Survey | None = None) -> Rendering:
+        return StillRendering(self, request, survey)
 
-def names_of(files: Sequence[File]) -> str:
-    """For an error that speaks only of roles."""
-    more = f" and {len(files) - 4} more" if len(files) > 4 else ""
-    return ", ".join(map(str, files[:4])) + more
-
-
-def open_stills(
-    files: Sequence[File], files_per_role: Sequence[int], options: SourceOptions
-) -> Stills:
-    """Open files in the task's order. `files_per_role` is empty if each is a source of its own."""
-    task, remaining = options.task, iter(files)
-    if len(files) > MAX_FRAMES:
-        raise InputError(f"{len(files)} files are over the limit of {MAX_FRAMES}")
-    groups = [list(islice(remaining, count)) for count in files_per_role or [1] * len(files)]
-    roles = task.roles * len(groups) if task.is_stack else task.roles_for(len(groups))
-    pictures = [_open_role(group, role, options) for group, role in zip(groups, roles, strict=True)]
-    pages = [(page, picture.georeference) for picture in pictures for page in picture.pages]
-    task.roles_for(len(pages))
-
-    (grid_source, grid), warnings = pages[task.grid], []
-    if grid and task.sharpens and (place := pages[1][1]):
-        region = overlap(grid_source.shape, *line_up(pages[1][0], place, grid, grid_source.shape))
-        pages[0] = grid_source, grid = cropped(grid_source, grid, region)
-    lined_up: list[tuple[Source, Affine | None]] = []
-    for source, place in pages:
-        if grid and place:
-            lined_up.append(line_up(source, place, grid, grid_source.shape))
-            overlap(grid_source.shape, lined_up[-1][0], lined_up[-1][1] or Affine())
-        else:
-            lined_up.append((source, None))
-            if grid or place:
-                warnings = [
-                    "only some sources are georeferenced: their extents were taken as equal"
-                ]
-
-    template = pictures[task.template]
-    return Stills(
-        files,
-        options,
-        sources=[source for source, _ in lined_up],
-        placements=[placement for _, placement in lined_up],
-        heritage=Heritage(grid, template.bands, template.nodata),
-        taken_at=template.taken_at,
-        warnings=(*(remark for picture in pictures for remark in picture.warnings), *warnings),
-    )
+    def _line_up(self, pages: list[tuple[Source, Georeference | None]]) -> Georeference | None:
+        """Set the sources and their placements, and return where the result lies."""
+        task = self.options.task
+        task.roles_for(len(pages))
+        base, grid = pages[task.grid]
+        if grid and task.sharpens and (place := pages[1][1]):
+            region = overlap(base.shape, *line_up(pages[1][0], place, grid, base.shape))
+            pages[0] = base, grid = cropped(base, grid, region)
+        for source, place in pages:
+            placement = None
+            if grid and place:
+                source, placement = line_up(source, place, grid, base.shape)
+                overlap(base.shape, source, placement)
+            self.sources.append(source)
+            self.placements.append(placement)
+        if len({place is None for _, place in pages}) > 1:
+            self.warnings += (
+                "only some sources are georeferenced: their extents were taken as equal",
+            )
+        return grid
 
 
 def _open_role(files: Sequence[File], role: str, options: SourceOptions) -> Picture:
@@ -117,7 +90,7 @@ def _open_role(files: Sequence[File], role: str, options: SourceOptions) -> Pict
             untagged_nodata=product_nodata(str(file)),
             wants_raw_counts=role == "infrared",
         )
-        picture = file.picture(reading)
+        picture = open_picture(file, reading)
         if len(picture.pages) > 1 and not options.task.is_stack:
             raise DamagedFileError(
                 f"{file}: has {len(picture.pages)} pages, and {options.task.name} takes one"

@@ -1,7 +1,18 @@
 """Folders and buckets behind one small interface, with versions and atomic writes."""
 
+from pipelines.storage.file import File, names_of
 from pipelines.storage.local import LocalStore, is_partial
 from pipelines.storage.reader import RangeReader
+from pipelines.storage.s3 import S3Store
 from pipelines.storage.store import Store, Stored
 
-__all__ = ["LocalStore", "RangeReader", "Store", "Stored", "is_partial"]
+__all__ = [
+    "File",
+    "LocalStore",
+    "RangeReader",
+    "S3Store",
+    "Store",
+    "Stored",
+    "is_partial",
+    "names_of",
+]

@@ -9,7 +9,7 @@ import shutil
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import IO
+from typing import IO, Any
 
 from pipelines.storage.reader import RangeReader
 from pipelines.storage.store import Store, Stored
@@ -23,6 +23,12 @@ def is_partial(key: str) -> bool:
 
 
 class LocalStore(Store):
+    protocols = (None, "file", "local")
+
+    @classmethod
+    def _at(cls, protocol: str, path: str, options: dict[str, Any]) -> Store:
+        return cls(str(Path(path).expanduser().resolve()))
+
     def open(self, key: str, version: str | None = None, size: int = 0) -> RangeReader:
         with self._explaining("read", key):
             file = self._path(key).open("rb")

@@ -36,6 +36,12 @@ def usual_options(given: Mapping[str, Any]) -> dict[str, Any]:
 
 
 class S3Store(Store):
+    protocols = ("s3", "s3a")
+
+    @classmethod
+    def _at(cls, protocol: str, path: str, options: dict[str, Any]) -> Store:
+        return super()._at(protocol, path, usual_options(options) | options)
+
     def filesystem(self) -> Any:
         return _tuned(super().filesystem())
 

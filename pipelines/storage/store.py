@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import fsspec
 
@@ -37,19 +37,18 @@ class Store:
 
     url: str
     options: Mapping[str, Any] = field(default_factory=dict, repr=False)
+    protocols: ClassVar[tuple[str | None, ...]] = ()
+    """Those that a subclass serves better."""
 
     @staticmethod
     def at(location: str | Path, options: Mapping[str, Any] | None = None) -> "Store":
-        from pipelines.storage.local import LocalStore
-        from pipelines.storage.s3 import S3Store, usual_options
-
         protocol, path = fsspec.core.split_protocol(str(location))
-        if protocol in (None, "file", "local"):
-            return LocalStore(str(Path(path).expanduser().resolve()))
-        url, given = f"{protocol}://{path.rstrip('/')}", dict(options or {})
-        if protocol in ("s3", "s3a"):
-            return S3Store(url, usual_options(given) | given)
-        return Store(url, given)
+        kind = next((kind for kind in Store.__subclasses__() if protocol in kind.protocols), Store)
+        return kind._at(protocol, path, dict(options or {}))
+
+    @classmethod
+    def _at(cls, protocol: str, path: str, options: dict[str, Any]) -> "Store":
+        return cls(f"{protocol}://{path.rstrip('/')}", options)
 
     def locate(self, key: str) -> str:
         return f"{self.url}/{key}" if key else self.url

@@ -14,19 +14,19 @@ from fusion.method import Window
 from fusion.sparse.dictionary import Dictionary
 from fusion.sparse.learning.mosaic import mosaic
 from fusion.sparse.learning.recipes import LearnerSettings, make_recipe
-from pipelines.archive.listing import SceneFiles, SceneReader, open_archive
-from pipelines.cluster.nodes import NodeCheck, product_version, require_lasting
-from pipelines.cluster.session import Demand, ray_session
+from pipelines.archive.listing import SceneFiles, open_archive
+from pipelines.cluster import Progress
+from pipelines.cluster.nodes import NodeCheck, require_lasting
+from pipelines.cluster.ray_data import RayCluster
+from pipelines.cluster.session import Resources
 from pipelines.config.jobs import DictionaryConfig
-from pipelines.errors import DamagedFileError, StorageError, describe
-from pipelines.fuse.stages import Progress, Spread
-from pipelines.scenes.stills import Stills, names_of
+from pipelines.scenes.media import SceneReader, reason_for
 
 DICTIONARY_KEY = "dictionary.safetensors"
 PICTURE_KEY = "atoms.png"
 
 _FEWEST_PATCHES_PER_SCENE = 50  # Opening a scene for fewer is not worth its time.
-_SHARES_OF_A_CLIP = [(n + 0.5) / 8 for n in range(8)]
+_FRAMES_OF_A_CLIP = 8
 _SECONDS_PER_SCENE, _SECONDS_PER_BYTE = 0.02, 1e-7
 
 
@@ -50,11 +50,16 @@ class DictionaryRun:
     def sample(self, progress: Progress) -> Floats:
         """The same patches, in the same order, on any cluster. Bad scenes go to `failures`."""
         config, share = self.config, -(-self.recipe.patches // len(self.scenes))
-        sampler = _Sampler(self.archive.reader, self.recipe, share)
-        demand = Demand(config.workers, 0, config.wait, config.timeout)
-        spread = Spread(demand, NodeCheck(product_version(), self.archive.witness()), progress)
-        with ray_session():
-            blocks = spread("scenes", self.scenes, sampler.sample, sampler.give_up, _seconds)
+        sampler = _Sampler(SceneReader.of(self.archive), self.recipe, share)
+        resources = Resources(config.workers, 0, config.wait, config.timeout)
+        with RayCluster(resources, NodeCheck(self.archive.witness()), progress) as cluster:
+            blocks = cluster.map(
+                sampler.sample,
+                self.scenes,
+                unit="scenes",
+                give_up=sampler.give_up,
+                seconds=_seconds,
+            )
             samples = sorted((each for block in blocks for each in block), key=lambda s: s.scene)
         self.failures = [f"{each.scene}: {each.error}" for each in samples if each.error]
         if not (examples := [each.examples for each in samples if each.examples is not None]):
@@ -103,16 +108,12 @@ class _Sampler:
             return self.give_up(scene, error)
 
     def give_up(self, scene: SceneFiles, error: Exception) -> _Sample:
-        reason = describe(error)
-        if not isinstance(error, DamagedFileError | StorageError):
-            reason = f"{names_of(self.reader.files(scene))}: {reason}"
-        return _Sample(scene.name, None, reason)
+        return _Sample(scene.name, None, reason_for(error, self.reader.files(scene)))
 
     def _windows(self, scene: SceneFiles) -> list[Window]:
         sources = self.reader.open(scene)
-        if isinstance(sources, Stills):
-            return sources.scene().windows()
-        return [w for share in _SHARES_OF_A_CLIP for w in sources.scene(share=share).windows()]
+        shares = sources.shares(_FRAMES_OF_A_CLIP)
+        return [window for share in shares for window in sources.scene(share=share).windows()]
 
 
 def _hash_of_name(scene: SceneFiles) -> int:

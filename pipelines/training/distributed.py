@@ -37,7 +37,7 @@ def train_on_cluster(run: TrainingRun, until: int | None = None) -> None:
     )
     logging.getLogger("ray.train").setLevel(logging.CRITICAL)
     for attempt in range(1, _ATTEMPTS + 1):
-        wait_for_workers(run.hardware.demand)
+        wait_for_workers(run.hardware.resources)
         try:
             trainer_for(run, partial(train_on_worker, run, until)).fit()
         except ray.train.ControllerError as error:
@@ -67,7 +67,7 @@ def trainer_for(run: TrainingRun, work: Callable[[], object]) -> ray.train.torch
         scaling_config=ScalingConfig(
             num_workers=hardware.workers,
             use_gpu=hardware.gpus_per_worker > 0,
-            resources_per_worker=hardware.demand.bundle,
+            resources_per_worker=hardware.resources.bundle,
         ),
         run_config=RunConfig(
             name="checkpoints",

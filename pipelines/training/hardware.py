@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from pipelines.cluster.session import Demand, wait_for_workers
+from pipelines.cluster.session import Resources, wait_for_workers
 from pipelines.config.jobs import ArchiveConfig
 from pipelines.errors import ClusterError
 
@@ -19,8 +19,8 @@ class Hardware(NamedTuple):
     wait_seconds: float
 
     @property
-    def demand(self) -> Demand:
-        return Demand(self.workers, self.gpus_per_worker, self.wait_seconds)
+    def resources(self) -> Resources:
+        return Resources(self.workers, self.gpus_per_worker, self.wait_seconds)
 
     @property
     def backend(self) -> str:
@@ -35,7 +35,7 @@ def find_hardware(config: ArchiveConfig, workers: int | None) -> Hardware:
     gpus = config.gpus_per_worker
     if gpus is None:
         gpus = 1 if ray.cluster_resources().get("GPU") else 0
-    workers = wait_for_workers(Demand(workers, gpus, config.wait))
+    workers = wait_for_workers(Resources(workers, gpus, config.wait))
     return Hardware(workers, gpus, gpus > 0 and _cuda_works(gpus, config.wait), config.wait)
 
 

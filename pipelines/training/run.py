@@ -8,7 +8,7 @@ import pyarrow.fs
 from fusion.learned.settings import TrainingSettings
 from fusion.learned.trainable import Trainable
 from pipelines.archive.listing import Archive, open_archive
-from pipelines.cluster.nodes import NodeCheck, product_version, require_lasting
+from pipelines.cluster.nodes import NodeCheck, require_lasting
 from pipelines.storage import LocalStore, Store
 from pipelines.training.config import TrainConfig
 from pipelines.training.hardware import Hardware, find_hardware
@@ -58,11 +58,11 @@ def plan_run(
     """Wait for the workers, and name the run after all that shapes it, so that it can resume."""
     hardware = find_hardware(config, workers)
     trainable, settings = config.trainable, config.settings_for(on_gpu=hardware.has_cuda)
-    method, reading = trainable.files.method, archive.reader.options.facts
+    method, reading = trainable.files.method, archive.options.facts
     name = run_name(method, settings, hardware.workers, archive.scenes, reading, searched)
     folder = inside(config.output_store, f"runs/{name}")
     folder.publish(_SETTINGS, settings.model_dump_json(by_alias=True, indent=1).encode())
-    check = NodeCheck(product_version(), (*archive.witness(), (folder, _SETTINGS)))
-    check.require_of_all_nodes(hardware.demand)
+    check = NodeCheck((*archive.witness(), (folder, _SETTINGS)))
+    check.require_of_all_nodes(hardware.resources)
     split = Split.of(archive, settings, hardware.workers, folder)
     return TrainingRun(trainable, settings, split, hardware, folder)

@@ -11,15 +11,14 @@ from typing import NamedTuple, Self
 from fusion.errors import InputError, SettingsError
 from fusion.learned.batches import SCENES_IN_MEMORY, Pair, PairReader
 from fusion.learned.settings import TrainingSettings
-from pipelines.archive.listing import Archive, SceneFiles, SceneReader
+from pipelines.archive.listing import Archive, SceneFiles
 from pipelines.errors import StorageError
-from pipelines.scenes.media import is_clip
-from pipelines.scenes.stills import Stills
+from pipelines.scenes.media import SceneReader, media_of
 from pipelines.storage import Store
 from pipelines.training.names import digest
 
 _SCENES_PER_HELD_OUT = 5
-_SHARES_OF_A_CLIP = [(n + 0.5) / 16 for n in range(16)]
+_SHOTS_OF_A_CLIP = 16
 _SKIPPED = "skipped"
 
 
@@ -35,7 +34,7 @@ class Shot(NamedTuple):
 
 
 def require_enough_scenes(archive: Archive) -> None:
-    groups, place = _groups(archive), archive.reader.store.url
+    groups, place = _groups(archive), archive.store.url
     if sum(map(len, groups)) < _SCENES_PER_HELD_OUT:
         raise SettingsError(
             f"{place} has {len(archive.scenes)} scene(s), too few to hold some "
@@ -56,7 +55,7 @@ def _groups(archive: Archive) -> list[list[Shot]]:
     """
     groups: defaultdict[str, list[Shot]] = defaultdict(list)
     for scene in archive.scenes:
-        shares = _SHARES_OF_A_CLIP if is_clip(scene.keys[0]) else [None]
+        shares = media_of(scene.keys[0]).shares(_SHOTS_OF_A_CLIP)
         groups[scene.camera or scene.name] += [Shot(scene, share) for share in shares]
     return [groups[name] for name in sorted(groups, key=lambda n: (len(groups[n]), digest(n)))]
 
@@ -82,7 +81,7 @@ class Split:
             for part in (groups[:count], groups[count:])
         )
         within_reach = workers * (SCENES_IN_MEMORY + settings.steps)
-        return cls(archive.reader, training[:within_reach], held_out[:wanted], notes)
+        return cls(SceneReader.of(archive), training[:within_reach], held_out[:wanted], notes)
 
     def readers_for(self, worker: int, workers: int) -> list[PairReader]:
         """Workers share a small archive, and divide a large one."""
@@ -105,13 +104,7 @@ class Split:
     def _read(self, shot: Shot) -> Pair | None:
         scene = shot.scene
         try:
-            sources = self.reader.open(scene)
-            whole = (
-                sources.scene()
-                if isinstance(sources, Stills)
-                else sources.scene(share=shot.share or 0)
-            )
-            windows = whole.windows()
+            windows = self.reader.open(scene).scene(share=shot.share).windows()
         except (InputError, StorageError) as error:
             self.notes.publish(f"{_SKIPPED}/{digest(scene.name)}.txt", str(error).encode())
             return None

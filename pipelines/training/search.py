@@ -47,8 +47,8 @@ def search(trials: Trials) -> None:
 
     hardware = run.hardware
     # A trial of several workers only waits for them. Tune wants it to ask for something.
-    resources = hardware.demand.bundle if hardware.workers == 1 else {"memory": 1e6}
-    at_once = sum(map(hardware.demand.fitting_on, ray.nodes())) // hardware.workers
+    resources = hardware.resources.bundle if hardware.workers == 1 else {"memory": 1e6}
+    at_once = sum(map(hardware.resources.fitting_on, ray.nodes())) // hardware.workers
     with tempfile.TemporaryDirectory() as scratch:
         tune.Tuner(
             tune.with_resources(tune.with_parameters(_trial, trials=trials), resources),

@@ -10,8 +10,8 @@ from fusion.catalogue import method_class
 from fusion.learned.aaf import method, torch_inference
 from fusion.learned.aaf.inference import CpuInference
 from fusion.learned.aaf.weights import load_weights
-from pipelines.cluster.gpus import fusing_demand
-from pipelines.config.jobs import ArchiveConfig
+from pipelines.config.jobs import RunConfig
+from pipelines.fuse.job import resources_for
 from support.commands import nightfuse
 from support.images import read_image, write_pairs
 
@@ -31,8 +31,10 @@ WITH_A_GPU = {"CPU": 16, "GPU": 1, "accelerator_type:T4": 1}
 )
 def test_aaf_gets_gpus_where_they_help(monkeypatch, resources, methods, options, gpus):
     monkeypatch.setattr(ray, "nodes", lambda: [{"Alive": True, "Resources": resources}])
-    config = ArchiveConfig(input="in", output="out", **options)
-    assert fusing_demand(config, map(method_class, methods)).gpus_per_worker == gpus
+    config = RunConfig(input="in", output="out", **options)
+    assert (
+        resources_for(config, map(method_class, methods)).with_spare_gpus().gpus_per_worker == gpus
+    )
 
 
 @pytest.mark.parametrize(

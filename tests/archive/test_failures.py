@@ -7,17 +7,11 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from pipelines import ClusterError, StorageError, fuse_archive
-from pipelines.cluster.nodes import NodeCheck, product_version
-from pipelines.cluster.ray_data import Calls, fan_out, pack
-from pipelines.cluster.session import Demand
+from pipelines import StorageError, fuse_archive
 from pipelines.output import table
 from pipelines.storage import Store
 from support.commands import nightfuse
 from support.images import encoded, read_rows, texture, write_pairs
-from tests.support import workers  # By the name that workers can import.
-
-pytestmark = pytest.mark.usefixtures("connected")
 
 
 def test_a_truncated_file_fails_alone_until_it_is_replaced(place):
@@ -74,52 +68,6 @@ def test_odd_names_stay_text(tmp_path):
     assert (tmp_path / f"out/fused/average/{name}.png").exists()
     assert "\x1b" not in result.stdout
     assert "its name is not UTF-8" in result.stdout
-
-
-def run_fragile(items, demand=Demand(), check=None):  # noqa: B008
-    blocks = fan_out(
-        Calls(workers.misbehave, lambda item, error: str(error)),
-        items,
-        lambda _: 0,
-        demand,
-        check or NodeCheck(product_version(), ()),
-    )
-    return [result for block in blocks for result in block]
-
-
-def test_an_item_that_crashes_its_process_costs_no_other():
-    before, crashed, after = run_fragile(["before", "segfault", "after"])
-    assert (before, after) == ("BEFORE", "AFTER")
-    assert "Segmentation fault" in crashed
-
-
-def test_workers_get_the_gpus_that_they_ask_for():
-    assert run_fragile(["gpus"], Demand(workers=1, gpus_per_worker=1)) in (["0"], ["1"])
-
-
-def test_a_node_with_other_code_or_without_the_files_is_refused(tmp_path):
-    with pytest.raises(ClusterError, match=r"the driver has 0\.0\.1"):
-        run_fragile(["a"], check=NodeCheck("0.0.1", ()))
-    with pytest.raises(ClusterError, match=f"cannot see {tmp_path}/marker"):
-        run_fragile(["a"], check=NodeCheck(product_version(), ((Store.at(tmp_path), "marker"),)))
-
-
-def test_one_file_of_each_store_shows_that_a_node_sees_it(tmp_path):
-    store = write_pairs(tmp_path)
-    assert NodeCheck(product_version(), ((store, "deleted"), (store, "ir/a.png"))).problem() is None
-
-
-def test_a_run_that_is_under_way_makes_do_with_fewer_workers():
-    calls, check = Calls(workers.misbehave, None), NodeCheck(product_version(), ())
-    demand = Demand(workers=9, wait_seconds=0)
-    assert list(fan_out(calls, ["a"], lambda _: 0, demand, check, may_shrink=True)) == [["A"]]
-
-
-def test_blocks_hold_every_item_and_shrink_toward_the_end():
-    blocks = list(pack(range(1000), [0.1] * 1000, workers=2))
-    assert [item for block in blocks for item in block] == list(range(1000))
-    assert 35 < len(blocks[0]) < 45
-    assert len(blocks[-2]) < 5
 
 
 @pytest.mark.parametrize("kind", ["newer", "foreign"])

@@ -13,8 +13,6 @@ from support.commands import execute
 from support.images import encoded, read_image, texture, write_pairs
 from support.nights import Night
 
-pytestmark = pytest.mark.usefixtures("connected")
-
 
 @pytest.fixture
 def night(tmp_path):

@@ -10,10 +10,9 @@ import fusion
 from fusion.catalogue import create_method, method_names, suits
 from fusion.engine import Engine, fuse_scene, joined
 from fusion.preparation import prepare_scene
+from fusion.survey import Survey, decode_survey, encode_survey
 from fusion.tasks import TASKS
 from fusion.tiles import whole
-from pipelines.output.survey_files import decode_survey, encode_survey
-from pipelines.scenes.rendering import Survey
 from support.images import texture
 
 
@@ -90,7 +89,7 @@ def test_what_invalid_pixels_hold_changes_nothing(method, task):
 
 def test_a_stored_survey_gives_the_same_pixels(method, task):
     scene, chosen = prepare_scene(TASKS[task], pair()), create_method(method, TASKS[task], {})
-    _, data = encode_survey(Survey(scene.calibration, chosen.survey(scene)), "camera")
+    _, data = encode_survey(Survey(scene.calibration, chosen.survey(scene)))
     calibration, context = decode_survey(data, "camera", chosen)
     engine = Engine(prepare_scene(TASKS[task], pair(), calibration=calibration), chosen, context)
     assert_array_equal(joined(engine, engine.fuse(whole(scene.shape))), fuse_scene(scene, chosen))

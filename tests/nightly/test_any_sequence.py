@@ -8,8 +8,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pipelines.fuse import job
-from pipelines.output import ledger
+from pipelines.output import ledger, writing
 from pipelines.storage import LocalStore
 from support.images import encoded, texture
 from support.nights import Night
@@ -85,7 +84,7 @@ def live_through(night, event):
 def test_any_sequence_ends_like_a_fresh_run(sequence):
     with tempfile.TemporaryDirectory() as folder, pytest.MonkeyPatch.context() as patch:
         patch.setattr(ledger, "_RUNS_KEPT", 1)
-        patch.setattr(job, "_RECORD_EVERY_SECONDS", 0)
+        patch.setattr(writing, "_RECORD_EVERY_SECONDS", 0)
         night = Night(folder, method="average", metrics="en")
         for event in sequence:
             live_through(night, event)

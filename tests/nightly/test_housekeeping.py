@@ -6,8 +6,7 @@ from pathlib import Path
 import pytest
 
 from pipelines import score_archive
-from pipelines.fuse import job
-from pipelines.output import ledger
+from pipelines.output import ledger, writing
 from support.commands import assert_refused, nightfuse
 from support.nights import Night
 
@@ -91,7 +90,7 @@ def test_pruning_never_deletes_another_tools_image(night):
 
 def test_history_is_compacted_and_still_rebuilds_the_table(night, monkeypatch):
     monkeypatch.setattr(ledger, "_RUNS_KEPT", 2)
-    monkeypatch.setattr(job, "_RECORD_EVERY_SECONDS", 0)
+    monkeypatch.setattr(writing, "_RECORD_EVERY_SECONDS", 0)
     for _ in range(7):
         night.run(force=True, only="[ab]")
         assert len(night.output.list("history")) <= 4

@@ -10,10 +10,10 @@ from numpy.testing import assert_array_equal
 import fusion
 from fusion import scoring
 from pipelines import StorageError, formats, fuse_archive
+from pipelines.cluster import Cluster
 from pipelines.formats import open_picture
 from pipelines.formats.picture import Reading
-from pipelines.fuse.stages import Spread
-from pipelines.storage import Store
+from pipelines.storage import File, Store
 from support.images import read_rows, texture
 from support.rasters import landscape, write_raster
 
@@ -46,17 +46,17 @@ def test_tiles_across_the_cluster_give_the_whole_scenes_pixels(archive, tmp_path
     assert_array_equal(sharpen(archive, tmp_path / "one", tile=48, workers=1)[0], tiled)
 
 
-def test_a_killed_run_keeps_its_finished_tiles(archive, tmp_path, connected, monkeypatch):
+def test_a_killed_run_keeps_its_finished_tiles(archive, tmp_path, monkeypatch):
     expected, _ = sharpen(archive, tmp_path / "calm", tile=48)
-    each, counts = Spread.__call__, []
+    each, counts = Cluster.map, []
 
-    def killed_before_assembly(self, unit, items, *rest):
+    def killed_before_assembly(self, work, items, *, unit, **rest):
         counts.append((unit, len(items)))
         if len(counts) == 3:
             raise KeyboardInterrupt
-        return each(self, unit, items, *rest)
+        return each(self, work, items, unit=unit, **rest)
 
-    monkeypatch.setattr(Spread, "__call__", killed_before_assembly)
+    monkeypatch.setattr(Cluster, "map", killed_before_assembly)
     with pytest.raises(KeyboardInterrupt):
         sharpen(archive, tmp_path / "out", tile=48)
     for tile in sorted(Path(tmp_path / "out/staging").glob("*/*"))[:4]:
@@ -72,7 +72,7 @@ def remote_raster(bucket, tmp_path, monkeypatch):
     pixels = np.random.default_rng(0).integers(0, 60_000, (2048, 2048), np.uint16)
     file, store = write_raster(tmp_path / "big.tif", pixels, tiled=True), Store.at(bucket)
     store.publish_file("big.tif", file)
-    picture = open_picture(store, "big.tif", file.stat().st_size, Reading(most_values_held=0))
+    picture = open_picture(File.at(store, "big.tif"), Reading(most_values_held=0))
     return store, picture.pages[0], pixels
 
 
@@ -94,9 +94,7 @@ def fetched(monkeypatch):
 def test_a_large_file_is_fetched_in_fewer_requests(remote_raster, fetched, monkeypatch):
     store, _, pixels = remote_raster
     monkeypatch.setattr("pipelines.storage.store._LARGE_FILE_BYTES", 2**20)
-    picture = open_picture(
-        store, "big.tif", store.stat("big.tif").size, Reading(most_values_held=0)
-    )
+    picture = open_picture(File.at(store, "big.tif"), Reading(most_values_held=0))
     assert_array_equal(picture.pages[0].read(np.s_[0:2048, 0:2048]).values[..., 0], pixels)
     assert len(fetched) < 16  # In small blocks, it takes more than 32.
 

@@ -8,7 +8,7 @@ import pytest
 from PIL import Image
 from playwright.sync_api import sync_playwright
 
-from pipelines.output.housekeeping import Orphan
+from pipelines.output.summary import Orphan
 from support.images import read_image
 
 MARKUP = '<img src=x onerror="alert(1)"></title></script><b id="made">&amp;\'{{ 7 * 7 }}'

@@ -6,9 +6,8 @@ import re
 import numpy as np
 import pytest
 
-from pipelines.output.housekeeping import Orphan
 from pipelines.output.records import next_run, publish_record
-from pipelines.output.summary import RunSummary
+from pipelines.output.summary import Orphan, RunSummary
 from pipelines.output.table import to_table
 from pipelines.report import write_report
 from pipelines.report.comparison import compare_methods

@@ -4,12 +4,14 @@ import json
 import os
 import subprocess
 import sys
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager
 
 import pytest
 
 from pipelines import fuse_archive
-from pipelines.fuse import job, stages
+from pipelines.cluster import LocalCluster
+from pipelines.cluster.ray_data import RayCluster
+from pipelines.fuse import job
 from pipelines.storage import Store
 from support.images import read_image, read_rows, write_pairs
 from support.servers import CHECKOUT
@@ -21,13 +23,9 @@ _OF_ONE_RUN = ("run", "seconds", "output_version")
 def in_this_process():
     """Runs need no Ray and write no report, and so take milliseconds."""
 
-    def one_by_one(calls, items, *_):
-        return ([calls.do(item)] for item in items)
-
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(stages, "fan_out", one_by_one)
-        patch.setattr(job, "ray_session", nullcontext)
-        patch.setattr(job.ArchiveRun, "_report", lambda _: None)
+        patch.setattr(RayCluster, "_blocks", LocalCluster._blocks)
+        patch.setattr(job, "_report", lambda *_: None)
         yield
 
 

@@ -1,4 +1,4 @@
-"""Work for `fan_out` that misbehaves on request."""
+"""Work for a cluster that misbehaves on request."""
 
 import os
 import signal

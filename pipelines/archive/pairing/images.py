@@ -4,6 +4,7 @@ from functools import lru_cache
 
 from pipelines.archive.pairing import vocabulary
 from pipelines.archive.pairing.names import shape_of, words
+from pipelines.formats.kinds import BY_SUFFIX, suffix_of
 
 _SAID_OF_LABELS = vocabulary.LABELS.union(
     vocabulary.LABEL_QUALIFIERS,
@@ -20,8 +21,7 @@ def is_source(key: str) -> bool:
 
 
 def is_image(key: str) -> bool:
-    _, dot, extension = key.rpartition(".")
-    return bool(dot) and extension.lower() in vocabulary.IMAGE_EXTENSIONS
+    return suffix_of(key) in BY_SUFFIX
 
 
 def is_hidden(key: str) -> bool:

@@ -56,7 +56,3 @@ LABELS = _words("label labels mask masks annotation annotations seg segmentation
 LABEL_QUALIFIERS = _words("gt semantic instance binary class")
 
 SYSTEM_FOLDERS = _words("__macosx @eadir $recycle.bin")
-
-IMAGE_EXTENSIONS = _words(
-    "png jpg jpeg jpe jfif bmp tif tiff webp jp2 j2k pgm ppm pnm mp4 m4v mov avi mkv"
-)

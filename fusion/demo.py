@@ -1,11 +1,10 @@
-"""A synthetic infrared and visible archive, made from the photographs that scikit-learn ships.
+"""Synthetic infrared and visible pairs, made from the photographs that scikit-learn ships.
 
 The visible frames are crops, dimmed as if at dusk. The "infrared" ones are no measurements: a soft
 rendering of the same crop, with warm figures that the visible frame hardly shows.
 """
 
 from collections.abc import Iterator
-from pathlib import Path
 
 import cv2
 import numpy as np
@@ -13,22 +12,9 @@ from numpy.typing import NDArray
 
 from fusion.arrays import Floats
 from fusion.colour import luminance
-from pipelines.storage import Store
 
 SCENES = 8
 _ROWS, _COLS = 360, 480
-
-
-def make_demo_archive(folder: Path) -> None:
-    """Write the archive's missing files. Those that are there stay, and so stay current."""
-    store = Store.at(folder)
-    present = store.list()
-    if len(present) >= 2 * SCENES:
-        return
-    for name, infrared, visible in demo_scenes():
-        for role, image in (("infrared", infrared), ("visible", visible[..., ::-1])):
-            if (key := f"{role}/{name}.png") not in present:
-                store.publish(key, cv2.imencode(".png", image)[1].tobytes())
 
 
 def demo_scenes() -> Iterator[tuple[str, NDArray[np.uint8], NDArray[np.uint8]]]:

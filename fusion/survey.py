@@ -1,10 +1,10 @@
-"""A camera's survey as a file: arrays, and JSON that says how they fit together. No pickle."""
+"""A survey, and its form as a file: arrays, and JSON that says how they fit. No pickle."""
 
 import dataclasses
 import hashlib
 import json
 import sys
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -15,7 +15,6 @@ from fusion.ranges import Range
 from fusion.resampling import Affine
 from fusion.scene import Calibration
 from fusion.stored_names import RECORDS
-from pipelines.scenes.rendering import Survey
 
 _KIND = "camera"
 _FORMER_NAMES = {
@@ -33,8 +32,15 @@ _FORMER_NAMES = {
 """Release 0.1 stored each record under the path of its class."""
 
 
-def encode_survey(survey: Survey, stem: str) -> tuple[str, bytes]:
-    """The key and the bytes of a survey's file."""
+class Survey(NamedTuple):
+    """All that is decided for a scene as a whole, or for all the scenes of a camera."""
+
+    calibration: Calibration
+    context: Any
+
+
+def encode_survey(survey: Survey) -> tuple[str, bytes]:
+    """A hash of the survey's content, and its file."""
     arrays: dict[str, Any] = {}
 
     def plain(value: Any) -> Any:
@@ -60,20 +66,22 @@ def encode_survey(survey: Survey, stem: str) -> tuple[str, bytes]:
         "placements": [place and place[:6] for place in calibration.placements],
         "shapes": calibration.shapes,
         "warnings": calibration.warnings,
+        "dtypes": calibration.dtypes,
         "context": plain(survey.context),
     }
     arrays["layout"] = np.frombuffer(json.dumps(layout).encode(), np.uint8)
     content = hashlib.sha256(b"".join(array.tobytes() for array in arrays.values())).hexdigest()
-    return f"{stem}-{content[:16]}{models.SUFFIX}", models.encode(_KIND, arrays, "")
+    return content[:16], models.encode(_KIND, arrays, "")
 
 
-def decode_survey(data: bytes, name: str, method: Method) -> Survey:
+def decode_survey(data: bytes, name: str, method: Method | None) -> Survey:
+    """Without a `method`, the context is left out."""
     arrays = models.decode(_KIND, data, name)
 
     def revived(entry: dict[str, Any]) -> Any:
         if "array" in entry:
             return arrays[entry["array"]][()]
-        if "record" in entry:
+        if "record" in entry and method:
             return _record_class(entry["record"], method, name)(*entry["fields"])
         if "dict" in entry:
             return dict(entry["dict"])
@@ -86,8 +94,9 @@ def decode_survey(data: bytes, name: str, method: Method) -> Survey:
         shapes=tuple((rows, cols) for rows, cols in layout["shapes"]),
         placements=tuple(numbers and Affine(*numbers) for numbers in layout["placements"]),
         warnings=tuple(layout["warnings"]),
+        dtypes=tuple(layout.get("dtypes", ())),
     )
-    return Survey(calibration, layout["context"])
+    return Survey(calibration, layout["context"] if method else None)
 
 
 def _stored_name(record: type) -> str:

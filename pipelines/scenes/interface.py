@@ -1,0 +1,129 @@
+"""What every kind of media offers: an open scene, and its way to a finished file and scores."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field, replace
+from datetime import datetime
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import safetensors.numpy
+
+from fusion.method import Method
+from fusion.ranges import Range
+from fusion.scene import Calibration, Scene
+from fusion.scoring import Scores
+from fusion.sources import Image, Source
+from fusion.survey import Survey
+from fusion.tiles import Shape
+from pipelines.config.sources import SourceOptions
+from pipelines.errors import StorageError
+from pipelines.formats.picture import Metadata
+from pipelines.formats.writing import Format
+from pipelines.storage import File
+
+
+class Piece(NamedTuple):
+    """A part of the work that needs only the survey: a tile, or a span of time."""
+
+    name: str
+    extent: Any
+    pixels: int
+
+
+class Rendered(NamedTuple):
+    file: Path
+    shape: Shape
+    scores: Scores
+    warnings: tuple[str, ...]
+    taken_at: datetime | None = None
+
+
+@dataclass(frozen=True)
+class Request:
+    """What to make of a scene."""
+
+    method_name: str
+    method: Method
+    format: Format | None
+    metrics: Sequence[str]
+    video_qp: int = field(default=0, kw_only=True)
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        return self.method.settings.model_dump(mode="json")
+
+
+class Rendering(ABC):
+    """Without a `survey`, it makes its own when that is first needed."""
+
+    @property
+    @abstractmethod
+    def survey(self) -> Survey: ...
+
+    @abstractmethod
+    def pieces(self, tile: int | None) -> list[Piece]:
+        """How to share the work out. With one piece, it is not worth sharing."""
+
+    @abstractmethod
+    def render_piece(self, piece: Piece) -> bytes: ...
+
+    @abstractmethod
+    def assemble(self, pieces: Iterable[bytes], folder: Path) -> Rendered:
+        """Join the rendered pieces, in their order, into a file in `folder`."""
+
+    def render(self, folder: Path) -> Rendered:
+        """Do it all here."""
+        return self.assemble(map(self.render_piece, self.pieces(None)), folder)
+
+    @abstractmethod
+    def score(self, result: File, metrics: Sequence[str]) -> Scores:
+        """Score a result that was stored earlier."""
+
+
+class OpenScene(ABC):
+    """A scene's files, in the task's order. `files_per_role` is empty if each is one source."""
+
+    metadata = Metadata()
+    taken_at: datetime | None = None
+    warnings: tuple[str, ...] = ()
+
+    def __init__(
+        self, files: Sequence[File], files_per_role: Sequence[int], options: SourceOptions
+    ) -> None:
+        self.files, self.options = files, options
+
+    def assume_ranges(self, ranges: Sequence[Range]) -> None:
+        """For the sources whose range the user has not given."""
+        given, known = self.options.preparation, zip(self.options.task.roles, ranges, strict=False)
+        preparation = replace(given, ranges={**dict(known), **given.ranges})
+        self.options = replace(self.options, preparation=preparation)
+
+    @staticmethod
+    def shares(count: int) -> Sequence[float | None]:
+        """Where to take up to `count` different samples of such a scene. None is all of it."""
+        return [None]
+
+    @staticmethod
+    @abstractmethod
+    def first_picture(file: File) -> Source: ...
+
+    @abstractmethod
+    def scene(self, calibration: Calibration | None = None, share: float | None = None) -> Scene:
+        """The sources on one grid: at a share of the way through them, if they last a while."""
+
+    @abstractmethod
+    def rendering(self, request: Request, survey: Survey | None = None) -> Rendering: ...
+
+
+def pack_arrays(arrays: dict[str, Image]) -> bytes:
+    """Staged data comes back from storage that others may write to, so it is never a pickle."""
+    return safetensors.numpy.save({key: np.ascontiguousarray(a) for key, a in arrays.items()})
+
+
+def unpack_arrays(data: bytes) -> dict[str, Image]:
+    try:
+        return safetensors.numpy.load(data)
+    except safetensors.SafetensorError as error:
+        raise StorageError("a staged tile is damaged; the next run makes it again") from error
