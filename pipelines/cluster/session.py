@@ -116,9 +116,9 @@ def wait_for_workers(resources: Resources) -> int:
             time.sleep(0.5)
         request_resources(bundles=[])
     if (available := capacity()) < wanted:
-        each = " and ".join(f"{amount:g} {kind}" for kind, amount in resources.bundle.items())
+        each = " and ".join(f"{n:g} {kind}" for kind, n in resources.bundle.items())
         raise ClusterError(
-            f"{wanted} worker(s) with {each} are needed, and after {resources.wait_seconds:g} s the "
-            f"cluster has room for {available}: add nodes, ask for less, or raise --wait"
+            f"{wanted} worker(s) with {each} are needed, and after {resources.wait_seconds:g} s "
+            f"the cluster has room for {available}: add nodes, ask for less, or raise --wait"
         )
     return resources.workers or available

@@ -7,6 +7,7 @@ from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import fields
 from datetime import UTC, datetime
+from functools import cache
 from importlib.metadata import version
 
 from pydantic import TypeAdapter
@@ -39,8 +40,7 @@ def next_run(earlier: Iterable[str]) -> str:
 
 
 def publish_record(store: Store, summary: RunSummary) -> None:
-    versions = {"nightfuse": product_version()} | {name: version(name) for name in _LIBRARIES}
-    record = {"format": FORMAT, "versions": versions}
+    record = {"format": FORMAT, "versions": _versions()}
     record |= {field.name: getattr(summary, field.name) for field in fields(summary)}
     record["failed"] = len(summary.failures)
     record["failures"] = [failure._asdict() for failure in summary.failures]
@@ -61,6 +61,11 @@ def mark_as_dead(store: Store, runs: Iterable[str], successor: str) -> None:
             if record.get("status") == "running":
                 error = f"it stopped renewing its lease, and run {successor} took over"
                 store.publish(key, _encoded(record | {"status": "interrupted", "error": error}))
+
+
+@cache
+def _versions() -> dict[str, str]:
+    return {"nightfuse": product_version()} | {name: version(name) for name in _LIBRARIES}
 
 
 def _encoded(record: object) -> bytes:

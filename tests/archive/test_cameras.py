@@ -4,7 +4,9 @@ import cv2
 import numpy as np
 import pytest
 
-from pipelines import fuse_archive
+from fusion import preparation
+from fusion.scene import Calibration
+from pipelines import fuse_archive, score_archive
 from pipelines.archive.cameras import CameraPatterns
 from pipelines.storage import Store
 from support.images import encoded, read_image, read_rows, texture
@@ -43,7 +45,7 @@ def test_frames_do_not_flicker_across_workers_and_nights(tmp_path, connected):
     assert movement(output) > 10
 
 
-def test_a_survey_changes_only_on_request(tmp_path, connected):
+def test_a_survey_changes_only_on_request(tmp_path):
     archive, output = Store.at(tmp_path / "in"), tmp_path / "out"
     options = {"camera": "{camera}/*", "method": "maximum"}
     add_frames(archive, [1, 2])
@@ -77,3 +79,33 @@ def test_a_run_of_bad_frames_does_not_block_its_camera(tmp_path):
         night.input.publish(f"ir/{number:02}.png", b"")
     with in_this_process():
         assert night.run(camera="*").fused == 10
+
+
+@pytest.mark.parametrize("is_of_first_release", [False, True])
+def test_a_camera_whose_bit_depth_changes_keeps_its_picture(
+    tmp_path, monkeypatch, is_of_first_release
+):
+    night = Night(tmp_path, "a", method="average", metrics="none", camera="*")
+    with monkeypatch.context() as patch:
+        if is_of_first_release:
+            patch.setattr(preparation, "Calibration", lambda *facts: Calibration(*facts[:-1]))
+        night.run()
+    night.input.publish("ir/b.png", encoded(257 * texture(seed=0).astype(np.uint16)))
+    night.input.publish("vis/b.png", night.input.read("vis/a.png"))
+    night.run()
+    before, after = (read_image(night.output.locate(row["output"])) for row in night.rows())
+    assert np.abs(after.astype(int) - before).max() <= 1
+    assert "another bit depth" in night.rows()[1]["warnings"][0]
+
+
+def test_another_tools_images_are_scored_within_the_cameras_ranges(tmp_path):
+    archive, output = Store.at(tmp_path / "in"), tmp_path / "out"
+    options = {"camera": "{camera}/*", "metrics": "q_g,scd"}
+    add_frames(archive, [1])
+    fuse_archive(archive.url, output, method="average", **options)
+    add_frames(archive, [11])
+    archive.delete("gate/ir/01.png")
+    fuse_archive(archive.url, output, method="average", **options)
+    score_archive(archive.url, output / "fused/average", output, label="theirs", **options)
+    ours, theirs = (row for row in read_rows(output) if row["scene"] == "gate/11")
+    assert (theirs["label"], theirs["q_g"], theirs["scd"]) == ("theirs", ours["q_g"], ours["scd"])

@@ -35,7 +35,7 @@ def test_rival_results_are_matched_only_by_a_pattern():
     assert match_results(SCENES, names, "{scene}_b.png")[0] == {"day/01": "day/01_b.png"}
 
 
-def test_their_rows_stand_beside_ours_and_only_changes_are_scored(connected, tmp_path, theirs):
+def test_their_rows_stand_beside_ours_and_only_changes_are_scored(tmp_path, theirs):
     night = Night(tmp_path, method="average")
     night.run()
     places = night.input.url, theirs.url, night.output.url

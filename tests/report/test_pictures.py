@@ -17,8 +17,9 @@ from pipelines import formats, fuse_archive, score_archive
 from pipelines.formats.picture import Band, Reading
 from pipelines.report import overviews, views
 from pipelines.report.display import Look, data_url
+from pipelines.report.reopening import Reopener
 from pipelines.storage import Store
-from support.images import encoded, psnr, texture
+from support.images import encoded, psnr, read_rows, texture
 from support.rasters import fuse_files, landscape, write_raster
 
 
@@ -36,7 +37,7 @@ def exhibits(output):
     ]
 
 
-def test_sources_are_shown_as_the_run_read_and_aligned_them(bucket, connected):
+def test_sources_are_shown_as_the_run_read_and_aligned_them(bucket):
     visible, archive = texture(), Store.at(f"{bucket}/in")
     counts = 7000 + 2 * np.roll(visible, 6, axis=1).astype(np.uint16)
     archive.publish("ir/a.png", encoded(counts))
@@ -125,3 +126,17 @@ def test_a_picture_is_made_smaller_until_it_fits_its_share_of_the_page():
     rows, cols = decoded(url).shape
     assert 15_000 < len(url) * 3 / 4 < 30_100
     assert cols / rows == pytest.approx(2, rel=0.02)
+
+
+@pytest.mark.parametrize("is_recorded", [True, False])
+def test_band_files_are_grouped_as_the_run_grouped_them(tmp_path, is_recorded):
+    fine, coarse = landscape(64)
+    for band in ("B02", "B03", "B04", "B08", "B05", "B11"):
+        is_fine = band not in ("B05", "B11")
+        pixels, size = (fine, 10) if is_fine else (coarse[..., 0], 20)
+        write_raster(tmp_path / f"in/T33UUP_20260601T100031_{band}.tif", pixels, size)
+    fuse_archive(tmp_path / "in", tmp_path / "out", task="pansharpen", metrics="none")
+    [row] = read_rows(tmp_path / "out")
+    row |= {} if is_recorded else {"files_per_role": None}
+    sources = Reopener(Store.at(tmp_path / "out"), [], Store.at(tmp_path / "in")).sources(row)
+    assert [source.bands for source in sources.scene.originals] == [4, 2]

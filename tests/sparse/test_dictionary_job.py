@@ -15,7 +15,7 @@ def learned_in(output):
     return load_dictionary("dictionary.safetensors", Store.at(output).read)
 
 
-def test_fuse_takes_a_learned_dictionary_by_url(connected, bucket, s3_server, tmp_path):
+def test_fuse_takes_a_learned_dictionary_by_url(bucket, s3_server, tmp_path):
     write_pairs(f"{bucket}/in")
     options = (
         f'{{ endpoint_url = "{s3_server["AWS_ENDPOINT_URL"]}", '
@@ -50,7 +50,7 @@ def test_the_script_learns_the_same_dictionary_with_any_number_of_workers(connec
     assert learned_in(tmp_path / "a").digest == learned_in(tmp_path / "b").digest
 
 
-def test_a_damaged_scene_is_named_and_the_others_are_learned_from(connected, tmp_path):
+def test_a_damaged_scene_is_named_and_the_others_are_learned_from(tmp_path):
     write_pairs(tmp_path / "in").publish("ir/b.png", encoded(texture())[:200])
     result = nightfuse("dictionary", tmp_path / "in", tmp_path / "out", *SMALL)
     assert result.returncode == 1
@@ -60,7 +60,7 @@ def test_a_damaged_scene_is_named_and_the_others_are_learned_from(connected, tmp
     assert_refused(nightfuse("dictionary", tmp_path / "in", tmp_path / "b", "--only", "b"), "b.png")
 
 
-def test_an_archive_without_texture_is_refused(connected, tmp_path):
+def test_an_archive_without_texture_is_refused(tmp_path):
     for key in ("ir/a.png", "vis/a.png"):
         Store.at(tmp_path / "in").publish(key, encoded(np.full((20, 20), 90, np.uint8)))
     result = nightfuse("dictionary", tmp_path / "in", tmp_path / "out")

@@ -69,7 +69,7 @@ def test_the_result_depends_on_the_dictionary(method):
     assert np.mean(np.abs(results[0].astype(int) - results[1]) > 1) > 0.005
 
 
-def test_every_method_runs_in_fuse_with_its_defaults(connected, tmp_path):
+def test_every_method_runs_in_fuse_with_its_defaults(tmp_path):
     for name, frame in zip("AB", defocused(texture()), strict=True):
         Store.at(tmp_path / "in").publish(f"shot-{name}.png", encoded(frame))
     flags = ["--task=multi-focus", *(f"--method={method}" for method in METHODS)]

@@ -8,6 +8,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import fusion
 from pipelines import fuse_archive
+from pipelines.archive.pairing import pair_by_layout
 from support.commands import assert_refused, nightfuse
 from support.images import encoded, read_rows, texture
 
@@ -131,3 +132,22 @@ def test_what_is_not_two_clips_of_one_time_is_refused(archive, tmp_path):
     )
     (tmp_path / "list.mp4").write_text(f"ffconcat version 1.0\nfile {later.name}\n")
     assert_refused(nightfuse("scene", infrared, tmp_path / "list.mp4", "-o", target), "list.mp4")
+
+
+def test_clips_are_read_with_the_nodata_and_the_bands_that_are_asked_for(tmp_path):
+    infrared = np.full_like(VISIBLE, 200)
+    infrared[:, :64] = 0
+    sources = [
+        write_clip(tmp_path / f"{name}.mkv", [frame] * 2, [0, 40])
+        for name, frame in (("ir", infrared), ("vis", VISIBLE))
+    ]
+    command = "scene", *sources, "-o", tmp_path / "out.mp4", "--method=average"
+    assert nightfuse(*command, "--nodata=infrared=0").returncode == 0
+    assert np.abs(read_clip(tmp_path / "out.mp4")[1] - VISIBLE)[..., :64].max() <= 1
+    assert_refused(nightfuse(*command, "--bands=infrared=2"), "ir.mkv", "has no band '2'")
+
+
+@pytest.mark.parametrize("suffix", [".ts", ".mts", ".webm"])
+def test_every_clip_that_scene_takes_is_also_paired(suffix):
+    keys = f"ir/gate{suffix}", f"vis/gate{suffix}"
+    assert pair_by_layout(keys, ("infrared", "visible")).scenes == {"gate": keys}
