@@ -4,7 +4,7 @@ import math
 import mmap
 import tempfile
 import threading
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 
 import numpy as np
@@ -56,6 +56,22 @@ def score_scene(scene: Scene, fused: ArrayLike | Source, metrics: Iterable[str])
             mask = planes[-1].view(bool) if has_gaps else None
             scores |= measure(list(planes[:-2]), planes[-2], metrics, mask)
     return scores | (spectra.scores() if spectra else {})
+
+
+def score_frames(
+    pictures: Iterator[Image], scenes: Iterator[tuple[Scene, bool]], metrics: Sequence[str]
+) -> Image:
+    """For each metric, the sum over the frames that define it, and their count."""
+    totals = np.zeros((2, len(metrics)))
+    for picture, (scene, is_matched) in zip(pictures, scenes, strict=False):
+        if is_matched:
+            values = np.array(list(score_scene(scene, picture, metrics).values()), float)
+            totals += np.where(np.isnan(values), 0, values), ~np.isnan(values)
+    return totals
+
+
+def mean_score(total: Image) -> float | None:
+    return float(total[0] / total[1]) if total[1] else None
 
 
 def _as_levels(plane: NDArray[np.float32]) -> Image:

@@ -8,6 +8,7 @@ from typing import Annotated, Any
 from pydantic.fields import FieldInfo
 from typer import Argument, Option
 
+from jobs.words import READERS
 from pipelines.config.flags import Flag
 from pipelines.config.loading import Config
 
@@ -45,7 +46,7 @@ def takes(
 
 def as_config_keys(kind: type[Config], given: Mapping[str, Any]) -> Flags:
     return {
-        name: flag.repeats(value, _spelling(name, field)) if flag.repeats else value
+        name: READERS[flag.repeats](value, _spelling(name, field)) if flag.repeats else value
         for name, field, flag in _flags(kind)
         if (value := given.get(name)) not in (None, False)
     }

@@ -1,12 +1,10 @@
 """How an option looks on the command line, and the forms that its value may take."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Annotated, Any
 
 from pydantic import BeforeValidator, Field
-
-from fusion.errors import SettingsError
 
 
 @dataclass(frozen=True)
@@ -15,39 +13,8 @@ class Flag:
 
     help: str
     metavar: str | None = None
-    repeats: Callable[[Sequence[str], str], Any] | None = None
-    """For a flag that may repeat: from its words and its name, to the key's value."""
-
-
-def as_list(words: Sequence[str], flag: str) -> list[str]:
-    return list(words)
-
-
-def as_table(assignments: Sequence[str], flag: str) -> dict[str, str]:
-    table = {}
-    for assignment in assignments:
-        key, equals, value = assignment.partition("=")
-        if not equals:
-            raise SettingsError(f"{flag} {assignment}: expected a name, '=' and a value")
-        table[key.strip().replace("-", "_")] = value.strip()
-    return table
-
-
-def as_role_table(assignments: Sequence[str], flag: str) -> dict[str, str]:
-    """As `as_table`, but the role may be left out."""
-    parts = (assignment.rpartition("=") for assignment in assignments)
-    return {role.strip(): value for role, _, value in parts}
-
-
-def as_ranges(assignments: Sequence[str], flag: str) -> dict[str, tuple[float, float]]:
-    ranges = {}
-    for role, bounds in as_table(assignments, flag).items():
-        try:
-            low, high = map(float, bounds.replace(",", ":").split(":"))
-        except ValueError:
-            raise SettingsError(f"{flag} {role}={bounds}: expected ROLE=LOW:HIGH") from None
-        ranges[role] = low, high
-    return ranges
+    repeats: str | None = None
+    """For a flag that may repeat: what its words become, as named in `jobs.words`."""
 
 
 def listed(value: Any) -> Any:

@@ -15,7 +15,7 @@ from pydantic import (
 )
 
 from fusion.catalogue import setting_names
-from pipelines.config.flags import Flag, Location, Words, as_list, as_table, listed
+from pipelines.config.flags import Flag, Location, Words, listed
 from pipelines.config.loading import Config
 from pipelines.config.sources import SourceConfig
 from pipelines.formats.writing import Format
@@ -24,7 +24,7 @@ from pipelines.storage import Store
 Settings = Annotated[
     dict[str, Any],
     Field(validation_alias=AliasChoices("set", "settings")),
-    Flag("A setting. May repeat.", "KEY=VALUE", as_table),
+    Flag("A setting. May repeat.", "KEY=VALUE", "table"),
 ]
 Metrics = Annotated[Words, Flag("Names, default, all or none.", "LIST")]
 
@@ -59,7 +59,7 @@ class ArchiveConfig(SourceConfig):
     source: Annotated[
         Words,
         Field(validation_alias=AliasChoices("source", "sources")),
-        Flag("Such as infrared=ir/{scene}.png.", "ROLE=PATTERN", as_list),
+        Flag("Such as infrared=ir/{scene}.png.", "ROLE=PATTERN", "list"),
     ] = ()
     manifest: Annotated[
         Location | None, Flag("CSV or Parquet: scene, and a column per role.", "FILE")
@@ -68,9 +68,9 @@ class ArchiveConfig(SourceConfig):
         NonNegativeFloat | None, Flag("Pair time-stamped files this far apart.", "SECONDS")
     ] = None
     camera: Annotated[
-        Words, Flag("Which scenes are one camera's: '{camera}/*'.", "PATTERN", as_list)
+        Words, Flag("Which scenes are one camera's: '{camera}/*'.", "PATTERN", "list")
     ] = ()
-    only: Annotated[Words, Flag("Only scenes with such a name.", "GLOB", as_list)] = ()
+    only: Annotated[Words, Flag("Only scenes with such a name.", "GLOB", "list")] = ()
     limit: Annotated[PositiveInt | None, Flag("Only the first N scenes.", "N")] = None
     workers: Annotated[PositiveInt | None, Flag("[default: what the cluster has]", "N")] = None
     gpus_per_worker: Annotated[NonNegativeFloat | None, Flag("May be a fraction.", "N")] = None
@@ -156,7 +156,7 @@ class FuseConfig(ResultConfig, RunConfig):
     method: Annotated[
         Words,
         Field(validation_alias=AliasChoices("method", "methods")),
-        Flag("A method or a variant. May repeat.", "NAME", as_list),
+        Flag("A method or a variant. May repeat.", "NAME", "list"),
     ] = ()
     variants: dict[str, Variant] = {}
     format: Annotated[Format | None, Flag("[default: PNG if it fits]", "png|jpeg|tiff")] = None

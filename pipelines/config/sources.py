@@ -10,7 +10,7 @@ from fusion.errors import unknown_name
 from fusion.preparation import Preparation
 from fusion.resampling import Affine
 from fusion.tasks import DEFAULT_TASK, TASKS, Task, task_named
-from pipelines.config.flags import CommaSeparated, Flag, as_ranges, as_role_table, by_role
+from pipelines.config.flags import CommaSeparated, Flag, by_role
 from pipelines.config.loading import Config
 
 
@@ -60,17 +60,17 @@ class SourceConfig(Config):
     task: Annotated[str, Flag(f"{', '.join(TASKS)}.", "NAME")] = DEFAULT_TASK
     range: Annotated[
         dict[str, tuple[float, float]],
-        Flag("The values that are black and white.", "ROLE=LOW:HIGH", as_ranges),
+        Flag("The values that are black and white.", "ROLE=LOW:HIGH", "ranges"),
     ] = {}
     bands: Annotated[
         dict[str, CommaSeparated],
         BeforeValidator(by_role),
-        Flag("Numbers or names, in order: B4,B3,B2.", "[ROLE=]LIST", as_role_table),
+        Flag("Numbers or names, in order: B4,B3,B2.", "[ROLE=]LIST", "by role"),
     ] = {}
     nodata: Annotated[
         dict[str, Annotated[float, AllowInfNan()]],
         BeforeValidator(by_role),
-        Flag("The value of pixels without data.", "[ROLE=]VALUE", as_role_table),
+        Flag("The value of pixels without data.", "[ROLE=]VALUE", "by role"),
     ] = {}
     registration: Annotated[
         Any,

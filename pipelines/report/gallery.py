@@ -7,9 +7,9 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
+from fusion.display import data_url
 from pipelines.output.table import Row
 from pipelines.report.columns import Column, columns_of, means, values_of, where
-from pipelines.report.display import data_url
 from pipelines.report.reopening import Reopener
 from pipelines.report.unusual import Finding
 from pipelines.report.views import Layer, Views

@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
+from fusion.display import Stretch, read_within
 from fusion.ranges import find_range
 from fusion.scene import Scene
 from fusion.sources import ArraySource, Image, Pixels, Source
@@ -14,7 +15,6 @@ from fusion.tasks import PANSHARPEN, SAR_OPTICAL
 from fusion.tiles import Region, Shape, whole
 from pipelines.errors import first_line
 from pipelines.output.table import Row
-from pipelines.report.display import Look, read_within
 from pipelines.report.reopening import Reopener, Sources, open_image
 from pipelines.storage import File
 
@@ -44,8 +44,8 @@ class Views:
         self.remarks: list[str] = []
         self._shape: Shape = rows[0]["height"], rows[0]["width"]
         self._is_satellite = rows[0]["task"] in _SATELLITE_TASKS
-        self._looks: dict[str, Look] = {}
-        self._template: tuple[Source, Look] | None = None
+        self._stretches: dict[str, Stretch] = {}
+        self._template: tuple[Source, Stretch] | None = None
 
         with self._remarking("The sources are not shown"):
             self._add_sources(reopener.sources(rows[0]))
@@ -70,36 +70,38 @@ class Views:
         for n, name in sources.names.items():
             source = scene.sources[n]
             pixels, is_template = read_within(source, region, SIDE), n == scene.task.template
-            if name not in self._looks:
-                value_range = None if self._stretches(source) else scene.ranges[n]
-                self._looks[name] = Look.of(pixels, value_range, sources.bands * is_template)
+            if name not in self._stretches:
+                value_range = None if self._needs_stretching(source) else scene.ranges[n]
+                self._stretches[name] = Stretch.of(pixels, value_range, sources.bands * is_template)
             if is_template:
-                self._template = source, self._looks[name]
-            layers.append(Layer(name, self._looks[name].show(pixels)))
+                self._template = source, self._stretches[name]
+            layers.append(Layer(name, self._stretches[name].show(pixels)))
         return layers
 
     def _add_result(self, row: Row, file: File) -> None:
-        result, look = open_image(file), None
+        result, stretch = open_image(file), None
         with self._remarking(f"The result of {row['label']} is not shown whole"):
             pixels = _read_whole(result, file)
-            look = self._look_of_result(result, pixels)
-            self.whole.append(Layer(row["label"], look.show(pixels), row))
+            stretch = self._stretch_of_result(result, pixels)
+            self.whole.append(Layer(row["label"], stretch.show(pixels), row))
         if max(self._shape) > _DETAIL_FROM_SIDE:
             pixels = read_within(result, self._middle(result.shape), SIDE)
-            look = look or self._look_of_result(result, pixels)
-            self.detail.append(Layer(row["label"], look.show(pixels), row))
+            stretch = stretch or self._stretch_of_result(result, pixels)
+            self.detail.append(Layer(row["label"], stretch.show(pixels), row))
 
-    def _look_of_result(self, result: Source, pixels: Pixels) -> Look:
+    def _stretch_of_result(self, result: Source, pixels: Pixels) -> Stretch:
         """The template's, so that a method which shifts colours is seen to."""
         if self._template:
-            template, look = self._template
+            template, stretch = self._template
             if (template.dtype, template.bands) == (result.dtype, result.bands):
-                return look
-        look = Look.of(pixels, None if self._stretches(result) else find_range([result]))
-        self._template = self._template or (result, look)
-        return look
+                return stretch
+        stretch = Stretch.of(
+            pixels, None if self._needs_stretching(result) else find_range([result])
+        )
+        self._template = self._template or (result, stretch)
+        return stretch
 
-    def _stretches(self, source: Source) -> bool:
+    def _needs_stretching(self, source: Source) -> bool:
         return self._is_satellite and source.dtype.itemsize > 1
 
     def _middle(self, shape: Shape) -> Region:

@@ -12,7 +12,7 @@ from fusion.errors import InputError
 from fusion.preparation import prepare_scene
 from fusion.ranges import nominal_range
 from fusion.scene import Calibration, Scene
-from fusion.scoring import Scores, score_scene
+from fusion.scoring import Scores, mean_score, score_frames
 from fusion.sources import ArraySource, Image, Source
 from fusion.survey import Survey
 from fusion.tiles import whole
@@ -143,7 +143,7 @@ class ClipRendering(Rendering):
             group = encode_group(pictures, self._clips.leading.rate, self._request.video_qp)
             arrays[f"group {first:09d}"] = np.frombuffer(group, np.uint8)
             if self._request.metrics:  # Decoding again takes less than holding a group's frames.
-                totals += _score_frames(decode_group(group), to_score, self._request.metrics)
+                totals += score_frames(decode_group(group), to_score, self._request.metrics)
         sums = {
             f"metric {name}": total
             for name, total in zip(self._request.metrics, totals.T, strict=True)
@@ -163,7 +163,7 @@ class ClipRendering(Rendering):
         join_groups(groups(), clip.stamps, clip.time_base, clip.rate, file)
         # Pieces that an earlier run staged may lack a metric, which the next run then adds.
         scores = {
-            name: _mean(np.sum(parts, axis=0))
+            name: mean_score(np.sum(parts, axis=0))
             for name, parts in totals.items()
             if not np.isnan(parts).any()
         }
@@ -177,8 +177,8 @@ class ClipRendering(Rendering):
     def score(self, result: File, metrics: Sequence[str]) -> Scores:
         stored = Clip(result)
         scenes = self._clips.scenes(self._clips.moments, self._survey.calibration)
-        totals = _score_frames(stored.frames(stored.stamps), scenes, metrics)
-        return {name: _mean(total) for name, total in zip(metrics, totals.T, strict=True)}
+        totals = score_frames(stored.frames(stored.stamps), scenes, metrics)
+        return {name: mean_score(total) for name, total in zip(metrics, totals.T, strict=True)}
 
     def _fuse(self, scene: Scene) -> Image:
         engine = Engine.sharing(scene, self._request.method, self._survey.context)
@@ -186,19 +186,3 @@ class ClipRendering(Rendering):
         if fused.dtype == _BYTE:
             return fused
         return nominal_range(_BYTE).from_unit(scene.value_range.to_unit(fused), _BYTE)
-
-
-def _score_frames(
-    pictures: Iterator[Image], scenes: Iterator[tuple[Scene, bool]], metrics: Sequence[str]
-) -> Image:
-    """For each metric, the sum over the frames that define it, and their count."""
-    totals = np.zeros((2, len(metrics)))
-    for picture, (scene, is_matched) in zip(pictures, scenes, strict=False):
-        if is_matched:
-            values = np.array(list(score_scene(scene, picture, metrics).values()), float)
-            totals += np.where(np.isnan(values), 0, values), ~np.isnan(values)
-    return totals
-
-
-def _mean(total: Image) -> float | None:
-    return float(total[0] / total[1]) if total[1] else None

@@ -5,6 +5,7 @@ from dataclasses import replace
 from itertools import islice
 
 from fusion.errors import InputError
+from fusion.footprints import overlap
 from fusion.preparation import MAX_FRAMES, prepare_scene
 from fusion.resampling import Affine, placed
 from fusion.scene import Calibration, Scene
@@ -15,7 +16,7 @@ from pipelines.config.sources import SourceOptions
 from pipelines.errors import DamagedFileError
 from pipelines.formats import open_picture
 from pipelines.formats.picture import Band, Georeference, Metadata, Picture, Reading
-from pipelines.scenes.grids import cropped, line_up, overlap
+from pipelines.scenes.grids import cropped, line_up
 from pipelines.scenes.interface import OpenScene, Rendering, Request
 from pipelines.scenes.tiles import StillRendering
 from pipelines.storage import File

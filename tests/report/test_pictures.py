@@ -11,12 +11,12 @@ import numpy as np
 import pytest
 from PIL import Image
 
+from fusion.display import Stretch, data_url
 from fusion.ranges import Range
 from fusion.sources import Pixels
 from pipelines import formats, fuse_archive, score_archive
 from pipelines.formats.picture import Band, Reading
 from pipelines.report import overviews, views
-from pipelines.report.display import Look, data_url
 from pipelines.report.reopening import Reopener
 from pipelines.storage import Store
 from support.images import encoded, psnr, read_rows, texture
@@ -107,7 +107,7 @@ def test_named_bands_are_shown_in_true_colour():
     pixels = Pixels(np.tile(np.uint8([10, 20, 30, 40]), (2, 2, 1)), None)
     bands = [Band(name=name) for name in ("B02", "B03", "B04", "B08")]
 
-    assert Look.of(pixels, Range(0, 255), bands).show(pixels)[0, 0].tolist() == [30, 20, 10]
+    assert Stretch.of(pixels, Range(0, 255), bands).show(pixels)[0, 0].tolist() == [30, 20, 10]
 
 
 def test_clouds_do_not_leave_the_ground_black():
@@ -115,7 +115,7 @@ def test_clouds_do_not_leave_the_ground_black():
     counts[:8] = 20_000
     pixels = Pixels(counts, None)
 
-    assert np.median(Look.of(pixels, None).show(pixels)) == pytest.approx(0.3 * 255, abs=2)
+    assert np.median(Stretch.of(pixels, None).show(pixels)) == pytest.approx(0.3 * 255, abs=2)
 
 
 def test_a_picture_is_made_smaller_until_it_fits_its_share_of_the_page():

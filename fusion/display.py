@@ -3,7 +3,7 @@
 import base64
 import math
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 import cv2
 import numpy as np
@@ -11,7 +11,6 @@ import numpy as np
 from fusion.ranges import Range
 from fusion.sources import Image, Pixels, Source
 from fusion.tiles import Region, Shape
-from pipelines.formats.picture import Band
 
 _TRUE_COLOUR = (("red", "green", "blue"), ("b4", "b3", "b2"))  # Landsat 8 and 9, and Sentinel-2.
 _PERCENTILES = (1, 50, 99)
@@ -20,7 +19,15 @@ _GAP_GREY = 24
 _JPEG_QUALITY = 90
 
 
-class Look(NamedTuple):
+class Band(Protocol):
+    @property
+    def name(self) -> str | None: ...
+
+    @property
+    def colour(self) -> str: ...
+
+
+class Stretch(NamedTuple):
     """Which bands are shown, and the values that are black and white in each."""
 
     bands: list[int]
@@ -29,7 +36,7 @@ class Look(NamedTuple):
     """Below 1 where clouds would leave the ground black."""
 
     @classmethod
-    def of(cls, pixels: Pixels, value_range: Range | None, bands: Sequence[Band] = ()) -> "Look":
+    def of(cls, pixels: Pixels, value_range: Range | None, bands: Sequence[Band] = ()) -> "Stretch":
         """Without a range, each band is stretched alone, which also takes the haze away."""
         shown = _shown_bands(pixels.values.shape[2], bands)
         if value_range:
