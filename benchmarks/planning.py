@@ -12,7 +12,6 @@ import time
 from collections.abc import Iterator
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
-from functools import partial
 from multiprocessing import get_context
 
 import numpy as np
@@ -78,7 +77,7 @@ def _plan(folder: str, scenes: int, *, is_tonight: bool) -> tuple[Plan, Output]:
 
     config = Config(input=f"{folder}/in", output=f"{folder}/out", method=("sr",))
     output = Output(config)
-    return make_plan(partial(plan_fusing, config), output), output
+    return make_plan(plan_fusing, output), output
 
 
 def write_last_night(folder: str, scenes: int) -> None:

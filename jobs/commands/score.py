@@ -1,7 +1,5 @@
 """`nightfuse score`."""
 
-from functools import partial
-
 from jobs.options import ConfigFile, Flags, takes
 from jobs.output import ExitCode
 from jobs.runs import carry_out
@@ -12,5 +10,4 @@ from pipelines.fuse.scoring import plan_scoring
 @takes(ScoreConfig, ("input", "fused", "output"), without=("set", "gpus_per_worker"))
 def score(flags: Flags, config: ConfigFile = None) -> ExitCode:
     """Score images that another tool fused from an archive, into OUTPUT's table and report."""
-    chosen = ScoreConfig.load(config, flags)
-    return carry_out(chosen, partial(plan_scoring, chosen))
+    return carry_out(ScoreConfig.load(config, flags), plan_scoring)

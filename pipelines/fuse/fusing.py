@@ -1,6 +1,5 @@
 """The main job: fuse what is stale in an archive."""
 
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -21,7 +20,7 @@ def fuse_archive(input: str | Path, output: str | Path, **options: Any) -> RunSu
     are in the summary's `failures`.
     """
     config = FuseConfig.load(None, {"input": str(input), "output": str(output), **options})
-    return run_job(config, partial(plan_fusing, config))
+    return run_job(config, plan_fusing)
 
 
 def plan_fusing(config: FuseConfig, archive: Archive, output: Output) -> Plan:

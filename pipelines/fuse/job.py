@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
+from typing import Any
 
 from fusion.method import Method
 from pipelines.archive.listing import Archive, open_archive
@@ -20,7 +21,8 @@ from pipelines.output.summary import RunSummary
 from pipelines.output.writing import writing
 from pipelines.plan.plan import Plan
 
-Planner = Callable[[Archive, Output], Plan]
+Planner = Callable[[Any, Archive, Output], Plan]
+"""It takes the job's own kind of config first."""
 
 
 def run_job(
@@ -62,7 +64,7 @@ def make_plan(planner: Planner, output: Output) -> Plan:
             summary.scenes, summary.unpaired = len(archive.scenes), archive.pairing.unpaired
             summary.ignored = len(archive.pairing.ignored)
             summary.orphans = list(orphans(output.ledger, archive, config.covers))
-            return planner(archive, output)
+            return planner(config, archive, output)
 
 
 def resources_for(config: RunConfig, methods: Iterable[Method]) -> Resources:

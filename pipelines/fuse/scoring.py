@@ -1,7 +1,6 @@
 """Scoring the images that another tool fused from an archive, into the same ledger."""
 
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -25,8 +24,7 @@ def score_archive(
 ) -> RunSummary:
     """Do what `nightfuse score INPUT FUSED OUTPUT` does, as `fuse_archive` does for `fuse`."""
     locations = {"input": str(input), "fused": str(fused), "output": str(output)}
-    config = ScoreConfig.load(None, locations | options)
-    return run_job(config, partial(plan_scoring, config))
+    return run_job(ScoreConfig.load(None, locations | options), plan_scoring)
 
 
 def plan_scoring(config: ScoreConfig, archive: Archive, output: Output) -> Plan:
