@@ -1,0 +1,60 @@
+"""Trainings that the first release left half done go on where they stopped.
+
+Commit ec49ccb made `trainings-1.zip` from six synthetic pairs, with the flags below. `train` was
+stopped after step 4 of 8, and `tune` after 3 of 4 trials. TensorBoard's files were left out.
+Never make the zip anew.
+"""
+
+import io
+import json
+
+import pyarrow.parquet as pq
+
+from pipelines.storage import Store
+from support.commands import nightfuse
+
+TINY = ["--workers=1", "--gpus-per-worker=0"] + [
+    f"--set={setting}" for setting in ("width=4", "stages=1", "crop=16", "batch=2", "crops=2")
+]
+# A run's folder is named after how its sources are read, too.
+TRAIN = [*TINY, "--set=steps=8", "--set=validations=2", "--camera={camera}"]
+TRAIN += ["--range=infrared=7000:8000", "--register=1,0", "--bands=3,2,1", "--nodata=infrared=0"]
+TUNE = [*TINY, "--set=steps=2", "--set=validations=1", "--set=alpha8=3"]
+
+
+def run(command, case, *flags):
+    result = nightfuse(command, case.locate("in"), case.locate("out"), *flags)
+    assert result.returncode == 0, result.stderr
+
+
+def journals(case):
+    keys = (key for key in case.list() if key.endswith("journal.json"))
+    return {key: json.loads(case.read(key)) for key in keys}
+
+
+def folders(case):
+    return {key.partition("/")[0] for key in Store.at(case.locate("out/runs")).list()}
+
+
+def test_a_training_resumes_from_its_checkpoint(connected, unpack):
+    case = unpack("trainings-1.zip", "train")
+    [(key, then)], before = journals(case).items(), folders(case)
+    run("train", case, *TRAIN)
+    now = journals(case)[key]
+    assert folders(case) == before
+    assert (now["resumed_from"], now["step"], now["outcome"]) == (4, 8, "finished")
+    assert now["validations"]["4"] == then["validations"]["4"]
+    assert "out/model.safetensors" in case.list()
+
+
+def test_a_search_keeps_its_trials_and_runs_only_the_rest(connected, unpack):
+    case = unpack("trainings-1.zip", "tune")
+    then, before = journals(case), folders(case)
+    run("tune", case, *TUNE, "--set=trials=4")
+    now = journals(case)
+    assert folders(case) == before
+    assert (len(then), len(now)) == (3, 4)
+    assert then.items() <= now.items()
+    trials = pq.read_table(io.BytesIO(case.read("out/trials.parquet"))).to_pylist()
+    assert [trial["origin"] for trial in trials] == ["paper", "recipe", "search", "search"]
+    assert {f"{trial['folder']}/journal.json" for trial in trials} == set(map(case.locate, now))
