@@ -44,15 +44,7 @@ class Archive:
         spread = self.scenes[:: len(self.scenes) // _WITNESSES + 1] + self.scenes[-1:]
         own = [(self.store, scene.keys[0]) for scene in spread]
         theirs = [scene.external[:2] for scene in spread if scene.external]
-        return tuple(place for place in (*own, *theirs) if _is_there(*place))
-
-
-def _is_there(store: Store, key: str) -> bool:
-    try:
-        store.stat(key)
-    except StorageError:
-        return False
-    return True
+        return tuple((store, key) for store, key in (*own, *theirs) if not store.trouble_with(key))
 
 
 def open_archive(config: ArchiveConfig) -> Archive:

@@ -9,7 +9,7 @@ from typing import Protocol
 import fusion
 from fusion.errors import SettingsError
 from pipelines.cluster.session import PRODUCT_ROOT, Resources
-from pipelines.errors import ClusterError, StorageError
+from pipelines.errors import ClusterError
 from pipelines.storage import LocalStore, Store
 
 _JOB_FOLDER = "runtime_resources/working_dir_files"  # Where Ray unpacks --working-dir.
@@ -55,24 +55,17 @@ class NodeCheck:
         """What is wrong with the node that this runs on."""
         if product_version() != self.version:
             return f"has nightfuse {product_version()}, and the driver has {self.version}"
-        seen: set[str] = set()
-        unseen: dict[str, StorageError] = {}
-        for store, key in self.visible:
-            try:
-                if store.url not in seen:
-                    store.stat(key)
-                    seen.add(store.url)
-            except StorageError as error:
-                unseen.setdefault(store.url, error)
-        for url in unseen.keys() - seen:
-            return f"{unseen[url]}; every node needs the same shared folders or credentials"
+        for url in {store.url for store, _ in self.visible}:
+            troubles = (store.trouble_with(key) for store, key in self.visible if store.url == url)
+            if (first := next(troubles)) and all(troubles):
+                return f"{first}; every node needs the same shared folders or credentials"
         return None
 
     def require_of_all_nodes(self, resources: Resources) -> None:
         import ray
         from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
-        probe = ray.remote(num_cpus=0)(_problem_of_node)
+        probe = ray.remote(num_cpus=0)(lambda check: check.problem())
         nodes = [node for node in ray.nodes() if resources.fitting_on(node)]
         places = [NodeAffinitySchedulingStrategy(node["NodeID"], soft=True) for node in nodes]
         answers = [probe.options(scheduling_strategy=place).remote(self) for place in places]
@@ -86,7 +79,3 @@ class NodeCheck:
                 problem = f"cannot run nightfuse {self.version} ({last_line})"
             if problem:
                 raise ClusterError(f"the node {node['NodeManagerAddress']} {problem}")
-
-
-def _problem_of_node(check: NodeCheck) -> str | None:
-    return check.problem()

@@ -86,10 +86,9 @@ def _reporting(output: Output) -> Iterator[None]:
     try:
         with output.recording_failure(has_lease=True):
             yield
-    except LeaseError:
-        raise
-    except Exception:
-        _report(output)
+    except Exception as error:
+        if not isinstance(error, LeaseError):
+            _report(output)
         raise
     _report(output)
 

@@ -94,30 +94,27 @@ class SceneWorker(RowMaker):
 
     def fuse(self, work: Work) -> Outcome:
         """Finish the scene's results that are small, and cut the others into pieces."""
-        started, outcome = time.perf_counter(), Outcome([], [])
+        started = time.perf_counter()
         try:
-            work, sources = self._open(work)
+            (scene, steps), sources = self._open(work)
         except Exception as error:
             return self.give_up(work, error)
-        reading_share = (time.perf_counter() - started) / len(work.steps)
+        reading_share = (time.perf_counter() - started) / len(steps)
 
-        for step in work.steps:
+        rows, assemblies = outcome = Outcome([], [])
+        for step in steps:
             try:
                 started = time.perf_counter() - reading_share
-                rendering = self._rendering(work.scene, step, sources)
-                if work.scene.external or step.row_to_score:
-                    outcome.rows.append(self._score(work.scene, step, rendering))
+                rendering = self._rendering(scene, step, sources)
+                if scene.external or step.row_to_score:
+                    rows.append(self._score(scene, step, rendering))
                 elif len(pieces := rendering.pieces(self.tile)) > 1:
-                    split = Split(
-                        work.scene, step, rendering.survey, self._staging(work.scene, step)
-                    )
-                    outcome.assemblies.append(
-                        Assembly(split, pieces, time.perf_counter() - started)
-                    )
+                    split = Split(scene, step, rendering.survey, self._staging(scene, step))
+                    assemblies.append(Assembly(split, pieces, time.perf_counter() - started))
                 else:
-                    outcome.rows.append(self._publish(work.scene, step, rendering.render, started))
+                    rows.append(self._publish(scene, step, rendering.render, started))
             except Exception as error:
-                outcome.rows.append(self.failed_row(work.scene, step, error))
+                rows.append(self.failed_row(scene, step, error))
         return outcome
 
     def give_up(self, work: Work, error: Exception) -> Outcome:

@@ -98,8 +98,3 @@ def open_parquet(data: bytes, name: str) -> tuple[pq.ParquetFile, dict[str, Any]
         return None
     is_whole = rows == file.metadata.num_rows and _IN_EVERY_TABLE.issubset(file.schema_arrow.names)
     return (file, notes) if is_whole else None
-
-
-def from_parquet(data: bytes, name: str) -> tuple[pa.Table, dict[str, Any]] | None:
-    stored = open_parquet(data, name)
-    return (completed(stored[0].read()), stored[1]) if stored else None

@@ -12,7 +12,7 @@ from pipelines.errors import MissingError, StorageError
 from pipelines.output.ledger import TABLE_KEY
 from pipelines.output.records import parse_record
 from pipelines.output.summary import RunSummary
-from pipelines.output.table import COLUMNS, from_parquet
+from pipelines.output.table import COLUMNS, completed, open_parquet
 from pipelines.storage import Store
 
 MOST_RUNS = 30
@@ -63,8 +63,8 @@ def _read_table(output: Store, *, may_be_missing: bool) -> pa.Table:
         if may_be_missing:
             return COLUMNS.empty_table()
         raise
-    if stored := from_parquet(data, output.locate(TABLE_KEY)):
-        return stored[0]
+    if stored := open_parquet(data, output.locate(TABLE_KEY)):
+        return completed(stored[0].read())
     raise StorageError(f"{output.locate(TABLE_KEY)} is damaged: the next run rebuilds it")
 
 

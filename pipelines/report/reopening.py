@@ -125,9 +125,9 @@ def open_image(file: File) -> Source:
 
 def _file(store: Store, key: str) -> File:
     """`key` may also be a location of its own, as that of another tool's result is."""
-    if key.startswith("/") or "://" in key:
-        store, key = store.beside(key), ""
-    return File.at(store, key)
+    return (
+        File.at(store.beside(key)) if key.startswith("/") or "://" in key else File.at(store, key)
+    )
 
 
 def _grouped(row: Row, task: Task) -> tuple[list[str], list[Sequence[str]]]:

@@ -72,6 +72,14 @@ class Store:
         with self._explaining("see", key):
             return self._stat(key)
 
+    def trouble_with(self, key: str) -> StorageError | None:
+        """Why a file cannot be seen from here, if it cannot."""
+        try:
+            self.stat(key)
+        except StorageError as error:
+            return error
+        return None
+
     def fetch(self, key: str) -> tuple[bytes, str]:
         """A file's content, and the version that it is of."""
         with self._explaining("read", key):
