@@ -60,10 +60,8 @@ class Output:
     @property
     def is_tidy(self) -> bool:
         """Whether a run without work has nothing to write, and so no need of the lease."""
-        will_prune = self.config.prune and self.summary.orphans
-        return not (
-            self.ledger.is_behind or will_prune or LEASE_KEY in self.files or self.leftovers
-        )
+        has_chores = (self.config.prune and self.summary.orphans) or self.leftovers
+        return not (has_chores or self.ledger.is_behind or LEASE_KEY in self.files)
 
     def lease(self) -> Lease:
         return Lease(self.store, self.summary.run, self.config.lease)

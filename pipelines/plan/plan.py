@@ -79,13 +79,10 @@ class Plan:
             label = recipe.label
             for scene, position, entry in _with_entries(archive.scenes, ledger, label):
                 camera_key = recipe.camera_key(surveys, scene.camera) if scene.camera else None
-                if not entry or force:
-                    cause: Cause | None = Cause.FORCED if entry else Cause.NEW
-                else:
-                    fingerprint = recipe.fingerprint(scene, camera_key)
-                    cause = _why_stale(
-                        entry, fingerprint, scene.external or output.files.get(entry.output or "")
-                    )
+                cause = Cause.FORCED if entry and force else None
+                if entry and not force:
+                    image = scene.external or output.files.get(entry.output or "")
+                    cause = _why_stale(entry, recipe.fingerprint(scene, camera_key), image)
                 if cause or not entry:
                     former = tuple(filter(output.files.__contains__, image_keys(scene.name, label)))
                     steps[scene.name].append(Step(label, cause or Cause.NEW, camera_key, former))

@@ -125,9 +125,8 @@ def open_image(file: File) -> Source:
 
 def _file(store: Store, key: str) -> File:
     """`key` may also be a location of its own, as that of another tool's result is."""
-    return (
-        File.at(store.beside(key)) if key.startswith("/") or "://" in key else File.at(store, key)
-    )
+    is_location = key.startswith("/") or "://" in key
+    return File.at(store.beside(key)) if is_location else File.at(store, key)
 
 
 def _grouped(row: Row, task: Task) -> tuple[list[str], list[Sequence[str]]]:
