@@ -22,7 +22,7 @@ SCENES_IN_MEMORY = 256
 _KEPT_SIDE = 768  # With half floats, the scenes in memory then take at most 600 MB.
 
 
-class Learner(Protocol):
+class ExampleMaker(Protocol):
     """What batches need of a `Trainable`."""
 
     settings: Any
@@ -34,7 +34,9 @@ class Learner(Protocol):
 class Batches:
     """Draws from a window of scenes that slides over the shuffled archive, one scene a step."""
 
-    def __init__(self, readers: Sequence[PairReader], learner: Learner, worker: int = 0) -> None:
+    def __init__(
+        self, readers: Sequence[PairReader], learner: ExampleMaker, worker: int = 0
+    ) -> None:
         self._readers, self._learner, self._worker = readers, learner, worker
         self._settings: TrainingSettings = learner.settings
         self._order = np.random.default_rng([self._settings.seed, worker]).permutation(len(readers))

@@ -1,5 +1,6 @@
 """What a method that can be trained adds to a `Method`."""
 
+import os
 from abc import abstractmethod
 from typing import TYPE_CHECKING
 
@@ -18,6 +19,15 @@ class LearnedMethod(Method):
     @abstractmethod
     def trainable() -> "type[Trainable]":
         """A function, so that a method which fuses without torch need not import it."""
+
+
+def on_gpu() -> bool:
+    """Whether this process was given a GPU, as Ray gives one through `CUDA_VISIBLE_DEVICES`."""
+    if not os.environ.get("CUDA_VISIBLE_DEVICES"):
+        return False
+    import torch
+
+    return torch.cuda.is_available()
 
 
 def trainable_named(name: str) -> "type[Trainable]":

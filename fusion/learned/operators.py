@@ -29,7 +29,8 @@ def ssim(first: Tensor, second: Tensor) -> Tensor:
     """Each channel's mean structural similarity (Wang, Bovik, Sheikh and Simoncelli, 2004)."""
     products = torch.stack([first, second, first * first + second * second, first * second])
     rows, cols = (_gaussian_windows(size, first) for size in first.shape[2:])
-    a, b, squares, cross = rows @ products @ cols.T
+    with torch.autocast(first.device.type, enabled=False):  # Faint variances vanish in halves.
+        a, b, squares, cross = rows @ products @ cols.T
     for_means, for_spreads = _SSIM_STABILISERS
     means = (2 * a * b + for_means) / (a * a + b * b + for_means)
     spreads = (2 * (cross - a * b) + for_spreads) / (squares - a * a - b * b + for_spreads)

@@ -16,6 +16,7 @@ class TrainingSettings(BaseModel):
     always_named: ClassVar[tuple[str, ...]] = ()
     """The settings that count towards a run's name even at their defaults. It never changes."""
 
+    start: str = Field("", description="a bundled model, or a file of one, to go on from")
     steps: int = Field(1000, ge=1, description="steps of the optimiser")
     batch: int = Field(8, ge=2, description="scenes in each worker's batch")
     crops: int = Field(1, ge=1, description="crops of each scene")
@@ -28,7 +29,7 @@ class TrainingSettings(BaseModel):
         "one-cycle", description="rise and fall, or divide by 10 after each third"
     )
     settle: float = Field(
-        0.9, ge=0, lt=1, description="last share of the steps, with batch statistics frozen"
+        0.9, ge=0, le=1, description="last share of the steps, with batch statistics frozen"
     )
     seed: int = Field(0, ge=0, description="of the first weights and the crops")
     validations: int = Field(5, ge=1, description="times to validate and write a checkpoint")

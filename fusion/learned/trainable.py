@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
 import numpy as np
 import torch
@@ -60,6 +60,22 @@ class Trainable(nn.Module, ABC):
     def score(metrics: Mapping[str, float]) -> float:
         """How good one fused scene is, from 0 to 1, by those of `metrics` that it defines."""
         return validation.score(metrics)
+
+    @staticmethod
+    def shape_of(arrays: Arrays) -> dict[str, Any]:
+        """The settings that shape the network, as a model file's weights show them."""
+        return {}
+
+    @classmethod
+    def holding(cls, arrays: Arrays, name: str) -> Self:
+        """With the network of the model file `name`."""
+        try:
+            with torch.random.fork_rng([]):
+                trainable = cls(cls.Settings(**{**cls.recipes["quick"], **cls.shape_of(arrays)}))
+            load_arrays(trainable.network, arrays)
+        except (LookupError, ValueError, RuntimeError) as error:
+            raise cls.files.misfit(name, error) from None
+        return trainable
 
     @classmethod
     def settings_of(cls, recipe: str, changes: Mapping[str, Any]) -> TrainingSettings:

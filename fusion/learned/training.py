@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from itertools import chain
+from typing import Any
 
 import numpy as np
 import torch
@@ -30,7 +31,8 @@ class DivergedError(SettingsError):
 class Training:
     """A network on its way through its steps.
 
-    `distribute` wraps the module whose gradients are to be averaged over workers.
+    `distribute` wraps the module whose gradients are to be averaged over workers, and `gather`
+    gives a value of every worker's. `start` is the network's first weights.
     """
 
     def __init__(
@@ -40,14 +42,18 @@ class Training:
         readers: Sequence[PairReader],
         *,
         worker: int = 0,
+        start: Arrays | None = None,
         device: torch.device | str = "cpu",
         distribute: Callable[[nn.Module], nn.Module] = lambda module: module,
+        gather: Callable[[Any], list[Any]] = lambda value: [value],
     ) -> None:
-        self.settings, self.step = settings, 0
-        self._device = torch.device(device)
+        self.settings, self.step, self.worker = settings, 0, worker
+        self._device, self._gather = torch.device(device), gather
 
         torch.manual_seed(settings.seed)
         self.trainable = kind(settings)
+        if start is not None:
+            load_arrays(self.trainable.network, start)
         self.trainable.to(self._device, memory_format=torch.channels_last)  # type: ignore[call-overload]
         self._batches = Batches(readers, self.trainable, worker)
         self._losses = distribute(self.trainable)
@@ -70,12 +76,12 @@ class Training:
         return encode_checked(self.trainable.files.kind, arrays, self._description())
 
     def validate(self, pairs: Iterable[Pair]) -> Validation:
-        """Judge the model through its method, just as `fuse` will run it."""
+        """Judge the model by its method, as `fuse` runs it. Each worker brings some pairs."""
         trainable, place = self.trainable, {"weights": f"step {self.step}{models.SUFFIX}"}
-        method = create_method(
-            trainable.files.method, INFRARED_VISIBLE, place, lambda _: self.model()
-        )
-        return validate(method, pairs, trainable.metrics, trainable.score)
+        model = self._gather(self.model())[0]  # On CPUs, workers' batch statistics may differ.
+        method = create_method(trainable.files.method, INFRARED_VISIBLE, place, lambda _: model)
+        own = validate(method, pairs, trainable.metrics, trainable.score)
+        return Validation.joined(self._gather(own))
 
     def checkpoint(self) -> bytes:
         """All that `restore` needs to go on exactly as this training would. It holds no pickle."""

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from statistics import fmean, geometric_mean
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -21,10 +21,21 @@ _PICTURES = 4
 
 
 class Validation(NamedTuple):
-    metrics: dict[str, float]
-    """`score` and the metrics, each a mean over the scenes that define it."""
+    scenes: list[dict[str, float]]
+    """Each scene's `score`, and the metrics that it defines."""
     pictures: list[Grey]
     """Infrared, visible and fused, side by side, for the first few scenes."""
+
+    @classmethod
+    def joined(cls, parts: Sequence["Validation"]) -> "Validation":
+        pictures = [picture for part in parts for picture in part.pictures]
+        return cls([scene for part in parts for scene in part.scenes], pictures[:_PICTURES])
+
+    @property
+    def metrics(self) -> dict[str, float]:
+        """Each is a mean over the scenes that define it."""
+        names = dict.fromkeys(name for scene in self.scenes for name in scene)
+        return {name: fmean(each[name] for each in self.scenes if name in each) for name in names}
 
 
 class _WholeScene(NamedTuple):
@@ -68,8 +79,7 @@ def validate(
         rows.append(judge(sources, fused, names, scoring))
         if len(pictures) < _PICTURES:
             pictures.append(np.hstack([*sources, fused]))
-    columns = {name: [row[name] for row in rows if name in row] for name in ("score", *names)}
-    return Validation({name: fmean(values) for name, values in columns.items() if values}, pictures)
+    return Validation(rows, pictures)
 
 
 def judge(
@@ -81,15 +91,25 @@ def judge(
     return defined | {"score": scoring(defined)}
 
 
-def warnings_about(metrics: Mapping[str, float | None], loss_weights: Collection[str]) -> list[str]:
-    kept = metrics.get("hot_target")
-    if kept is None or kept >= _HOT_TARGET_NEEDED:
-        return []
-    remedy = ": train for longer, or raise the weight heat" if "heat" in loss_weights else ""
-    return [
-        f"this model loses warm targets, which keep {kept:.0%} of their brightness in the "
-        f"validation scenes{remedy}"
-    ]
+def warnings_about(
+    metrics: Mapping[str, Any],
+    loss_weights: Collection[str],
+    start: Mapping[str, float] | None = None,
+) -> list[str]:
+    """What is wrong with a model, alone or beside the `start` of its fine-tuning."""
+    warnings = []
+    if (kept := metrics.get("hot_target")) is not None and kept < _HOT_TARGET_NEEDED:
+        remedy = ": train for longer, or raise the weight heat" if "heat" in loss_weights else ""
+        warnings.append(
+            f"this model loses warm targets, which keep {kept:.0%} of their brightness in the "
+            f"validation scenes{remedy}"
+        )
+    if start and metrics["score"] < start["score"]:
+        warnings.append(
+            f"this model scores {metrics['score']:.3f}, and the one that it started from "
+            f"{start['score']:.3f}: keep that one, or train for longer"
+        )
+    return warnings
 
 
 def _middle(pair: Pair) -> Plane:

@@ -18,9 +18,10 @@ _MOST_LISTED = 10
 
 @takes(TrainConfig, without=("task",))
 def train(flags: Flags, config: ConfigFile = None) -> None:
-    """Train the method aaf on an infrared and visible archive. It needs no labels.
+    """Train a network on an infrared and visible archive. It needs no labels.
 
-    The same command resumes a run that was killed.
+    With --set start=WEIGHTS it fine-tunes that model. The same command resumes a run that was
+    killed.
     """
     from pipelines.training.jobs import planned_training, train_model
 
@@ -39,6 +40,8 @@ def train(flags: Flags, config: ConfigFile = None) -> None:
 def _show_news(advance: Callable[[int], None], shown: Journal, journal: Journal) -> None:
     if journal.step != shown.step:
         advance(journal.step - shown.step)
+    if journal.start and not shown.start:
+        say(f"Start: {describe(journal.start)}")
     for step in sorted(journal.validations.keys() - shown.validations.keys()):
         say(f"Step {step:,}: {describe(journal.validations[step])}")
 
@@ -66,7 +69,7 @@ def show_outcome(run: "TrainingRun", model: "TrainedModel") -> None:
     say_list("Skipped", run.split.skipped(), _MOST_LISTED)
     for warning in model.warnings:
         complain(warning, "warning")
-    flags = f"--method {run.trainable.files.method} --set weights={model.location}"
+    flags = f"--method {run.course.trainable.files.method} --set weights={model.location}"
     say(f"TensorBoard: tensorboard --logdir {run.folder.url}")
     say(f"Model:       {model.location}")
     say(f"Use it with: nightfuse fuse INPUT OUTPUT {flags}")

@@ -11,7 +11,7 @@ from pipelines.config.flags import by_role
 from pipelines.storage import Store
 
 _LOCATIONS = ("input", "output", "fused", "manifest")
-_MODEL_SETTINGS = ("dictionary", "weights")
+_MODEL_SETTINGS = ("dictionary", "weights", "start")
 
 
 class Config(pydantic.BaseModel):

@@ -3,7 +3,6 @@
 import logging
 import os
 import tempfile
-from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -19,7 +18,7 @@ from fusion.learned.training import Training
 from pipelines.cluster.session import wait_for_workers
 from pipelines.errors import ClusterError, StorageError, first_line
 from pipelines.training.hardware import BUSY, START_SECONDS
-from pipelines.training.recorder import Recorder
+from pipelines.training.recorder import train_and_record
 from pipelines.training.run import TrainingRun, ray_storage
 
 _ATTEMPTS = 4
@@ -39,7 +38,7 @@ def train_on_cluster(run: TrainingRun, until: int | None = None) -> None:
     for attempt in range(1, _ATTEMPTS + 1):
         wait_for_workers(run.hardware.resources)
         try:
-            trainer_for(run, partial(train_on_worker, run, until)).fit()
+            _trainer_for(run, until).fit()
         except ray.train.ControllerError as error:
             cause = error.controller_failure
             problem = BUSY if "Timeout" in type(cause).__name__ else first_line(cause)
@@ -56,9 +55,9 @@ def train_on_cluster(run: TrainingRun, until: int | None = None) -> None:
             return
 
 
-def trainer_for(run: TrainingRun, work: Callable[[], object]) -> ray.train.torch.TorchTrainer:
+def _trainer_for(run: TrainingRun, until: int | None) -> ray.train.torch.TorchTrainer:
     def loop() -> None:
-        work()
+        _train_on_worker(run, until)
 
     hardware = run.hardware
     return ray.train.torch.TorchTrainer(
@@ -78,32 +77,30 @@ def trainer_for(run: TrainingRun, work: Callable[[], object]) -> ray.train.torch
     )
 
 
-def train_on_worker(run: TrainingRun, until: int | None = None) -> Training:
-    context = ray.train.get_context()
-    rank = context.get_world_rank()
+def _train_on_worker(run: TrainingRun, until: int | None) -> None:
+    rank = ray.train.get_context().get_world_rank()
     device = ray.train.torch.get_device() if run.hardware.has_cuda else torch.device("cpu")
-    training = Training(
-        run.trainable,
-        run.settings,
-        run.split.readers_for(rank, context.get_world_size()),
-        worker=rank,
-        device=device,
-        distribute=partial(_distribute, device=device),
+    training = run.training(
+        rank, device=device, distribute=partial(_distribute, device=device), gather=_gather
     )
     if checkpoint := ray.train.get_checkpoint():
         _restore(training, checkpoint)
-    recorder = Recorder(run, training) if rank == 0 else None
 
-    def report(losses: dict[str, float]) -> None:
-        if recorder and (metrics := recorder.after_step(losses)):
-            with tempfile.TemporaryDirectory() as scratch:
-                Path(scratch, _CHECKPOINT).write_bytes(training.checkpoint())
-                ray.train.report(metrics, ray.train.Checkpoint.from_directory(scratch))
-        elif training.step in run.settings.validation_steps:
-            ray.train.report({})  # A barrier: every worker must report as often as the first.
+    def report(metrics: dict[str, float]) -> None:
+        """A barrier, at which the first worker leaves a checkpoint."""
+        if rank:
+            return ray.train.report(metrics)
+        with tempfile.TemporaryDirectory() as scratch:
+            Path(scratch, _CHECKPOINT).write_bytes(training.checkpoint())
+            return ray.train.report(metrics, ray.train.Checkpoint.from_directory(scratch))
 
-    training.run(report, until)
-    return training
+    train_and_record(run, training, report, until)
+
+
+def _gather(value: Any) -> list[Any]:
+    values = [None] * torch.distributed.get_world_size()
+    torch.distributed.all_gather_object(values, value)
+    return values
 
 
 def _distribute(module: nn.Module, device: torch.device) -> nn.Module:

@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 from fusion.learned.validation import warnings_about
 from pipelines.cluster.session import ray_session
 from pipelines.storage import Store
-from pipelines.training.config import TrainConfig, TuneConfig
+from pipelines.training.config import TrainConfig
 from pipelines.training.journal import MODEL, Journal, polling
-from pipelines.training.run import TrainingRun, open_training_archive, plan_run
+from pipelines.training.run import TrainingRun, open_course, plan_run
 from pipelines.training.trials import Trials
 
 
@@ -23,18 +23,9 @@ class TrainedModel(NamedTuple):
 @contextmanager
 def planned_training(config: TrainConfig) -> Iterator[TrainingRun]:
     """Ray is there for the length of the block."""
-    archive = open_training_archive(config)
+    course, archive = open_course(config)
     with ray_session():
-        yield plan_run(config, archive, config.workers)
-
-
-@contextmanager
-def planned_search(config: TuneConfig) -> Iterator[Trials]:
-    """Ray is there for the length of the block."""
-    count, free = config.trials, config.free_weights
-    archive = open_training_archive(config)
-    with ray_session():
-        yield Trials(plan_run(config, archive, config.workers or 1, free), free, count)
+        yield plan_run(config, course, archive)
 
 
 def train_model(
@@ -78,4 +69,5 @@ def _publish(
     run: TrainingRun, folder: Store, facts: Mapping[str, Any], output: Store
 ) -> TrainedModel:
     output.publish(MODEL, folder.read(MODEL))
-    return TrainedModel(output.locate(MODEL), facts, warnings_about(facts, run.trainable.searched))
+    warnings = warnings_about(facts, run.course.trainable.searched, Journal.read(folder).start)
+    return TrainedModel(output.locate(MODEL), facts, warnings)

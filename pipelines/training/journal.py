@@ -24,6 +24,8 @@ class Journal(pydantic.BaseModel):
     resumed_from: int = 0
     validations: dict[int, dict[str, float]] = {}
     """By step: the score, the metrics, and the mean loss since the validation before."""
+    start: dict[str, float] = {}
+    """The same for the model that a fine-tuning began with."""
     outcome: Literal["running", "finished", "stopped", "failed"] = "running"
     error: str | None = None
 

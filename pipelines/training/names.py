@@ -1,9 +1,11 @@
 """The names of runs and trials. A job resumes by finding its name again, so none may change."""
 
 import hashlib
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
+from fusion.learned.course import Course
+from fusion.learned.files import digest_of
 from fusion.learned.settings import TrainingSettings
 from pipelines.archive.listing import SceneFiles
 
@@ -23,18 +25,19 @@ def digest(*facts: object) -> str:
 
 
 def run_name(
-    method: str,
+    course: Course,
     settings: TrainingSettings,
     workers: int,
     scenes: Sequence[SceneFiles],
     reading: Mapping[str, Any],
-    searched: tuple[str, ...] = (),
 ) -> str:
     """A hash of all that shapes a run, with `reading` the facts of how its sources are read.
 
     The first release's facts are spelled as it spelled them. Later ones count only where used.
     """
-    changed = settings.model_dump(exclude_defaults=True)
+    if course.start is not None:  # It counts by its content, not by its place.
+        settings = settings.model_copy(update={"start": digest_of(course.start)})
+    method, changed = course.trainable.files.method, settings.model_dump(exclude_defaults=True)
     named = [*settings.always_named, *sorted(changed.keys() - settings.always_named)]
     first = {key: reading.get(key) or unused for key, unused in _FIRST_READING.items()}
     first["ranges"] = {
@@ -46,7 +49,7 @@ def run_name(
         workers,
         list(map(_spelled, scenes)),
         first | later,
-        *_where_used([searched, method if method != _FIRST_METHOD else None]),
+        *filter(None, [course.searched, method != _FIRST_METHOD and method]),
     )
 
 
@@ -74,7 +77,3 @@ def _spelled(scene: SceneFiles) -> _Record:
         camera=scene.camera,
         result=None,
     )
-
-
-def _where_used(facts: Iterable[object]) -> list[object]:
-    return [fact for fact in facts if fact]

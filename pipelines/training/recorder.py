@@ -1,12 +1,10 @@
-"""What the leading worker does between steps: validate, and write the journal and events."""
+"""A worker's way through a run: train, validate with the others, and record it if it leads."""
 
-import tempfile
 import time
-from pathlib import Path
+from collections.abc import Callable
 from statistics import fmean
 
-from tensorboardX import SummaryWriter
-
+from fusion.learned.charts import tensorboard_events
 from fusion.learned.training import Training
 from fusion.learned.validation import Validation
 from pipelines.training.journal import MODEL, Journal
@@ -15,35 +13,56 @@ from pipelines.training.run import TrainingRun
 _JOURNAL_EVERY_SECONDS = 3.0
 
 
-class Recorder:
-    def __init__(self, run: TrainingRun, training: Training) -> None:
+def train_and_record(
+    run: TrainingRun,
+    training: Training,
+    report: Callable[[dict[str, float]], None],
+    until: int | None = None,
+) -> None:
+    """`report` gets the metrics of each validation."""
+
+    def validate() -> Validation:
+        return training.validate(run.split.validation_pairs(training.worker, run.hardware.workers))
+
+    def after_step(losses: dict[str, float]) -> None:
+        validation = validate() if training.step in run.settings.validation_steps else None
+        if recorder:
+            recorder.after_step(losses, validation)
+        if validation:
+            report(validation.metrics)
+
+    run.split.require_validation()  # Fail now, not after the first stretch of training.
+    start = validate().metrics if run.course.start is not None and not training.step else {}
+    recorder = _Recorder(run, training, start) if training.worker == 0 else None
+    training.run(after_step, until)
+
+
+class _Recorder:
+    def __init__(self, run: TrainingRun, training: Training, start: dict[str, float]) -> None:
         self._run, self._training = run, training
         self._losses: dict[int, dict[str, float]] = {}
-        next(run.split.validation_pairs())  # Fail now, not after the first stretch of training.
-
-        earlier = Journal.read(run.folder).validations
+        earlier = Journal.read(run.folder)
         self._journal = Journal(
             settings=run.settings.by_name,
             resumed_from=training.step,
-            validations={step: earlier[step] for step in earlier if step <= training.step},
+            validations={n: each for n, each in earlier.validations.items() if n <= training.step},
+            start=start or earlier.start,
         )
         self._write_journal()
 
-    def after_step(self, losses: dict[str, float]) -> dict[str, float] | None:
-        """Give the validation's metrics, if one was due."""
-        step = self._training.step
+    def after_step(self, losses: dict[str, float], validation: Validation | None) -> None:
+        step, folder = self._training.step, self._run.folder
         self._losses[step] = losses
-        metrics = None
-        if step in self._run.settings.validation_steps:
-            validation = self._training.validate(self._run.split.validation_pairs())
+        if validation:
             mean_loss = fmean(terms["loss"] for terms in self._losses.values())
-            metrics = self._journal.validations[step] = validation.metrics | {"loss": mean_loss}
-            self._write_events(validation)
+            self._journal.validations[step] = validation.metrics | {"loss": mean_loss}
+            # A file for each validation, since an object store cannot append.
+            for name, events in tensorboard_events(self._losses, validation).items():
+                folder.publish(f"tensorboard/{name}", events)
             self._losses.clear()
-            self._run.folder.publish(MODEL, self._training.model())
-        if metrics or time.monotonic() >= self._due:
+            folder.publish(MODEL, self._training.model())
+        if validation or time.monotonic() >= self._due:
             self._write_journal()
-        return metrics
 
     def _write_journal(self) -> None:
         self._journal.step = self._training.step
@@ -51,18 +70,3 @@ class Recorder:
             self._journal.outcome = "finished"
         self._journal.write(self._run.folder)
         self._due = time.monotonic() + _JOURNAL_EVERY_SECONDS
-
-    def _write_events(self, validation: Validation) -> None:
-        """A file for each validation, since an object store cannot append."""
-        now = self._training.step
-        with tempfile.TemporaryDirectory() as scratch:
-            with SummaryWriter(scratch, filename_suffix=f".{now:09}") as writer:
-                for step, terms in self._losses.items():
-                    for name, value in terms.items():
-                        writer.add_scalar(f"training/{name}", value, step)
-                for name, value in validation.metrics.items():
-                    writer.add_scalar(f"validation/{name}", value, now)
-                for number, picture in enumerate(validation.pictures, 1):
-                    writer.add_image(f"infrared_visible_fused/{number}", picture[None], now)
-            for events in Path(scratch).iterdir():
-                self._run.folder.publish(f"tensorboard/{events.name}", events.read_bytes())

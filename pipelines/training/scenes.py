@@ -1,15 +1,14 @@
 """An archive's scenes, split into those to train on and those to validate on."""
 
-from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
-from itertools import accumulate, chain
 from typing import NamedTuple, Self
 
-from fusion.errors import InputError, SettingsError
+from fusion.errors import InputError
 from fusion.learned.batches import SCENES_IN_MEMORY, Pair, PairReader
+from fusion.learned.holdout import hold_out, require_enough
 from fusion.learned.settings import TrainingSettings
 from pipelines.archive.listing import Archive, SceneFiles
 from pipelines.errors import StorageError
@@ -17,7 +16,6 @@ from pipelines.scenes.media import SceneReader, media_of
 from pipelines.storage import Store
 from pipelines.training.names import digest
 
-_SCENES_PER_HELD_OUT = 5
 _SHOTS_OF_A_CLIP = 16
 _SKIPPED = "skipped"
 
@@ -33,18 +31,8 @@ class Shot(NamedTuple):
         return self.scene.name if self.share is None else f"{self.scene.name}@{self.share}"
 
 
-def require_enough_scenes(archive: Archive) -> None:
-    groups, place = _groups(archive), archive.store.url
-    if sum(map(len, groups)) < _SCENES_PER_HELD_OUT:
-        raise SettingsError(
-            f"{place} has {len(archive.scenes)} scene(s), too few to hold some "
-            f"out for validation: training needs at least {_SCENES_PER_HELD_OUT}"
-        )
-    if len(groups) < 2:
-        raise SettingsError(
-            f"{place} is all one clip or camera, and validation holds out whole ones: "
-            "training needs at least 2"
-        )
+def require_enough_scenes(archive: Archive, *, fine_tunes: bool) -> None:
+    require_enough(_groups(archive), archive.store.url, fine_tunes=fine_tunes)
 
 
 def _groups(archive: Archive) -> list[list[Shot]]:
@@ -61,7 +49,7 @@ def _groups(archive: Archive) -> list[list[Shot]]:
 
 
 @dataclass(frozen=True)
-class Split:
+class SceneSplit:
     """Addresses, never pixels: each worker reads what it needs."""
 
     reader: SceneReader
@@ -72,14 +60,8 @@ class Split:
 
     @classmethod
     def of(cls, archive: Archive, settings: TrainingSettings, workers: int, notes: Store) -> Self:
-        groups = _groups(archive)
-        wanted = min(settings.held_out, sum(map(len, groups)) // _SCENES_PER_HELD_OUT)
-        sizes = list(accumulate(map(len, groups)))
-        count = min(bisect_left(sizes, wanted) + 1, len(groups) - 1)
-        held_out, training = (
-            sorted(chain.from_iterable(part), key=lambda shot: digest(shot.name))
-            for part in (groups[:count], groups[count:])
-        )
+        *parts, wanted = hold_out(_groups(archive), settings.held_out)
+        training, held_out = (sorted(part, key=lambda shot: digest(shot.name)) for part in parts)
         within_reach = workers * (SCENES_IN_MEMORY + settings.steps)
         return cls(SceneReader.of(archive), training[:within_reach], held_out[:wanted], notes)
 
@@ -89,12 +71,13 @@ class Split:
         shots = self.training if is_small else self.training[worker::workers]
         return [partial(self._read, shot) for shot in shots]
 
-    def validation_pairs(self) -> Iterator[Pair]:
-        pairs = (pair for shot in self.held_out if (pair := self._read(shot)) is not None)
-        if (first := next(pairs, None)) is None:
+    def validation_pairs(self, worker: int = 0, workers: int = 1) -> Iterator[Pair]:
+        pairs = map(self._read, self.held_out[worker::workers])
+        return (pair for pair in pairs if pair is not None)
+
+    def require_validation(self) -> None:
+        if next(self.validation_pairs(), None) is None:
             raise InputError(f"no validation scene can be read: {self.skipped()[0]}")
-        yield first
-        yield from pairs
 
     def skipped(self) -> list[str]:
         """Why each scene that could not be read was left out."""

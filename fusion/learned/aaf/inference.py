@@ -11,7 +11,7 @@ from fusion.learned.aaf import kernels
 from fusion.learned.aaf.architecture import HALO, MERGES, REDUCTION
 from fusion.learned.aaf.kernels import BLOCK, POINTS, SPAN, TAPS_TO_POINTS
 from fusion.learned.aaf.pooling import Context, pixel_shares, pooled_rows
-from fusion.learned.aaf.weights import Bottleneck, Layer, Stage, Weights
+from fusion.learned.aaf.weights import FoldedBottleneck, FoldedLayer, Stage, Weights
 from fusion.method import Plane, Window
 from fusion.sparse.simd import aligned_zeros
 
@@ -42,7 +42,7 @@ class _Convolution:
     """A 3x3 layer, with its weights laid out in the order that the kernel reads them."""
 
     def __init__(
-        self, layer: Layer, edges: AnyFloats | None = None, *, use_tanh: bool = False
+        self, layer: FoldedLayer, edges: AnyFloats | None = None, *, use_tanh: bool = False
     ) -> None:
         self._use_tanh, self._has_edges = use_tanh, edges is not None
         self._taps = self._in_blocks(np.einsum("py,oiyx->opix", TAPS_TO_POINTS, layer.taps))
@@ -75,12 +75,12 @@ class CpuInference:
         self._stem = _Convolution(weights.stem)
         self._shallow, self._deep = _Convolution(*weights.shallow), _Convolution(*weights.deep)
         self._structure, self._modal = (
-            _Convolution(Layer(*half), use_tanh=True)
+            _Convolution(FoldedLayer(*half), use_tanh=True)
             for half in zip(*(np.split(part, 2) for part in weights.split), strict=True)
         )
         # sigmoid(x) = (1 + tanh(x / 2)) / 2
         taps, bias = weights.output
-        self._output = _Convolution(Layer(taps / 2, bias / 2), use_tanh=True)
+        self._output = _Convolution(FoldedLayer(taps / 2, bias / 2), use_tanh=True)
         self._features = _Room()
         self._surveyed: _Surveyed | None = None
 
@@ -138,7 +138,7 @@ class CpuInference:
         """Merge the five maps into the first. Given `shares`, find the context on the way."""
         merged, *others = features
         for merge, other, pooled in zip(self._merges, others, context, strict=True):
-            if isinstance(merge, Layer):
+            if isinstance(merge, FoldedLayer):
                 left, right = np.split(merge.taps, 2, 1)
                 merged[:] = left @ merged + right @ other + merge.bias[:, None]
                 continue
@@ -189,6 +189,6 @@ def _attend(
     return means
 
 
-def _through(branch: Bottleneck, means: AnyFloats) -> AnyFloats:
+def _through(branch: FoldedBottleneck, means: AnyFloats) -> AnyFloats:
     hidden = np.maximum(branch.reduce.taps @ means + branch.reduce.bias, 0)
     return branch.expand.taps @ hidden + branch.expand.bias

@@ -1,12 +1,10 @@
 """The method `aaf`."""
 
-import os
 import threading
 from collections.abc import Sequence
 from functools import lru_cache
-from typing import TYPE_CHECKING, NamedTuple, Protocol
+from typing import TYPE_CHECKING, Protocol
 
-import numpy as np
 from pydantic import Field
 
 from fusion import models
@@ -16,21 +14,12 @@ from fusion.learned.aaf.architecture import HALO
 from fusion.learned.aaf.inference import CpuInference
 from fusion.learned.aaf.pooling import Context
 from fusion.learned.aaf.weights import Weights, load_weights
-from fusion.learned.method import LearnedMethod
+from fusion.learned.light import Pooled
+from fusion.learned.method import LearnedMethod, on_gpu
 from fusion.method import Method, Plane, Sample, Window
-from fusion.stored_names import stored_as
 
 if TYPE_CHECKING:
     from fusion.learned.trainable import Trainable
-
-_SAME_LIGHT, _OTHER_LIGHT = 0.08, 0.2
-
-
-@stored_as("aaf")
-class AafContext(NamedTuple):
-    attention: Context
-    levels: AnyFloats
-    """The mean of each source, for which that attention holds."""
 
 
 class Inference(Protocol):
@@ -40,14 +29,10 @@ class Inference(Protocol):
 
 
 def inference_for(weights: Weights) -> Inference:
-    """On a GPU if this process was given one, as Ray does through `CUDA_VISIBLE_DEVICES`."""
-    if os.environ.get("CUDA_VISIBLE_DEVICES"):
-        import torch
-
+    if on_gpu():
         from fusion.learned.aaf.torch_inference import TorchInference
 
-        if torch.cuda.is_available():
-            return TorchInference(weights, "cuda")
+        return TorchInference(weights, "cuda")
     return CpuInference(weights)
 
 
@@ -81,32 +66,19 @@ class AttentionFusion(LearnedMethod):
 
         return AafTrainable
 
-    def survey(self, sample: Sample) -> AafContext:
+    def survey(self, sample: Sample) -> Pooled:
         windows = sample.windows()
         if (count := len(windows[0].planes)) != 2:
             raise InputError(f"aaf fuses two sources, but was given {count}")
-        return AafContext(self._inference.survey(windows), _mean_levels(windows))
+        return Pooled.of(windows, self._inference.survey)
 
-    def adapt(self, context: AafContext, sample: Sample) -> AafContext:
-        """Fade to the scene's own attention as the light changes: noon's turns a night black."""
-        windows = sample.windows()
-        levels = _mean_levels(windows)
-        change = np.abs(levels - context.levels).sum()
-        if change <= _SAME_LIGHT:
-            return context
-        kept = np.float32(np.interp(change, [_SAME_LIGHT, _OTHER_LIGHT], [1, 0]))
-        own = self._inference.survey(windows)
-        return AafContext(kept * context.attention + (1 - kept) * own, levels)
+    def adapt(self, context: Pooled, sample: Sample) -> Pooled:
+        return context.following(sample.windows(), self._inference.survey)
 
-    def fuse(self, window: Window, context: AafContext) -> Plane:
-        return self._inference.fuse(window.planes, context.attention)
+    def fuse(self, window: Window, context: Pooled) -> Plane:
+        return self._inference.fuse(window.planes, context.values)
 
     @property
     def _inference(self) -> Inference:
         """Made where it is first used, so that each worker chooses its own device."""
         return _inference_of_thread(self.weights, threading.get_ident())
-
-
-def _mean_levels(windows: Sequence[Window]) -> AnyFloats:
-    totals = np.sum([w.planes.sum((1, 2), float, where=w.valid) for w in windows], axis=0)
-    return totals / max(sum(np.count_nonzero(window.valid) for window in windows), 1)

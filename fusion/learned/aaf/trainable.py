@@ -1,6 +1,6 @@
 """The network with the paper's losses, and with losses on the fused image, which it has none of."""
 
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import torch
 from torch import Tensor
@@ -10,7 +10,8 @@ from fusion.learned.aaf import losses
 from fusion.learned.aaf.architecture import HALO
 from fusion.learned.aaf.network import Features, Network, pool_by_scene
 from fusion.learned.aaf.settings import FUSED_WEIGHTS, PAPER_WEIGHTS, RECIPES, AafSettings
-from fusion.learned.aaf.weights import FILES
+from fusion.learned.aaf.weights import FILES, architecture_of
+from fusion.learned.files import Arrays
 from fusion.learned.operators import trim
 from fusion.learned.trainable import Trainable
 
@@ -25,6 +26,10 @@ class AafTrainable(Trainable):
     def __init__(self, settings: AafSettings) -> None:
         super().__init__(settings)
         self.network = Network(settings)
+
+    @staticmethod
+    def shape_of(arrays: Arrays) -> dict[str, Any]:
+        return architecture_of(arrays).model_dump()
 
     def forward(self, pairs: Tensor) -> dict[str, Tensor]:
         """The weighted terms, whose sum is equation 7 and the losses on the fused image."""

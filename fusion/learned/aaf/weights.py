@@ -20,7 +20,7 @@ from fusion.learned.files import Arrays, WeightsFiles, digest_of
 FILES = WeightsFiles("aaf", "AAF", bundled=("tuned", "paper"))
 
 
-class Layer(NamedTuple):
+class FoldedLayer(NamedTuple):
     """A convolution with its batch norm folded in."""
 
     taps: AnyFloats
@@ -28,18 +28,18 @@ class Layer(NamedTuple):
     bias: AnyFloats
 
 
-class Bottleneck(NamedTuple):
-    reduce: Layer
-    expand: Layer
+class FoldedBottleneck(NamedTuple):
+    reduce: FoldedLayer
+    expand: FoldedLayer
 
 
 class Stage(NamedTuple):
-    pooled: Bottleneck
-    local: Bottleneck
+    pooled: FoldedBottleneck
+    local: FoldedBottleneck
 
 
-class SobelResidual(NamedTuple):
-    residual: Layer
+class FoldedSobelResidual(NamedTuple):
+    residual: FoldedLayer
     """With the shortcut added to its centre taps."""
     edges: AnyFloats
 
@@ -49,13 +49,13 @@ class Weights:
     arrays: Arrays
     """As the PyTorch network names them."""
     architecture: Architecture
-    stem: Layer
-    shallow: SobelResidual
-    deep: SobelResidual
-    split: Layer
-    merges: tuple[list[Stage] | Layer, ...]
+    stem: FoldedLayer
+    shallow: FoldedSobelResidual
+    deep: FoldedSobelResidual
+    split: FoldedLayer
+    merges: tuple[list[Stage] | FoldedLayer, ...]
     """For each of `MERGES`, the stages of attention or the layer that mixes a concatenation."""
-    output: Layer
+    output: FoldedLayer
 
     @cached_property
     def digest(self) -> str:
@@ -78,34 +78,34 @@ def load_weights(name: str, read_model: models.Reader = models.read_local) -> We
 
 def fold(arrays: Arrays) -> Weights:
     """Fold each batch norm into its convolution. Reshaping checks every size on the way."""
-    architecture = _architecture_of(arrays)
+    architecture = architecture_of(arrays)
     width, narrow = architecture.width, architecture.width // REDUCTION
 
-    def plain(name: str, *shape: int) -> Layer:
-        return Layer(
+    def plain(name: str, *shape: int) -> FoldedLayer:
+        return FoldedLayer(
             arrays[f"{name}.weight"].reshape(shape), arrays[f"{name}.bias"].reshape(shape[0])
         )
 
-    def normalised(name: str, *shape: int) -> Layer:
+    def normalised(name: str, *shape: int) -> FoldedLayer:
         gain, bias, mean, variance = (
             arrays[f"{name}.norm.{part}"].reshape(shape[0])
             for part in ("weight", "bias", "running_mean", "running_var")
         )
         scale = gain / np.sqrt(variance + NORM_EPSILON)
         taps = arrays[f"{name}.convolution.weight"].reshape(shape)
-        return Layer(np.einsum("o...,o->o...", taps, scale, order="C"), bias - mean * scale)
+        return FoldedLayer(np.einsum("o...,o->o...", taps, scale, order="C"), bias - mean * scale)
 
-    def sobel_residual(name: str) -> SobelResidual:
+    def sobel_residual(name: str) -> FoldedSobelResidual:
         residual = normalised(f"{name}.residual", width, width, 3, 3)
         residual.taps[:, :, 1, 1] += np.eye(width)
         edges = arrays[f"{name}.edges.weight"].reshape(width, width)
-        return SobelResidual(residual, edges * SOBEL_SCALE)
+        return FoldedSobelResidual(residual, edges * SOBEL_SCALE)
 
-    def bottleneck(name: str) -> Bottleneck:
+    def bottleneck(name: str) -> FoldedBottleneck:
         reduce = normalised(f"{name}.reduce", narrow, width)
-        return Bottleneck(reduce, normalised(f"{name}.expand", width, narrow))
+        return FoldedBottleneck(reduce, normalised(f"{name}.expand", width, narrow))
 
-    def merge(name: str) -> list[Stage] | Layer:
+    def merge(name: str) -> list[Stage] | FoldedLayer:
         if f"{name}.mix.weight" in arrays:
             return plain(f"{name}.mix", width, 2 * width)
         stages = (f"{name}.stages.{n}" for n in range(architecture.stages))
@@ -125,7 +125,7 @@ def fold(arrays: Arrays) -> Weights:
     )
 
 
-def _architecture_of(arrays: Arrays) -> Architecture:
+def architecture_of(arrays: Arrays) -> Architecture:
     stages = {name.split(".")[2] for name in arrays if ".stages." in name}
     return Architecture(
         width=len(arrays["stem.norm.weight"]),

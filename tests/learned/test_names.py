@@ -1,11 +1,14 @@
 """A run resumes only if it finds its folder again. The pinned names are those of release 0.1.0."""
 
+from types import SimpleNamespace
 from typing import NamedTuple
 
 import pytest
 
 from fusion.learned.aaf.settings import AafSettings
 from fusion.learned.aaf.trainable import AafTrainable
+from fusion.learned.aaf.weights import FILES
+from fusion.learned.course import Course
 from pipelines.archive.listing import SceneFiles
 from pipelines.storage import Stored
 from pipelines.training.config import TrainConfig
@@ -24,8 +27,10 @@ def reading(**options):
     return TrainConfig(input="in", output="out", **options).source_options.facts
 
 
-def name_of(method="aaf", settings=QUICK, scenes=SCENES, **facts):
-    return run_name(method, settings, 2, scenes, reading() | facts)
+def name_of(method="aaf", settings=QUICK, scenes=SCENES, start=None, **facts):
+    network = SimpleNamespace(files=FILES._replace(method=method))
+    course = Course(network, None, {}, start, None, 0)
+    return run_name(course, settings, 2, scenes, reading() | facts)
 
 
 @pytest.mark.parametrize(
@@ -38,7 +43,18 @@ def name_of(method="aaf", settings=QUICK, scenes=SCENES, **facts):
 )
 def test_runs_keep_the_names_that_they_were_given(recipe, changes, options, searched, name):
     settings = AafTrainable.settings_of(recipe, SMALL | changes)
-    assert run_name("aaf", settings, 2, SCENES, reading(**options), searched) == name
+    fixed = dict.fromkeys(AafTrainable.searched.keys() - searched)
+    course = Course(AafTrainable, recipe, fixed, None, None, len(searched))
+    assert run_name(course, settings, 2, SCENES, reading(**options)) == name
+
+
+def test_a_start_counts_by_its_content_and_not_by_its_place():
+    def name(place, content):
+        return name_of(
+            settings=QUICK.model_copy(update={"start": place}), start=FILES.read(content)
+        )
+
+    assert name("here", "tuned") == name("there", "tuned") != name("here", "paper")
 
 
 def test_what_a_release_adds_counts_only_where_it_is_used():

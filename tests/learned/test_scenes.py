@@ -6,10 +6,11 @@ import pytest
 
 from fusion.learned.aaf.trainable import AafTrainable
 from fusion.learned.training import Training
+from fusion.learned.validation import Validation
 from pipelines.storage import Store
 from pipelines.training.config import TrainConfig
-from pipelines.training.run import open_training_archive
-from pipelines.training.scenes import Split
+from pipelines.training.run import open_course
+from pipelines.training.scenes import SceneSplit
 from support.commands import assert_refused, nightfuse
 from support.images import encoded, texture, write_pairs
 
@@ -38,7 +39,7 @@ def write_cameras(folder, **frames):
 
 def split_of(folder, recipe=RECIPE, **options):
     config = TrainConfig(input=str(folder), output=str(folder.with_name("out")), **options)
-    return Split.of(open_training_archive(config), recipe, 1, config.output_store)
+    return SceneSplit.of(open_course(config)[1], recipe, 1, config.output_store)
 
 
 def assert_trains_and_validates(split):
@@ -59,6 +60,22 @@ def test_clips_give_frames_from_all_along_them_and_are_held_out_whole(tmp_path):
     every_other = ([texture(seed=n), texture(seed=n + 100)] for n in range(1, 32, 2))
     assert given == {np.array(pair).tobytes() for pair in every_other}
     assert_trains_and_validates(split)
+
+
+def test_one_clip_is_enough_to_fine_tune_and_its_end_is_held_out(tmp_path):
+    write_clips(tmp_path / "in", ["gate"])
+    split = split_of(tmp_path / "in", set={"start": "tuned"})
+    assert (len(split.training), len(split.held_out)) == (13, 3)
+    assert max(shot.share for shot in split.training) < min(shot.share for shot in split.held_out)
+
+
+def test_workers_share_the_validation(tmp_path):
+    write_pairs(tmp_path / "in", "abcdefghijklmno")
+    split = split_of(tmp_path / "in")
+    training = Training(AafTrainable, RECIPE, split.readers_for(0, 1))
+    parts = [training.validate(split.validation_pairs(worker, 4)) for worker in range(4)]
+    assert [len(part.scenes) for part in parts] == [1, 1, 1, 0]
+    assert Validation.joined(parts).metrics == training.validate(split.validation_pairs()).metrics
 
 
 def test_the_smallest_camera_is_held_out_whole(tmp_path):

@@ -9,20 +9,25 @@ import sys
 import numpy as np
 import pyarrow.parquet as pq
 import pytest
-import ray.train
+import ray
 from numpy.testing import assert_array_equal
 from PIL import Image
+from ray.tune.search import ConcurrencyLimiter
+from ray.tune.search.optuna import OptunaSearch
 from tensorboardX.proto.event_pb2 import Event
 
 import fusion
-from fusion.learned.aaf.weights import load_weights
+from fusion.learned.aaf.weights import FILES, load_weights
+from fusion.learned.files import encode_checked
 from fusion.learned.trainable import arrays_of
+from pipelines.cluster import LocalCluster
+from pipelines.cluster.ray_data import RayCluster
 from pipelines.storage import Store
+from pipelines.training import hardware, search
+from pipelines.training import run as planning
 from pipelines.training.config import TrainConfig
-from pipelines.training.distributed import train_on_worker, trainer_for
-from pipelines.training.hardware import Hardware
+from pipelines.training.hardware import Hardware, find_hardware
 from pipelines.training.journal import JOURNAL, Journal
-from pipelines.training.run import open_training_archive, plan_run
 from support.commands import assert_refused, nightfuse
 from support.images import read_image, write_pairs
 from support.servers import CHECKOUT, wait_until
@@ -30,9 +35,9 @@ from support.servers import CHECKOUT, wait_until
 TINY = {"width": 4, "stages": 1, "crop": 16, "batch": 2, "crops": 2}
 
 
-def flags(workers=1, **settings):
+def flags(workers=1, gpus=0, **settings):
     assignments = [f"--set={key}={value}" for key, value in (TINY | settings).items()]
-    return [f"--workers={workers}", "--gpus-per-worker=0", *assignments]
+    return [f"--workers={workers}", f"--gpus-per-worker={gpus}", *assignments]
 
 
 @pytest.fixture
@@ -57,7 +62,9 @@ def events(output):
 
 def assert_works_in_fuse(archive, model, output):
     options = ["--method=aaf", f"--set=weights={model}", "--limit=1", "--gpus-per-worker=0"]
-    assert nightfuse("fuse", archive, output, *options).returncode == 0
+    with pytest.MonkeyPatch.context() as patch:  # Other tests fuse on Ray.
+        patch.setattr(RayCluster, "_blocks", LocalCluster._blocks)
+        assert nightfuse("fuse", archive, output, *options).returncode == 0
     copy = Store.at(output)
     copy.publish("copy.safetensors", Store.at(model).read())
     sources = [read_image(f"{archive}/{side}/a.png") for side in ("ir", "vis")]
@@ -65,25 +72,43 @@ def assert_works_in_fuse(archive, model, output):
     assert_array_equal(read_image(output / "fused/aaf/a.png"), expected)
 
 
-def test_a_worker_on_each_gpu_ends_with_the_same_weights_and_a_lower_loss(
-    connected, archive, tmp_path
+def test_a_trials_workers_take_a_gpu_each_and_end_with_the_same_weights_and_a_lower_loss(
+    connected, archive, make_network, tmp_path, monkeypatch
 ):
-    settings = TINY | {"steps": 60, "validations": 3}
-    config = TrainConfig(input=archive, output=str(tmp_path / "out"), set=settings)
-    run = plan_run(config, open_training_archive(config), workers=None)
+    """One run for all of it, since each takes seconds to start."""
+    assert find_hardware(TrainConfig(input="in", output="out"), None)[:2] == (2, 1)
 
-    def work():
-        arrays = arrays_of(train_on_worker(run).trainable.network)
-        rank = ray.train.get_context().get_world_rank()
-        np.savez(tmp_path / f"{rank}.npz", gpus=ray.get_gpu_ids(), **arrays)
+    class Watched(planning.TrainingRun):
+        def training(self, worker=0, **how):
+            training = super().training(worker, **how)
 
-    trainer_for(run, work).fit()
+            def run(*arguments, run=training.run):
+                run(*arguments)
+                arrays = arrays_of(training.trainable.network)
+                np.savez(tmp_path / f"{worker}.npz", gpus=ray.get_gpu_ids(), **arrays)
+
+            training.run = run
+            return training
+
+    monkeypatch.setattr(planning, "TrainingRun", Watched)
+    monkeypatch.setattr(hardware, "_cuda_works", lambda *_: False)  # It was asked above.
+    start, output = tmp_path / "start.safetensors", tmp_path / "out"
+    start.write_bytes(encode_checked(FILES.kind, arrays_of(make_network(width=4, stages=1)), ""))
+    settings = {"batches": 60, "validations": 1, "trials": 1, "alpha8": 3, "learning_rate": 0.015}
+    options = flags(workers=2, gpus=1, start=start, settle=0.5, **settings)
+    result = nightfuse("tune", archive, output, *options)
+    assert result.returncode == 0, result.stderr
+    [trial] = pq.read_table(output / "trials.parquet").to_pylist()
+    assert (trial["status"], trial["steps"], trial["alpha8"]) == ("finished", 30, 3)
+    assert list(output.rglob("checkpoint.safetensors"))
+    assert journals(output)[0].start["score"] < trial["score"]
+
     first, second = (dict(np.load(tmp_path / f"{rank}.npz")) for rank in range(2))
     assert sorted(int(gpu) for worker in (first, second) for gpu in worker.pop("gpus")) == [0, 1]
     for name in first:
         assert_array_equal(first[name], second[name])
-    losses = [metrics["loss"] for metrics in Journal.read(run.folder).validations.values()]
-    assert losses[-1] < 0.9 * losses[0]
+    losses = [value.simple_value for value in events(output) if value.tag == "training/loss"]
+    assert np.mean(losses[-10:]) < 0.9 * np.mean(losses[:10])
 
 
 @pytest.mark.parametrize(
@@ -96,12 +121,12 @@ def test_only_workers_with_a_whole_gpu_use_nccl(gpus, has_cuda, backend):
 def test_a_killed_run_resumes_from_s3_and_its_model_fuses(connected, archive, bucket, tmp_path):
     Store.at(archive).publish("ir/g.png", b"no picture")
     Store.at(archive).publish("vis/g.png", b"no picture")
-    arguments = [archive, bucket, *flags(steps=240, validations=4)]
+    arguments = [archive, bucket, *flags(steps=80, validations=4)]
     script = [sys.executable, CHECKOUT / "jobs/train_aaf.py", *arguments]
     with subprocess.Popen(script, stdout=subprocess.DEVNULL) as job:
         try:
             wait_until(
-                lambda: job.poll() or any(journal.step >= 120 for journal in journals(bucket))
+                lambda: job.poll() or any(journal.step >= 40 for journal in journals(bucket))
             )
         finally:
             os.kill(job.pid, signal.SIGKILL)
@@ -111,17 +136,19 @@ def test_a_killed_run_resumes_from_s3_and_its_model_fuses(connected, archive, bu
     assert result.returncode == 0, result.stderr
     assert "ir/g.png" in result.stdout.partition("Skipped")[2]
     [journal] = journals(bucket)
-    assert 60 <= journal.resumed_from < 240
-    assert list(journal.validations) == [60, 120, 180, 240]
+    assert 20 <= journal.resumed_from < 80
+    assert list(journal.validations) == [20, 40, 60, 80]
     tags = {value.tag for value in events(bucket)}
     assert {"training/loss", "validation/score", "infrared_visible_fused/1"} <= tags
     assert_works_in_fuse(archive, f"{bucket}/model.safetensors", tmp_path / "fused")
 
 
-def test_a_search_stops_bad_trials_resumes_and_its_model_fuses(connected, archive, tmp_path):
+def test_a_search_stops_bad_trials_resumes_and_its_model_fuses(
+    connected, archive, tmp_path, monkeypatch
+):
     output = tmp_path / "out"
     script = [sys.executable, CHECKOUT / "jobs/tune_aaf.py", archive, output]
-    options = flags(steps=24, trials=12)
+    options = flags(steps=8, trials=12)
     with subprocess.Popen([*script, *options], stdout=subprocess.DEVNULL) as job:
         try:
             wait_until(
@@ -134,8 +161,11 @@ def test_a_search_stops_bad_trials_resumes_and_its_model_fuses(connected, archiv
     before = [journal for journal in journals(output) if journal.outcome != "running"]
     assert len(before) < 12
 
+    asked = []
+    monkeypatch.setattr(search, "request_resources", lambda bundles: asked.append(len(bundles)))
     result = nightfuse("tune", archive, output, *options)
     assert result.returncode == 0, result.stderr
+    assert (asked[0], asked[-1]) == (min(12 - len(before), 8), 0)  # Of an autoscaler.
     assert all(journal in journals(output) for journal in before)
     trials = pq.read_table(output / "trials.parquet").to_pylist()
     assert len(trials) == 12
@@ -146,7 +176,7 @@ def test_a_search_stops_bad_trials_resumes_and_its_model_fuses(connected, archiv
     assert stopped
     for trial in stopped:
         rivals = [each.validations.get(trial["steps"], {}) for each in journals(output)]
-        assert trial["steps"] < 24
+        assert trial["steps"] < 8
         assert trial["score"] < max(metrics.get("score", 0) for metrics in rivals)
 
     best = max((t for t in trials if t["status"] == "finished"), key=lambda t: t["score"])
@@ -156,13 +186,14 @@ def test_a_search_stops_bad_trials_resumes_and_its_model_fuses(connected, archiv
     assert_works_in_fuse(archive, model, tmp_path / "fused")
 
 
-def test_a_trial_may_have_several_workers(connected, archive, tmp_path):
-    options = flags(workers=2, steps=4, validations=1, trials=1, alpha8=3)
-    result = nightfuse("tune", archive, tmp_path / "out", *options)
-    assert result.returncode == 0, result.stderr
-    [trial] = pq.read_table(tmp_path / "out/trials.parquet").to_pylist()
-    assert (trial["status"], trial["steps"], trial["alpha8"]) == ("finished", 4, 3)
-    assert list((tmp_path / "out").rglob("checkpoint.safetensors"))
+def test_a_search_takes_more_trials_at_once_as_the_cluster_grows(monkeypatch):
+    nodes = [{"Alive": True, "Resources": {"CPU": 2}}]
+    monkeypatch.setattr(ray, "nodes", lambda: nodes)
+    searcher = ConcurrencyLimiter(OptunaSearch(), 1)
+    growth = search._Growth(searcher, Hardware(2, 0, False, 0), count=0)
+    nodes *= 3
+    growth.on_step_begin(0, [])
+    assert searcher.max_concurrent == 3
 
 
 def test_a_loss_that_turns_nan_is_one_line(connected, archive, tmp_path):
