@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from fnmatch import fnmatchcase
-from typing import Annotated, Any
+from typing import Annotated, Any, Self
 
 import pydantic
 from pydantic import (
@@ -15,6 +15,7 @@ from pydantic import (
 )
 
 from fusion.catalogue import setting_names
+from pipelines.config.editions import FORMER_OPTIONS
 from pipelines.config.flags import Flag, Location, Words, listed
 from pipelines.config.loading import Config
 from pipelines.config.sources import SourceConfig
@@ -116,6 +117,12 @@ class RunConfig(SceneJobConfig):
     prune: Annotated[bool, Flag("Delete results whose sources are gone.")] = False
     dry_run: Annotated[bool, Flag("Show the plan, and do nothing.")] = False
     force: Annotated[bool, Flag("Redo current results too.")] = False
+
+    def as_of(self, edition: int) -> Self:
+        """With that edition's defaults for the options that were not given."""
+        unset = type(self).model_fields.keys() - self.model_fields_set
+        former = FORMER_OPTIONS.get(edition, {})
+        return self.model_copy(update={name: former[name] for name in unset & former.keys()})
 
     @property
     def is_whole(self) -> bool:

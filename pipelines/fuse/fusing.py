@@ -1,9 +1,11 @@
 """The main job: fuse what is stale in an archive."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from pipelines.archive.listing import Archive
+from pipelines.config.editions import task_as_of
 from pipelines.config.jobs import FuseConfig
 from pipelines.fuse.job import run_job
 from pipelines.output.cameras import StoredSurveys
@@ -24,11 +26,12 @@ def fuse_archive(input: str | Path, output: str | Path, **options: Any) -> RunSu
 
 
 def plan_fusing(config: FuseConfig, archive: Archive, output: Output) -> Plan:
-    # An output keeps the default that it was first made with, so that upgrades move no results.
-    task, ledger = archive.options.task, output.ledger
+    ledger = output.ledger
+    task = task_as_of(ledger.edition, archive.options.task)
     if not (config.method or config.variants):
         ledger.keep_default_method(task.name, task.default_method)
-    recipes = build_recipes(config, ledger.default_methods.get(task.name, task.default_method))
+    task = replace(task, default_method=ledger.default_methods.get(task.name, task.default_method))
+    recipes = build_recipes(config, task)
     # Until they are made anew, the surveys to refresh count as missing.
     plan = Plan.of(archive, recipes, output, StoredSurveys() if config.refresh_cameras else None)
     plan.tile, plan.refreshes_cameras = config.tile, config.refresh_cameras

@@ -55,11 +55,11 @@ def run_job(
 
 def make_plan(planner: Planner, output: Output) -> Plan:
     """It starts no Ray, and writes nothing unless to record that it failed."""
-    config, summary = output.config, output.summary
+    summary = output.summary
     with output.recording_failure(has_lease=False):
         with summary.timing("list"):
-            archive = open_archive(config)
             output.read()
+            archive = open_archive(config := output.config)
         with summary.timing("plan"):
             summary.scenes, summary.unpaired = len(archive.scenes), archive.pairing.unpaired
             summary.ignored = len(archive.pairing.ignored)

@@ -4,11 +4,13 @@ import re
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from itertools import dropwhile
+from typing import Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
+from pipelines.config.editions import EDITION
 from pipelines.errors import ForeignFileError
 from pipelines.output.table import (
     BATCH_ROWS,
@@ -40,6 +42,8 @@ class Ledger:
         self.warnings: list[str] = []
         self.default_methods: dict[str, str] = {}
         """By task: the default that this output was first made with."""
+        self.edition = EDITION
+        """Of the defaults that this output was first made with."""
         self.is_behind = False
         """Whether `metrics.parquet` lacks something."""
         self._rows: pa.Table | pq.ParquetFile = COLUMNS.empty_table()
@@ -107,10 +111,14 @@ class Ledger:
             old = sorted(self._files)[:-_RUNS_KEPT]
             self._replace(old, self.table.filter(pc.field("run") <= old[-1]))
         merged = sorted(key for keys in self._files.values() for key in keys)
-        notes = {"default_methods": self.default_methods, "merged": merged}
-        self.store.publish(TABLE_KEY, to_parquet(self.table, notes))
+        self.store.publish(TABLE_KEY, to_parquet(self.table, self._notes | {"merged": merged}))
         self._recent.clear()
         self.is_behind = False
+
+    @property
+    def _notes(self) -> dict[str, Any]:
+        """What every file of the ledger tells beside its rows."""
+        return {"default_methods": self.default_methods, "edition": self.edition}
 
     def _merge(self) -> None:
         if recent := [table for tables in self._recent.values() for table in tables]:
@@ -124,7 +132,7 @@ class Ledger:
 
     def _publish(self, run: str, name: str, table: pa.Table) -> str:
         key = f"history/{run}/{name}.parquet"
-        self.store.publish(key, to_parquet(table, {"default_methods": self.default_methods}))
+        self.store.publish(key, to_parquet(table, self._notes))
         self._files[run].add(key)
         return key
 
@@ -145,4 +153,5 @@ class Ledger:
         file, notes = stored
         self._merged.update(notes.get("merged", ()))
         self.default_methods = notes["default_methods"] | self.default_methods
+        self.edition = min(self.edition, notes.get("edition", 1))
         return file

@@ -35,23 +35,25 @@ class Output:
         self.config, self.store = config, config.output_store
         require_lasting(self.store)
         self._runs = recorded_runs(self.store)
-        nodata = {role: str(value) for role, value in config.nodata.items()}  # JSON has no NaN.
         self.summary = RunSummary(
             run=next_run(self._runs),
             input=config.input_store.url,
             output=self.store.url,
             task=config.task,
-            reading=config.source_options.facts | {"nodata": nodata},
-            metrics=select_metrics(config.metrics),
         )
         self.staging_to_keep: set[str] | None = set() if config.is_whole else None
         """The folders of staged pieces that a later run can use, or None if any may be."""
 
     def read(self) -> None:
+        """From here on, `config` has the defaults that this output was first made with."""
         self.files = self.store.list()
         self.ledger, self.surveys = Ledger(self.store, self.files), StoredSurveys(self.files)
-        self.summary.run = next_run([*self._runs, self.ledger.last_run])
-        self.summary.warnings = self.ledger.warnings
+        config = self.config = self.config.as_of(self.ledger.edition)
+        nodata = {role: str(value) for role, value in config.nodata.items()}  # JSON has no NaN.
+        summary = self.summary
+        summary.run = next_run([*self._runs, self.ledger.last_run])
+        summary.reading = config.source_options.facts | {"nodata": nodata}
+        summary.metrics, summary.warnings = select_metrics(config.metrics), self.ledger.warnings
 
     @property
     def leftovers(self) -> list[str]:

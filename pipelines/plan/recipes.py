@@ -10,6 +10,7 @@ from fusion.catalogue import create_method, setting_names
 from fusion.classic.pixelwise import Average
 from fusion.errors import SettingsError, unknown_name
 from fusion.metrics import select_metrics
+from fusion.tasks import Task
 from pipelines.archive.listing import SceneFiles
 from pipelines.config.jobs import FuseConfig, ScoreConfig, Variant
 from pipelines.output.cameras import StoredSurveys, content_hash
@@ -42,13 +43,13 @@ class Recipe(Request):
         return "-".join([*parts, content_hash(camera_key)] if scene.camera else parts)
 
 
-def build_recipes(config: FuseConfig, default_method: str) -> list[Recipe]:
-    names = config.method or ([] if config.variants else [default_method])
+def build_recipes(config: FuseConfig, task: Task) -> list[Recipe]:
+    names = config.method or ([] if config.variants else [task.default_method])
     variants = {name: Variant(method=name) for name in names} | config.variants
     known = {key for variant in variants.values() for key in setting_names(variant.method)}
     for key in config.set.keys() - known:
         raise unknown_name("setting", key, sorted(known))
-    return [_recipe(label, variant, config) for label, variant in variants.items()]
+    return [_recipe(label, variant, config, task) for label, variant in variants.items()]
 
 
 def external_recipe(config: ScoreConfig) -> Recipe:
@@ -66,12 +67,10 @@ def _checked(label: str) -> str:
     return label
 
 
-def _recipe(label: str, variant: Variant, config: FuseConfig) -> Recipe:
+def _recipe(label: str, variant: Variant, config: FuseConfig, task: Task) -> Recipe:
     options = config.source_options
     shared = {key: config.set[key] for key in setting_names(variant.method) if key in config.set}
-    method = create_method(
-        variant.method, options.task, shared | variant.settings, config.read_file
-    )
+    method = create_method(variant.method, task, shared | variant.settings, config.read_file)
     # Defaults are left out, so that a release can add a setting without making every result
     # stale; changing a default raises the revision. A model counts by its content, not its place.
     chosen = method.settings.model_dump(
