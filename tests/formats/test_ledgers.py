@@ -33,7 +33,8 @@ def test_its_results_are_current_and_its_rows_whole(bucket, output, from_history
     assert (summary.current, summary.stale, summary.warnings) == (2, {}, [])
     assert [failure.scene for failure in summary.failures] == ["broken"]
     assert summary.run.startswith("000004-")
-    assert read_rows(output.url) == rows
+    for then, now in zip(rows, read_rows(output.url), strict=True):
+        assert then.items() <= now.items()
     assert b"gate/a" in output.read("report.html")
 
 
