@@ -1,6 +1,6 @@
 """Image fusion: arrays in, arrays out. The names in `__all__` are kept in every later release."""
 
-from fusion.api import fuse, score
+from fusion.api import check, fuse, score
 from fusion.errors import FusionWarning, InputError, NightfuseError, SettingsError
 from fusion.method import Method, Sample, Window
 
@@ -13,6 +13,7 @@ __all__ = [
     "Sample",
     "SettingsError",
     "Window",
+    "check",
     "fuse",
     "score",
 ]

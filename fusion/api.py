@@ -1,4 +1,4 @@
-"""The two functions for users who have arrays."""
+"""The functions for users who have arrays."""
 
 import warnings
 from collections.abc import Iterable, Mapping, Sequence
@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 from fusion.catalogue import create_method
 from fusion.engine import fuse_scene
 from fusion.errors import FusionWarning
+from fusion.health import check_scene
 from fusion.metrics import select_metrics
 from fusion.preparation import Preparation, prepare_scene
 from fusion.scene import Scene
@@ -84,8 +85,44 @@ def score(
     More than two sources are taken as a stack.
     """
     names = select_metrics(metrics)
-    task = task or (DEFAULT_TASK if len(sources) == 2 else MULTI_FOCUS.name)
-    return score_scene(_prepare(sources, task, ranges, register), fused, names)
+    scene = _prepare(sources, task or _likely_task(sources), ranges, register)
+    return score_scene(scene, fused, names)
+
+
+def check(
+    sources: Sequence[ArrayLike],
+    fused: ArrayLike,
+    task: str | None = None,
+    *,
+    ranges: Ranges | None = None,
+    register: str | ArrayLike | None = None,
+) -> dict[str, Any]:
+    """Look for what may be wrong with a fused image, as a run does for each row.
+
+    `task`, `ranges` and `register` are those that it was fused with. Without a task, more than
+    two sources are taken as a stack.
+
+    Returns
+    -------
+    doubts
+        Codes such as ``"misaligned"`` and ``"blank-source"``; none if the result looks right.
+    offset_px
+        The misalignment that remains, in pixels of the result; None if it cannot be told.
+    valid_fraction
+        The share of the result that has data.
+
+    Examples
+    --------
+    >>> infrared, visible = np.zeros((16, 16), np.uint8), np.eye(16, dtype=np.uint8) * 255
+    >>> check([infrared, visible], visible)
+    {'doubts': ['blank-source'], 'offset_px': None, 'valid_fraction': 1.0}
+    """
+    scene = _prepare(sources, task or _likely_task(sources), ranges, register)
+    return check_scene(scene, fused).columns
+
+
+def _likely_task(sources: Sequence[ArrayLike]) -> str:
+    return DEFAULT_TASK if len(sources) == 2 else MULTI_FOCUS.name
 
 
 def _prepare(

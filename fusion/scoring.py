@@ -34,7 +34,7 @@ def score_scene(scene: Scene, fused: ArrayLike | Source, metrics: Iterable[str])
         raise InputError(f"the fused image has the shape {result.shape}, not {scene.shape}")
     if not metrics:
         return {}
-    value_range = _range_of_result(scene, result)
+    value_range = range_of_result(scene, result)
     scores: Scores = dict.fromkeys(metrics)
     in_grey = not scores.keys().isdisjoint(GREY_METRICS)
     spectra = Consistency() if scene.task.sharpens and result.bands == scene.bands else None
@@ -79,7 +79,7 @@ def _as_levels(plane: NDArray[np.float32]) -> Image:
         return _GREY_LEVELS.from_unit(plane, np.dtype(np.uint8))
 
 
-def _range_of_result(scene: Scene, result: Source) -> Range:
+def range_of_result(scene: Scene, result: Source) -> Range:
     """The template's range, unless the result was plainly stored on the scale of another dtype."""
     if result.dtype == scene.dtype:
         return scene.value_range

@@ -21,6 +21,21 @@ _FAINT = 0.05
 _FLAT = 1e-8
 
 
+def edge_field(plane: Plane, known: Plane) -> Field:
+    """The gradient g as ``g² / (|g|² + ε)``, less its local mean; zero where `known` is.
+
+    Squaring doubles the angle, so an edge and its negative are the same. ε follows the local
+    contrast, so faint edges count as much as strong ones. Without its mean, the field of one
+    street is no longer like that of any other.
+    """
+    dx, dy = cv2.Scharr(plane, -1, 1, 0) * known, cv2.Scharr(plane, -1, 0, 1) * known
+    energy = dx * dx + dy * dy
+    floor = _FAINT * float(energy.mean()) + _FLAT
+    gain = 1 / (energy + 0.5 * cv2.blur(energy, _NEIGHBOURHOOD) + floor)
+    parts = (dx * dx - dy * dy) * gain, 2 * dx * dy * gain
+    return cv2.merge([(part - cv2.blur(part, _NEIGHBOURHOOD)) * known for part in parts])
+
+
 class Edges:
     """An image, as a field of edge directions that can be sampled on any grid."""
 
@@ -34,19 +49,7 @@ class Edges:
             self._levels.append((cv2.pyrDown(values), cv2.pyrDown(weights)))
 
     def on(self, grid: Grid) -> Field:
-        """The gradient g as ``g² / (|g|² + ε)``, less its local mean; zero where there is no data.
-
-        Squaring doubles the angle, so an edge and its negative are the same. ε follows the local
-        contrast, so faint edges count as much as strong ones. Without its mean, the field of one
-        street is no longer like that of any other.
-        """
-        plane, known = self._sampled(grid)
-        dx, dy = cv2.Scharr(plane, -1, 1, 0) * known, cv2.Scharr(plane, -1, 0, 1) * known
-        energy = dx * dx + dy * dy
-        floor = _FAINT * float(energy.mean()) + _FLAT
-        gain = 1 / (energy + 0.5 * cv2.blur(energy, _NEIGHBOURHOOD) + floor)
-        parts = (dx * dx - dy * dy) * gain, 2 * dx * dy * gain
-        return cv2.merge([(part - cv2.blur(part, _NEIGHBOURHOOD)) * known for part in parts])
+        return edge_field(*self._sampled(grid))
 
     def _sampled(self, grid: Grid) -> tuple[Plane, Plane]:
         level = min(max(int(math.log2(grid.spacing) + 0.25), 0), len(self._levels) - 1)

@@ -4,6 +4,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
+from fusion.health import Doubt, Health
 from jobs.options import Flags, takes
 from jobs.output import complain, progress, say
 from pipelines.config.jobs import SceneConfig
@@ -25,6 +26,14 @@ def scene(
     result = fuse_files(sources, output, SceneConfig.load(None, flags), progress)
     for warning in result.warnings:
         complain(warning, "warning")
+    health = result.health or Health()
+    for doubt in filter(health.doubts.__contains__, Doubt):
+        by = (
+            f" (by {health.offset_px:.1f} pixels)"
+            if doubt is Doubt.MISALIGNED and health.offset_px
+            else ""
+        )
+        complain(f"{doubt}: {doubt.meaning}{by}; {doubt.cure}", "doubt")
     say(f"Wrote {output} ({result.shape[1]}x{result.shape[0]})")
     for name, value in result.scores.items():
         say(f"  {name:<10} {'undefined' if value is None else f'{value:.4f}'}")

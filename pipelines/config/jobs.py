@@ -116,6 +116,7 @@ class RunConfig(SceneJobConfig):
     lease: Annotated[float, Field(ge=1), Flag("How long a dead run blocks OUTPUT.", "SECONDS")] = 60
     prune: Annotated[bool, Flag("Delete results whose sources are gone.")] = False
     dry_run: Annotated[bool, Flag("Show the plan, and do nothing.")] = False
+    check: Annotated[bool, Flag("Check results that an earlier release did not.")] = False
     force: Annotated[bool, Flag("Redo current results too.")] = False
 
     def as_of(self, edition: int) -> Self:

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fusion.errors import InputError
+from fusion.health import Doubt
 from fusion.resampling import Affine
 from fusion.sources import Image, Source
 
@@ -38,6 +39,8 @@ class Picture:
     nodata: float | None = None
     taken_at: datetime | None = None
     warnings: tuple[str, ...] = ()
+    doubts: frozenset[Doubt] = frozenset()
+    """What the file says against itself. They go into the row of its scene."""
 
 
 @dataclass(frozen=True)

@@ -5,11 +5,18 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from fusion.errors import InputError
+from fusion.health import Health
 from pipelines.archive.listing import SceneFiles
 from pipelines.output.table import Row
 from pipelines.plan.plan import Step
 from pipelines.plan.recipes import Recipe
 from pipelines.scenes.media import SceneReader, reason_for
+
+
+def health_columns(scene: SceneFiles, health: Health | None) -> Row:
+    if health is None:
+        return {}
+    return health.columns | {"pixel_hashes": list(health.pixel_hashes) if scene.camera else None}
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,7 @@ from typing import NamedTuple, Self
 from fusion.survey import Survey, decode_survey, encode_survey
 from pipelines.archive.listing import SceneFiles
 from pipelines.errors import ChangedError, StorageError
-from pipelines.fuse.rows import RowMaker
+from pipelines.fuse.rows import RowMaker, health_columns
 from pipelines.output.cameras import survey_key
 from pipelines.output.housekeeping import STAGING
 from pipelines.output.output import Output, image_key
@@ -208,10 +208,11 @@ class SceneWorker(RowMaker):
             "seconds": time.perf_counter() - started,
             "scored": list(result.scores),
             **result.scores,
+            **health_columns(scene, result.health),
         }
 
     def _score(self, scene: SceneFiles, step: Step, rendering: Rendering) -> Row:
-        """Add the missing metrics of a stored result: ours, or another tool's."""
+        """Add the missing metrics and checks of a stored result: ours, or another tool's."""
         row = step.row_to_score or self.row(scene, step)
         image = scene.external or File.at(self.output, row["output"])
         if not step.row_to_score:
@@ -219,6 +220,8 @@ class SceneWorker(RowMaker):
             row |= {"output": str(image), "output_version": image.version}
             row |= {"width": cols, "height": rows}
         missing = [name for name in self.recipes[step.label].metrics if name not in row["scored"]]
-        scores = rendering.score(image, missing)
+        scores = rendering.score(image, missing) if missing else {}
+        if row.get("doubts") is None:
+            row = row | health_columns(scene, rendering.check(image))
         scored = list(dict.fromkeys([*row["scored"], *scores]))
         return row | scores | {"run": self.run, "scored": scored}

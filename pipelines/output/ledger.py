@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from itertools import dropwhile
 from typing import Any
 
@@ -98,6 +98,11 @@ class Ledger:
         """Take rows out of the table, by scene and label."""
         mark = {"status": _PRUNED, "run": run}
         self.append(run, [{"scene": scene, "label": label} | mark for scene, label in results])
+
+    def amend(self, run: str, correct: Callable[[pa.Table, str], Sequence[Row]]) -> None:
+        """Record the rows that `correct` makes, given the table with this run's rows in it."""
+        self._merge()
+        self.append(run, correct(self.table, run))
 
     def commit(self) -> None:
         """Bring `metrics.parquet` up to date, and compact the history."""

@@ -41,6 +41,10 @@ COLUMNS = pa.schema(
         "seconds": pa.float64(),
         "scored": pa.list_(pa.string()),
         "files_per_role": pa.list_(pa.int32()),
+        "doubts": pa.list_(pa.string()),
+        "offset_px": pa.float64(),
+        "valid_fraction": pa.float64(),
+        "pixel_hashes": pa.list_(pa.int64()),
     }
 )
 _IN_EVERY_TABLE = set(COLUMNS.names[: COLUMNS.names.index("scored") + 1])

@@ -5,6 +5,7 @@ from collections.abc import Container, Iterator, Sequence
 from contextlib import contextmanager, suppress
 
 from pipelines.errors import StorageError
+from pipelines.output.frozen import newly_frozen
 from pipelines.output.housekeeping import STAGING
 from pipelines.output.lease import Lease
 from pipelines.output.output import Output
@@ -51,6 +52,8 @@ def writing(output: Output, lease: Lease) -> Iterator[Writer]:
         raise
     with summary.timing("commit"):
         writer.flush()
+        if output.config.camera:
+            output.ledger.amend(summary.run, newly_frozen)
         if output.config.prune:
             _prune(output)
         output.ledger.commit()

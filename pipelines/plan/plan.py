@@ -33,6 +33,7 @@ class Cause(StrEnum):
     OUTPUT_CHANGED = "output changed"
     FORCED = "forced"
     METRICS = "metrics missing"
+    UNCHECKED = "not checked"
 
 
 class Step(NamedTuple):
@@ -44,7 +45,7 @@ class Step(NamedTuple):
     former_images: tuple[str, ...] = ()
     """In any format. Those that the new result does not replace are removed."""
     row_to_score: Row | None = None
-    """Set when the image is current, and only metrics are missing."""
+    """Set when the image is current, and only metrics or checks are missing."""
 
 
 class Work(NamedTuple):
@@ -88,9 +89,9 @@ class Plan:
                     steps[scene.name].append(Step(label, cause or Cause.NEW, camera_key, former))
                 elif entry.error is not None:
                     summary.failures.append(Failure(scene.name, label, entry.error))
-                elif _lacks_metrics(entry.scored, tuple(recipe.metrics)):
+                elif lack := _what_it_lacks(entry, recipe, wants_checks=output.config.check):
                     [row] = ledger.table.slice(position, 1).to_pylist()
-                    steps[scene.name].append(Step(label, Cause.METRICS, camera_key, (), row))
+                    steps[scene.name].append(Step(label, lack, camera_key, (), row))
                 else:
                     summary.current += 1
         plan.stale = [Work(s, steps[s.name]) for s in archive.scenes if s.name in steps]
@@ -113,6 +114,8 @@ class _Entry(NamedTuple):
     bad_input: bool
     output: str | None
     output_version: str | None
+    doubts: bool
+    """Whether it has a list of them, and so was checked."""
     scored: str
     """Names with commas between, which are far quicker to take out of a table."""
 
@@ -124,14 +127,21 @@ def _with_entries(
     unseen, first = {scene.name: scene for scene in scenes}, 0
     for batch in ledger.batches(_Entry._fields):
         positions = pc.indices_nonzero(pc.equal(batch["label"], label))
-        *plain, scored = batch.take(positions).columns
-        columns = [column.to_pylist() for column in (*plain, pc.binary_join(scored, ","))]
+        *plain, doubts, scored = batch.take(positions).columns
+        plain += [doubts.is_valid(), pc.binary_join(scored, ",")]
+        columns = [column.to_pylist() for column in plain]
         entries = map(_Entry._make, zip(*columns, strict=True))
         for position, entry in zip(positions.to_pylist(), entries, strict=True):
             if scene := unseen.pop(entry.scene, None):
                 yield scene, first + position, entry
         first += len(batch)
     yield from ((scene, -1, None) for scene in unseen.values())
+
+
+def _what_it_lacks(entry: _Entry, recipe: Recipe, *, wants_checks: bool) -> Cause | None:
+    if _lacks_metrics(entry.scored, tuple(recipe.metrics)):
+        return Cause.METRICS
+    return Cause.UNCHECKED if wants_checks and not entry.doubts else None
 
 
 @cache

@@ -1,14 +1,16 @@
 """Fusing clips. The one that gives the colour sets the times, and all frames share a survey."""
 
+from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
-from itertools import islice
+from itertools import islice, permutations
 from pathlib import Path
 
 import numpy as np
 
 from fusion.engine import Engine, joined
 from fusion.errors import InputError
+from fusion.health import ClipWatch, Doubt, Health, check_clip
 from fusion.preparation import prepare_scene
 from fusion.ranges import nominal_range
 from fusion.scene import Calibration, Scene
@@ -33,6 +35,7 @@ from pipelines.scenes.interface import (
 from pipelines.storage import File
 
 _SPAN_PIXELS = 8 * 2048**2
+_MOST_ALONE, _MOST_SECONDS_ALONE = 0.1, 2.0  # Two recorders never start at quite one time.
 _BYTE = np.dtype(np.uint8)
 
 Moment = tuple[int | None, int]
@@ -62,14 +65,17 @@ class Clips(OpenScene):
     def rendering(self, request: Request, survey: Survey | None = None) -> Rendering:
         return ClipRendering(self, request, survey)
 
+    @property
+    def doubts(self) -> frozenset[Doubt]:
+        for clip, partner in permutations((self.leading, self.other)):
+            alone = 1 - _nearest(clip, partner)[1].mean()
+            if alone > _MOST_ALONE or alone * np.ptp(_times(clip)) > _MOST_SECONDS_ALONE:
+                return frozenset({Doubt.INCOMPLETE})
+        return frozenset()
+
     @cached_property
     def moments(self) -> list[Moment]:
-        times, others = (
-            np.array(clip.stamps) * float(clip.time_base) for clip in (self.leading, self.other)
-        )
-        nearest = np.searchsorted((others[:-1] + others[1:]) / 2, times)
-        interval = np.median(np.diff(others)) if len(others) > 1 else 1 / self.other.rate
-        is_near = np.abs(others[nearest] - times) <= 1.01 * max(interval, 1 / self.leading.rate)
+        nearest, is_near = _nearest(self.leading, self.other)
         if not is_near.any():
             raise InputError("the clips have no time in common")
         return [
@@ -137,9 +143,12 @@ class ClipRendering(Rendering):
     def render_piece(self, piece: Piece) -> bytes:
         calibration, arrays = self._survey.calibration, {}
         to_fuse, to_score = (self._clips.scenes(piece.extent, calibration) for _ in range(2))
-        totals = np.zeros((2, len(self._request.metrics)))
+        totals, watch = np.zeros((2, len(self._request.metrics))), ClipWatch()
+        fused = self._watched(
+            watch, piece.extent, ((scene, self._fuse(scene)) for scene, _ in to_fuse)
+        )
         for first in range(0, len(piece.extent), GROUP_FRAMES):
-            pictures = (self._fuse(scene) for scene, _ in islice(to_fuse, GROUP_FRAMES))
+            pictures = islice(fused, GROUP_FRAMES)
             group = encode_group(pictures, self._clips.leading.rate, self._request.video_qp)
             arrays[f"group {first:09d}"] = np.frombuffer(group, np.uint8)
             if self._request.metrics:  # Decoding again takes less than holding a group's frames.
@@ -148,14 +157,16 @@ class ClipRendering(Rendering):
             f"metric {name}": total
             for name, total in zip(self._request.metrics, totals.T, strict=True)
         }
-        return pack_arrays(arrays | sums)
+        return pack_arrays(arrays | sums | {"notes": watch.notes()})
 
     def assemble(self, pieces: Iterable[bytes], folder: Path) -> Rendered:
         clip, metrics, file = self._clips.leading, self._request.metrics, folder / "result.mp4"
         totals: dict[str, list[Image]] = {name: [] for name in metrics}
+        notes: list[Image | None] = []
 
         def groups() -> Iterator[bytes]:
             for arrays in map(unpack_arrays, pieces):
+                notes.append(arrays.get("notes"))
                 for name in metrics:
                     totals[name].append(arrays.get(f"metric {name}", np.full(2, np.nan)))
                 yield from (arrays[key].tobytes() for key in sorted(arrays) if "group" in key)
@@ -172,7 +183,9 @@ class ClipRendering(Rendering):
         if alone := sum(other is None for other, _ in self._clips.moments):
             warnings.append(f"{alone} frames have no partner in time, and were left as they are")
         rows, cols = calibration.shapes[1]
-        return Rendered(file, (rows * scale, cols * scale), scores, tuple(warnings))
+        known = [own for own in notes if own is not None]
+        health = self._health(np.concatenate(known)) if len(known) == len(notes) else None
+        return Rendered(file, (rows * scale, cols * scale), scores, tuple(warnings), health)
 
     def score(self, result: File, metrics: Sequence[str]) -> Scores:
         stored = Clip(result)
@@ -180,9 +193,43 @@ class ClipRendering(Rendering):
         totals = score_frames(stored.frames(stored.stamps), scenes, metrics)
         return {name: mean_score(total) for name, total in zip(metrics, totals.T, strict=True)}
 
+    def check(self, result: File) -> Health:
+        stored, moments, watch = Clip(result), self._clips.moments, ClipWatch()
+        scenes = (scene for scene, _ in self._clips.scenes(moments, self._survey.calibration))
+        frames = zip(scenes, stored.frames(stored.stamps), strict=False)
+        deque(self._watched(watch, moments, frames), maxlen=0)
+        return self._health(watch.notes())
+
+    def _watched(
+        self, watch: ClipWatch, moments: Sequence[Moment], frames: Iterable[tuple[Scene, Image]]
+    ) -> Iterator[Image]:
+        """The fused pictures, each after the watch has seen it."""
+        time_base = float(self._clips.leading.time_base)
+        for number, ((other, stamp), (scene, picture)) in enumerate(
+            zip(moments, frames, strict=False)
+        ):
+            if other is not None:
+                watch.see(number, stamp * time_base, scene, picture)
+            yield picture
+
+    def _health(self, notes: Image) -> Health:
+        return check_clip(notes).doubting(self._clips.doubts)
+
     def _fuse(self, scene: Scene) -> Image:
         engine = Engine.sharing(scene, self._request.method, self._survey.context)
         fused = np.asarray(joined(engine, engine.fuse(whole(scene.shape))))
         if fused.dtype == _BYTE:
             return fused
         return nominal_range(_BYTE).from_unit(scene.value_range.to_unit(fused), _BYTE)
+
+
+def _nearest(clip: Clip, partner: Clip) -> tuple[Image, Image]:
+    """For each of a clip's frames: the partner's nearest, and whether that is near enough."""
+    times, others = _times(clip), _times(partner)
+    nearest = np.searchsorted((others[:-1] + others[1:]) / 2, times)
+    interval = np.median(np.diff(others)) if len(others) > 1 else 1 / partner.rate
+    return nearest, np.abs(others[nearest] - times) <= 1.01 * max(interval, 1 / clip.rate)
+
+
+def _times(clip: Clip) -> Image:
+    return np.array(clip.stamps) * float(clip.time_base)

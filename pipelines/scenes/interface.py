@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import safetensors.numpy
 
+from fusion.health import Doubt, Health
 from fusion.method import Method
 from fusion.ranges import Range
 from fusion.scene import Calibration, Scene
@@ -37,6 +38,8 @@ class Rendered(NamedTuple):
     shape: Shape
     scores: Scores
     warnings: tuple[str, ...]
+    health: Health | None
+    """None if pieces that an earlier release staged were not checked."""
     taken_at: datetime | None = None
 
 
@@ -81,6 +84,10 @@ class Rendering(ABC):
     def score(self, result: File, metrics: Sequence[str]) -> Scores:
         """Score a result that was stored earlier."""
 
+    @abstractmethod
+    def check(self, result: File) -> Health:
+        """Check a result that was stored earlier."""
+
 
 class OpenScene(ABC):
     """A scene's files, in the task's order. `files_per_role` is empty if each is one source."""
@@ -93,6 +100,11 @@ class OpenScene(ABC):
         self, files: Sequence[File], files_per_role: Sequence[int], options: SourceOptions
     ) -> None:
         self.files, self.options = files, options
+
+    @property
+    @abstractmethod
+    def doubts(self) -> frozenset[Doubt]:
+        """What is known against the scene from its files, before any check of its pixels."""
 
     def assume_ranges(self, ranges: Sequence[Range]) -> None:
         """For the sources whose range the user has not given."""

@@ -6,12 +6,14 @@ from itertools import islice
 
 from fusion.errors import InputError
 from fusion.footprints import overlap
+from fusion.health import Doubt
 from fusion.preparation import MAX_FRAMES, prepare_scene
 from fusion.resampling import Affine, placed
 from fusion.scene import Calibration, Scene
 from fusion.sources import Source, Stacked
 from fusion.survey import Survey
 from pipelines.archive.pairing import band_of, product_nodata
+from pipelines.archive.pairing.names import skips_a_number
 from pipelines.config.sources import SourceOptions
 from pipelines.errors import DamagedFileError
 from pipelines.formats import open_picture
@@ -38,12 +40,18 @@ class Stills(OpenScene):
         roles = task.roles * len(groups) if task.is_stack else task.roles_for(len(groups))
         pictures = [_open_role(*each, options) for each in zip(groups, roles, strict=True)]
         self.warnings = tuple(remark for picture in pictures for remark in picture.warnings)
+        self._doubts = _doubts_of(pictures)
         self.sources: list[Source] = []
         self.placements: list[Affine | None] = []
         grid = self._line_up([(page, p.georeference) for p in pictures for page in p.pages])
         template = pictures[task.template]
         self.metadata = Metadata(grid, template.bands, template.nodata)
         self.taken_at = template.taken_at
+
+    @property
+    def doubts(self) -> frozenset[Doubt]:
+        lacks_frames = self.options.task.is_stack and skips_a_number(map(str, self.files))
+        return self._doubts | {Doubt.INCOMPLETE} if lacks_frames else self._doubts
 
     @staticmethod
     def first_picture(file: File) -> Source:
@@ -78,6 +86,10 @@ class Stills(OpenScene):
                 "only some sources are georeferenced: their extents were taken as equal",
             )
         return grid
+
+
+def _doubts_of(pictures: Sequence[Picture]) -> frozenset[Doubt]:
+    return frozenset(doubt for picture in pictures for doubt in picture.doubts)
 
 
 def _open_role(files: Sequence[File], role: str, options: SourceOptions) -> Picture:
@@ -115,4 +127,10 @@ def _stack_bands(files: Sequence[File], pictures: Sequence[Picture]) -> Picture:
             colour = band.colour if band.colour in _COLOUR_BANDS else "undefined"
             bands.append(band._replace(name=band.name or band_of(str(file)), colour=colour))
     warnings = tuple(remark for picture in pictures for remark in picture.warnings)
-    return replace(finest, pages=[Stacked(parts)], bands=tuple(bands), warnings=warnings)
+    return replace(
+        finest,
+        pages=[Stacked(parts)],
+        bands=tuple(bands),
+        warnings=warnings,
+        doubts=_doubts_of(pictures),
+    )

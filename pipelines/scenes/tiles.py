@@ -3,13 +3,15 @@
 import json
 import math
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 
 import fusion
 from fusion.engine import Engine
+from fusion.health import Health, check_scene, pixel_hashes
 from fusion.scoring import Scores, score_scene
-from fusion.sources import ArraySource, Pixels
+from fusion.sources import ArraySource, Pixels, Source
 from fusion.survey import Survey
 from fusion.tiles import Region, cut_tiles, whole
 from pipelines.formats.writing import write_result
@@ -68,6 +70,13 @@ class StillRendering(Rendering):
     def score(self, result: File, metrics: Sequence[str]) -> Scores:
         return score_scene(self._scene, self._stills.first_picture(result), metrics)
 
+    def check(self, result: File) -> Health:
+        return self._health(self._stills.first_picture(result))
+
+    def _health(self, result: Source, valid_fraction: float | None = None) -> Health:
+        health = check_scene(self._scene, result, valid_fraction).doubting(self._stills.doubts)
+        return replace(health, pixel_hashes=pixel_hashes(self._scene)) if self._given else health
+
     @cached_property
     def _engine(self) -> Engine:
         if self._given:
@@ -84,10 +93,22 @@ class StillRendering(Rendering):
             "NIGHTFUSE_TASK": stills.options.task.name,
             "NIGHTFUSE_RANGES": json.dumps(self._scene.ranges),
         }
+        shape, gaps = self._engine.shape, list[int]()
+        parts = _counting_gaps(parts, gaps)
         written = write_result(self._engine, parts, folder, request.format, stills.metadata, tags)
+        health = self._health(written.stored, 1 - sum(gaps) / math.prod(shape))
         scores = score_scene(self._scene, written.stored, request.metrics)
         warnings = (*stills.warnings, *self._scene.warnings, *written.warnings)
-        return Rendered(written.file, self._engine.shape, scores, warnings, stills.taken_at)
+        return Rendered(written.file, shape, scores, warnings, health, stills.taken_at)
+
+
+def _counting_gaps(
+    parts: Iterator[tuple[Region, Pixels]], gaps: list[int]
+) -> Iterator[tuple[Region, Pixels]]:
+    for region, pixels in parts:
+        if pixels.valid is not None:
+            gaps.append(int((~pixels.valid).sum()))
+        yield region, pixels
 
 
 def _parts_of(piece: bytes) -> Iterator[tuple[Region, Pixels]]:

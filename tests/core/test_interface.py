@@ -24,7 +24,7 @@ def test_only_promised_names_are_at_the_top_level(package):
 
 
 def test_the_documented_example_runs():
-    assert doctest.testmod(fusion.api) == (0, 2)
+    assert doctest.testmod(fusion.api) == (0, 4)
 
 
 def test_fusing_arrays_imports_no_ray_storage_or_torch():

@@ -151,3 +151,14 @@ def test_clips_are_read_with_the_nodata_and_the_bands_that_are_asked_for(tmp_pat
 def test_every_clip_that_scene_takes_is_also_paired(suffix):
     keys = f"ir/gate{suffix}", f"vis/gate{suffix}"
     assert pair_by_layout(keys, ("infrared", "visible")).scenes == {"gate": keys}
+
+
+@pytest.mark.parametrize(
+    ("infrared", "visible", "doubted"), [(40, 20, True), (20, 40, True), (40, 39, False)]
+)
+def test_clips_of_unlike_lengths_are_incomplete(tmp_path, infrared, visible, doubted):
+    write_clip(tmp_path / "in/ir/a.mkv", thermal_frames(infrared, 0), np.arange(infrared) * 40)
+    write_clip(tmp_path / "in/vis/a.mkv", [VISIBLE] * visible, np.arange(visible) * 40)
+    fuse_archive(tmp_path / "in", tmp_path / "out", method="average", metrics="none")
+    [row] = read_rows(str(tmp_path / "out"))
+    assert ("incomplete" in row["doubts"]) == doubted

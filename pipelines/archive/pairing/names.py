@@ -2,6 +2,8 @@
 
 import re
 import unicodedata
+from collections.abc import Iterable
+from itertools import pairwise
 
 SEPARATORS = " _.-"
 
@@ -33,6 +35,16 @@ def natural_order(text: str) -> tuple[list[str | int], str]:
     """A sort key that puts `f2` before `f10`."""
     pieces = _NUMBER.split(text.lower())
     return [int(piece) if index % 2 else piece for index, piece in enumerate(pieces)], text
+
+
+def skips_a_number(names: Iterable[str]) -> bool:
+    """Whether names count on evenly but for a gap, as 1, 2, 4, 5 do, and 1, 2, 4, 8 do not."""
+    counters = zip(*(map(int, reversed(_NUMBER.findall(name))) for name in names), strict=False)
+    varying = [sorted(set(numbers)) for numbers in counters if len(set(numbers)) > 1]
+    steps = (
+        [later - earlier for earlier, later in pairwise(varying[0])] if len(varying) == 1 else []
+    )
+    return len(steps) / 2 < steps.count(1) < len(steps)
 
 
 def shape_of(text: str) -> str:
