@@ -76,12 +76,10 @@ class Engine:
         else:
             values = np.zeros((*shape_of(keep), scene.bands), scene.dtype)
         pixels = Pixels(values, both(valid[keep]))
-        if pixels.valid is None or scene.task.sharpens or scene.task.is_stack:
+        if pixels.valid is None or scene.task.sharpens:
             return pixels
-        # Where only the other source is missing, the picture goes on as the template shows it.
-        template = (
-            scene.enlarged(scale).sources[scene.task.template].read(scaled(tile.write, scale))
-        )
+        # Where only the other source is missing, or under a mask, the template shows as it is.
+        template = scene.backdrop(scale).read(scaled(tile.write, scale))
         np.copyto(values, template.values, "unsafe", where=~pixels.valid[..., None])
         return Pixels(values, both(template.valid))
 

@@ -9,6 +9,7 @@ import numpy as np
 
 from fusion.arrays import Floats, Mask
 from fusion.colour import luminance
+from fusion.masks import without_mask
 from fusion.method import Coarse, Window
 from fusion.ranges import Range
 from fusion.resampling import EDGE_REACH, Affine, placed
@@ -83,6 +84,13 @@ class Scene:
         sources = [placed(source, shape, shrink) for source in self.sources]
         calibration = replace(self.calibration, transforms=(Affine(),) * len(sources))
         return Scene(self.task, sources, calibration)
+
+    def backdrop(self, scale: int) -> Source:
+        """What the result shows where nothing is fused: the template, under its masks too."""
+        sources = list(map(without_mask, self.originals))
+        return (
+            Scene(self.task, sources, self.calibration).enlarged(scale).sources[self.task.template]
+        )
 
     def windows(self) -> list[Window]:
         windows = [self.read(region)[1] for region in survey_regions(self.shape)]

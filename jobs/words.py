@@ -26,6 +26,15 @@ def as_role_table(assignments: Sequence[str], flag: str) -> dict[str, str]:
     return {role.strip(): value for role, _, value in parts}
 
 
+def as_role_lists(assignments: Sequence[str], flag: str) -> dict[str, list[str]]:
+    """As `as_table`, but a role may be given several values."""
+    lists: dict[str, list[str]] = {}
+    for assignment in assignments:
+        [(role, value)] = as_table([assignment], flag).items()
+        lists.setdefault(role, []).append(value)
+    return lists
+
+
 def as_ranges(assignments: Sequence[str], flag: str) -> dict[str, tuple[float, float]]:
     ranges = {}
     for role, bounds in as_table(assignments, flag).items():
@@ -41,5 +50,6 @@ READERS: dict[str, Callable[[Sequence[str], str], Any]] = {
     "list": as_list,
     "table": as_table,
     "by role": as_role_table,
+    "lists by role": as_role_lists,
     "ranges": as_ranges,
 }

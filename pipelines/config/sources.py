@@ -4,13 +4,15 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Annotated, Any
 
-from pydantic import AliasChoices, AllowInfNan, BeforeValidator, Field
+from pydantic import AliasChoices, AllowInfNan, BeforeValidator, Field, NonNegativeInt, PositiveInt
 
 from fusion.errors import unknown_name
+from fusion.masks import Rectangle
+from fusion.palettes import require_palette_name
 from fusion.preparation import Preparation
 from fusion.resampling import Affine
 from fusion.tasks import DEFAULT_TASK, TASKS, Task, task_named
-from pipelines.config.flags import CommaSeparated, Flag, by_role
+from pipelines.config.flags import CommaSeparated, Flag, by_role, listed
 from pipelines.config.loading import Config
 
 
@@ -22,6 +24,8 @@ class SourceOptions:
     preparation: Preparation = field(default_factory=Preparation)
     bands: Mapping[str, Sequence[str]] = field(default_factory=dict)
     nodata: Mapping[str, float] = field(default_factory=dict)
+    palettes: Mapping[str, str] = field(default_factory=dict)
+    masks: Mapping[str, Sequence[Rectangle]] = field(default_factory=dict)
 
     @classmethod
     def checked(
@@ -31,29 +35,55 @@ class SourceOptions:
         register: Any,
         bands: Mapping[str, Sequence[str]],
         nodata: Mapping[str, float],
+        palettes: Mapping[str, str] = {},
+        masks: Mapping[str, Sequence[Sequence[int]]] = {},
     ) -> "SourceOptions":
         """In `bands`, the role "" is the one that gives the colour; in `nodata`, every role."""
-        for role in (bands.keys() | nodata.keys()) - {"", *task.roles}:
+        for role in ({*bands, *nodata} - {""} | {*palettes, *masks}) - {*task.roles}:
             raise unknown_name("role", role, task.roles)
+        for name in palettes.values():
+            require_palette_name(name)
         everywhere = dict.fromkeys(task.roles, nodata[""]) if "" in nodata else {}
         return cls(
             task,
             Preparation.checked(task, ranges, register),
             {role or task.roles[-1]: tuple(names) for role, names in bands.items()},
             everywhere | {role: value for role, value in nodata.items() if role},
+            dict(palettes),
+            {
+                role: sorted({Rectangle(*box) for box in boxes})
+                for role, boxes in masks.items()
+                if boxes
+            },
         )
 
     @property
     def facts(self) -> dict[str, Any]:
         """All of this that affects the pixels, for a fingerprint."""
         register = self.preparation.register
+        later = {"palettes": self.palettes, "masks": self.masks}
         return {
             "task": [self.task.name, self.task.revision],
             "ranges": self.preparation.ranges,
             "register": register.matrix.tolist() if isinstance(register, Affine) else register,
             "bands": self.bands,
             "nodata": self.nodata,
-        }
+        } | {name: fact for name, fact in later.items() if fact}
+
+
+def _rectangles(value: Any) -> Any:
+    """One rectangle or a list of them, each four numbers or "X,Y,W,H"."""
+    boxes = [value] if any(isinstance(item, int) for item in listed(value)) else listed(value)
+    boxes = [box.split(",") if isinstance(box, str) else box for box in boxes]
+    if any(len(listed(box)) != 4 for box in boxes):
+        raise ValueError("expected X,Y,W,H")
+    return boxes
+
+
+_Rectangles = Annotated[
+    list[tuple[NonNegativeInt, NonNegativeInt, PositiveInt, PositiveInt]],
+    BeforeValidator(_rectangles),
+]
 
 
 class SourceConfig(Config):
@@ -72,6 +102,18 @@ class SourceConfig(Config):
         BeforeValidator(by_role),
         Flag("The value of pixels without data.", "[ROLE=]VALUE", "by role"),
     ] = {}
+    palette: Annotated[
+        dict[str, str],
+        Flag(
+            "How a thermal picture shows heat: black-hot, ironbow, rainbow, auto.",
+            "ROLE=NAME",
+            "table",
+        ),
+    ] = {}
+    mask: Annotated[
+        dict[str, _Rectangles],
+        Flag("A rectangle that is not fused, such as a clock.", "ROLE=X,Y,W,H", "lists by role"),
+    ] = {}
     registration: Annotated[
         Any,
         Field(validation_alias=AliasChoices("register", "registration")),
@@ -81,4 +123,6 @@ class SourceConfig(Config):
     @property
     def source_options(self) -> SourceOptions:
         task = task_named(self.task)
-        return SourceOptions.checked(task, self.range, self.registration, self.bands, self.nodata)
+        return SourceOptions.checked(
+            task, self.range, self.registration, self.bands, self.nodata, self.palette, self.mask
+        )

@@ -1,5 +1,6 @@
 """Writing a cloud-optimised GeoTIFF of any size, through a plain one on scratch disk."""
 
+import base64
 import math
 import os
 from collections.abc import Iterator, Mapping
@@ -52,9 +53,11 @@ def write_cog(
         pixel = 1 / engine.method.scale
         transform = place.transform @ Affine(a=pixel, e=pixel)
         profile |= {"crs": place.crs, "transform": transform}
+    if colours := metadata.capture.profile_for(scene.bands):
+        profile["source_icc_profile"] = base64.b64encode(colours).decode()
     with gdal(), _blaming_the_disk(file.parent):
         with rasterio.open(plain, "w", driver="GTiff", **profile) as raster:
-            _describe(raster, metadata.bands, tags)
+            _describe(raster, metadata.bands, {**metadata.capture.gdal_tags, **tags})
             _fill(raster, parts, nodata)
         threads = min(os.cpu_count() or 1, _MOST_THREADS) if rows * cols > _THREADED_PIXELS else 1
         rasterio.shutil.copy(plain, file, driver="COG", num_threads=threads, **COG_OPTIONS)

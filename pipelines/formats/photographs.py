@@ -3,15 +3,19 @@
 import io
 import math
 import warnings
-from datetime import datetime
+from collections.abc import Iterable
 
 import cv2
 import numpy as np
 import PIL.Image
-from PIL.ExifTags import IFD, Base
+import PIL.ImageSequence
+from PIL.ExifTags import Base
 
 from fusion.errors import InputError
-from fusion.sources import ArraySource, Image, both
+from fusion.preparation import MAX_FRAMES
+from fusion.sources import ArraySource, Image, Source, both
+from pipelines.formats.capture import Capture
+from pipelines.formats.contents import holds_data
 from pipelines.formats.picture import Band, Picture, Reading, choose_bands, lacking, upright
 from pipelines.formats.radiometric import is_radiometric, raw_frame
 
@@ -28,18 +32,51 @@ def decode_photograph(data: bytes, reading: Reading) -> Picture:
     with warnings.catch_warnings(action="ignore"):  # Of size, checked here, and of odd EXIF.
         photo = _load(data)
         exif = photo.getexif()
-    counts = raw_frame(data) if reading.wants_raw_counts and photo.format != "PNG" else None
-    values, alpha = (counts, None) if counts is not None else _pixels(photo, data)
-    values = np.atleast_3d(upright(values, exif.get(Base.Orientation)))
+        capture = Capture.of(exif, photo.info.get("icc_profile"))
+    orientation, remarks = exif.get(Base.Orientation), []
+    if reading.wants_raw_counts and (counts := raw_frame(data)) is not None:
+        page, _ = _page(counts, None, orientation, reading)
+        return Picture([page], capture=capture, holds_counts=True)
+    if reading.wants_raw_counts and is_radiometric(data):
+        remarks.append("its raw thermal frame cannot be read, so only the 8-bit rendering was used")
+    pages = []
+    for frame in _frames(photo):
+        page, said = _page(*_pixels(frame, data), orientation, reading)
+        pages.append(reading.keep(page))
+        remarks += said
+    return Picture(pages, capture=capture, warnings=tuple(dict.fromkeys(remarks)))
+
+
+def _frames(photo: PIL.Image.Image) -> Iterable[PIL.Image.Image]:
+    """An animation's frames are pages. The further pictures of a JPEG are previews."""
+    count = 1 if photo.format == "MPO" else getattr(photo, "n_frames", 1)
+    if count > MAX_FRAMES:
+        raise InputError(f"{count} pages are over the limit of {MAX_FRAMES}")
+    return PIL.ImageSequence.Iterator(photo) if count > 1 else [photo]
+
+
+def _page(
+    values: Image, alpha: Image | None, orientation: int | None, reading: Reading
+) -> tuple[Source, list[str]]:
+    values, remarks = np.atleast_3d(upright(values, orientation)), []
+    bands = [Band(colour=colour) for colour in _COLOURS[values.shape[2]]]
+    if alpha is not None:
+        alpha = upright(alpha, orientation)
+        if len(bands) in choose_bands(reading.bands or ("1",), [*bands, Band(colour="alpha")]):
+            values, bands, alpha = np.dstack([values, alpha]), [*bands, Band(colour="alpha")], None
+        elif holds_data(alpha):
+            alpha, remarks = (
+                None,
+                [
+                    "its alpha band looks like a picture, so it was not taken for transparency: "
+                    "name it in --bands to fuse it"
+                ],
+            )
     if reading.bands:
-        bands = [Band(colour=colour) for colour in _COLOURS[values.shape[2]]]
         values = values[..., choose_bands(reading.bands, bands)]
-    opaque = None if alpha is None else upright(alpha, exif.get(Base.Orientation)) > 0
     missing = lacking(values, reading.nodata)
-    source = ArraySource(values, valid=both(opaque, None if missing is None else ~missing))
-    only_rendering = reading.wants_raw_counts and counts is None and is_radiometric(data)
-    remark = "its raw thermal frame cannot be read, so only the 8-bit rendering was used"
-    return Picture([source], taken_at=_taken_at(exif), warnings=(remark,) if only_rendering else ())
+    valid = both(None if alpha is None else alpha > 0, None if missing is None else ~missing)
+    return ArraySource(values, valid=valid), remarks
 
 
 def _load(data: bytes) -> PIL.Image.Image:
@@ -70,6 +107,8 @@ def _load(data: bytes) -> PIL.Image.Image:
 def _pixels(photo: PIL.Image.Image, data: bytes) -> tuple[Image, Image | None]:
     """The grey or RGB values, and the alpha."""
     if photo.format == "PNG" and data[_PNG_BIT_DEPTH_OFFSET] == 16 and photo.mode != "I;16":
+        if photo.tell():
+            raise InputError("an animated PNG of 16-bit colour is not read: store it as a TIFF")
         # Pillow keeps only 8 bits of these.
         deep = cv2.imdecode(np.frombuffer(data, np.uint8), cv2.IMREAD_UNCHANGED)
         if deep is None:
@@ -79,7 +118,8 @@ def _pixels(photo: PIL.Image.Image, data: bytes) -> tuple[Image, Image | None]:
             2
         ] > 3 else None
     if photo.mode in ("I", "I;16"):
-        return np.asarray(photo).astype(np.uint16), None
+        grey, clear = np.asarray(photo).astype(np.uint16), photo.info.get("transparency")
+        return grey, None if clear is None else (grey != clear) * np.uint16(65535)
     alpha = np.asarray(photo.convert("RGBA"))[..., 3] if photo.has_transparency_data else None
     if photo.mode in ("L", "RGB", "F"):
         return np.asarray(photo), alpha
@@ -88,10 +128,3 @@ def _pixels(photo: PIL.Image.Image, data: bytes) -> tuple[Image, Image | None]:
     colour = np.asarray(photo.convert("RGBA"))[..., :3]
     is_grey_palette = photo.mode == "P" and (colour == colour[..., :1]).all()
     return colour[..., 0] if is_grey_palette else colour, alpha
-
-
-def _taken_at(exif: PIL.Image.Exif) -> datetime | None:
-    try:
-        return datetime.strptime(exif.get_ifd(IFD.Exif)[Base.DateTimeOriginal], "%Y:%m:%d %H:%M:%S")
-    except (KeyError, TypeError, ValueError):
-        return None

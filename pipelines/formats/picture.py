@@ -1,7 +1,7 @@
 """What an image file holds, whichever library reads it."""
 
-from dataclasses import dataclass
-from datetime import datetime
+from collections.abc import Callable
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,6 +10,7 @@ from fusion.errors import InputError
 from fusion.health import Doubt
 from fusion.resampling import Affine
 from fusion.sources import Image, Source
+from pipelines.formats.capture import Capture
 
 
 class Georeference(NamedTuple):
@@ -37,10 +38,12 @@ class Picture:
     bands: tuple[Band, ...] = ()
     """Empty for photographs."""
     nodata: float | None = None
-    taken_at: datetime | None = None
+    capture: Capture = field(default_factory=Capture)
     warnings: tuple[str, ...] = ()
     doubts: frozenset[Doubt] = frozenset()
     """What the file says against itself. They go into the row of its scene."""
+    holds_counts: bool = False
+    """Whether the page is a radiometric JPEG's raw frame, which no palette has touched."""
 
 
 @dataclass(frozen=True)
@@ -50,6 +53,7 @@ class Metadata:
     georeference: Georeference | None = None
     bands: tuple[Band, ...] = ()
     nodata: float | None = None
+    capture: Capture = field(default_factory=Capture)
 
 
 @dataclass(frozen=True)
@@ -65,6 +69,8 @@ class Reading:
     wants_raw_counts: bool = False
     most_values_held: int = 4096**2
     """Larger rasters are read a window at a time."""
+    keep: Callable[[Source], Source] = lambda page: page
+    """Is given each page before the next is decoded, and may move it out of memory."""
 
 
 def choose_bands(wanted: tuple[str, ...], bands: list[Band]) -> list[int]:

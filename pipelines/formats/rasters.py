@@ -1,23 +1,38 @@
 """Reading TIFF and JPEG 2000, a window at a time."""
 
 import math
+import re
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from itertools import chain
 from typing import Any
 
 import numpy as np
 import rasterio
 from PIL.ExifTags import Base
+from PIL.Image import Exif
 from PIL.TiffImagePlugin import STRIPOFFSETS, TILEOFFSETS, ImageFileDirectory_v2
 from rasterio.enums import MaskFlags
 
 from fusion.errors import InputError
+from fusion.palettes import negative
 from fusion.preparation import MAX_BANDS, MAX_FRAMES
 from fusion.resampling import Affine
-from fusion.sources import ArraySource, Pixels, Source, both, finite
+from fusion.sources import ArraySource, Image, Pixels, Source, both, finite
 from fusion.tiles import Region, whole
 from pipelines.errors import blaming
+from pipelines.formats.capture import Capture
+from pipelines.formats.contents import (
+    WithoutFill,
+    ends_in_alpha,
+    has_zero_collar,
+    holds_data,
+    is_two_valued,
+    sampled,
+    spots,
+    untagged_fill,
+)
 from pipelines.formats.gdal import gdal
 from pipelines.formats.picture import (
     Band,
@@ -31,6 +46,8 @@ from pipelines.formats.picture import (
 
 MAX_RASTER_PIXELS = 60_000**2
 _NAME = "raster"  # What GDAL calls the file, so that it never interprets a user's file name.
+_PHOTOMETRICS = {5: "CMYK", 6: "YCbCr", 8: "Lab", 9: "Lab", 10: "Lab", 32803: "a Bayer mosaic"}
+_REDUCED_COPY = 1  # A bit of NewSubfileType.
 
 
 def open_raster(open_file: Callable[[], Any], name: str, driver: str, reading: Reading) -> Picture:
@@ -43,17 +60,30 @@ def open_raster(open_file: Callable[[], Any], name: str, driver: str, reading: R
         )
     if (count := len(raster.subdatasets)) > MAX_FRAMES:
         raise InputError(f"{count} pages are over the limit of {MAX_FRAMES}")
-    numbers = [int(page.split(":")[1]) for page in raster.subdatasets[1:]]  # GTIFF_DIR:2:name
-    pages = [first, *(RasterSource(open_file, name, driver, reading, page) for page in numbers)]
-
-    tags = _tiff_tags(open_file) if driver == "GTiff" else {}
+    tags, capture = _tiff_tags(open_file) if driver == "GTiff" else ({}, Capture())
     _require_all_blocks(raster, tags)
+    _require_plain_pages(first, tags, max(count, 1), reading)
+
     orientation = 1 if is_placed else tags.get(Base.Orientation, 1)
+    numbers = [int(page.split(":")[1]) for page in raster.subdatasets[1:]]  # GTIFF_DIR:2:name
+    others = (RasterSource(open_file, name, driver, reading, page) for page in numbers)
+    pages, nodata, remarks = [], first.nodata, []
+    for opened in chain([first], others):
+        page = _held_if_small(opened, orientation, reading)
+        remarks += opened.remarks
+        if (fill := _untagged_fill(page, opened, reading)) is not None:
+            page, nodata = WithoutFill(page, fill), fill if nodata is None else nodata
+            remarks.append(f"{fill:g} was taken for nodata: say which value is with --nodata")
+        pages.append(reading.keep(page))
+    if is_placed and nodata is None and has_zero_collar(pages[0]):
+        remarks.append("a corner is all 0, and was fused: if that is fill, say --nodata 0")
     return Picture(
-        [_held_if_small(page, orientation, reading) for page in pages],
+        pages,
         georeference=Georeference(raster.crs, Affine(*raster.transform[:6])) if is_placed else None,
         bands=first.descriptions,
-        nodata=first.nodata,
+        nodata=nodata,
+        capture=capture,
+        warnings=tuple(dict.fromkeys(remarks)),
     )
 
 
@@ -90,7 +120,17 @@ class RasterSource:
                 unmasked = self.raster.read_masks(1, window=window) > 0
         missing = lacking(values, self._fill)
         valid = both(unmasked, None if missing is None else ~missing, finite(values))
-        return Pixels(values if self._palette is None else self._palette[values[..., 0]], valid)
+        return Pixels(self._as_shown(values), valid)
+
+    def _as_shown(self, values: Image) -> Image:
+        """GDAL gives the numbers as they are stored, whatever the tags say that they mean."""
+        if self._palette is not None:
+            return self._palette[values[..., 0]]
+        if self._is_negative:
+            values = negative(values) if self._white is None else self._white - values
+        if self._white is not None and self._white < 255:
+            values = np.rint(values * (255 / self._white)).astype(np.uint8)
+        return values
 
     def _describe(self, raster: Any, reading: Reading) -> None:
         self.shape = raster.height, raster.width
@@ -106,10 +146,13 @@ class RasterSource:
         details = raster.descriptions, colours, raster.scales, raster.offsets, raster.units
         bands = [Band(*band) for band in zip(*details, strict=True)]
         chosen = choose_bands(reading.bands, bands)
-        self._alpha = _alpha_band(raster, colours, chosen if reading.bands else [])
+        self._alpha, self.remarks = _alpha_band(raster, colours, chosen if reading.bands else [])
         self._indexes = [position + 1 for position in chosen if position + 1 != self._alpha]
         self._has_mask = raster.mask_flag_enums[0] == [MaskFlags.per_dataset]
         self._palette = _palette(raster) if colours[0] == "palette" else None
+        self._is_negative = raster.tags(ns="IMAGE_STRUCTURE").get("MINISWHITE") == "YES"
+        bits = raster.tags(1, ns="IMAGE_STRUCTURE").get("NBITS")
+        self._white = 2 ** int(bits) - 1 if bits and raster.dtypes[0].startswith("u") else None
 
         fills = (reading.nodata, raster.nodata, reading.untagged_nodata)
         self._fill = next((fill for fill in fills if fill is not None), None)
@@ -135,24 +178,47 @@ class RasterSource:
                         raise failure
 
 
-def _alpha_band(raster: Any, colours: list[str], asked_for: list[int]) -> int | None:
-    """The number of the alpha band, unless it is a near-infrared band that GDAL mislabelled.
+def _alpha_band(
+    raster: Any, colours: list[str], asked_for: list[int]
+) -> tuple[int | None, list[str]]:
+    """The number of the alpha band, judged by what it holds, and a warning if the tags disagree.
 
-    GDAL tags the fourth band of any 8-bit file as alpha unless it is told otherwise. True alpha is
-    mostly opaque or clear.
+    GDAL tags the fourth band of any 8-bit file as alpha unless it is told otherwise, and that of
+    a deeper file as nothing.
     """
-    if "alpha" not in colours or (position := colours.index("alpha")) in asked_for:
+
+    def read(region: Region) -> Image:
+        return raster.read(window=rasterio.windows.Window.from_slices(*region)).transpose(1, 2, 0)
+
+    is_tagged, regions = "alpha" in colours, spots(raster.shape)
+    position = colours.index("alpha") if is_tagged else raster.count - 1
+    if position in asked_for or position == 0 or raster.count > MAX_BANDS:
+        return None, []
+    band, cure = f"band {position + 1}", "choose the bands with --bands"
+    if is_tagged and holds_data(sampled(read, regions)[:, position]):
+        remark = f"{band} is tagged as alpha but holds a picture, and was fused as data: {cure}"
+        return None, [] if asked_for else [remark]
+    if is_tagged:
+        return position + 1, []
+    could_be = raster.count != 3 and raster.dtypes[0].startswith("u")
+    if (
+        could_be
+        and is_two_valued(read(regions[-1])[..., -1])
+        and ends_in_alpha(sampled(read, regions))
+    ):
+        return position + 1, [f"{band} is only opaque or clear, and was taken for alpha: {cure}"]
+    return None, []
+
+
+def _untagged_fill(page: Source, opened: RasterSource, reading: Reading) -> float | None:
+    """Every tile of a large raster asks again, so only a few spots of it are looked at."""
+    if reading.nodata is not None or (page is opened and opened.nodata is not None):
         return None
-    if position == 3 and raster.crs:
-        top = raster.height // 2
-        line = raster.read(position + 1, window=((top, top + 1), (0, raster.width)))
-        if np.mean((line == 0) | (line == line.max())) < 0.5:
-            return None
-    return position + 1
+    return untagged_fill(page, spots(page.shape) if page is opened else [whole(page.shape)])
 
 
 def _palette(raster: Any) -> Any:
-    """GDAL also presents 1-bit and white-is-zero files as palettes."""
+    """GDAL also presents 1-bit files as palettes."""
     palette = np.array(list(raster.colormap(1).values()), np.uint8)[:, :3]
     return palette[:, : 1 if (palette == palette[:, :1]).all() else 3]
 
@@ -167,16 +233,37 @@ def _held_if_small(page: RasterSource, orientation: int, reading: Reading) -> So
     return ArraySource(upright(values, orientation), valid=valid)
 
 
-def _tiff_tags(open_file: Callable[[], Any]) -> Any:
+def _tiff_tags(open_file: Callable[[], Any]) -> tuple[Any, Capture]:
     """The first directory's tags, of which GDAL tells neither the orientation nor the counts."""
     with open_file() as file, warnings.catch_warnings(action="ignore"):
         header = file.read(16)
         if header.startswith(b"MM\0+"):  # Pillow does not read big-endian BigTIFF.
-            return {}
+            return {}, Capture()
         tags = ImageFileDirectory_v2(header if header[2:3] == b"+" else header[:8])
         file.seek(tags.next)
         tags.load(file)
-    return tags
+        exif = Exif()
+        exif.bigtiff, exif.endian = header[2:3] == b"+", "<" if header[:2] == b"II" else ">"
+        exif.load_from_fp(file, tags.offset)
+        return tags, Capture.of(exif, tags.get(Base.InterColorProfile))
+
+
+def _require_plain_pages(first: RasterSource, tags: Any, pages: int, reading: Reading) -> None:
+    """Refuse a TIFF whose tags say that its pages or bands are not what they seem."""
+    model = _PHOTOMETRICS.get(tags.get(Base.PhotometricInterpretation))
+    if model and first.raster.colorinterp[0].name != "red" and not reading.bands:
+        raise InputError(f"it holds {model}: store it as RGB, or choose its bands with --bands")
+    if tags.get(Base.NewSubfileType, 0) & _REDUCED_COPY:
+        raise InputError("its first page is only a thumbnail: store the full picture as a TIFF")
+    if (description := str(tags.get(Base.ImageDescription))).startswith("ImageJ="):
+        counts = {key: int(count) for key, count in re.findall(r"(\w+)=(\d+)\b", description)}
+        if counts.get("images", 1) > pages * first.raster.count:
+            raise InputError(
+                f"ImageJ stored {counts['images']} images in it as {pages} page(s): "
+                "store them as one file each"
+            )
+        if counts.get("channels", 1) > first.raster.count and pages > 1:
+            raise InputError("its pages are ImageJ's channels, not frames: store it as RGB")
 
 
 def _require_all_blocks(raster: Any, tags: Any) -> None:

@@ -14,6 +14,7 @@ from fusion.ranges import nominal_range
 from fusion.sources import Image, Pixels, Source, as_source
 from fusion.tiles import Region
 from pipelines.formats import decode
+from pipelines.formats.capture import Capture
 from pipelines.formats.kinds import KINDS
 from pipelines.formats.picture import Metadata
 
@@ -64,14 +65,18 @@ def write_result(
         losses.append(f"{file_format} cannot hold {scene.dtype}: scaled to {deepest}")
         unit = np.nan_to_num(scene.value_range.to_unit(np.asarray(fused)))
         image = nominal_range(deepest).from_unit(unit, deepest)
-    data = _encode(np.asarray(image), np.ma.getmask(fused), file_format)
+    data = _encode(np.asarray(image), np.ma.getmask(fused), file_format, metadata.capture)
+    if [band.colour for band in metadata.bands] == ["blue", "green", "red"]:
+        losses.append(f"{file_format} shows the blue band as red: use --bands red,green,blue")
     file.write_bytes(data)
     is_exact = keeps_dtype and file_format == "png"
     stored = as_source(fused, file.name) if is_exact else decode(data, file.name).pages[0]
     return Written(file, stored, tuple(losses))
 
 
-def _encode(image: Image, missing: Image | np.bool_, file_format: Format) -> bytes:
+def _encode(
+    image: Image, missing: Image | np.bool_, file_format: Format, capture: Capture
+) -> bytes:
     rows, cols, bands = image.shape
     if file_format == "png" and np.ndim(missing):
         alpha = np.where(np.asarray(missing)[..., 0], 0, np.iinfo(image.dtype).max).astype(
@@ -84,4 +89,5 @@ def _encode(image: Image, missing: Image | np.bool_, file_format: Format) -> byt
     written, data = cv2.imencode(KINDS[file_format].suffixes[0], image, options)
     if not written:
         raise InputError(f"{file_format} cannot hold {cols}x{rows} pixels: use tiff")
-    return data.tobytes()
+    tagged = capture.added_to_png if file_format == "png" else capture.added_to_jpeg
+    return tagged(data.tobytes(), min(image.shape[2], 3))

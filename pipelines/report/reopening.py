@@ -149,7 +149,8 @@ def _spread(count: int) -> list[int]:
 def _options(task: Task, run: RunSummary) -> SourceOptions:
     ranges, bands, nodata = (run.reading.get(key) or {} for key in ("ranges", "bands", "nodata"))
     nodata = {role: float(value) for role, value in nodata.items()}
-    options = SourceOptions.checked(task, ranges, None, bands, nodata)
+    palettes, masks = (run.reading.get(key, {}) for key in ("palettes", "masks"))
+    options = SourceOptions.checked(task, ranges, None, bands, nodata, palettes, masks)
     register = run.reading.get("register")
     if isinstance(register, list):
         register = Affine(*register[0], *register[1])

@@ -7,6 +7,8 @@ from itertools import islice
 from fusion.errors import InputError
 from fusion.footprints import overlap
 from fusion.health import Doubt
+from fusion.masks import Masked
+from fusion.palettes import WHITE_HOT, Heat
 from fusion.preparation import MAX_FRAMES, prepare_scene
 from fusion.resampling import Affine, placed
 from fusion.scene import Calibration, Scene
@@ -15,11 +17,13 @@ from fusion.survey import Survey
 from pipelines.archive.pairing import band_of, product_nodata
 from pipelines.archive.pairing.names import skips_a_number
 from pipelines.config.sources import SourceOptions
-from pipelines.errors import DamagedFileError
+from pipelines.errors import DamagedFileError, blaming
 from pipelines.formats import open_picture
 from pipelines.formats.picture import Band, Georeference, Metadata, Picture, Reading
+from pipelines.formats.shelf import Shelf
 from pipelines.scenes.grids import cropped, line_up
 from pipelines.scenes.interface import OpenScene, Rendering, Request
+from pipelines.scenes.palettes import palette_for
 from pipelines.scenes.tiles import StillRendering
 from pipelines.storage import File
 
@@ -38,15 +42,16 @@ class Stills(OpenScene):
             raise InputError(f"{len(files)} files are over the limit of {MAX_FRAMES}")
         groups = [list(islice(remaining, count)) for count in files_per_role or [1] * len(files)]
         roles = task.roles * len(groups) if task.is_stack else task.roles_for(len(groups))
-        pictures = [_open_role(*each, options) for each in zip(groups, roles, strict=True)]
+        shelf = Shelf() if task.is_stack else None
+        pictures = [_open_role(*each, options, shelf) for each in zip(groups, roles, strict=True)]
         self.warnings = tuple(remark for picture in pictures for remark in picture.warnings)
         self._doubts = _doubts_of(pictures)
         self.sources: list[Source] = []
         self.placements: list[Affine | None] = []
         grid = self._line_up([(page, p.georeference) for p in pictures for page in p.pages])
         template = pictures[task.template]
-        self.metadata = Metadata(grid, template.bands, template.nodata)
-        self.taken_at = template.taken_at
+        self.metadata = Metadata(grid, template.bands, template.nodata, template.capture)
+        self.taken_at = template.capture.taken_at
 
     @property
     def doubts(self) -> frozenset[Doubt]:
@@ -92,7 +97,9 @@ def _doubts_of(pictures: Sequence[Picture]) -> frozenset[Doubt]:
     return frozenset(doubt for picture in pictures for doubt in picture.doubts)
 
 
-def _open_role(files: Sequence[File], role: str, options: SourceOptions) -> Picture:
+def _open_role(
+    files: Sequence[File], role: str, options: SourceOptions, shelf: Shelf | None
+) -> Picture:
     pictures = []
     for file in files:
         # Where bands are files, pairing has chosen among them already.
@@ -103,13 +110,30 @@ def _open_role(files: Sequence[File], role: str, options: SourceOptions) -> Pict
             untagged_nodata=product_nodata(str(file)),
             wants_raw_counts=role == "infrared",
         )
-        picture = open_picture(file, reading)
+        picture = open_picture(file, replace(reading, keep=shelf.keep) if shelf else reading)
         if len(picture.pages) > 1 and not options.task.is_stack:
             raise DamagedFileError(
                 f"{file}: has {len(picture.pages)} pages, and {options.task.name} takes one"
             )
+        with blaming(str(file)):
+            picture = _as_heat(picture, role, options)
         pictures.append(replace(picture, warnings=tuple(f"{file}: {w}" for w in picture.warnings)))
-    return pictures[0] if len(files) == 1 else _stack_bands(files, pictures)
+    picture = pictures[0] if len(files) == 1 else _stack_bands(files, pictures)
+    if rectangles := options.masks.get(role):
+        with blaming(str(files[0])):
+            return replace(picture, pages=[Masked(page, rectangles) for page in picture.pages])
+    return picture
+
+
+def _as_heat(picture: Picture, role: str, options: SourceOptions) -> Picture:
+    name = options.palettes.get(role)
+    if picture.holds_counts or (not name and picture.pages[0].dtype.itemsize > 1):
+        return picture
+    palette, remarks = palette_for(role, name, picture.pages[0])
+    picture = replace(picture, warnings=(*picture.warnings, *remarks))
+    if palette.name == WHITE_HOT:
+        return picture
+    return replace(picture, pages=[Heat(page, palette) for page in picture.pages], bands=())
 
 
 def _stack_bands(files: Sequence[File], pictures: Sequence[Picture]) -> Picture:

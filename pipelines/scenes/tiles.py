@@ -11,9 +11,10 @@ import fusion
 from fusion.engine import Engine
 from fusion.health import Health, check_scene, pixel_hashes
 from fusion.scoring import Scores, score_scene
-from fusion.sources import ArraySource, Pixels, Source
+from fusion.sources import Pixels, Source
 from fusion.survey import Survey
 from fusion.tiles import Region, cut_tiles, whole
+from pipelines.formats.shelf import is_decoded
 from pipelines.formats.writing import write_result
 from pipelines.scenes.interface import (
     OpenScene,
@@ -43,7 +44,7 @@ class StillRendering(Rendering):
     def pieces(self, tile: int | None) -> list[Piece]:
         shape = self._scene.shape
         # Each tile of a photograph would decode all of it again.
-        in_memory = all(isinstance(source, ArraySource) for source in self._scene.originals)
+        in_memory = all(map(is_decoded, self._scene.originals))
         if tile is None and (in_memory or math.prod(shape) <= _LARGEST_UNCUT_PIXELS):
             return [Piece("whole", whole(shape), math.prod(shape))]
         side = tile or max(_TILE_SIDE, _HALOS_PER_TILE * self._engine.halo)

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 from pipelines.archive.pairing.bands import NO_REQUEST, BandRequest, checked_request
 from pipelines.archive.pairing.draft import Draft, Pairing
 from pipelines.archive.pairing.images import is_source
+from pipelines.archive.pairing.previews import find_previews
 from pipelines.archive.pairing.sensors import pair_sensors
 from pipelines.archive.pairing.stacks import find_stacks
 from pipelines.gc_pause import collector_paused
@@ -33,6 +34,11 @@ def pair_by_layout(
         if is_source(key):
             images.append(key)
         else:
+            draft.ignore(key)
+
+    if previews := find_previews(images):
+        images = [key for key in images if key not in previews]
+        for key in previews:
             draft.ignore(key)
 
     if len(roles) == 1:

@@ -31,6 +31,11 @@ PRODUCT_EXTRAS = _words(
     "wvp tci pvi thumb thumbnail preview browse"
 )
 
+PREVIEWS = _words(
+    "browse preview previews quicklook quicklooks thumb thumbs thumbnail thumbnails icon"
+)
+PREVIEW_QUALIFIERS = _words("small medium large image images")
+
 # Words that tell the frames of a stack apart, each row in the frames' order.
 FRAME_SCALES = (
     ("near", "mid", "middle", "far"),

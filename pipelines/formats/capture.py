@@ -1,0 +1,104 @@
+"""When and where a still was taken, and its colour profile: read from a source, given to a result.
+
+Other tags stay behind. The orientation, the thumbnail and the maker's notes would be wrong.
+"""
+
+import io
+import math
+import struct
+import zlib
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import Any
+
+from PIL.ExifTags import GPSTAGS, IFD, TAGS, Base
+from PIL.Image import Exif
+from PIL.PngImagePlugin import putchunk
+from PIL.TiffImagePlugin import IFDRational
+
+_TIMES = (
+    *(Base.DateTimeOriginal, Base.OffsetTimeOriginal, Base.SubsecTimeOriginal),
+    *(Base.DateTimeDigitized, Base.OffsetTimeDigitized, Base.SubsecTimeDigitized),
+)
+_PROFILE_BANDS = {b"GRAY": 1, b"RGB ": 3, b"CMYK": 4, b"Lab ": 0}
+_PNG_HEADER_BYTES = 33
+_JFIF_HEADER_BYTES = 20
+_JPEG_SEGMENT_BYTES = 65_000
+
+
+@dataclass(frozen=True)
+class Capture:
+    times: Mapping[int, str] = field(default_factory=dict)
+    position: Mapping[int, Any] = field(default_factory=dict)
+    """Both by the numbers of their EXIF tags."""
+    profile: bytes | None = None
+
+    @classmethod
+    def of(cls, exif: Exif, profile: Any) -> "Capture":
+        """Damaged tags are no reason to refuse a picture, and are left out."""
+        profile = profile if isinstance(profile, bytes) else None
+        try:
+            tags = {**exif, **exif.get_ifd(IFD.Exif)}
+            wanted = (Base.DateTime, *_TIMES)
+            times = {tag: tags[tag] for tag in wanted if isinstance(tags.get(tag), str)}
+            position = {tag: v for tag, v in exif.get_ifd(IFD.GPSInfo).items() if tag in GPSTAGS}
+            capture = cls(times, position, profile)
+            return capture if len(capture.exif) < _JPEG_SEGMENT_BYTES else cls(times, {}, profile)
+        except (OSError, TypeError, ValueError, AttributeError, ArithmeticError, struct.error):
+            return cls(profile=profile)
+
+    @property
+    def taken_at(self) -> datetime | None:
+        try:
+            return datetime.strptime(self.times[Base.DateTimeOriginal], "%Y:%m:%d %H:%M:%S")
+        except (KeyError, ValueError):
+            return None
+
+    @property
+    def exif(self) -> bytes:
+        exif = Exif()
+        for tag, time in self.times.items():
+            (exif.get_ifd(IFD.Exif) if tag in _TIMES else exif)[tag] = time
+        if self.position:
+            exif[IFD.GPSInfo] = dict(self.position)
+        return exif.tobytes() if self.times or self.position else b""
+
+    @property
+    def gdal_tags(self) -> dict[str, str]:
+        """As GDAL spells EXIF when it turns a JPEG into a GeoTIFF."""
+        tags = {f"EXIF_{TAGS[tag]}": time for tag, time in self.times.items()}
+        tags |= {f"EXIF_{GPSTAGS[tag]}": _as_text(value) for tag, value in self.position.items()}
+        time = self.times.get(Base.DateTimeOriginal) or self.times.get(Base.DateTime)
+        return tags | ({"TIFFTAG_DATETIME": time} if time else {})
+
+    def profile_for(self, bands: int) -> bytes | None:
+        """The profile, unless it is for other bands: CMYK, say, which has become RGB."""
+        space = (self.profile or b"")[16:20]
+        return self.profile if _PROFILE_BANDS.get(space, bands) == bands else None
+
+    def added_to_png(self, png: bytes, bands: int) -> bytes:
+        chunks = io.BytesIO()
+        if profile := self.profile_for(bands):
+            putchunk(chunks, b"iCCP", b"ICC profile\0\0", zlib.compress(profile))
+        if exif := self.exif:
+            putchunk(chunks, b"eXIf", exif.removeprefix(b"Exif\0\0"))
+        return png[:_PNG_HEADER_BYTES] + chunks.getvalue() + png[_PNG_HEADER_BYTES:]
+
+    def added_to_jpeg(self, jpeg: bytes, bands: int) -> bytes:
+        segments = [(0xE1, self.exif)] if self.exif else []
+        profile = self.profile_for(bands) or b""
+        count = math.ceil(len(profile) / _JPEG_SEGMENT_BYTES)
+        for number in range(count if count < 256 else 0):
+            part = profile[number * _JPEG_SEGMENT_BYTES :][:_JPEG_SEGMENT_BYTES]
+            segments.append((0xE2, b"ICC_PROFILE\0" + bytes([number + 1, count]) + part))
+        added = (struct.pack(">BBH", 0xFF, kind, len(body) + 2) + body for kind, body in segments)
+        return b"".join([jpeg[:_JFIF_HEADER_BYTES], *added, jpeg[_JFIF_HEADER_BYTES:]])
+
+
+def _as_text(value: Any) -> str:
+    if isinstance(value, tuple):
+        return " ".join(map(_as_text, value))
+    if isinstance(value, bytes):
+        return " ".join(f"{byte:#04x}" for byte in value)
+    return f"({float(value):.10g})" if isinstance(value, IFDRational) else str(value)
