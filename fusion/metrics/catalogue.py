@@ -6,7 +6,17 @@ from types import MappingProxyType
 
 from fusion.arrays import Mask
 from fusion.errors import unknown_name
-from fusion.metrics import detail, edges, features, fidelity, levels, perception, structure, targets
+from fusion.metrics import (
+    detail,
+    edges,
+    features,
+    fidelity,
+    glare,
+    levels,
+    perception,
+    structure,
+    targets,
+)
 from fusion.metrics.scene import Scene
 from fusion.metrics.tiles import Grey
 
@@ -51,6 +61,9 @@ METRICS: Mapping[str, Metric] = MappingProxyType(
             targets.hot_target_retention,
             "Share of hot targets' brightness that is kept",
             pairs_only=True,
+        ),
+        "glare_detail": Metric(
+            glare.glare_detail, "Share of the infrared's edges kept in glare", pairs_only=True
         ),
         "sf_uint8": Metric(
             detail.saturated_spatial_frequency, "The faulty 8-bit sf that some published tables use"

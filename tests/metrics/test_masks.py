@@ -13,6 +13,7 @@ def diamond(shape):
 
 def test_invalid_pixels_never_affect_a_score(make_scene):
     sources, fused = make_scene(200, 400)
+    sources[1][80:120, 180:220] = 255  # Glare.
     rng = np.random.default_rng(0)
     valid = diamond(fused.shape)
     valid[127:129, 255] = valid[60, 150] = False
@@ -80,7 +81,7 @@ def test_window_metrics_are_none_when_no_window_is_wholly_valid(make_scene):
     scores = measure(sources, fused, "all", valid)
 
     undefined = " ".join(name for name, score in scores.items() if score is None)
-    assert undefined == "mg viff q_g n_abf ssim q_s q_w q_e q_y vifp"
+    assert undefined == "mg viff q_g glare_detail n_abf ssim q_s q_w q_e q_y vifp"
 
 
 def test_a_fully_masked_scene_has_no_scores(make_scene):

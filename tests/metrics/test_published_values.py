@@ -28,7 +28,9 @@ def score_didfuse(shared, dataset, names):
         yield measure([load(infrared), load(visible)], load(fused), names)
 
 
-@pytest.mark.parametrize("name", [name for name in GREY_METRICS if name != "hot_target"])
+@pytest.mark.parametrize(
+    "name", [name for name in GREY_METRICS if name not in ("hot_target", "glare_detail")]
+)
 def test_metric_matches_its_public_implementation(shared, name):
     folder = shared / "metrics"
     table = csv.DictReader((folder / "values.csv").read_text().splitlines())
