@@ -14,7 +14,7 @@ class Expectation:
     may_saturate: tuple[str, ...] = ()
     """The roles in which much of a frame may be white, as a sky is."""
     may_be_veiled: bool = False
-    """Whether fog, smoke or cloud may hide from one sensor what the other sees."""
+    """Whether fog, smoke or cloud may hide from the second sensor what the first sees."""
     adds_sharpness: bool = False
     """Whether what the result gains lies in its finest detail, which no overview shows."""
     has_true_bands: bool = True
@@ -29,12 +29,10 @@ class Expectation:
         return max(self.tolerance, coarsest_pixel / 2)
 
 
-# Two cameras stand apart, so parallax and their lenses leave a few pixels after any registration.
+# Two sensors look from different places, so parallax leaves a few pixels after any registration.
 _BETWEEN_SENSORS = 6.0
 # One lens has no parallax, and an edge that is doubled by this much is plain to see.
 _THROUGH_ONE_LENS = 4.0
-# Each of two satellites places a pixel on the map to within one or two.
-_BETWEEN_MAPS = 4.0
 # Vendors line bands up to about a pan pixel. Twice that gives every edge a coloured fringe.
 _ON_ONE_SATELLITE = 2.0
 
@@ -60,5 +58,5 @@ EXPECTATIONS = {
     tasks.PANSHARPEN.name: Expectation(
         _ON_ONE_SATELLITE, adds_sharpness=True, covers_one_area=True
     ),
-    tasks.SAR_OPTICAL.name: Expectation(_BETWEEN_MAPS, may_be_veiled=True, covers_one_area=True),
+    tasks.SAR_OPTICAL.name: Expectation(_BETWEEN_SENSORS, may_be_veiled=True, covers_one_area=True),
 }

@@ -12,7 +12,7 @@ _DARK = 0.15
 _SPOT_DEVIATIONS = 8  # Noise reaches about 5. Beyond lies a star, or a drone.
 _BLOCK, _CELL = 4, 12
 _FAINTEST_EDGE = 4 * GREY_LEVEL  # A camera's noise leaves a curvature of about 2 in an overview.
-_FEWEST_CELLS, _CELLS_OF_A_SCENE, _CELLS_THROUGH_A_VEIL = 6, 10, 25
+_FEWEST_CELLS, _CELLS_OF_A_SCENE, _CELLS_THROUGH_A_VEIL = 6, 10, 35
 
 _MOST_BEYOND, _MOST_SATURATED, _MOST_EDGES_LOST = 0.5, 0.4, 0.4
 _NEARLY_ALL = 0.9
@@ -72,9 +72,9 @@ def shows_a_scene(view: View) -> bool:
 
 def should_match(first: View, second: View, *, may_be_veiled: bool) -> bool:
     """Whether both have edges in so many of the same places that one scene would be recognised."""
-    shared = structure(first, sharp=may_be_veiled) & structure(second, sharp=may_be_veiled)
+    shared = structure(first) & structure(second, sharp=may_be_veiled)
     most = _CELLS_THROUGH_A_VEIL if may_be_veiled else _CELLS_OF_A_SCENE
-    return int(shared.sum()) >= min(max(shared.size / 5, _FEWEST_CELLS), most)
+    return int(shared.sum()) >= min(max(shared.size / 4, _FEWEST_CELLS), most)
 
 
 def lacks_a_band(samples: Floats) -> bool:
