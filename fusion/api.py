@@ -61,6 +61,7 @@ def fuse(
     125
     """
     scene = _prepare(sources, task, ranges, register)
+    _warn(scene.warnings)
     chosen = create_method(method or scene.task.default_method, scene.task, settings)
     fused = fuse_scene(scene, chosen)
     if not any(map(np.ma.isMaskedArray, sources)):
@@ -86,6 +87,7 @@ def score(
     """
     names = select_metrics(metrics)
     scene = _prepare(sources, task or _likely_task(sources), ranges, register)
+    _warn(scene.calibration.warnings)
     return score_scene(scene, fused, names)
 
 
@@ -118,6 +120,7 @@ def check(
     {'doubts': ['blank-source'], 'offset_px': None, 'valid_fraction': 1.0}
     """
     scene = _prepare(sources, task or _likely_task(sources), ranges, register)
+    _warn(scene.calibration.warnings)
     return check_scene(scene, fused).columns
 
 
@@ -132,7 +135,9 @@ def _prepare(
     register: str | ArrayLike | None,
 ) -> Scene:
     task = task_named(task_name)
-    scene = prepare_scene(task, sources, Preparation.checked(task, ranges, register))
-    for message in scene.warnings:
+    return prepare_scene(task, sources, Preparation.checked(task, ranges, register))
+
+
+def _warn(messages: Iterable[str]) -> None:
+    for message in messages:
         warnings.warn(message, FusionWarning, stacklevel=3)
-    return scene

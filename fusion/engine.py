@@ -50,6 +50,8 @@ class Engine:
             bands = sum(source.bands for source in self.scene.sources)
             side = min(_WINDOW_SIDE, math.isqrt(_WINDOW_VALUES // bands))
             side = max(side, _HALOS_PER_WINDOW * self.halo)
+            if self.scene.task.is_stack and max(self.scene.shape) > self.scene.largest_side:
+                side = min(side, max(self.scene.largest_side - 2 * self.halo, self.halo))
         for tile in cut_tiles(self.scene.shape, side, self.halo, self.method.lattice, region):
             yield scaled(tile.write, self.method.scale), self._fuse_tile(tile)
 

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from fusion.arrays import Mask
 from fusion.errors import InputError
 from fusion.sources import Derived, Pixels, Source, both
 from fusion.tiles import Region, shape_of
@@ -37,12 +38,15 @@ class Masked(Derived):
 
     def read(self, region: Region) -> Pixels:
         values, valid = self.source.read(region)
-        unmasked = np.ones(shape_of(region), bool)
-        for x, y, width, height in self._rectangles:
-            top, left = y - region[0].start, x - region[1].start
-            bottom, right = max(top + height, 0), max(left + width, 0)
-            unmasked[max(top, 0) : bottom, max(left, 0) : right] = False
-        return Pixels(values, both(valid, unmasked))
+        return Pixels(values, both(valid, outside(self._rectangles, region)))
+
+
+def outside(rectangles: Sequence[Rectangle], region: Region) -> Mask:
+    clear = np.ones(shape_of(region), bool)
+    for x, y, width, height in rectangles:
+        top, left = y - region[0].start, x - region[1].start
+        clear[max(top, 0) : max(top + height, 0), max(left, 0) : max(left + width, 0)] = False
+    return clear
 
 
 def without_mask(source: Source) -> Source:

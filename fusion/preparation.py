@@ -9,11 +9,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from fusion.errors import InputError, SettingsError, unknown_name
-from fusion.method import Window
 from fusion.ranges import Range, find_range
 from fusion.resampling import Affine
 from fusion.scene import Calibration, Scene, SharpeningScene
 from fusion.sources import Source, as_source
+from fusion.stacks.scene import StackScene
 from fusion.tasks import Task
 
 MAX_BANDS = 256
@@ -69,7 +69,8 @@ def prepare_scene(
         task.adapters[role](source) if role in task.adapters else source
         for role, source in zip(roles, sources, strict=True)
     ]
-    kind, shapes = SharpeningScene if task.sharpens else Scene, tuple(s.shape for s in sources)
+    kind = SharpeningScene if task.sharpens else StackScene if task.is_stack else Scene
+    shapes = tuple(source.shape for source in sources)
     known = tuple(placements or [None] * len(sources))
     if calibration:
         calibration = _for_these_depths(calibration, task, sources, preparation)
@@ -199,24 +200,19 @@ def _centred(step: float, grid: Source, source: Source) -> Affine:
 def _registered(
     scene: Scene, kind: Literal["shift", "affine"], names: Sequence[str]
 ) -> Calibration:
-    """Align each source with the grid's; in a stack, with its neighbour, which is most alike."""
+    """Align the other source with the grid's, or the frames of a stack with the first."""
     from fusion.registration import find_transform
+    from fusion.stacks.aligning import aligned_stack
 
-    overview: Window = scene.overview()
+    if scene.task.is_stack:
+        return aligned_stack(scene, kind, names)
+    overview, fixed, moving = scene.overview(), scene.task.grid, 1 - scene.task.grid
     shrink = Affine(*np.diag([overview.pixel_sizes[0] / scene.pixel_sizes[0]] * 3)[:2].flat)
     transforms, warnings = list(scene.calibration.transforms), list(scene.warnings)
-    correction = Affine()
-    for moving, name in enumerate(names):
-        if moving == scene.task.grid:
-            continue
-        fixed = moving - 1 if scene.task.is_stack else scene.task.grid
-        found = find_transform(
-            overview.planes[fixed], overview.planes[moving], overview.valid, kind
-        )
-        if not found.is_sure:
-            warnings.append(f"the registration of {name} to {names[fixed]} is unsure")
-        correction = Affine.between_centres(found.matrix) @ correction
-        transforms[moving] @= shrink.inverse() @ correction @ shrink
+    found = find_transform(overview.planes[fixed], overview.planes[moving], overview.valid, kind)
+    if not found.is_sure:
+        warnings.append(f"the registration of {names[moving]} to {names[fixed]} is unsure")
+    transforms[moving] @= shrink.inverse() @ Affine.between_centres(found.matrix) @ shrink
     return replace(scene.calibration, transforms=tuple(transforms), warnings=tuple(warnings))
 
 

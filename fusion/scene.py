@@ -9,7 +9,7 @@ import numpy as np
 
 from fusion.arrays import Floats, Mask
 from fusion.colour import luminance
-from fusion.masks import without_mask
+from fusion.masks import Rectangle, without_mask
 from fusion.method import Coarse, Window
 from fusion.ranges import Range
 from fusion.resampling import EDGE_REACH, Affine, placed
@@ -18,6 +18,8 @@ from fusion.tasks import Task
 from fusion.tiles import Region, Shape, cut_tiles, shape_of, whole
 
 _OVERVIEW_TILE_SIDE = 256  # In pixels of the overview, at a reduction of 4.
+_MOST_FLOATS_READ = 96 * 2**20
+_FLOATS_BESIDE_BANDS = 3  # For each pixel of each source: its plane, and a method's work on that.
 
 
 @dataclass(frozen=True)
@@ -33,6 +35,8 @@ class Calibration:
     warnings: tuple[str, ...] = ()
     dtypes: tuple[str, ...] = ()
     """Of the sources that the ranges are for. Release 0.1 did not store them."""
+    specks: tuple[Rectangle, ...] = ()
+    """Dust and hot pixels of an aligned stack, in the pixels of its frames."""
 
 
 class Scene:
@@ -41,7 +45,7 @@ class Scene:
     def __init__(self, task: Task, sources: Sequence[Source], calibration: Calibration) -> None:
         self.task, self.calibration, self.originals = task, calibration, tuple(sources)
         self.shape: Shape = sources[task.grid].shape
-        self.ranges, self.warnings = calibration.ranges, calibration.warnings
+        self.ranges = calibration.ranges
         self.sources = [
             placed(source, self.shape, transform)
             for source, transform in zip(sources, calibration.transforms, strict=True)
@@ -50,8 +54,21 @@ class Scene:
         template = sources[task.template]
         self.dtype, self.value_range = template.dtype, self.ranges[task.template]
         self.bands = max(source.bands for source in sources) if task.is_stack else template.bands
+        # A survey holds planes alone, so it can afford more pixels than a window.
+        share = _MOST_FLOATS_READ // 2 // len(sources)
+        self._survey_pixels = min(SURVEY_PIXELS, share)
         self.halo_unit = 1.0
         """The scene's pixels in one pixel of a method's halo."""
+
+    @property
+    def warnings(self) -> tuple[str, ...]:
+        return self.calibration.warnings
+
+    @property
+    def largest_side(self) -> int:
+        """Of a square that may be read at once, so that memory does not grow with the frames."""
+        floats = sum(source.bands + _FLOATS_BESIDE_BANDS for source in self.sources)
+        return math.isqrt(_MOST_FLOATS_READ // floats)
 
     @property
     def images(self) -> list[Image]:
@@ -64,14 +81,29 @@ class Scene:
 
     def read_on_grid(self, region: Region) -> tuple[list[Floats], Window]:
         """As `read`, with one plane for each source whatever the task."""
-        values, masks = zip(*(source.read(region) for source in self.sources), strict=True)
-        images = [unit.to_unit(image) for unit, image in zip(self.ranges, values, strict=True)]
+        return self._with_window(*self._read_in_unit(region), region)
+
+    def _read_in_unit(self, region: Region) -> tuple[list[Floats], list[Mask | None]]:
+        images, masks = [], []
+        for source, unit in zip(self.sources, self.ranges, strict=True):
+            values, valid = source.read(region)
+            images.append(unit.to_unit(values))
+            masks.append(valid)
+        return images, masks
+
+    def _with_window(
+        self, images: list[Floats], masks: Sequence[Mask | None], region: Region
+    ) -> tuple[list[Floats], Window]:
         valid = _lend_between_frames(images, masks) if self.task.is_stack else both(*masks)
         images = fill_gaps(images, valid)
-        for role, image in zip(self.task.roles_for(len(images)), images, strict=True):
+        planes = np.empty((len(images), *shape_of(region)), np.float32)
+        for role, image, plane in zip(
+            self.task.roles_for(len(images)), images, planes, strict=True
+        ):
             if role in self.task.clipped_roles:
                 np.clip(image, 0, 1, out=image)
-        return images, self._window(np.stack([luminance(image) for image in images]), valid, region)
+            plane[:] = luminance(image)
+        return images, self._window(planes, valid, region)
 
     def enlarged(self, scale: int) -> "Scene":
         """The scene on the grid of a method whose output is `scale` times larger."""
@@ -93,19 +125,21 @@ class Scene:
         )
 
     def windows(self) -> list[Window]:
-        windows = [self.read(region)[1] for region in survey_regions(self.shape)]
+        regions = survey_regions(self.shape, self._survey_pixels)
+        windows = [self.read(region)[1] for region in regions]
         if len(windows) > 1 and not any(window.valid.any() for window in windows):
-            return [self._fullest_window(shape_of(survey_regions(self.shape)[0]))]
+            return [self._fullest_window(shape_of(regions[0]))]
         return windows
 
     def overview(self) -> Window:
-        reduction = math.ceil(math.sqrt(math.prod(self.shape) / SURVEY_PIXELS))
-        if reduction == 1:
+        reduction = math.ceil(math.sqrt(math.prod(self.shape) / self._survey_pixels))
+        if reduction == 1 and (len(self.sources) == 2 or max(self.shape) <= self.largest_side):
             return self.read_on_grid(whole(self.shape))[1]
         rows, cols = (math.ceil(size / reduction) for size in self.shape)
         planes = np.empty((len(self.sources), rows, cols), np.float32)
         valid = np.empty((rows, cols), bool)
-        for small, _ in cut_tiles((rows, cols), max(_OVERVIEW_TILE_SIDE * 4 // reduction, 1)):
+        side = min(_OVERVIEW_TILE_SIDE * 4, self.largest_side)
+        for small, _ in cut_tiles((rows, cols), max(side // reduction, 1)):
             tall, wide = (
                 slice(span.start * reduction, min(span.stop * reduction, size))
                 for span, size in zip(small, self.shape, strict=True)
@@ -196,6 +230,7 @@ def _lend_between_frames(frames: list[Floats], masks: Sequence[Mask | None]) -> 
     known = [np.ones(frames[0].shape[:2], bool) if mask is None else mask for mask in masks]
     upward = [(frame, frame - 1) for frame in range(1, len(frames))]
     for taker, giver in upward + [pair[::-1] for pair in reversed(upward)]:
-        frames[taker] = np.where(known[taker][..., None], frames[taker], frames[giver])
-        known[taker] = known[taker] | known[giver]
+        if not known[taker].all():
+            frames[taker] = np.where(known[taker][..., None], frames[taker], frames[giver])
+            known[taker] = known[taker] | known[giver]
     return both(known[0])

@@ -41,7 +41,8 @@ def score_scene(scene: Scene, fused: ArrayLike | Source, metrics: Iterable[str])
     halo, has_gaps = math.ceil(2 * scene.halo_unit) if spectra else 0, False
     with _scratch((len(scene.sources) + 2 if in_grey else 0, *scene.shape)) as planes:
         # One pass serves both kinds of metric, since the sources may be in a bucket.
-        for tile in cut_tiles(scene.shape, _TILE_SIDE, halo=halo):
+        side = min(_TILE_SIDE, scene.largest_side // 2) if scene.task.is_stack else _TILE_SIDE
+        for tile in cut_tiles(scene.shape, side, halo=halo):
             values, known = result.read(tile.read)
             if spectra:
                 bands = value_range.to_unit(fill_gaps([values], known)[0].transpose(2, 0, 1))

@@ -16,7 +16,6 @@ Image = NDArray[Any]
 
 SURVEY_PIXELS = 2048**2
 _SURVEY_WINDOWS_PER_SIDE = 4
-_SURVEY_WINDOW_SIDE = 512
 
 
 class Pixels(NamedTuple):
@@ -121,13 +120,13 @@ def fill_gaps(images: Sequence[Image], valid: Mask | None) -> list[Image]:
     return [image.reshape(valid.size, -1).take(nearest, axis=0) for image in images]
 
 
-def survey_regions(shape: Shape) -> list[Region]:
+def survey_regions(shape: Shape, most_pixels: int = SURVEY_PIXELS) -> list[Region]:
     """A small image whole; of a large one, a fixed lattice of windows."""
-    if math.prod(shape) <= SURVEY_PIXELS:
+    if math.prod(shape) <= most_pixels:
         return [whole(shape)]
 
     def spans(size: int) -> list[slice]:
-        side = min(size, _SURVEY_WINDOW_SIDE)
+        side = min(size, math.isqrt(most_pixels) // _SURVEY_WINDOWS_PER_SIDE)
         count = min(size // side, _SURVEY_WINDOWS_PER_SIDE)
         # In the middles of equal parts: the corners of satellite scenes are empty.
         starts = (int((part + 0.5) * size / count - side / 2) for part in range(count))

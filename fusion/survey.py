@@ -10,6 +10,7 @@ import numpy as np
 
 from fusion import models
 from fusion.errors import SettingsError
+from fusion.masks import Rectangle
 from fusion.method import Method
 from fusion.ranges import Range
 from fusion.resampling import Affine
@@ -68,7 +69,7 @@ def encode_survey(survey: Survey) -> tuple[str, bytes]:
         "warnings": calibration.warnings,
         "dtypes": calibration.dtypes,
         "context": plain(survey.context),
-    }
+    } | ({"specks": calibration.specks} if calibration.specks else {})
     arrays["layout"] = np.frombuffer(json.dumps(layout).encode(), np.uint8)
     content = hashlib.sha256(b"".join(array.tobytes() for array in arrays.values())).hexdigest()
     return content[:16], models.encode(_KIND, arrays, "")
@@ -95,6 +96,7 @@ def decode_survey(data: bytes, name: str, method: Method | None) -> Survey:
         placements=tuple(numbers and Affine(*numbers) for numbers in layout["placements"]),
         warnings=tuple(layout["warnings"]),
         dtypes=tuple(layout.get("dtypes", ())),
+        specks=tuple(Rectangle(*speck) for speck in layout.get("specks", ())),
     )
     return Survey(calibration, layout["context"] if method else None)
 

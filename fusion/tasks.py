@@ -34,6 +34,8 @@ class Task:
     """By role: what turns a source into a picture, before its range is found."""
     sharpens: bool = False
     """Whether the first source lends its grid and detail to the bands of the second."""
+    levels_frames: bool = False
+    """Whether the frames should be equally bright, and are made so where they are not."""
     halo: int = 0
     revision: int = 1
 
@@ -95,6 +97,8 @@ MULTI_FOCUS = Task(
     template=0,
     restore_colour=_colour_of_chosen_frames,
     default_method="focus-sr",
+    default_settings={"focus-sr": {"remove_glow": True}},
+    levels_frames=True,
     halo=LIKENESS_RADIUS,
 )
 MULTI_EXPOSURE = Task(

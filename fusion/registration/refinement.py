@@ -14,7 +14,7 @@ from fusion.tiles import Shape
 Kind = Literal["shift", "affine"]
 Doubles = NDArray[np.float64]
 
-_CELLS = 12  # Along each side. The pixels of a cell are taken to move, and to err, together.
+CELLS = 12  # Along each side. The pixels of a cell are taken to move, and to err, together.
 MIN_SIDE = 24
 _MAX_STEPS = 8
 _LONGEST_STEP, _SETTLED = 1.0, 0.02  # In points of the grid.
@@ -36,7 +36,7 @@ def refine(fixed: Edges, moving: Edges, matrix: Matrix, kind: Kind, points: floa
     grid = overlap_grid(fixed.shape, matrix, points)
     if min(grid.shape) < MIN_SIDE:
         return Fit(matrix, grid.spacing, prominence=0, rival=1, error=np.inf)
-    target, motions = fixed.on(grid), _cell_motions(grid.shape, kind)
+    target, motions = fixed.on(grid), cell_motions(grid.shape, kind)
     target_slopes = _slopes(target)
     for _ in range(_MAX_STEPS):
         field = moving.on(grid.mapped(matrix))
@@ -46,7 +46,7 @@ def refine(fixed: Edges, moving: Edges, matrix: Matrix, kind: Kind, points: floa
         step = shares.sum(axis=0)
         length = np.abs(motions @ step).max()
         step *= _LONGEST_STEP / max(length, _LONGEST_STEP)
-        matrix = matrix @ _as_matrix(step, grid)
+        matrix = matrix @ as_matrix(step, grid)
         if length < _SETTLED:
             break
     # The sandwich estimate: the more the cells disagree, the less their sum can be trusted.
@@ -78,19 +78,19 @@ def _forces(
 
 
 def _cell_means(products: NDArray[np.floating]) -> Doubles:
-    means = cv2.resize(products, (_CELLS, _CELLS), interpolation=cv2.INTER_AREA)
+    means = cv2.resize(products, (CELLS, CELLS), interpolation=cv2.INTER_AREA)
     return means.sum(axis=2, dtype=np.float64).ravel()
 
 
-def _cell_motions(shape: Shape, kind: Kind) -> Doubles:
+def cell_motions(shape: Shape, kind: Kind) -> Doubles:
     """(cells, 2, parameters): how each parameter moves each cell, along x and y."""
-    centres = (np.arange(_CELLS) + 0.5) / _CELLS * 2 - 1
+    centres = (np.arange(CELLS) + 0.5) / CELLS * 2 - 1
     x, y = np.meshgrid(centres, centres)
     terms = np.stack([np.ones(x.size), x.ravel(), y.ravel()], axis=1)
     return np.kron(terms[:, None, : 1 if kind == "shift" else 3], np.eye(2))
 
 
-def _as_matrix(step: Doubles, grid: Grid) -> Matrix:
+def as_matrix(step: Doubles, grid: Grid) -> Matrix:
     rows, cols = grid.shape
     terms = np.array([[0, 0, 1], [2 / cols, 0, 1 / cols - 1], [0, 2 / rows, 1 / rows - 1]])
     change = step.reshape(-1, 2).T @ terms[: len(step) // 2]

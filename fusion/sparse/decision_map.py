@@ -9,13 +9,15 @@ leads around it, brightness follows the votes of the whole region, smoothly.
 Every choice is made from sums of whole numbers, so it is the same in any tile.
 """
 
-from typing import Any
+from collections.abc import Iterable
+from functools import reduce
 
 import cv2
 import numpy as np
 from numpy.typing import NDArray
 
 from fusion.arrays import Floats
+from fusion.boxes import box_means, smoothed
 from fusion.sparse.patches import PATCH_SIDE, patch_starts
 
 _NEAR_RADIUS = 6
@@ -42,43 +44,71 @@ def blend(planes: Floats, activity: Floats, step: int, radius: int) -> Floats:
     """
     rows, cols = (_nearest_patches(size, step) for size in planes.shape[1:])
     leads = np.where(activity == activity.max(axis=0), np.ptp(activity, axis=0), 0)
-    # The fourth root keeps one strong edge from outvoting the faint texture beside it.
-    whole_leads, ballots = (
-        np.rint(_LEVELS * grid).take(rows, axis=1).take(cols, axis=2)
-        for grid in (leads, np.sqrt(np.sqrt(leads)))
-    )
-    near, wide = (_smoothed(whole_leads, size) / _LEVELS for size in (_NEAR_RADIUS, radius))
-    regional = _shares(wide + _PRIOR_LEAD / len(planes))
-    standing = np.minimum(regional / (_FRINGE_SHARE * regional.max(axis=0)), 1)
-    weights = _detail_weights(planes, _smoothed(ballots, _NEAR_RADIUS) * _fourth_power(standing))
+    leaders = np.flatnonzero(leads.any(axis=(1, 2))).tolist()
 
-    doubt = 1 / (1 + np.square(near.max(axis=0) / (_NOISE_LEAD + wide.max(axis=0))))
-    brightness = _smoothed(planes, _BRIGHTNESS_RADIUS)
-    return (weights * planes).sum(axis=0) + doubt * ((regional - weights) * brightness).sum(axis=0)
+    def on_pixels(grid: Floats) -> Floats:
+        return np.rint(_LEVELS * grid).take(rows, axis=0).take(cols, axis=1)
+
+    # Sources are taken one at a time, so that a deep stack needs few arrays of its own size.
+    regional, nearest = np.zeros_like(planes), np.zeros_like(planes[0])
+    for source in leaders:
+        lead = on_pixels(leads[source])
+        regional[source] = smoothed(lead, radius) / _LEVELS
+        np.maximum(nearest, smoothed(lead, _NEAR_RADIUS) / _LEVELS, out=nearest)
+    doubt = 1 / (1 + np.square(nearest / (_NOISE_LEAD + regional.max(axis=0))))
+    regional += _PRIOR_LEAD / len(planes)
+    regional /= regional.sum(axis=0)
+    fringe = _FRINGE_SHARE * regional.max(axis=0)
+
+    def votes(source: int) -> Floats:
+        # The fourth root keeps one strong edge from outvoting the faint texture beside it.
+        ballots = on_pixels(np.sqrt(np.sqrt(leads[source])))
+        standing = np.minimum(regional[source] / fringe, 1)
+        return smoothed(ballots, _NEAR_RADIUS) * _fourth_power(standing)
+
+    weights = _detail_weights(planes, _winners(planes, ((n, votes(n)) for n in leaders)))
+    detail, shading = np.zeros((2, *planes.shape[1:]), np.float32)
+    for source, plane in enumerate(planes):
+        weight = weights.get(source, np.float32(0))
+        detail += weight * plane
+        shading += (regional[source] - weight) * smoothed(plane, _BRIGHTNESS_RADIUS)
+    return detail + doubt * shading
 
 
-def box_sums(planes: NDArray[Any], radius: int) -> Floats:
-    """Each plane's sums over the square around every pixel."""
-    size = (2 * radius + 1,) * 2
-    planes = planes.view(np.uint8) if planes.dtype == bool else planes
-    sums = np.empty(planes.shape, np.float32)
-    for plane, into in zip(planes, sums, strict=True):
-        cv2.boxFilter(plane, cv2.CV_32F, size, into, normalize=False)
-    return sums
-
-
-def _detail_weights(planes: Floats, votes: Floats) -> Floats:
-    """All for the winner of the votes nearby. Where they are split, the steepest source wins."""
-    squares = np.stack([_squared_slope(plane) for plane in planes])
+def _winners(planes: Floats, votes: Iterable[tuple[int, Floats]]) -> NDArray[np.intp]:
+    """The winner of the votes nearby. Where they are split, the steepest source wins."""
     # Beside a strong edge, a gentler slope is its spill in another frame, and counts as flat.
-    around = np.sqrt(_smoothed(squares.max(axis=0, keepdims=True), _NEAR_RADIUS))
-    slopes = np.sqrt(_box_means(squares, _SLOPE_RADIUS)) + (around / 2 + _LEVELS * _FLAT_SLOPE)
-    chosen = (votes * slopes * slopes * slopes).argmax(axis=0)
+    around = np.sqrt(smoothed(reduce(np.maximum, map(_squared_slope, planes)), _NEAR_RADIUS))
+    flat = around / 2 + _LEVELS * _FLAT_SLOPE
+    best, winners = np.zeros_like(flat), np.zeros(flat.shape, np.intp)
+    for source, its_votes in votes:
+        slope = np.sqrt(box_means(_squared_slope(planes[source]), _SLOPE_RADIUS)) + flat
+        score = its_votes * slope * slope * slope
+        np.putmask(winners, score > best, source)
+        np.maximum(best, score, out=best)
+    return winners
 
-    guide = np.take_along_axis(planes, chosen[None], axis=0)[0]
-    masks = chosen == np.arange(len(planes))[:, None, None]
-    # The power narrows the seam: frames never match exactly, and a wide blend of them blurs.
-    return _shares(_fourth_power(_guided_filter(masks, guide).clip(min=0)))
+
+def _detail_weights(planes: Floats, winners: NDArray[np.intp]) -> dict[int, Floats]:
+    """For each source that wins somewhere: its mask, smoothed but not across edges.
+
+    That is the guided filter of He, Sun and Tang (2013).
+    """
+    guide = np.take_along_axis(planes, winners[None], axis=0)[0]
+    level = box_means(guide, _SEAM_RADIUS)
+    variance = np.maximum(box_means(guide * guide, _SEAM_RADIUS) - level * level, 0)
+    weights = {}
+    for source in np.flatnonzero(np.bincount(winners.ravel())).tolist():
+        mask = winners == source
+        share = box_means(mask, _SEAM_RADIUS)
+        gain = (box_means(mask * guide, _SEAM_RADIUS) - share * level) / (variance + _EDGE_VARIANCE)
+        soft = box_means(gain, _SEAM_RADIUS) * guide + box_means(share - gain * level, _SEAM_RADIUS)
+        # The power narrows the seam: frames never match exactly, and a wide blend of them blurs.
+        weights[source] = _fourth_power(soft.clip(min=0))
+    total = sum(weights.values())
+    for weight in weights.values():
+        weight /= total
+    return weights
 
 
 def _nearest_patches(size: int, step: int) -> NDArray[np.intp]:
@@ -91,30 +121,5 @@ def _squared_slope(plane: Floats) -> Floats:
     return np.rint(_LEVELS**2 * (across * across + down * down), dtype=np.float32)
 
 
-def _guided_filter(masks: NDArray[np.bool_], guide: Floats) -> Floats:
-    """Smooth each mask, but not across the guide's edges (He, Sun and Tang, 2013)."""
-    level, square = _box_means(np.stack([guide, guide * guide]), _SEAM_RADIUS)
-    share = _box_means(masks, _SEAM_RADIUS)
-    variance = np.maximum(square - level * level, 0)
-    gain = (_box_means(masks * guide, _SEAM_RADIUS) - share * level) / (variance + _EDGE_VARIANCE)
-    return _box_means(gain, _SEAM_RADIUS) * guide + _box_means(share - gain * level, _SEAM_RADIUS)
-
-
-def _box_means(planes: NDArray[Any], radius: int) -> Floats:
-    sums = box_sums(planes, radius)
-    sums /= (2 * radius + 1) ** 2
-    return sums
-
-
-def _smoothed(planes: Floats, radius: int) -> Floats:
-    sums = box_sums(box_sums(planes, radius), radius)
-    sums /= (2 * radius + 1) ** 4
-    return sums
-
-
 def _fourth_power(values: Floats) -> Floats:
     return np.square(np.square(values))
-
-
-def _shares(weights: NDArray[Any]) -> Floats:
-    return weights / weights.sum(axis=0)

@@ -18,6 +18,7 @@ FORMER_OPTIONS: dict[int, dict[str, Any]] = {
 _FORMER_TASKS: dict[int, dict[str, dict[str, Any]]] = {
     1: {
         "infrared-visible": {"default_method": "aaf"},
+        "multi-focus": {"default_settings": {}},
         "pansharpen": {"default_method": "local-regression", "default_settings": {}},
         "sar-optical": {"default_method": "sr"},
     },

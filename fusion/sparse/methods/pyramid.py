@@ -6,8 +6,8 @@ from pydantic import Field
 
 from fusion import models
 from fusion.arrays import Floats
+from fusion.boxes import box_sums
 from fusion.method import Plane, Window
-from fusion.sparse.decision_map import box_sums
 from fusion.sparse.method import SparseContext, Step
 from fusion.sparse.sr import SparseRepresentation
 
@@ -46,5 +46,5 @@ def _strongest(details: Floats) -> Plane:
     # Rounded, so that last bits, which differ from tile to tile, seldom break a tie.
     sizes = np.rint(np.abs(details) * 2**12)
     nearby = np.stack([cv2.dilate(size, np.ones((3, 3), np.uint8)) for size in sizes])
-    votes = box_sums(nearby == nearby.max(axis=0), 1)
+    votes = np.stack([box_sums(wins, 1) for wins in nearby == nearby.max(axis=0)])
     return np.take_along_axis(details, votes.argmax(axis=0)[None], axis=0)[0]

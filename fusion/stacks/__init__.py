@@ -1,0 +1,1 @@
+"""What a stack needs beyond two sources: frames that are aligned, levelled and free of dust."""
