@@ -75,7 +75,7 @@ def main() -> None:
     parser.add_argument("--verbose", action="store_true", help="name each wrong verdict")
     options = parser.parse_args()
     warnings.simplefilter("ignore", fusion.FusionWarning)
-    outcomes, targets = [], Targets()
+    outcomes, targets = list[Outcome](), Targets()
     for task in options.task or TASKS:
         own = list(cases(task, options.every, training=options.training))
         outcomes += trials(own, quick=options.quick, verbose=options.verbose)

@@ -188,7 +188,7 @@ def _points(curve: str) -> Floats:
     from matplotlib import colormaps, colors
 
     if curve.endswith(_PALE):
-        scale, black = np.float32([219, 224, 224]) / 255, np.full(3, 16) @ _TO_LUMA_CHROMA
+        scale, black = np.array([219, 224, 224]) / 255, np.full(3, 16) @ _TO_LUMA_CHROMA
         return (_points(curve.removesuffix(_PALE)) * scale + black).astype(np.float32)
     if curve in _STOPS:
         stops = [f"#{stop}" for stop in _STOPS[curve].split()]

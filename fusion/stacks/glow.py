@@ -51,7 +51,7 @@ def reach(of_fused: int) -> int:
 def without_glow(fused: Floats, planes: Floats) -> Floats:
     sharpest = _sharpest(planes)
     excess = box_means(fused - sharpest.plane, 1)
-    glow = cv2.dilate(np.abs(excess), _NEAR)
+    glow = np.asarray(cv2.dilate(np.abs(excess), _NEAR))
     steps = cv2.morphologyEx(box_means(sharpest.plane, 1), cv2.MORPH_GRADIENT, _NEAR[:3, :3])
     trust = _ramp(glow, _GLOW)
     trust *= _ramp(glow / (cv2.erode(steps, _NEAR) + 1e-6), _TIMES_THE_TEXTURE)
@@ -67,7 +67,7 @@ def without_glow(fused: Floats, planes: Floats) -> Floats:
 
 def _sharpest(planes: Floats) -> _Sharpest:
     frames = np.zeros(planes.shape[1:], np.intp)
-    own, most, best = np.zeros((3, *frames.shape), np.float32)
+    own, most, best = (np.zeros_like(planes[0]) for _ in range(3))
     for number, plane in enumerate(planes):
         energy = _fine_energy(plane)
         near, regional = smoothed(energy, 2), smoothed(energy, _REGION_RADIUS)
@@ -92,7 +92,7 @@ def _share_of_blur(excess: Floats, planes: Floats, sharpest: _Sharpest) -> Float
         for radius in _BLUR_RADII:
             change = direction * (smoothed(plane, radius) - plane)
             np.maximum(explained, change, out=explained, where=is_sharpest)
-    return explained / (np.abs(excess) + 1e-6)
+    return np.asarray(explained / (np.abs(excess) + 1e-6))
 
 
 def _regional_energy_of_glowing(sharpest: Floats, planes: Floats) -> Floats:

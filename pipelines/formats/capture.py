@@ -40,7 +40,7 @@ class Capture:
         profile = profile if isinstance(profile, bytes) else None
         try:
             tags = {**exif, **exif.get_ifd(IFD.Exif)}
-            wanted = (Base.DateTime, *_TIMES)
+            wanted: tuple[int, ...] = (Base.DateTime, *_TIMES)
             times = {tag: tags[tag] for tag in wanted if isinstance(tags.get(tag), str)}
             position = {tag: v for tag, v in exif.get_ifd(IFD.GPSInfo).items() if tag in GPSTAGS}
             capture = cls(times, position, profile)

@@ -67,7 +67,8 @@ def has_zero_collar(source: Source) -> bool:
     """Whether a corner is zero in every band, as outside a satellite's swath."""
     rows, cols = source.shape
     ends = [[slice(max(size - 4, 0), size), slice(0, min(size, 4))] for size in (rows, cols)]
-    corners = list(product(*ends))[: 4 if is_decoded(source) else 1]  # That one was read already.
+    corners = [(down, across) for down in ends[0] for across in ends[1]]
+    corners = corners[: 4 if is_decoded(source) else 1]  # That one was read already.
     return any(valid is None and not values.any() for values, valid in map(source.read, corners))
 
 

@@ -48,7 +48,7 @@ class Shelf:
     @cached_property
     def _file(self) -> IO[bytes]:
         file = tempfile.TemporaryFile()  # noqa: SIM115
-        weakref.finalize(self, file.raw.close)  # type: ignore[attr-defined]
+        weakref.finalize(self, file.raw.close)
         return file
 
 

@@ -6,7 +6,7 @@ import rasterio
 
 from pipelines import fuse_archive, score_archive
 from pipelines.archive.pairing.names import skips_a_number
-from pipelines.output.table import from_parquet, to_parquet
+from pipelines.output.table import open_parquet, to_parquet
 from pipelines.storage import Store
 from support.commands import nightfuse
 from support.images import defocused, encoded, read_rows
@@ -42,8 +42,8 @@ class Archive:
     def forget_checks(self):
         """As an earlier release left it."""
         for file in self.output.rglob("*.parquet"):
-            table, notes = from_parquet(file.read_bytes(), file.name)
-            file.write_bytes(to_parquet(table.drop_columns(HEALTH), notes))
+            stored, notes = open_parquet(file.read_bytes(), file.name)
+            file.write_bytes(to_parquet(stored.read().drop_columns(HEALTH), notes))
 
 
 @pytest.fixture
