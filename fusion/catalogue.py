@@ -38,6 +38,7 @@ _BUILT_IN = {
     "local-regression": "fusion.pansharpen.local_regression:LocalRegression",
     "sparse-pansharpen": "fusion.pansharpen.sparse:SparsePansharpen",
     "aaf": "fusion.learned.aaf.method:AttentionFusion",
+    "onnx": "fusion.learned.onnx.method:Onnx",
 }
 
 

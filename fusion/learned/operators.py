@@ -14,7 +14,7 @@ def trim(maps: Tensor, margin: int) -> Tensor:
 
 def sobel(maps: Tensor) -> tuple[Tensor, Tensor]:
     """Each channel's gradient across and down, one pixel smaller on every side."""
-    channels = maps.shape[1]
+    channels = int(maps.shape[1])  # An export must know the shape of the taps.
     taps = maps.new_tensor([[-1, 0, 1], [-2, 0, 2], [-1, 0, 1]]).repeat(channels, 1, 1, 1)
     across = functional.conv2d(maps, taps, groups=channels)
     return across, functional.conv2d(maps, taps.mT, groups=channels)

@@ -92,7 +92,7 @@ def _anchored(table: dict[str, Any], folder: str) -> dict[str, Any]:
         if not isinstance(value, str) or not (key in _LOCATIONS or key in _MODEL_SETTINGS):
             return value
         value = value.strip()
-        is_path = value and (key in _LOCATIONS or value.endswith(".safetensors"))
+        is_path = value and (key in _LOCATIONS or value.endswith((".safetensors", ".onnx")))
         is_relative = not (value.startswith(("/", "~")) or "://" in value)
         return f"{folder}/{value}" if is_path and is_relative else value
 

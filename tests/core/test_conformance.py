@@ -14,6 +14,7 @@ from fusion.survey import Survey, decode_survey, encode_survey
 from fusion.tasks import TASKS
 from fusion.tiles import whole
 from support.images import texture
+from support.networks import write_blurring_mean
 
 
 def cases():
@@ -25,6 +26,13 @@ def cases():
 
 CASES = list(dict.fromkeys(cases()))
 pytestmark = pytest.mark.parametrize(("method", "task"), CASES)
+
+
+@pytest.fixture(autouse=True)
+def a_model_for_onnx(method, task, tmp_path, monkeypatch):
+    if method == "onnx":
+        settings = {"weights": write_blurring_mean(tmp_path / "model.onnx")}
+        monkeypatch.setitem(TASKS[task].default_settings, method, settings)
 
 
 def pair(rows=48, cols=56, seed=0):

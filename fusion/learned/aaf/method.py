@@ -19,6 +19,8 @@ from fusion.learned.method import LearnedMethod, on_gpu
 from fusion.method import Method, Plane, Sample, Window
 
 if TYPE_CHECKING:
+    from torch import nn
+
     from fusion.learned.trainable import Trainable
 
 
@@ -65,6 +67,11 @@ class AttentionFusion(LearnedMethod):
         from fusion.learned.aaf.trainable import AafTrainable
 
         return AafTrainable
+
+    def portable(self) -> "nn.Module":
+        from fusion.learned.aaf.torch_inference import PortableNetwork
+
+        return PortableNetwork(self.weights)
 
     def survey(self, sample: Sample) -> Pooled:
         windows = sample.windows()

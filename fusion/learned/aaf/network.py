@@ -21,6 +21,7 @@ from fusion.learned.aaf.architecture import (
     Merge,
 )
 from fusion.learned.operators import sobel_magnitude, trim
+from fusion.learned.scene_means import means_by_scene
 
 Pooling = Callable[[nn.Module, Tensor], Tensor]
 """Gives G(X) of equation 2, from the layers that follow the pooling and the maps X."""
@@ -28,12 +29,7 @@ Pooling = Callable[[nn.Module, Tensor], Tensor]
 
 def pool_by_scene(crops: int) -> Pooling:
     """For a batch in which each run of `crops` images is from one scene."""
-
-    def pool(branch: nn.Module, maps: Tensor) -> Tensor:
-        means = maps.mean((2, 3), keepdim=True).unflatten(0, (-1, crops)).mean(1)
-        return branch(means).repeat_interleave(crops, 0)
-
-    return pool
+    return lambda branch, maps: branch(means_by_scene(maps, crops)).repeat_interleave(crops, 0)
 
 
 def with_margin(pairs: Tensor) -> Tensor:

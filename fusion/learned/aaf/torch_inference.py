@@ -11,16 +11,25 @@ from fusion.learned.aaf.architecture import MERGES
 from fusion.learned.aaf.network import AdaptiveFusion, Network, with_margin
 from fusion.learned.aaf.pooling import Context, pixel_shares, pooled_rows
 from fusion.learned.aaf.weights import Weights
+from fusion.learned.scene_means import Pool
 from fusion.learned.trainable import load_arrays
 from fusion.method import Plane, Window
+
+
+class PortableNetwork(nn.Module):
+    def __init__(self, weights: Weights) -> None:
+        super().__init__()
+        self.network = Network(weights.architecture)
+        load_arrays(self.network, weights.arrays)
+
+    def forward(self, pairs: Tensor, pool: Pool, colour: Tensor) -> Tensor:
+        return self.network(with_margin(pairs), lambda branch, maps: branch(pool(maps))).fused
 
 
 class TorchInference:
     def __init__(self, weights: Weights, device: torch.device | str) -> None:
         self._device = device
-        self._network = Network(weights.architecture)
-        load_arrays(self._network, weights.arrays)
-        self._network.to(device).eval()
+        self._network = PortableNetwork(weights).network.to(device).eval()
         self._places = {
             stage.get_submodule("pooled"): (index, number)
             for index, merge in enumerate(map(self._network.get_submodule, MERGES))
