@@ -4,6 +4,8 @@ The archive is copies of the TNO pairs, as many as keep the loop busy for MINUTE
 """
 
 import math
+import os
+import shutil
 import sys
 import tempfile
 import time
@@ -42,9 +44,8 @@ def main(minutes: float = 5) -> None:
         targets.at_most("metrics, over reading, fusing and writing", scored / bare - 1, 1)
 
         copies, archive = math.ceil(1.03 * 60 * minutes / scored), folder / "archive"
-        archive.mkdir()
         for copy in range(copies):
-            (archive / f"copy{copy}").symlink_to(tno)
+            shutil.copytree(tno, archive / f"copy{copy}", copy_function=os.symlink)
         loop_seconds = plain_loop(archive, folder / "loop", DEFAULT_METRICS)
         arguments = str(archive), str(folder / "job"), "--method=sr"
         job = watch_job(*arguments)

@@ -26,7 +26,7 @@ WIDTH, HEIGHT = 1920, 1080
 
 
 def make_output(archive: Store, output: Store, rows: int) -> None:
-    random, ledger = np.random.default_rng(0), Ledger(output, ())
+    random, ledger = np.random.default_rng(0), Ledger(output, {})
     for store, key in ((archive, "ir.png"), (archive, "vis.png"), (output, "fused/any.png")):
         noise = random.integers(0, 256, (HEIGHT, WIDTH, 3), np.uint8)
         store.publish(key, cv2.imencode(".png", noise)[1].tobytes())

@@ -37,6 +37,13 @@ class Calibration:
     """Of the sources that the ranges are for. Release 0.1 did not store them."""
     specks: tuple[Rectangle, ...] = ()
     """Dust and hot pixels of an aligned stack, in the pixels of its frames."""
+    levels: tuple[float, ...] = ()
+    """Of a camera: the level of each source's background, in its own units."""
+
+    @property
+    def is_unsure(self) -> bool:
+        """Whether a registration was looked for, and not clearly found."""
+        return any(warning.endswith("is unsure") for warning in self.warnings)
 
 
 class Scene:

@@ -4,12 +4,13 @@ import dataclasses
 import hashlib
 import json
 import sys
+from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from fusion import models
-from fusion.errors import SettingsError
+from fusion.errors import NightfuseError, SettingsError
 from fusion.masks import Rectangle
 from fusion.method import Method
 from fusion.ranges import Range
@@ -68,11 +69,23 @@ def encode_survey(survey: Survey) -> tuple[str, bytes]:
         "shapes": calibration.shapes,
         "warnings": calibration.warnings,
         "dtypes": calibration.dtypes,
+        "levels": calibration.levels,
         "context": plain(survey.context),
     } | ({"specks": calibration.specks} if calibration.specks else {})
     arrays["layout"] = np.frombuffer(json.dumps(layout).encode(), np.uint8)
-    content = hashlib.sha256(b"".join(array.tobytes() for array in arrays.values())).hexdigest()
-    return content[:16], models.encode(_KIND, arrays, "")
+    return _content_hash(arrays), models.encode(_KIND, arrays, "")
+
+
+def is_intact(data: bytes, content_hash: str) -> bool:
+    try:
+        return _content_hash(models.decode(_KIND, data, "")) == content_hash
+    except (NightfuseError, KeyError):
+        return False
+
+
+def _content_hash(arrays: Mapping[str, Any]) -> str:
+    names = [*map(str, range(len(arrays) - 1)), "layout"]
+    return hashlib.sha256(b"".join(arrays[name].tobytes() for name in names)).hexdigest()[:16]
 
 
 def decode_survey(data: bytes, name: str, method: Method | None) -> Survey:
@@ -97,6 +110,7 @@ def decode_survey(data: bytes, name: str, method: Method | None) -> Survey:
         warnings=tuple(layout["warnings"]),
         dtypes=tuple(layout.get("dtypes", ())),
         specks=tuple(Rectangle(*speck) for speck in layout.get("specks", ())),
+        levels=tuple(layout.get("levels", ())),
     )
     return Survey(calibration, layout["context"] if method else None)
 

@@ -1,5 +1,7 @@
 """Carrying out a planned run, and telling the user of its plan and its outcome."""
 
+from collections.abc import Mapping
+
 from jobs.output import ExitCode, complain, counted, progress, say, say_list
 from pipelines.config.jobs import RunConfig
 from pipelines.fuse.job import Planner, run_job
@@ -22,8 +24,9 @@ def _show_plan(summary: RunSummary, plan: Plan) -> None:
     say(
         f"{summary.input}: {counted(summary.scenes, f'{summary.task} scene')} paired, "
         f"{counted(len(summary.unpaired), 'file')} unpaired, {summary.ignored:,} ignored"
+        + (f", {len(summary.unsupported):,} unsupported" if summary.unsupported else "")
     )
-    causes = ", ".join(f"{count:,} {cause}" for cause, count in summary.stale.items())
+    causes = _by_cause(summary.stale)
     stale = f"{sum(summary.stale.values()):,} stale" + (f" ({causes})" if causes else "")
     say(f"{', '.join(summary.settings)}: {summary.current:,} current, {stale}")
 
@@ -44,11 +47,26 @@ def _show_problems(summary: RunSummary, most: int | None) -> None:
     for warning in summary.warnings:
         complain(warning, "warning")
     say_list("Unpaired", [f"{key}: {why}" for key, why in summary.unpaired.items()], most)
+    say_list("Unsupported", [f"{key}: {why}" for key, why in summary.unsupported.items()], most)
+    kept = [f"{scene} [{label}]" for scene, label in summary.kept]
+    say_list("Kept, though some sources are gone; --force fuses what is left", kept, most)
     fate = "now deleted" if summary.pruned else "which --prune deletes"
     orphans = [f"{scene} [{label}]" for scene, label in summary.orphans]
     say_list(f"Results whose sources are gone, {fate}", orphans, most)
     failures = dict.fromkeys(f"{failure.scene}: {failure.error}" for failure in summary.failures)
     say_list("Failed", sorted(failures), most)
+    doubts = [f"{name}: {_by_cause(counts)}" for name, counts in summary.doubts_by_camera.items()]
+    say_list(f"Doubts ({_by_cause(summary.doubts)}), by camera", doubts, most)
+    last = {
+        name: summary.deliveries[name].last_at[:16].replace("T", " ") for name in summary.silent
+    }
+    say_list("Silent", [f"{name}: nothing new since {at} UTC" for name, at in last.items()], None)
+    alone = summary.partnerless.items()
+    say_list("New files without a partner", [f"{name}: {count:,}" for name, count in alone], None)
+
+
+def _by_cause(counts: Mapping[str, int]) -> str:
+    return ", ".join(f"{count:,} {cause}" for cause, count in counts.items())
 
 
 def _show_outcome(summary: RunSummary) -> None:
@@ -60,6 +78,8 @@ def _show_outcome(summary: RunSummary) -> None:
     if summary.scored or not own:
         counts.append(f"{summary.scored:,} scored")
     counts += [f"{summary.current:,} current", f"{len(summary.failures):,} failed"]
+    if summary.doubtful:
+        counts.append(f"{summary.doubtful:,} doubtful")
     say(f"Done in {sum(summary.seconds.values()):.1f} s: {', '.join(counts)}.")
     for label in own:
         say(f"Pictures: {summary.output}/fused/{label}")

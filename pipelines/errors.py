@@ -1,9 +1,13 @@
 """Errors of storage and of the cluster. Those of settings and input are in `fusion.errors`."""
 
+import errno
+import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 
 from fusion.errors import InputError, NightfuseError
+
+_FULL_BUCKET = ("StorageFull", "QuotaExceeded", "InsufficientStorage")
 
 
 class StorageError(NightfuseError):
@@ -18,8 +22,16 @@ class ChangedError(StorageError):
     """The file is not the version that was expected."""
 
 
+class FullError(StorageError):
+    """The location has no room left."""
+
+
+class LongNameError(StorageError, InputError):
+    """No file can have this name, tonight or any other night."""
+
+
 class ForeignFileError(StorageError):
-    """The output holds a file of a later release or of another program, and is left untouched."""
+    """The output holds what a later release, another program or another input put there."""
 
 
 class LeaseError(StorageError):
@@ -42,11 +54,22 @@ def blaming(name: str) -> Iterator[None]:
     except (DamagedFileError, StorageError, MemoryError):
         raise
     except Exception as error:
+        if is_full(error):
+            raise
         raise DamagedFileError(f"{name}: {first_line(error)}") from error
+
+
+def is_full(error: BaseException) -> bool:
+    """Whether the system or an S3 server refused a write for lack of room."""
+    said = f"{error} {error.__cause__}" if isinstance(error, OSError) else ""
+    no_room = getattr(error, "errno", None) in (errno.ENOSPC, errno.EDQUOT)
+    return no_room or any(code in said for code in _FULL_BUCKET)
 
 
 def describe(error: BaseException) -> str:
     """Any error in one line. One that was not written for users gets its type."""
+    if is_full(error):  # A store would have named itself.
+        return f"the scratch disk of {tempfile.gettempdir()} is full: enlarge it, or set $TMPDIR"
     is_ours = isinstance(error, NightfuseError)
     return str(error) if is_ours else f"{type(error).__name__}: {first_line(error)}"
 

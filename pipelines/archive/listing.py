@@ -1,22 +1,27 @@
 """Finding the scenes of an archive, from one listing."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
+from datetime import datetime
+from functools import cached_property
+from pathlib import PurePosixPath
 from typing import NamedTuple
 
 from fusion.errors import SettingsError
 from fusion.tasks import TASKS, Task
 from pipelines.archive.cameras import CameraPatterns
+from pipelines.archive.digests import digest_of
 from pipelines.archive.pairing import Pairing, pair_by_layout, pair_by_manifest, pair_by_patterns
+from pipelines.archive.unsupported import why_unread
 from pipelines.config.jobs import ArchiveConfig
 from pipelines.config.sources import SourceOptions
 from pipelines.errors import StorageError
 from pipelines.gc_pause import collector_paused
-from pipelines.storage import File, Store, Stored
+from pipelines.storage import PASSED_OVER, File, Store, Stored
 
 OUTPUT_FOLDERS = ("fused", "history", "runs", "cameras", "staging")
 _WITNESSES = 3
-_ABSENT = Stored("absent", 0)  # Named by a manifest. Its scene fails, and says so.
+ABSENT = Stored("absent", 0)  # Named by a manifest. Its scene fails, and says so.
 
 
 class SceneFiles(NamedTuple):
@@ -28,6 +33,19 @@ class SceneFiles(NamedTuple):
     camera: str | None = None
     external: File | None = None
     """Another tool's image of the scene, where that is to be scored."""
+    taken_at: datetime | None = None
+
+    @property
+    def versions(self) -> list[str]:
+        return [stored.version for stored in self.stored]
+
+    @property
+    def digest(self) -> str:
+        """The first part of a fingerprint. Stored ones depend on every byte of this."""
+        grouping = [self.files_per_role] if self.files_per_role else []
+        image = self.external
+        result = [[image.key, [image.version, image.size]]] if image else []
+        return digest_of([self.keys, self.versions, *grouping, *result])
 
 
 @dataclass(frozen=True)
@@ -38,6 +56,16 @@ class Archive:
     pairing: Pairing
     scenes: list[SceneFiles]
     """Those of the pairing that `only` and `limit` leave."""
+
+    @cached_property
+    def lacking(self) -> set[str]:
+        """The scenes for which a manifest names a file that is not there."""
+        return {scene.name for scene in self.scenes if ABSENT in scene.stored}
+
+    def has_lost(self, key: str) -> bool:
+        """A folder that cannot be reached is listed as a file. What it held is not lost."""
+        places = (key, *map(str, PurePosixPath(key).parents))
+        return not any(place in self.files for place in places)
 
     def witness(self) -> tuple[tuple[Store, str], ...]:
         """A few files, far apart, by any of which a node can show that it sees the archive."""
@@ -64,7 +92,7 @@ def open_archive(config: ArchiveConfig) -> Archive:
     listing = store.list()
     if not listing:
         raise StorageError(f"the input {store.url} does not exist, or holds no files")
-    pairing = _pair(listing.keys(), options, config)
+    pairing = _pair(listing, options, config)
     if not pairing.scenes:
         raise SettingsError(_why_no_scenes(listing.keys(), pairing, task, store))
 
@@ -79,7 +107,7 @@ def open_archive(config: ArchiveConfig) -> Archive:
             SceneFiles(
                 name,
                 keys,
-                tuple([listing.get(key, _ABSENT) for key in keys]),
+                tuple([listing.get(key, ABSENT) for key in keys]),
                 pairing.files_per_role.get(name, ()),
                 cameras.camera_of(name),
             )
@@ -94,13 +122,14 @@ def open_archive(config: ArchiveConfig) -> Archive:
     return Archive(store, options, listing.keys(), pairing, scenes)
 
 
-def _pair(keys: Collection[str], options: SourceOptions, config: ArchiveConfig) -> Pairing:
+def _pair(listing: Mapping[str, Stored], options: SourceOptions, config: ArchiveConfig) -> Pairing:
     task, bands = options.task, options.bands
     if config.manifest and config.source:
         raise SettingsError("give either --manifest or --source, not both")
     # Tables and logs can hold no name that is not text.
-    garbled = {key: text for key in keys if (text := key.encode(errors="replace").decode()) != key}
-    keys = [key for key in keys if key not in garbled]
+    odd = {key: "its name is not UTF-8" for key in listing if _as_text(key) != key}
+    odd |= {key: why for key, (why, size) in listing.items() if size == PASSED_OVER}
+    keys = [key for key in listing if key not in odd]
     if config.manifest:
         manifest, root = config.read_file(config.manifest), config.input_store.url
         pairing = pair_by_manifest(keys, task.roles, manifest, config.manifest, root)
@@ -110,14 +139,23 @@ def _pair(keys: Collection[str], options: SourceOptions, config: ArchiveConfig) 
         pairing = pair_by_layout(
             keys, task.roles, bands=bands, time_tolerance=config.time_tolerance
         )
-    renames = dict.fromkeys(garbled.values(), "its name is not UTF-8")
-    return replace(pairing, unpaired=pairing.unpaired | renames)
+    unsupported = {key: why for key in pairing.ignored if (why := why_unread(key))}
+    return replace(
+        pairing,
+        unpaired=pairing.unpaired | {_as_text(key): _as_text(why) for key, why in odd.items()},
+        ignored=[key for key in pairing.ignored if key not in unsupported],
+        unsupported=unsupported | pairing.unsupported,
+    )
+
+
+def _as_text(name: str) -> str:
+    return name if name.isascii() else name.encode(errors="replace").decode()
 
 
 def _why_no_scenes(keys: Collection[str], pairing: Pairing, task: Task, store: Store) -> str:
     problem = f"found no {task.name} scenes among the {len(keys)} files of {store.url}"
-    if pairing.unpaired:
-        problem += " ({}: {})".format(*next(iter(pairing.unpaired.items())))
+    if left_out := pairing.unsupported or pairing.unpaired:
+        problem += " ({}: {})".format(*next(iter(left_out.items())))
     for other in TASKS.values():
         if other is not task and pair_by_layout(keys, other.roles).scenes:
             return f"{problem}; they would pair with --task {other.name}"

@@ -2,6 +2,7 @@
 
 import logging
 import os
+import shutil
 import signal
 import threading
 import time
@@ -15,6 +16,7 @@ from pipelines.errors import ClusterError, first_line
 
 PRODUCT_ROOT = Path(fusion.__file__).resolve().parents[1]
 
+_LEAST_FREE_BYTES = 16 * 2**20
 _GPU_SHARE = 0.25  # Decoding and scoring take a CPU longer than the network takes a GPU.
 _QUIET_ENVIRONMENT = {
     "RAY_USAGE_STATS_ENABLED": "0",
@@ -64,6 +66,7 @@ def ray_session(*, dashboard: bool = False) -> Iterator[None]:
     if ray.is_initialized():
         yield
         return
+    _require_room_for_logs()
     try:
         # Workers search the folder that `init` is called from. So they find this very product,
         # installed or not, and never a `pipelines` or `fusion` of the user's own.
@@ -72,10 +75,25 @@ def ray_session(*, dashboard: bool = False) -> Iterator[None]:
     except Exception as error:
         ray.shutdown()
         raise ClusterError(f"cannot reach or start Ray: {first_line(error)}") from error
+    node = ray._private.worker.global_worker.node
+    own_folder = Path(node.get_session_dir_path()) if node and node.is_head() else None
     try:
         yield
+    except ClusterError:
+        _require_room_for_logs()  # Ray would blame an overloaded GCS.
+        raise
     finally:
         ray.shutdown()
+        if own_folder:
+            shutil.rmtree(own_folder, ignore_errors=True)
+            if not (latest := own_folder.with_name("session_latest")).exists():
+                latest.unlink(missing_ok=True)
+
+
+def _require_room_for_logs() -> None:
+    folder = Path(os.environ.get("RAY_TMPDIR") or os.environ.get("TMPDIR") or "/tmp")
+    if folder.exists() and shutil.disk_usage(folder).free < _LEAST_FREE_BYTES:
+        raise ClusterError(f"the disk of {folder}, where Ray writes, is full: see $RAY_TMPDIR")
 
 
 @contextmanager

@@ -11,7 +11,9 @@ from fusion.tasks import Task
 EDITION = 2
 
 FORMER_OPTIONS: dict[int, dict[str, Any]] = {
-    1: {},
+    1: {
+        "calibration": "fixed",
+    },
 }
 """Values of config fields, as they are once checked."""
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from fnmatch import fnmatchcase
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, Literal, Self
 
 import pydantic
 from pydantic import (
@@ -21,6 +21,9 @@ from pipelines.config.loading import Config
 from pipelines.config.sources import SourceConfig
 from pipelines.formats.writing import Format
 from pipelines.storage import Store
+
+MOST_FILE_BYTES = 256 * 2**20
+"""Of a manifest or a model."""
 
 Settings = Annotated[
     dict[str, Any],
@@ -92,7 +95,8 @@ class ArchiveConfig(SourceConfig):
     def read_file(self, location: str) -> bytes:
         """A manifest or a model: with the output's options if it lies there, else the input's."""
         in_output = location.startswith(f"{self.output_store.url}/")
-        return (self.output_store if in_output else self.input_store).beside(location).read()
+        store = self.output_store if in_output else self.input_store
+        return store.beside(location).read_at_most(MOST_FILE_BYTES)
 
 
 class SceneJobConfig(ArchiveConfig):
@@ -115,6 +119,8 @@ class RunConfig(SceneJobConfig):
     metrics: Metrics = ("default",)
     lease: Annotated[float, Field(ge=1), Flag("How long a dead run blocks OUTPUT.", "SECONDS")] = 60
     prune: Annotated[bool, Flag("Delete results whose sources are gone.")] = False
+    adopt: Annotated[bool, Flag("Let this INPUT write to an OUTPUT made from another.")] = False
+    strict: Annotated[bool, Flag("Doubtful scenes and silent cameras count as failed.")] = False
     dry_run: Annotated[bool, Flag("Show the plan, and do nothing.")] = False
     check: Annotated[bool, Flag("Check results that an earlier release did not.")] = False
     force: Annotated[bool, Flag("Redo current results too.")] = False
@@ -169,6 +175,10 @@ class FuseConfig(ResultConfig, RunConfig):
     variants: dict[str, Variant] = {}
     format: Annotated[Format | None, Flag("[default: PNG if it fits]", "png|jpeg|tiff")] = None
     refresh_cameras: Annotated[bool, Flag("Survey each camera anew, from its last scene.")] = False
+    calibration: Annotated[
+        Literal["follow", "fixed"],
+        Flag("Whether a camera that moves or drifts is surveyed anew.", "follow|fixed"),
+    ] = "follow"
 
     @property
     def is_whole(self) -> bool:

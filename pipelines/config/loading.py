@@ -10,6 +10,7 @@ from fusion.errors import SettingsError, unknown_name
 from pipelines.config.flags import by_role
 from pipelines.storage import Store
 
+_MOST_BYTES = 4 * 2**20
 _LOCATIONS = ("input", "output", "fused", "manifest")
 _MODEL_SETTINGS = ("dictionary", "weights", "start")
 
@@ -45,7 +46,9 @@ class Config(pydantic.BaseModel):
     def _read_toml(cls, file: str) -> dict[str, Any]:
         store = Store.at(file)
         try:
-            values = cls._with_field_names(tomllib.loads(store.read().decode("utf-8-sig")))
+            values = cls._with_field_names(
+                tomllib.loads(store.read_at_most(_MOST_BYTES).decode("utf-8-sig"))
+            )
         except UnicodeDecodeError:
             raise SettingsError(f"{file}: is not UTF-8 text; save it as UTF-8") from None
         except tomllib.TOMLDecodeError as error:

@@ -8,7 +8,6 @@ from pipelines.archive.listing import Archive
 from pipelines.config.editions import task_as_of
 from pipelines.config.jobs import FuseConfig
 from pipelines.fuse.job import run_job
-from pipelines.output.cameras import StoredSurveys
 from pipelines.output.output import Output
 from pipelines.output.summary import RunSummary
 from pipelines.plan.plan import Plan
@@ -32,7 +31,11 @@ def plan_fusing(config: FuseConfig, archive: Archive, output: Output) -> Plan:
         ledger.keep_default_method(task.name, task.default_method)
     task = replace(task, default_method=ledger.default_methods.get(task.name, task.default_method))
     recipes = build_recipes(config, task)
-    # Until they are made anew, the surveys to refresh count as missing.
-    plan = Plan.of(archive, recipes, output, StoredSurveys() if config.refresh_cameras else None)
-    plan.tile, plan.refreshes_cameras = config.tile, config.refresh_cameras
-    return plan
+    return Plan.of(
+        archive,
+        recipes,
+        output,
+        tile=config.tile,
+        refreshes_cameras=config.refresh_cameras,
+        follows_cameras=config.calibration == "follow",
+    )

@@ -12,8 +12,8 @@ from pipelines.cluster.ray_data import RayCluster
 from pipelines.cluster.session import Resources
 from pipelines.config.jobs import RunConfig
 from pipelines.errors import LeaseError, describe
-from pipelines.fuse.stages import fuse_scenes, survey_cameras
-from pipelines.output.housekeeping import orphans
+from pipelines.fuse.calibrating import calibrate_cameras
+from pipelines.fuse.stages import fuse_scenes
 from pipelines.output.lease import LEASE_KEY, Lease
 from pipelines.output.output import Output
 from pipelines.output.records import REPORT_KEY, record_key
@@ -37,7 +37,7 @@ def run_job(
     show(output.summary, plan)
     if config.dry_run:
         output.summary.status = "dry-run"
-    elif not plan.stale and output.is_tidy:
+    elif not plan.has_work and output.is_tidy:
         output.conclude()
         if REPORT_KEY not in output.files:
             _report(output)
@@ -47,9 +47,10 @@ def run_job(
                 plan = make_plan(planner, output)
             # Ray is left last: `ray job stop` grants only three seconds to record what is done.
             with _cluster(plan, output, lease, progress) as cluster, writing(output, lease) as run:
-                plan = survey_cameras(plan, output, cluster)
+                calibrate_cameras(plan, output, cluster)
+                run.claim(*plan.claims)
                 for rows in fuse_scenes(plan, output, cluster):
-                    run.record(rows, plan.only_scored)
+                    run.record(rows)
     return output.summary
 
 
@@ -61,10 +62,7 @@ def make_plan(planner: Planner, output: Output) -> Plan:
             output.read()
             archive = open_archive(config := output.config)
         with summary.timing("plan"):
-            summary.scenes, summary.unpaired = len(archive.scenes), archive.pairing.unpaired
-            summary.ignored = len(archive.pairing.ignored)
-            summary.orphans = list(orphans(output.ledger, archive, config.covers))
-            return planner(config, archive, output)
+            return planner(config, output.meet(archive), output)
 
 
 def resources_for(config: RunConfig, methods: Iterable[Method]) -> Resources:
@@ -76,7 +74,7 @@ def resources_for(config: RunConfig, methods: Iterable[Method]) -> Resources:
 def _cluster(plan: Plan, output: Output, lease: Lease, progress: Progress) -> RayCluster:
     resources = resources_for(output.config, (recipe.method for recipe in plan.recipes))
     own = ((output.store, key) for key in (record_key(output.summary.run), LEASE_KEY))
-    inputs = plan.archive.witness() if plan.stale else ()
+    inputs = plan.archive.witness() if plan.has_work else ()
     return RayCluster(resources, NodeCheck((*inputs, *own), lease.fence), progress)
 
 

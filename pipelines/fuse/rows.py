@@ -1,16 +1,20 @@
 """Telling how the work on a scene went, as a row of the table."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from fusion.errors import InputError
 from fusion.health import Health
+from pipelines.archive.digests import digest_of
 from pipelines.archive.listing import SceneFiles
+from pipelines.errors import FullError
 from pipelines.output.table import Row
-from pipelines.plan.plan import Step
+from pipelines.output.writing import NEWS, News
 from pipelines.plan.recipes import Recipe
+from pipelines.plan.steps import Step
 from pipelines.scenes.media import SceneReader, reason_for
+from pipelines.storage import Store
 
 
 def health_columns(scene: SceneFiles, health: Health | None) -> Row:
@@ -24,6 +28,7 @@ class RowMaker:
     reader: SceneReader
     recipes: Mapping[str, Recipe]
     run: str
+    output: Store
 
     def row(self, scene: SceneFiles, step: Step) -> Row:
         recipe = self.recipes[step.label]
@@ -37,6 +42,7 @@ class RowMaker:
             "bad_input": False,
             "warnings": [],
             "sources": list(scene.keys),
+            "source_versions": scene.versions,
             "fingerprint": recipe.fingerprint(scene, step.camera_key),
             "run": self.run,
             "camera": scene.camera,
@@ -46,9 +52,28 @@ class RowMaker:
 
     def failed_row(self, scene: SceneFiles, step: Step, error: Exception) -> Row:
         files = [*filter(None, [scene.external]), *self.reader.files(scene)]
+        # Sources that were fused before are sound, whatever went wrong while scoring them.
+        is_bad_input = isinstance(error, InputError) and not step.row_to_score
+        news = News.SETBACK if step.has_good_result and not is_bad_input else None
         return self.row(scene, step) | {
             "status": "failed",
             "error": reason_for(error, files),
-            # Sources that were fused before are sound, whatever went wrong while scoring them.
-            "bad_input": isinstance(error, InputError) and not step.row_to_score,
+            "bad_input": is_bad_input,
+            "kept_output": next(iter(step.own_images), ""),
+            NEWS: News.FULL if isinstance(error, FullError) else news,
         }
+
+    def signature(self, scene: SceneFiles) -> str:
+        return digest_of([scene.keys, [file.signature() for file in self.reader.files(scene)]])
+
+    def adopted_rows(self, scene: SceneFiles, steps: Sequence[Step]) -> list[Row]:
+        """The rows as they are for the sources' new versions, if those are copies of the old."""
+        rows = [step.row_to_adopt or {} for step in steps]
+        known = {row.get("source_signature") for row in rows}
+        if None in known or known != {self.signature(scene)}:
+            return []
+        facts = ("fingerprint", "source_versions", "run")
+        return [
+            row | {name: self.row(scene, step)[name] for name in facts} | {NEWS: News.ADOPTED}
+            for row, step in zip(rows, steps, strict=True)
+        ]

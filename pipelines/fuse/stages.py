@@ -3,51 +3,18 @@
 1. Open each stale scene. Finish it if it is small; else survey it and cut it into pieces.
 2. Fuse those pieces, staged in the output under the scene's fingerprint.
 3. Assemble, score and publish each large scene.
-
-Before them, each camera that has no stored survey gets one.
 """
 
-from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import replace
 
 from pipelines.cluster import Cluster
 from pipelines.formats.kinds import kind_of
-from pipelines.fuse.worker import Assembly, CameraWork, PieceWork, SceneWorker
+from pipelines.fuse.worker import Assembly, PieceWork, SceneWorker
 from pipelines.output.output import Output
 from pipelines.output.table import Row
 from pipelines.plan.plan import Plan, Work
 
 _SECONDS_PER_SCENE, _SECONDS_PER_PIXEL = 0.02, 0.4e-6
-_SCENES_TO_SURVEY = (*range(8), *(2**n for n in range(3, 24)))  # Bad frames come in runs.
-
-
-def survey_cameras(plan: Plan, output: Output, cluster: Cluster) -> Plan:
-    """Store the missing surveys, and plan with them. A refresh takes each camera's last scene."""
-    by_camera, surveys, refresh = defaultdict(list), output.surveys, plan.refreshes_cameras
-    for scene in plan.archive.scenes[:: -1 if refresh else 1] if plan.stale else ():
-        if scene.camera is not None:
-            by_camera[scene.camera].append(scene)
-    wanted = {
-        surveys.next_stem(camera, recipe.digest): (own, recipe.label)
-        for camera, own in by_camera.items()
-        for recipe in plan.recipes
-        if refresh or not recipe.camera_key(surveys, camera)
-    }
-    if not wanted:
-        return plan
-    worker = SceneWorker.of(plan, output)
-    for position in _SCENES_TO_SURVEY:  # One at a time, since any may crash its process.
-        work = [
-            CameraWork(own[position], label, stem)
-            for stem, (own, label) in wanted.items()
-            if position < len(own)
-        ]
-        for block in cluster.map(worker.survey_camera, work, unit="cameras"):
-            for stem, key in filter(None, block):
-                surveys.add(key)
-                wanted.pop(stem, None)
-    return replace(Plan.of(plan.archive, plan.recipes, output), tile=plan.tile)
 
 
 def fuse_scenes(plan: Plan, output: Output, cluster: Cluster) -> Iterator[list[Row]]:

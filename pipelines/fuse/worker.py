@@ -9,26 +9,21 @@ from functools import partial
 from pathlib import Path
 from typing import NamedTuple, Self
 
-from fusion.survey import Survey, decode_survey, encode_survey
+from fusion.survey import Survey, encode_survey
 from pipelines.archive.listing import SceneFiles
-from pipelines.errors import ChangedError, StorageError
+from pipelines.errors import ChangedError, ForeignFileError, StorageError
 from pipelines.fuse.rows import RowMaker, health_columns
-from pipelines.output.cameras import survey_key
+from pipelines.output.cameras import read_survey
+from pipelines.output.claims import image_key
 from pipelines.output.housekeeping import STAGING
-from pipelines.output.output import Output, image_key
+from pipelines.output.output import Output
 from pipelines.output.table import Row
-from pipelines.plan.plan import Plan, Step, Work
+from pipelines.output.writing import NEWS, News
+from pipelines.plan.plan import Plan, Work
+from pipelines.plan.steps import Step
 from pipelines.scenes.interface import OpenScene, Piece, Rendered, Rendering
 from pipelines.scenes.media import SceneReader
 from pipelines.storage import File, Store
-
-
-class CameraWork(NamedTuple):
-    """Survey this scene for its camera."""
-
-    scene: SceneFiles
-    label: str
-    stem: str
 
 
 class Split(NamedTuple):
@@ -72,7 +67,6 @@ class Outcome(NamedTuple):
 class SceneWorker(RowMaker):
     """Doing any of this twice does no harm, so Ray may retry it."""
 
-    output: Store
     tile: int | None = None
     _surveys: dict[str, Survey] = field(default_factory=dict)
     _open_split: dict[str, Rendering] = field(default_factory=dict)
@@ -82,20 +76,12 @@ class SceneWorker(RowMaker):
         reader, recipes = SceneReader.of(plan.archive), {r.label: r for r in plan.recipes}
         return cls(reader, recipes, output.summary.run, output.store, plan.tile)
 
-    def survey_camera(self, work: CameraWork) -> tuple[str, str] | None:
-        """The stem and the key of the stored survey. A scene that fails says why in its row."""
-        try:
-            rendering = self.reader.open(work.scene).rendering(self.recipes[work.label])
-            content, data = encode_survey(rendering.survey)
-            self.output.publish(key := survey_key(work.stem, content), data)
-        except Exception:
-            return None
-        return work.stem, key
-
     def fuse(self, work: Work) -> Outcome:
         """Finish the scene's results that are small, and cut the others into pieces."""
         started = time.perf_counter()
         try:
+            if adopted := self.adopted_rows(*work):
+                return Outcome(adopted, [])
             (scene, steps), sources = self._open(work)
         except Exception as error:
             return self.give_up(work, error)
@@ -161,15 +147,13 @@ class SceneWorker(RowMaker):
         if scene.camera is None:
             return sources.rendering(recipe)
         if key is None:
-            sources.rendering(recipe).survey  # noqa: B018  It says why, if the scene is bad.
+            encode_survey(sources.rendering(recipe).survey)  # It says why, if it can.
             raise StorageError(
                 f"the camera {scene.camera} has no survey yet; the next run tries again"
             )
         if key not in self._surveys:
             method = None if scene.external else recipe.method
-            self._surveys[key] = decode_survey(
-                self.output.read(key), self.output.locate(key), method
-            )
+            self._surveys[key] = read_survey(self.output, key, method)
         if not scene.external:
             return sources.rendering(recipe, self._surveys[key])
         # The survey may be of a recipe that lines the sources up otherwise.
@@ -194,12 +178,16 @@ class SceneWorker(RowMaker):
         with tempfile.TemporaryDirectory(prefix="nightfuse-") as folder:
             result = render(Path(folder))
             key = image_key(scene.name, step.label, result.file.suffix)
+            if key in step.foreign_images:
+                self._require_equal(key, result.file)
+            signature = self.signature(scene)
             # First, so that a kill in between cannot leave a result in two formats.
-            for former in set(step.former_images) - {key}:
+            for former in set(step.own_images) - {key}:
                 self.output.delete(former)
             version = self.output.publish_file(key, result.file)
         return self.row(scene, step) | {
             "warnings": list(result.warnings),
+            "source_signature": signature,
             "output": key,
             "output_version": version,
             "taken_at": result.taken_at,
@@ -210,6 +198,14 @@ class SceneWorker(RowMaker):
             **result.scores,
             **health_columns(scene, result.health),
         }
+
+    def _require_equal(self, key: str, result: Path) -> None:
+        """A file that is this very result is ours, whatever became of its row."""
+        if File.at(self.output, key).signature() != File.at(Store.at(result)).signature():
+            raise ForeignFileError(
+                f"{self.output.locate(key)} is a file that no row records: move it away, "
+                "or give --adopt to replace it"
+            )
 
     def _score(self, scene: SceneFiles, step: Step, rendering: Rendering) -> Row:
         """Add the missing metrics and checks of a stored result: ours, or another tool's."""
@@ -224,4 +220,4 @@ class SceneWorker(RowMaker):
         if row.get("doubts") is None:
             row = row | health_columns(scene, rendering.check(image))
         scored = list(dict.fromkeys([*row["scored"], *scores]))
-        return row | scores | {"run": self.run, "scored": scored}
+        return row | scores | {"run": self.run, "scored": scored, NEWS: News.SCORED}

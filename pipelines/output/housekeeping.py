@@ -1,10 +1,10 @@
 """Finding what an output holds in vain: results without sources, and what dead runs left."""
 
 import re
-from collections.abc import Callable, Collection, Container, Iterable, Iterator
-from pathlib import PurePosixPath
+from collections.abc import Callable, Collection, Iterable, Iterator
 
 from pipelines.archive.listing import OUTPUT_FOLDERS, Archive
+from pipelines.output.claims import is_claims
 from pipelines.output.ledger import Ledger
 from pipelines.output.summary import Orphan
 from pipelines.storage import is_partial
@@ -20,28 +20,25 @@ def orphans(
 
     A scene that merely does not pair under today's options has lost nothing.
     """
+    lacking = archive.lacking
     for batch in ledger.batches(["scene", "label", "sources"]):
         for position, scene in enumerate(batch["scene"].to_pylist()):
-            if scene not in archive.pairing.scenes and is_covered(scene):
+            if (scene not in archive.pairing.scenes or scene in lacking) and is_covered(scene):
                 sources = batch["sources"][position].as_py()
-                if any(_is_gone(key, archive.files) for key in sources):
+                if any(map(archive.has_lost, sources)):
                     yield Orphan(scene, batch["label"][position].as_py())
 
 
-def _is_gone(key: str, files: Container[str]) -> bool:
-    """A link to a folder that is not mounted is listed as a file. What it held is not gone."""
-    return key not in files and not any(str(up) in files for up in PurePosixPath(key).parents)
-
-
 def leftovers(outputs: Iterable[str], keep_staged: Collection[str] | None) -> list[str]:
-    """Half-written files, and staged pieces outside the folders to keep. None keeps them all.
+    """Half-written files, claims, and staged pieces outside the folders to keep. None keeps all.
 
     Only names that a run gives count: users keep files of their own in an output too.
     """
     return [
         key
         for key in outputs
-        if (is_partial(key) and ("/" not in key or key.partition("/")[0] in OUTPUT_FOLDERS))
+        if is_claims(key)
+        or (is_partial(key) and ("/" not in key or key.partition("/")[0] in OUTPUT_FOLDERS))
         or (
             keep_staged is not None
             and _STAGED.fullmatch(key)

@@ -13,7 +13,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Self
 
-from pipelines.errors import ChangedError, LeaseError, MissingError, StorageError
+from pipelines.errors import ChangedError, ForeignFileError, LeaseError, MissingError, StorageError
 from pipelines.storage import Store
 
 LEASE_KEY = "lease.json"
@@ -131,6 +131,8 @@ def _look(store: Store) -> _Found | None:
         data, version = store.fetch(LEASE_KEY)
     except MissingError:
         return None
+    if data and not (data.startswith(b'{"run": ') or b'"seconds"' in data):
+        raise ForeignFileError(f"{store.locate(LEASE_KEY)} is not a nightfuse lease: move it away")
     try:
         terms = dict(json.loads(data))
         return _Found(version, terms | {"seconds": float(terms["seconds"])})

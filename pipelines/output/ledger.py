@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from itertools import dropwhile
 from typing import Any
 
@@ -17,15 +17,16 @@ from pipelines.output.table import (
     COLUMNS,
     Row,
     completed,
+    is_other_table,
     latest_rows,
     open_parquet,
     to_parquet,
     to_table,
 )
-from pipelines.storage import Store
+from pipelines.storage import Store, Stored
 
 TABLE_KEY = "metrics.parquet"
-_HISTORY_KEY = re.compile(r"history/(?P<run>[^/]+)/[^/.][^/]*\.parquet")
+_HISTORY_KEY = re.compile(r"history/(?P<run>\d{6,}-\d{8}T\d{6}Z-\w{4})/(\d{6}|all)\.parquet")
 _RUNS_KEPT = 30
 """So many runs, and up to twice as many, keep the rows that later runs replaced."""
 _PRUNED = "pruned"
@@ -37,31 +38,40 @@ class Ledger:
     A kill between any two of its writes leaves a ledger that reads the same.
     """
 
-    def __init__(self, store: Store, keys: Collection[str]) -> None:
+    def __init__(self, store: Store, keys: Mapping[str, Stored]) -> None:
         self.store = store
         self.warnings: list[str] = []
         self.default_methods: dict[str, str] = {}
         """By task: the default that this output was first made with."""
         self.edition = EDITION
         """Of the defaults that this output was first made with."""
+        self.facts: dict[str, Any] = {}
+        """What else is `remember`ed about the output."""
         self.is_behind = False
         """Whether `metrics.parquet` lacks something."""
         self._rows: pa.Table | pq.ParquetFile = COLUMNS.empty_table()
         self._files: dict[str, set[str]] = defaultdict(set)
         self._recent: dict[str, list[pa.Table]] = defaultdict(list)
         """By run: all the history that `metrics.parquet` may lack."""
-        self._merged: set[str] = set()
+        self._merged: dict[str, str | None] = {}
+        """The history that the table was made from, with its versions where those are known."""
+        self._versions: dict[str, str] = {}
+        self._damaged_until: str | None = None
 
         for match in filter(None, map(_HISTORY_KEY.fullmatch, keys)):
             self._files[match["run"]].add(match[0])
+            self._versions[match[0]] = keys[match[0]].version
         if TABLE_KEY in keys:
             self._read_table()
         # Later runs are read again too, since they may have pruned what an earlier one brings.
-        for run in dropwhile(lambda run: self._files[run] <= self._merged, sorted(self._files)):
+        for run in dropwhile(
+            lambda run: self._files[run] <= self._merged.keys(), sorted(self._files)
+        ):
             files = filter(None, map(self._open, sorted(self._files[run])))
             self._recent[run] = [file.read() for file in files]
             self.is_behind = True
-        self._merge()
+        self._check_history()
+        self.merge()
 
     @property
     def table(self) -> pa.Table:
@@ -76,6 +86,11 @@ class Ledger:
             return (completed(batch, columns).select(columns) for batch in batches)
         return iter(self._rows.select(columns).to_batches(BATCH_ROWS))
 
+    def column(self, name: str) -> pa.ChunkedArray:
+        return pa.chunked_array(
+            [batch[0] for batch in self.batches([name])], COLUMNS.field(name).type
+        )
+
     @property
     def last_run(self) -> str:
         """The latest run that recorded anything, or ""."""
@@ -85,6 +100,12 @@ class Ledger:
     def keep_default_method(self, task: str, method: str) -> None:
         if task not in self.default_methods:
             self.default_methods[task], self.is_behind = method, True
+
+    def remember(self, name: str, value: Any, *, is_urgent: bool = True) -> None:
+        """Unless it is urgent, it is stored only when something else is."""
+        if (self.facts.get(name) or None) != (value or None):
+            self.facts[name] = value
+            self.is_behind |= is_urgent
 
     def append(self, run: str, rows: Sequence[Row]) -> None:
         """Record finished work. Its images must be published already."""
@@ -101,33 +122,57 @@ class Ledger:
 
     def amend(self, run: str, correct: Callable[[pa.Table, str], Sequence[Row]]) -> None:
         """Record the rows that `correct` makes, given the table with this run's rows in it."""
-        self._merge()
+        self.merge()
         self.append(run, correct(self.table, run))
 
     def commit(self) -> None:
         """Bring `metrics.parquet` up to date, and compact the history."""
         if not self.is_behind:
             return
-        self._merge()
+        self.merge()
         for run, tables in self._recent.items():
             if len(self._files[run]) > 1 and tables:
                 self._replace([run], latest_rows(tables))
+        if self._damaged_until:
+            self._fold(self._damaged_until)
         if len(self._files) > 2 * _RUNS_KEPT:
-            old = sorted(self._files)[:-_RUNS_KEPT]
-            self._replace(old, self.table.filter(pc.field("run") <= old[-1]))
-        merged = sorted(key for keys in self._files.values() for key in keys)
-        self.store.publish(TABLE_KEY, to_parquet(self.table, self._notes | {"merged": merged}))
+            self._fold(sorted(self._files)[-_RUNS_KEPT - 1])
+        merged = {key: self._versions[key] for keys in self._files.values() for key in keys}
+        notes = {"merged": sorted(merged), "versions": merged}
+        self.store.publish(TABLE_KEY, to_parquet(self.table, self._notes | notes))
+        self._damaged_until = None
         self._recent.clear()
         self.is_behind = False
 
     @property
     def _notes(self) -> dict[str, Any]:
         """What every file of the ledger tells beside its rows."""
-        return {"default_methods": self.default_methods, "edition": self.edition}
+        return {
+            "default_methods": self.default_methods,
+            "edition": self.edition,
+            "facts": self.facts,
+        }
 
-    def _merge(self) -> None:
+    def merge(self) -> None:
+        """Let `table` and `batches` show what was appended."""
         if recent := [table for tables in self._recent.values() for table in tables]:
             self._rows = latest_rows([self.table, *recent], without=_PRUNED)
+
+    def _check_history(self) -> None:
+        """Damage is mended from the table now, or else is noticed only when that is lost too."""
+        for key, version in sorted(self._merged.items()):
+            match, found = _HISTORY_KEY.fullmatch(key), self._versions.get(key)
+            if not match or (version and found == version) or match["run"] in self._recent:
+                continue
+            if not (found and open_parquet(self.store.read(key), self.store.locate(key))):
+                self._damaged_until, self.is_behind = match["run"], True
+                if found:
+                    self.warnings.append(f"{self.store.locate(key)} is damaged, and is made anew")
+
+    def _fold(self, last: str) -> None:
+        """Let the rows that still stand replace the history up to a run."""
+        runs = sorted({last, *(run for run in self._files if run <= last)})
+        self._replace(runs, self.table.filter(pc.field("run") <= last))
 
     def _replace(self, runs: Sequence[str], table: pa.Table) -> None:
         """Let one file stand for the runs' history."""
@@ -137,17 +182,16 @@ class Ledger:
 
     def _publish(self, run: str, name: str, table: pa.Table) -> str:
         key = f"history/{run}/{name}.parquet"
-        self.store.publish(key, to_parquet(table, self._notes))
+        self._versions[key] = self.store.publish(key, to_parquet(table, self._notes))
         self._files[run].add(key)
         return key
 
     def _read_table(self) -> None:
         if file := self._open(TABLE_KEY):
             self._rows = file
-        elif not self._files:
+        elif not self._files or is_other_table(self.store.read(TABLE_KEY)):
             raise ForeignFileError(
-                f"{self.store.locate(TABLE_KEY)} is not a nightfuse table, and there is no history "
-                "to rebuild it from: move it away"
+                f"{self.store.locate(TABLE_KEY)} is not a nightfuse table: move it away"
             )
 
     def _open(self, key: str) -> pq.ParquetFile | None:
@@ -156,7 +200,8 @@ class Ledger:
             self.warnings.append(f"{self.store.locate(key)} is damaged, and was passed over")
             return None
         file, notes = stored
-        self._merged.update(notes.get("merged", ()))
+        self._merged |= dict.fromkeys(notes.get("merged", ())) | notes.get("versions", {})
+        self.facts |= notes.get("facts", {})
         self.default_methods = notes["default_methods"] | self.default_methods
         self.edition = min(self.edition, notes.get("edition", 1))
         return file

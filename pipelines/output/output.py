@@ -2,30 +2,33 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from dataclasses import replace
+
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from fusion.errors import NightfuseError
 from fusion.metrics import select_metrics
+from pipelines.archive.listing import Archive
 from pipelines.cluster.nodes import require_lasting
 from pipelines.config.jobs import RunConfig
 from pipelines.errors import ForeignFileError, describe
-from pipelines.formats.kinds import KINDS, WRITTEN
 from pipelines.output.cameras import StoredSurveys
-from pipelines.output.housekeeping import leftovers
+from pipelines.output.claims import claimed_images
+from pipelines.output.deliveries import note_deliveries
+from pipelines.output.doubts import count_doubts
+from pipelines.output.housekeeping import leftovers, orphans
 from pipelines.output.lease import LEASE_KEY, Lease
 from pipelines.output.ledger import Ledger
-from pipelines.output.records import mark_as_dead, next_run, publish_record, recorded_runs
+from pipelines.output.origin import require_same_input
+from pipelines.output.records import (
+    last_concluded,
+    mark_as_dead,
+    next_run,
+    publish_record,
+    recorded_runs,
+)
 from pipelines.output.summary import RunSummary
-
-_RESULT_SUFFIXES = [KINDS[name].suffixes[0] for name in WRITTEN]
-
-
-def image_key(scene: str, label: str, suffix: str) -> str:
-    return f"fused/{label}/{scene}{suffix}"
-
-
-def image_keys(scene: str, label: str) -> list[str]:
-    """Every name that a result can have."""
-    return [image_key(scene, label, suffix) for suffix in _RESULT_SUFFIXES]
 
 
 class Output:
@@ -48,12 +51,55 @@ class Output:
         """From here on, `config` has the defaults that this output was first made with."""
         self.files = self.store.list()
         self.ledger, self.surveys = Ledger(self.store, self.files), StoredSurveys(self.files)
+        self.previous, self._unfinished = last_concluded(self.store, self._runs)
+        strays = self.ledger.facts.get("strays", {}) | claimed_images(self.store, self.files)
+        self.strays = {
+            key: version
+            for key, version in strays.items()
+            if key in self.files and self.files[key].version == version
+        }
+        """Images of ours that no row may record, with their versions."""
         config = self.config = self.config.as_of(self.ledger.edition)
         nodata = {role: str(value) for role, value in config.nodata.items()}  # JSON has no NaN.
         summary = self.summary
         summary.run = next_run([*self._runs, self.ledger.last_run])
         summary.reading = config.source_options.facts | {"nodata": nodata}
         summary.metrics, summary.warnings = select_metrics(config.metrics), self.ledger.warnings
+
+    def meet(self, archive: Archive) -> Archive:
+        """Note what the archive has gained and lost, and return what is to be planned of it."""
+        config, summary, pairing = self.config, self.summary, archive.pairing
+        last_input = self.previous.input if self.previous else None
+        require_same_input(config, self.ledger, archive, last_input)
+        summary.unpaired, summary.unsupported = dict(pairing.unpaired), pairing.unsupported
+        summary.ignored = len(pairing.ignored)
+        summary.orphans = list(orphans(self.ledger, archive, config.covers))
+        if archive.lacking or self.ledger.facts.get("retired"):
+            archive = self._without_retired(archive)
+        self._scenes, summary.scenes = archive.scenes, len(archive.scenes)
+        names = pa.array([scene.name for scene in archive.scenes], pa.string())
+        is_new = pc.invert(pc.is_in(names, self.ledger.column("scene"))).to_pylist()
+        note_deliveries(
+            summary,
+            self.previous,
+            archive.scenes,
+            is_new,
+            is_whole=config.is_whole,
+            forgets=config.prune,
+        )
+        return archive
+
+    def _without_retired(self, archive: Archive) -> Archive:
+        """A file that a manifest still names is no failure if its scene was fused, or pruned."""
+        config, table = self.config, self.ledger.table
+        fused = table["scene"].filter(pc.equal(table["status"], "ok")).to_pylist()
+        retired = set(self.ledger.facts.get("retired", ()))
+        retired = {name for name in retired if name in archive.lacking or not config.covers(name)}
+        if config.prune:
+            retired |= archive.lacking & {orphan.scene for orphan in self.summary.orphans}
+        self.ledger.remember("retired", sorted(retired))
+        left_out = archive.lacking & retired.union(fused)
+        return replace(archive, scenes=[s for s in archive.scenes if s.name not in left_out])
 
     @property
     def leftovers(self) -> list[str]:
@@ -62,22 +108,31 @@ class Output:
     @property
     def is_tidy(self) -> bool:
         """Whether a run without work has nothing to write, and so no need of the lease."""
-        has_chores = (self.config.prune and self.summary.orphans) or self.leftovers
+        will_prune = self.config.prune and (self.summary.orphans or self.strays)
+        has_chores = will_prune or self.leftovers or self._unfinished
         return not (has_chores or self.ledger.is_behind or LEASE_KEY in self.files)
 
     def lease(self) -> Lease:
         return Lease(self.store, self.summary.run, self.config.lease)
 
     def was_overtaken(self, lease: Lease) -> bool:
-        """Whether another run has had the output since it was read. If that died, it is marked."""
+        """Whether another run has had the output since it was read."""
         earlier, self._runs = self._runs, recorded_runs(self.store)
-        if (dead := lease.dead_run) is not None:
-            mark_as_dead(self.store, (run for run in self._runs if run >= dead), lease.run)
         return lease.waited or earlier != self._runs
+
+    def begin(self) -> None:
+        """Under the lease, no other run can still be running."""
+        mark_as_dead(self.store, self._unfinished, self.summary.run)
+        publish_record(self.store, self.summary)  # Nodes show by it that they see the output.
 
     def conclude(self) -> None:
         summary = self.summary
-        summary.status = "failed" if summary.failed_scenes > self.config.max_failures else "ok"
+        faults = {failure.scene for failure in summary.failures}
+        doubtful = count_doubts(self.ledger, self._scenes, summary)
+        count = len(faults)
+        if self.config.strict:
+            count = len(faults | doubtful) + len(summary.silent) + len(summary.partnerless)
+        summary.status = "failed" if count > self.config.max_failures else "ok"
         publish_record(self.store, summary)
 
     @contextmanager

@@ -5,20 +5,23 @@ import re
 import secrets
 from collections.abc import Iterable
 from contextlib import suppress
-from dataclasses import fields
+from dataclasses import asdict, fields
 from datetime import UTC, datetime
 from functools import cache
 from importlib.metadata import version
+from typing import Any
 
 from pydantic import TypeAdapter
 
 from pipelines.cluster.nodes import product_version
+from pipelines.errors import MissingError
 from pipelines.output.summary import RunSummary
 from pipelines.storage import Store
 
 FORMAT = 1
 REPORT_KEY = "report.html"
 _KEY = re.compile(r"runs/(?P<run>\d{6,}-[^/]+)\.json")
+_MOST_LOOKED_BACK = 30
 _LIBRARIES = ("numba", "numpy", "pillow", "pyarrow", "ray")
 
 
@@ -40,11 +43,13 @@ def next_run(earlier: Iterable[str]) -> str:
 
 
 def publish_record(store: Store, summary: RunSummary) -> None:
-    record = {"format": FORMAT, "versions": _versions()}
+    record: dict[str, Any] = {"format": FORMAT, "versions": _versions()}
     record |= {field.name: getattr(summary, field.name) for field in fields(summary)}
     record["failed"] = len(summary.failures)
     record["failures"] = [failure._asdict() for failure in summary.failures]
-    record["orphans"] = [orphan._asdict() for orphan in summary.orphans]
+    for name in ("orphans", "kept"):
+        record[name] = [result._asdict() for result in record[name]]
+    record["deliveries"] = {name: asdict(each) for name, each in summary.deliveries.items()}
     store.publish(record_key(summary.run), _encoded(record))
 
 
@@ -53,14 +58,25 @@ def parse_record(data: bytes) -> RunSummary:
     return TypeAdapter(RunSummary).validate_json(data)
 
 
+def last_concluded(store: Store, runs: Iterable[str]) -> tuple[RunSummary | None, list[str]]:
+    """The last run that came to its end, and the runs since whose records still say `running`."""
+    unfinished = []
+    for run in sorted(runs, reverse=True)[:_MOST_LOOKED_BACK]:
+        with suppress(ValueError, MissingError):  # A damaged record stays as it is.
+            record = parse_record(store.read(record_key(run)))
+            if record.status == "running":
+                unfinished.append(run)
+            elif record.error is None:
+                return record, unfinished
+    return None, unfinished
+
+
 def mark_as_dead(store: Store, runs: Iterable[str], successor: str) -> None:
-    """Close the records that killed runs left open."""
+    """Close the records that were left open by runs that were killed, or could write no more."""
+    error = f"it ended without a word, and run {successor} took over"
     for key in map(record_key, runs):
-        with suppress(ValueError):  # A damaged record stays as it is.
-            record = json.loads(store.read(key))
-            if record.get("status") == "running":
-                error = f"it stopped renewing its lease, and run {successor} took over"
-                store.publish(key, _encoded(record | {"status": "interrupted", "error": error}))
+        record = json.loads(store.read(key))
+        store.publish(key, _encoded(record | {"status": "interrupted", "error": error}))
 
 
 @cache

@@ -22,6 +22,23 @@ class Orphan(NamedTuple):
 
 
 @dataclass
+class Delivery:
+    """When a camera or a satellite has brought new scenes."""
+
+    last_at: str
+    scenes: int = 0
+    """In this run."""
+    missed: int = 0
+    """The runs since, in which others did."""
+    gaps: list[int] = field(default_factory=list)
+    """How many it had missed before each of its last deliveries."""
+    hours: list[float] = field(default_factory=list)
+    """Between those."""
+    is_named: bool = False
+    """Whether it is known to be one camera or satellite, and not just a folder."""
+
+
+@dataclass
 class RunSummary:
     """Counts are of results: one for each scene and label."""
 
@@ -56,6 +73,21 @@ class RunSummary:
     warnings: list[str] = field(default_factory=list)
     seconds: dict[str, float] = field(default_factory=dict)
     """By stage."""
+    unsupported: dict[str, str] = field(default_factory=dict)
+    """Files that may hold sources, and why they are not read."""
+    kept: list[Orphan] = field(default_factory=list)
+    """Current results that have lost some of their sources, and would be worse if fused again."""
+    doubtful: int = 0
+    """Results with doubts, of this run or of an earlier one."""
+    doubts: dict[str, int] = field(default_factory=dict)
+    """By cause."""
+    doubts_by_camera: dict[str, dict[str, int]] = field(default_factory=dict)
+    deliveries: dict[str, Delivery] = field(default_factory=dict)
+    """By camera or satellite."""
+    silent: list[str] = field(default_factory=list)
+    """Those that delivered before, and are overdue."""
+    partnerless: dict[str, int] = field(default_factory=dict)
+    """How many of a camera's new files have no partner."""
 
     @property
     def failed_scenes(self) -> int:

@@ -41,6 +41,9 @@ COLUMNS = pa.schema(
         "seconds": pa.float64(),
         "scored": pa.list_(pa.string()),
         "files_per_role": pa.list_(pa.int32()),
+        "source_versions": pa.list_(pa.string()),
+        "source_signature": pa.string(),
+        "kept_output": pa.string(),
         "doubts": pa.list_(pa.string()),
         "offset_px": pa.float64(),
         "valid_fraction": pa.float64(),
@@ -102,3 +105,11 @@ def open_parquet(data: bytes, name: str) -> tuple[pq.ParquetFile, dict[str, Any]
         return None
     is_whole = rows == file.metadata.num_rows and _IN_EVERY_TABLE.issubset(file.schema_arrow.names)
     return (file, notes) if is_whole else None
+
+
+def is_other_table(data: bytes) -> bool:
+    """Whether it is sound Parquet with columns of its own, and so somebody's work."""
+    try:
+        return not {"scene", "fingerprint"} & set(pq.read_schema(pa.BufferReader(data)).names)
+    except (pa.ArrowException, OSError):
+        return False

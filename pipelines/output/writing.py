@@ -1,18 +1,36 @@
 """Writing to an output under its lease: rows as they come, then pruning and the table."""
 
 import time
-from collections.abc import Container, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
+from enum import Enum, auto
 
-from pipelines.errors import StorageError
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from pipelines.errors import FullError, StorageError
+from pipelines.output.claims import publish_claims
 from pipelines.output.frozen import newly_frozen
 from pipelines.output.housekeeping import STAGING
 from pipelines.output.lease import Lease
 from pipelines.output.output import Output
-from pipelines.output.records import publish_record
 from pipelines.output.table import Row
 
 _RECORD_EVERY_SECONDS = 2.0
+
+NEWS = "news"
+"""The key under which a row brings its `News`. It is no column."""
+
+
+class News(Enum):
+    """What a row tells, where that is not a result that was fused, or its failure."""
+
+    SCORED = auto()
+    ADOPTED = auto()
+    SETBACK = auto()
+    """A failure that was not the input's. The scene's good row stays."""
+    FULL = auto()
+    """The output has no room, so no other scene would fare better."""
 
 
 class Writer:
@@ -20,12 +38,32 @@ class Writer:
         self._output, self._lease = output, lease
         self._pending: list[Row] = []
         self._due = 0.0
+        self.claims: str | None = None
+        self.needs_its_claims = False
+        """Whether work broke off that may have published an image."""
 
-    def record(self, rows: Sequence[Row], only_scored: Container[tuple[str, str]] = ()) -> None:
+    def claim(self, results: Sequence[tuple[str, str]], foreign: Iterable[str]) -> None:
+        """Before any of these scenes and labels is published."""
+        if results:
+            output = self._output
+            self.claims = publish_claims(output.store, output.summary.run, results, foreign)
+
+    def record(self, rows: Sequence[Row]) -> None:
         """The rows' images must be published already."""
-        self._pending += rows
+        summary, no_room = self._output.summary, None
         for row in rows:
-            self._output.summary.count(row, only_scored=(row["scene"], row["label"]) in only_scored)
+            news = row.pop(NEWS, None)
+            self.needs_its_claims |= row["status"] == "failed" and not row["bad_input"]
+            if news is News.ADOPTED:
+                summary.current += 1
+            else:
+                summary.count(row, only_scored=news is News.SCORED)
+            if news is News.FULL:
+                no_room = FullError(row["error"])
+            elif news is not News.SETBACK:
+                self._pending.append(row)
+        if no_room:
+            raise no_room
         if time.monotonic() >= self._due:
             self.flush()
 
@@ -41,7 +79,7 @@ def writing(output: Output, lease: Lease) -> Iterator[Writer]:
     """What is done is kept, however the block ends."""
     summary, writer = output.summary, Writer(output, lease)
     lease.run = summary.run
-    publish_record(output.store, summary)  # Nodes show by it that they see the output.
+    output.begin()
     try:
         with summary.timing("work"), output.recording_failure(has_lease=True):
             yield writer
@@ -52,12 +90,14 @@ def writing(output: Output, lease: Lease) -> Iterator[Writer]:
         raise
     with summary.timing("commit"):
         writer.flush()
-        if output.config.camera:
+        if summary.fused and any(each.is_named for each in summary.deliveries.values()):
             output.ledger.amend(summary.run, newly_frozen)
         if output.config.prune:
             _prune(output)
+        _settle_strays(output)
         output.ledger.commit()
-        output.store.delete_all(output.leftovers)
+        spent = [writer.claims] if writer.claims and not writer.needs_its_claims else []
+        output.store.delete_all([*output.leftovers, *spent])
         if lease.dead_run is not None or summary.failures:
             for folder in ("fused", STAGING):
                 output.store.abort_uploads(folder)
@@ -67,9 +107,23 @@ def writing(output: Output, lease: Lease) -> Iterator[Writer]:
 def _prune(output: Output) -> None:
     """Another tool's images are recorded by their full location, and so never taken for ours."""
     summary, gone = output.summary, set(output.summary.orphans)
-    for batch in output.ledger.batches(["scene", "label", "output"]):
+    for batch in output.ledger.batches(["scene", "label", "output", "kept_output"]):
         rows = zip(*(column.to_pylist() for column in batch.columns), strict=True)
-        keys = [key for *result, key in rows if tuple(result) in gone and key in output.files]
-        output.store.delete_all(keys)
+        keys = (image or kept for *result, image, kept in rows if tuple(result) in gone)
+        output.store.delete_all([key for key in keys if key in output.files])
     output.ledger.remove(summary.run, summary.orphans)
     summary.pruned = len(summary.orphans)
+
+
+def _settle_strays(output: Output) -> None:
+    """The ledger keeps the proof for those that still have no row, until they are pruned."""
+    strays = set(output.strays)
+    if strays:
+        output.ledger.merge()
+        for name in ("output", "kept_output"):
+            images = output.ledger.column(name)
+            strays -= set(images.filter(pc.is_in(images, pa.array([*output.strays]))).to_pylist())
+        if output.config.prune and output.config.is_whole:
+            output.store.delete_all(strays)
+            strays.clear()
+    output.ledger.remember("strays", {key: output.strays[key] for key in sorted(strays)})

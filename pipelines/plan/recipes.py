@@ -1,26 +1,23 @@
 """A recipe is all, beside the sources, that decides the pixels under one label."""
 
-import hashlib
-import json
 import re
 from dataclasses import dataclass
-from typing import Any
 
 from fusion.catalogue import create_method, setting_names
 from fusion.classic.pixelwise import Average
 from fusion.errors import SettingsError, unknown_name
 from fusion.metrics import select_metrics
 from fusion.tasks import Task
+from pipelines.archive.digests import digest_of
 from pipelines.archive.listing import SceneFiles
 from pipelines.config.jobs import FuseConfig, ScoreConfig, Variant
-from pipelines.output.cameras import StoredSurveys, content_hash
+from pipelines.output.cameras import content_hash
 from pipelines.scenes.interface import Request
 
 EXTERNAL = "external"
 """The method of results that another tool fused."""
 
 _LABEL = re.compile(r"\w[\w .+=-]*")
-_as_json = json.JSONEncoder(sort_keys=True).encode  # `dumps` makes an encoder for each call.
 _MODEL_LOCATIONS = {"dictionary", "weights"}
 
 
@@ -29,18 +26,15 @@ class Recipe(Request):
     label: str
     digest: str
 
-    def camera_key(self, surveys: StoredSurveys, camera: str) -> str | None:
-        """Another tool's images are scored within the ranges that our own were fused with."""
-        return surveys.key(camera, None if self.method_name == EXTERNAL else self.digest)
+    @property
+    def survey_digest(self) -> str | None:
+        """Another tool's images are scored within the ranges that any recipe of ours has."""
+        return None if self.method_name == EXTERNAL else self.digest
 
     def fingerprint(self, scene: SceneFiles, camera_key: str | None = None) -> str:
         """In parts, so that a plan can tell whether sources, settings or a camera changed."""
-        versions = [stored.version for stored in scene.stored]
-        grouping = [scene.files_per_role] if scene.files_per_role else []
-        image = scene.external
-        result = [[image.key, [image.version, image.size]]] if image else []
-        parts = [_digest([scene.keys, versions, *grouping, *result]), self.digest]
-        return "-".join([*parts, content_hash(camera_key)] if scene.camera else parts)
+        camera = f"-{content_hash(camera_key)}" if scene.camera else ""
+        return f"{scene.digest}-{self.digest}{camera}"
 
 
 def build_recipes(config: FuseConfig, task: Task) -> list[Recipe]:
@@ -57,7 +51,7 @@ def external_recipe(config: ScoreConfig) -> Recipe:
     location = config.fused_store.url
     label = _checked(config.label or location.rpartition("/")[2])
     facts = {name: fact for name, fact in config.source_options.facts.items() if fact}
-    metrics, digest = select_metrics(config.metrics), _digest([facts, location])
+    metrics, digest = select_metrics(config.metrics), digest_of([facts, location])
     return Recipe(EXTERNAL, Average(Average.Settings()), None, metrics, label, digest)
 
 
@@ -86,7 +80,7 @@ def _recipe(label: str, variant: Variant, config: FuseConfig, task: Task) -> Rec
         "format": config.format,
         "video_qp": config.video_qp,
     }
-    digest = _digest({name: fact for name, fact in facts.items() if fact})
+    digest = digest_of({name: fact for name, fact in facts.items() if fact})
     return Recipe(
         variant.method,
         method,
@@ -96,7 +90,3 @@ def _recipe(label: str, variant: Variant, config: FuseConfig, task: Task) -> Rec
         digest,
         video_qp=config.video_qp,
     )
-
-
-def _digest(facts: Any) -> str:
-    return hashlib.blake2b(_as_json(facts).encode(), digest_size=10).hexdigest()

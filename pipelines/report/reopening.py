@@ -12,12 +12,11 @@ from fusion.preparation import Registration
 from fusion.resampling import Affine
 from fusion.scene import Calibration, Scene
 from fusion.sources import Source
-from fusion.survey import decode_survey
 from fusion.tasks import Task, task_named
 from pipelines.archive.pairing import pair_by_layout
 from pipelines.config.sources import SourceOptions
 from pipelines.formats.picture import Band
-from pipelines.output.cameras import StoredSurveys
+from pipelines.output.cameras import StoredSurveys, read_survey
 from pipelines.output.summary import RunSummary
 from pipelines.output.table import Row
 from pipelines.report.past import sizes_in
@@ -108,10 +107,14 @@ class Reopener:
 
     def _camera_calibration(self, row: Row) -> Calibration | None:
         digests = row["fingerprint"].split("-")
-        key = row["camera"] and len(digests) > 2 and self._surveys.key(row["camera"], digests[1])
+        key = (
+            row["camera"]
+            and len(digests) > 2
+            and self._surveys.key_with(row["camera"], None, digests[2])
+        )
         if not key:
             return None
-        return decode_survey(self._output.read(key), self._output.locate(key), None).calibration
+        return read_survey(self._output, key, None).calibration
 
     @cached_property
     def _surveys(self) -> StoredSurveys:

@@ -9,7 +9,7 @@ from fusion.errors import InputError
 from fusion.tasks import Task
 from pipelines.archive.listing import Archive, SceneFiles
 from pipelines.config.sources import SourceOptions
-from pipelines.errors import DamagedFileError, StorageError, describe
+from pipelines.errors import DamagedFileError, StorageError, describe, is_full
 from pipelines.formats.kinds import kind_of
 from pipelines.scenes.interface import OpenScene
 from pipelines.storage import File, Store, names_of
@@ -32,7 +32,7 @@ def open_scene(
 
 def reason_for(error: Exception, files: Sequence[File]) -> str:
     """One line that names a file, also if the error speaks only of roles."""
-    names_one = isinstance(error, DamagedFileError | StorageError)
+    names_one = isinstance(error, DamagedFileError | StorageError) or is_full(error)
     return describe(error) if names_one else f"{names_of(files)}: {describe(error)}"
 
 

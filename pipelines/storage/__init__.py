@@ -4,9 +4,10 @@ from pipelines.storage.file import File, names_of
 from pipelines.storage.local import LocalStore, is_partial
 from pipelines.storage.reader import RangeReader
 from pipelines.storage.s3 import S3Store
-from pipelines.storage.store import Store, Stored
+from pipelines.storage.store import PASSED_OVER, Store, Stored
 
 __all__ = [
+    "PASSED_OVER",
     "File",
     "LocalStore",
     "RangeReader",

@@ -1,10 +1,17 @@
 """One file of a store, as a listing found it."""
 
+import io
+import zlib
 from collections.abc import Sequence
 from typing import NamedTuple
 
 from pipelines.storage.reader import RangeReader
 from pipelines.storage.store import Store
+
+_SAMPLE_BYTES = 2**16
+_MOST_SIGNATURES = 4096
+_SIGNATURES: dict[tuple[str, str | None], str] = {}
+"""Of the files that were last read whole, which need not be asked for again."""
 
 
 class File(NamedTuple):
@@ -23,10 +30,32 @@ class File(NamedTuple):
         return self.store.locate(self.key)
 
     def read(self) -> bytes:
-        return self.store.read(self.key, self.version)
+        data = self.store.read(self.key, self.version)
+        if len(_SIGNATURES) > _MOST_SIGNATURES:
+            _SIGNATURES.clear()
+        _SIGNATURES[str(self), self.version] = _signature(io.BytesIO(data), len(data))
+        return data
+
+    def signature(self) -> str:
+        """What a copy has in common with the file: its size, and a checksum of three samples."""
+        if self.version and (known := _SIGNATURES.get((str(self), self.version))):
+            return known
+        with self._replace(size=0).open() as file:  # In the small blocks of a small file.
+            signature = _signature(file, self.size)
+            if file.failure:
+                raise file.failure
+        return signature
 
     def open(self) -> RangeReader:
         return self.store.open(self.key, self.version, self.size)
+
+
+def _signature(file: io.BytesIO | RangeReader, size: int) -> str:
+    checksum, last = 0, max(size - _SAMPLE_BYTES, 0)
+    for start in sorted({0, last // 2, last}):
+        file.seek(start)
+        checksum = zlib.crc32(file.read(_SAMPLE_BYTES), checksum)
+    return f"{size}-{checksum:08x}"
 
 
 def names_of(files: Sequence[File]) -> str:

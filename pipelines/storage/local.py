@@ -1,18 +1,20 @@
 """Folders. fsspec's local files are not written atomically, and linked folders are not listed."""
 
+import errno
 import fcntl
 import io
 import os
 import re
 import secrets
 import shutil
+from collections import deque
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO, Any
 
 from pipelines.storage.reader import RangeReader
-from pipelines.storage.store import Store, Stored
+from pipelines.storage.store import PASSED_OVER, Store, Stored
 
 _PARTIAL = re.compile(r"\.[0-9a-f]{16}\.partial")
 
@@ -52,7 +54,7 @@ class LocalStore(Store):
 
     def _walk(self, folder: str) -> Iterator[tuple[str, Stored]]:
         if self._path(folder).exists():
-            yield from _files(self._path(folder), f"{folder}/" if folder else "", frozenset())
+            yield from _files(self._path(folder), f"{folder}/" if folder else "")
 
     def _stat(self, key: str) -> Stored:
         return _stored(self._path(key).stat())
@@ -106,18 +108,41 @@ def _replace(path: Path, content: IO[bytes]) -> str:
     return version
 
 
-def _files(folder: Path, prefix: str, above: frozenset[Path]) -> Iterator[tuple[str, Stored]]:
-    if (real := folder.resolve()) in above:  # A link back up the tree.
-        return
-    with os.scandir(folder) as entries:
-        for entry in entries:
-            if entry.is_dir():
-                if entry.name != "lost+found":
-                    yield from _files(Path(entry), f"{prefix}{entry.name}/", above | {real})
-            elif entry.is_file() or entry.is_symlink():
-                # A broken link is listed too, so that its scene fails by name.
-                with suppress(FileNotFoundError):
-                    yield prefix + entry.name, _stored(entry.stat(follow_symlinks=entry.is_file()))
+def _files(root: Path, prefix: str) -> Iterator[tuple[str, Stored]]:
+    """Each folder counts once: under its own name, or else under the first link that reaches it."""
+    seen: dict[tuple[int, int], str] = {}
+    folders, links = [(str(root), prefix)], deque[tuple[str, str]]()
+    while folders or links:
+        folder, below = folders.pop() if folders else links.popleft()
+        linked: list[tuple[str, str]] = []
+        try:
+            status = Path(folder).stat()
+            if (first := seen.setdefault((status.st_dev, status.st_ino), below)) != below:
+                yield below[:-1], Stored(f"it is the folder {first or './'} again", PASSED_OVER)
+                continue
+            entries = os.scandir(folder)
+        except OSError as error:
+            if below == prefix:
+                raise
+            yield below[:-1], Stored(f"it cannot be listed: {error.strerror}", PASSED_OVER)
+            continue
+        with entries:
+            for entry in entries:
+                try:
+                    if entry.is_dir():
+                        if entry.name != "lost+found":
+                            place = entry.path, f"{below}{entry.name}/"
+                            (linked if entry.is_symlink() else folders).append(place)
+                    elif entry.is_file() or entry.is_symlink():
+                        # A broken link is listed too, so that its scene fails by name.
+                        status = entry.stat(follow_symlinks=entry.is_file())
+                        yield below + entry.name, _stored(status)
+                except OSError as error:
+                    if error.errno != errno.ENOENT:
+                        why = f"it cannot be followed: {error.strerror}"
+                        yield below + entry.name, Stored(why, PASSED_OVER)
+        if linked:  # In an order that is the same every night.
+            links = deque(sorted([*links, *linked], key=lambda place: place[1]))
 
 
 def _version(file: IO[bytes]) -> str:

@@ -1,5 +1,6 @@
 """What every store does, in terms that any fsspec filesystem can meet."""
 
+import errno
 from collections.abc import Collection, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
@@ -9,13 +10,25 @@ from typing import Any, ClassVar, NamedTuple
 
 import fsspec
 
-from pipelines.errors import ChangedError, MissingError, StorageError, first_line
+from fusion.errors import SettingsError
+from pipelines.errors import (
+    ChangedError,
+    FullError,
+    LongNameError,
+    MissingError,
+    StorageError,
+    first_line,
+    is_full,
+)
 from pipelines.storage.reader import RangeReader
 
 _SMALL_BLOCKS, _LARGE_BLOCKS = (2**18, 32), (2**20, 16)  # Bytes, and how many are kept.
 _LARGE_FILE_BYTES = 64 * 2**20
 _ONE_REQUEST_BYTES = 32 * 2**20
 _DELETES_AT_ONCE = 8
+_MAKING_ROOM = "delete old files of runs/ or all of staging/ by hand, and then --prune can run"
+PASSED_OVER = -1
+"""The size of an entry that a listing could not follow. Its version says why."""
 _VERSION_FIELDS = ("ETag", "etag", "generation")
 _TIME_FIELDS = ("mtime", "LastModified", "last_modified", "updated", "created")
 
@@ -89,6 +102,12 @@ class Store:
         data, found = self.fetch(key)
         self._require(key, found, version)
         return data
+
+    def read_at_most(self, limit: int) -> bytes:
+        """The file at this location. A larger one is refused before any of it is read."""
+        if (size := self.stat().size) > limit:
+            raise SettingsError(f"{self.url}: {size:,} bytes are over the limit of {limit:,}")
+        return self.read()
 
     def open(self, key: str, version: str | None = None, size: int = 0) -> RangeReader:
         """A file of which only the parts that are read are fetched: larger ones, if it is large."""
@@ -196,6 +215,10 @@ class Store:
             failure = f"cannot {verb} {below or self.locate(key)}"
             if isinstance(error, FileNotFoundError) and "bucket does not" not in str(error):
                 raise MissingError(f"{failure}: it does not exist") from error
+            if is_full(error):
+                raise FullError(f"{failure}: {first_line(error)}; {_MAKING_ROOM}") from error
+            if getattr(error, "errno", None) == errno.ENAMETOOLONG:
+                raise LongNameError(f"{failure}: the name is too long; shorten it") from error
             raise StorageError(f"{failure}: {first_line(error)}") from error
 
 

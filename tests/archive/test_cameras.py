@@ -45,9 +45,9 @@ def test_frames_do_not_flicker_across_workers_and_nights(tmp_path, connected):
     assert movement(output) > 10
 
 
-def test_a_survey_changes_only_on_request(tmp_path):
+def test_a_fixed_survey_changes_only_on_request(tmp_path):
     archive, output = Store.at(tmp_path / "in"), tmp_path / "out"
-    options = {"camera": "{camera}/*", "method": "maximum"}
+    options = {"camera": "{camera}/*", "method": "maximum", "calibration": "fixed"}
     add_frames(archive, [1, 2])
     add_frames(archive, [1], camera="yard")
     fuse_archive(archive.url, output, **options)
@@ -85,7 +85,7 @@ def test_a_run_of_bad_frames_does_not_block_its_camera(tmp_path):
 def test_a_camera_whose_bit_depth_changes_keeps_its_picture(
     tmp_path, monkeypatch, is_of_first_release
 ):
-    night = Night(tmp_path, "a", method="average", metrics="none", camera="*")
+    night = Night(tmp_path, "a", method="average", metrics="none", camera="*", calibration="fixed")
     with monkeypatch.context() as patch:
         if is_of_first_release:
             patch.setattr(preparation, "Calibration", lambda *facts: Calibration(*facts[:-1]))

@@ -177,6 +177,6 @@ def test_only_the_tiles_that_were_not_staged_are_fused(unpack, monkeypatch, name
     monkeypatch.setattr(type(case), "publish", noting)
     summary = fuse(case, STAGED[name])
     assert (summary.fused, summary.failures) == (1, [])
-    assert sum("/staging/" in location for location in written) == missing
+    assert sum("/" in location.partition("/staging/")[2] for location in written) == missing
     assert not files(case, "out/staging")
     assert_as_expected(case)

@@ -65,7 +65,7 @@ def test_a_drifted_camera_is_clipped_until_its_range_follows(archive):
     archive.add("gate/1", counts(thermal(seed=1)))
     assert archive.run(camera="{camera}/*") == {}
     archive.add("gate/2", counts(thermal(seed=2), above=500))
-    assert archive.run(camera="{camera}/*") == {"gate/2": ["clipped"]}
+    assert archive.run(camera="{camera}/*", calibration="fixed") == {"gate/2": ["clipped"]}
     assert "gate/2" not in archive.run(camera="{camera}/*", refresh_cameras=True)
 
 

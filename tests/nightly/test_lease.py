@@ -52,7 +52,7 @@ def test_a_second_run_goes_on_once_the_lease_is_given_back(night):
         assert run.result(timeout=120).fused == 3
 
 
-@pytest.mark.parametrize("content", [USURPER, b"", b"[1, 2]", b'{"seconds": "soon"}'])
+@pytest.mark.parametrize("content", [USURPER, b"", b'{"run": "0000', b'{"seconds": "soon"}'])
 def test_a_lease_that_is_not_renewed_is_taken_over(night, content):
     night.output.publish(LEASE_KEY, content)
     assert night.run().fused == 3

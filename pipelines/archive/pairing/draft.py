@@ -25,6 +25,8 @@ class Pairing:
     unpaired: dict[str, str]
     ignored: list[str]
     files_per_role: dict[str, tuple[int, ...]] = field(default_factory=dict)
+    unsupported: dict[str, str] = field(default_factory=dict)
+    """Key -> why a file that may well hold sources is not read."""
 
 
 class Draft:

@@ -1,0 +1,222 @@
+"""Giving each scene of a camera the survey that holds for it, before any is fused.
+
+A camera without a survey gets one. Then a few of its new scenes are looked at; where one no longer
+fits, halving finds the first that does not, and the camera is surveyed anew from there.
+"""
+
+from bisect import bisect_left
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cache, partial
+from itertools import groupby, islice
+from typing import NamedTuple
+
+import numpy as np
+
+from fusion.following import followed, observed
+from fusion.scene import Calibration
+from fusion.survey import Survey, encode_survey
+from pipelines.archive.listing import SceneFiles
+from pipelines.archive.pairing.names import natural_order
+from pipelines.cluster import Cluster
+from pipelines.output.cameras import read_survey, stamp
+from pipelines.output.output import Output
+from pipelines.plan.plan import Plan
+from pipelines.plan.recipes import Recipe
+from pipelines.scenes.media import SceneReader
+from pipelines.storage import Store
+
+_SCENES_TO_SURVEY = (*range(8), *(2**n for n in range(3, 24)))  # Bad frames come in runs.
+_SCENES_LOOKED_AT = 5
+_MOST_CHANGES = 16  # In one run. A camera that never holds still is left to the doubts.
+_EARLIER_SURVEYS_TRIED = 4
+
+
+class Camera(NamedTuple):
+    name: str
+    label: str
+
+
+class Made(NamedTuple):
+    """A survey that is not stored yet."""
+
+    content: str
+    data: bytes
+    is_unsure: bool
+
+    @classmethod
+    def of(cls, survey: Survey) -> "Made":
+        return cls(*encode_survey(survey), survey.calibration.is_unsure)
+
+
+class Stretch(NamedTuple):
+    """A camera's scenes, in their order, that go by one survey unless they are found not to."""
+
+    camera: Camera
+    key: str
+    scenes: list[SceneFiles]
+    others: list[str]
+    """Surveys that it may have gone back to."""
+
+
+class Change(NamedTuple):
+    first: int
+    survey: Made | str
+    mends_unsure: bool = False
+    """Then it holds for the scenes before the first too."""
+
+
+def calibrate_cameras(plan: Plan, output: Output, cluster: Cluster) -> None:
+    """Store the surveys that are needed, and update the plan with them."""
+    recipes = {recipe.label: recipe for recipe in plan.recipes}
+    surveyor = _Surveyor(SceneReader.of(plan.archive), recipes, output.store)
+    has_news = plan.has_work and _survey_first(plan, output, cluster, surveyor)
+    if plan.follows_cameras and not plan.refreshes_cameras:
+        if has_news:
+            plan.update(output)
+        has_news = _follow(plan, output, cluster, surveyor)
+    if has_news:
+        plan.update(output)
+
+
+def _survey_first(plan: Plan, output: Output, cluster: Cluster, surveyor: "_Surveyor") -> bool:
+    """From a camera's first scene that can be read; for a refresh, from its last."""
+    by_camera, refresh, surveys = defaultdict(list), plan.refreshes_cameras, output.surveys
+    for scene in plan.archive.scenes[:: -1 if refresh else 1]:
+        if scene.camera is not None:
+            by_camera[scene.camera].append(scene)
+    wanted = {
+        Camera(name, recipe.label): scenes
+        for name, scenes in by_camera.items()
+        for recipe in plan.recipes
+        if refresh or not surveys.of(name, recipe.survey_digest)
+    }
+    unbound, has_news = _unbound(plan) if wanted else {}, False
+    for position in _SCENES_TO_SURVEY:  # One at a time, since any may crash its process.
+        work = [(camera, own[position]) for camera, own in wanted.items() if position < len(own)]
+        for block in cluster.map(surveyor.survey, work, unit="cameras"):
+            for camera, made in filter(None, block):
+                last, digest = wanted.pop(camera)[position], surveyor.digest(camera)
+                scenes = [scene for scene, _ in unbound.get(camera, ())]
+                is_first = not surveys.of(camera.name, digest)
+                since = "" if is_first else min(stamp(s.taken_at) for s in (last, *scenes))
+                key, has_news = _store(output, camera, digest, since, made), True
+                if refresh:
+                    surveys.chosen |= {(scene.name, digest): key for scene in scenes}
+    return has_news
+
+
+def _follow(plan: Plan, output: Output, cluster: Cluster, surveyor: "_Surveyor") -> bool:
+    surveys, stretches, has_news = output.surveys, [], False
+    for camera, keyed in _unbound(plan).items():
+        keyed.sort(key=lambda pair: (stamp(pair[0].taken_at), natural_order(pair[0].name)))
+        stored = surveys.of(camera.name, surveyor.digest(camera))
+        for key, own in groupby(keyed, key=lambda pair: pair[1]):
+            others = [each.key for each in stored[::-1] if each.key != key and not each.is_unsure]
+            if key:
+                others = others[:_EARLIER_SURVEYS_TRIED]
+                stretches.append(Stretch(camera, key, [scene for scene, _ in own], others))
+    for block in cluster.map(surveyor.follow, list(enumerate(stretches)), unit="cameras"):
+        for number, changes in block:
+            camera, key, scenes, _ = stretches[number]
+            digest, start = surveyor.digest(camera), 0
+            since = next((d.since for d in surveys.of(camera.name, digest) if d.key == key), "")
+            for first, survey, mends_unsure in changes:
+                if not mends_unsure:
+                    start, since = first, stamp(scenes[first].taken_at)
+                if isinstance(survey, Made):
+                    survey = _store(output, camera, digest, since, survey)
+                surveys.chosen |= {(scene.name, digest): survey for scene in scenes[start:]}
+                has_news = True
+    return has_news
+
+
+def _unbound(plan: Plan) -> dict[Camera, list[tuple[SceneFiles, str | None]]]:
+    """The stale scenes that no earlier result ties to a survey, with the one of their date."""
+    found = defaultdict(list)
+    for scene, steps in plan.stale:
+        for step in steps if scene.camera else ():
+            if not step.is_bound:
+                found[Camera(scene.camera or "", step.label)].append((scene, step.camera_key))
+    return found
+
+
+def _store(output: Output, camera: Camera, digest: str, since: str, made: Made) -> str:
+    key = output.surveys.next_key(camera.name, digest, since, made.is_unsure, made.content)
+    output.store.publish(key, made.data)
+    output.surveys.add(key)
+    return key
+
+
+@dataclass(frozen=True)
+class _Surveyor:
+    """A scene that fails here says why in its row, when it is fused."""
+
+    reader: SceneReader
+    recipes: dict[str, Recipe]
+    output: Store
+
+    def digest(self, camera: Camera) -> str:
+        return self.recipes[camera.label].digest
+
+    def survey(self, work: tuple[Camera, SceneFiles]) -> tuple[Camera, Made] | None:
+        camera, files = work
+        try:
+            return camera, Made.of(self._surveyed(files, camera, None))
+        except Exception:
+            return None
+
+    def follow(self, work: tuple[int, Stretch]) -> tuple[int, list[Change]]:
+        changes: list[Change] = []
+        with suppress(Exception):
+            changes.extend(islice(self._changes(work[1]), _MOST_CHANGES))
+        return work[0], changes
+
+    def _changes(self, stretch: Stretch) -> Iterator[Change]:
+        options, scenes = self.reader.options, stretch.scenes
+
+        @cache
+        def own(position: int) -> Calibration | None:
+            try:
+                return observed(self.reader.open(scenes[position]).scene())
+            except Exception:
+                return None
+
+        def mended(stored: Calibration, position: int) -> Calibration | None:
+            seen = own(position)
+            return seen and followed(stored, seen, options.task, options.preparation)
+
+        stored, start = read_survey(self.output, stretch.key, None).calibration, 0
+        while (first := _first_misfit(partial(mended, stored), start, len(scenes))) is not None:
+            needed, start = mended(stored, first), first + 1
+            for key in stretch.others:
+                if not mended(earlier := read_survey(self.output, key, None).calibration, first):
+                    yield Change(first, key)
+                    stored = earlier
+                    break
+            else:
+                survey = self._surveyed(scenes[first], stretch.camera, needed)
+                mends_unsure = stored.is_unsure and not survey.calibration.is_unsure
+                yield Change(first, Made.of(survey), mends_unsure)
+                stored = survey.calibration
+
+    def _surveyed(self, files: SceneFiles, camera: Camera, given: Calibration | None) -> Survey:
+        opened, method = self.reader.open(files), self.recipes[camera.label].method
+        if given:
+            return Survey(given, method.survey(opened.scene(given)))
+        calibration, context = opened.rendering(self.recipes[camera.label]).survey
+        return Survey(observed(opened.scene(calibration)), context)
+
+
+def _first_misfit(misfits: Callable[[int], object], start: int, stop: int) -> int | None:
+    """One odd scene is no change: the next must bear it out, unless there is none."""
+    fitting = start - 1
+    probes = np.linspace(start, stop - 1, min(_SCENES_LOOKED_AT, stop - start), dtype=int)
+    for probe in probes.tolist():
+        if misfits(probe) and (probe == stop - 1 or misfits(probe + 1)):
+            between = range(fitting + 1, probe)
+            return fitting + 1 + bisect_left(between, True, key=lambda n: bool(misfits(n)))
+        fitting = probe
+    return None

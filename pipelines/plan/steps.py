@@ -1,0 +1,193 @@
+"""What one result needs, from its row, its sources' versions and its image. No file is opened."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from enum import StrEnum
+from functools import cache
+from itertools import repeat, zip_longest
+from typing import Any, NamedTuple
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from pipelines.archive.listing import Archive, SceneFiles
+from pipelines.output.claims import image_keys
+from pipelines.output.ledger import Ledger
+from pipelines.output.output import Output
+from pipelines.output.summary import Failure, Orphan
+from pipelines.output.table import Row
+from pipelines.plan.recipes import Recipe
+
+_RARELY_READ = ("sources", "source_versions", "kept_output")
+
+
+class Cause(StrEnum):
+    """Why a result is stale."""
+
+    NEW = "new"
+    SOURCES = "sources changed"
+    SETTINGS = "settings changed"
+    CAMERA = "camera changed"
+    FAILED = "failed last time"
+    OUTPUT_MISSING = "output missing"
+    OUTPUT_CHANGED = "output changed"
+    FORCED = "forced"
+    METRICS = "metrics missing"
+    UNCHECKED = "not checked"
+
+
+class Step(NamedTuple):
+    """What one label of a scene needs."""
+
+    label: str
+    cause: Cause
+    camera_key: str | None = None
+    is_bound: bool = False
+    """Whether an earlier result was made with that survey, and so none other is looked for."""
+    own_images: tuple[str, ...] = ()
+    """In any format. Those that the new result does not replace are removed."""
+    foreign_images: tuple[str, ...] = ()
+    """Files with a name that the result may get, which are not ours to replace."""
+    has_good_result: bool = False
+    row_to_score: Row | None = None
+    """Set when the image is current, and only metrics or checks are missing."""
+    row_to_adopt: Row | None = None
+    """Set when the image is current if the sources are copies of the row's."""
+
+
+class Entry(NamedTuple):
+    """The columns of a row that planning always reads, and where its others are."""
+
+    scene: str
+    fingerprint: str
+    error: str | None
+    bad_input: bool
+    output: str | None
+    output_version: str | None
+    doubts: int | None
+    """How many. None if it was not checked."""
+    scored: str
+    """Names with commas between, which are far quicker to take out of a table."""
+    position: int
+    batch: pa.RecordBatch
+    first: int
+    """The place of the batch in the table."""
+
+    def rest(self, column: str) -> Any:
+        return self.batch[column][self.position].as_py()
+
+
+def with_entries(
+    scenes: Sequence[SceneFiles], ledger: Ledger, label: str
+) -> Iterator[tuple[SceneFiles, Entry | None]]:
+    """Each scene, with the entry of its row under the label, if it has one."""
+    unseen, first, names = {scene.name: scene for scene in scenes}, 0, Entry._fields[:-3]
+    for batch in ledger.batches([*names, "label", *_RARELY_READ]):
+        positions = pc.indices_nonzero(pc.equal(batch["label"], label))
+        *plain, doubts, scored = batch.select(names).take(positions).columns
+        plain += [pc.list_value_length(doubts), pc.binary_join(scored, ","), positions]
+        columns = (*(column.to_pylist() for column in plain), repeat(batch), repeat(first))
+        for entry in map(Entry._make, zip(*columns, strict=False)):
+            if scene := unseen.pop(entry.scene, None):
+                yield scene, entry
+        first += len(batch)
+    yield from ((scene, None) for scene in unseen.values())
+
+
+@dataclass(frozen=True)
+class Judge:
+    """Counts in the output's summary the results that need nothing."""
+
+    archive: Archive
+    output: Output
+    refreshes_cameras: bool
+
+    def step(self, scene: SceneFiles, recipe: Recipe, entry: Entry | None) -> Step | None:
+        config, summary, label = self.output.config, self.output.summary, recipe.label
+        camera = self._survey(scene, recipe, entry) if scene.camera else (None, False)
+        if entry is None:
+            return self._fusing(Step(label, Cause.NEW, *camera), scene, None)
+        image = scene.external or self.output.files.get(entry.output or "")
+        is_good = entry.error is None and image and image.version == entry.output_version
+        fingerprint = recipe.fingerprint(scene, camera[0])
+        if config.force or entry.fingerprint != fingerprint:
+            cause = Cause.FORCED if config.force else _what_changed(entry.fingerprint, fingerprint)
+            step = Step(label, cause, *camera, has_good_result=bool(is_good))
+            if cause is Cause.SOURCES and is_good:
+                if self._has_only_lost_sources(scene, entry):
+                    summary.current += 1
+                    summary.kept.append(Orphan(scene.name, label))
+                    return None
+                if config.adopt and entry.fingerprint.endswith(fingerprint.partition("-")[2]):
+                    step = step._replace(row_to_adopt=self._row(entry))
+            return self._fusing(step, scene, entry)
+        if entry.error is not None and entry.bad_input:
+            summary.failures.append(Failure(scene.name, label, entry.error))
+        elif not is_good:
+            spoilt = Cause.OUTPUT_CHANGED if image else Cause.OUTPUT_MISSING
+            cause = spoilt if entry.error is None else Cause.FAILED
+            return self._fusing(Step(label, cause, *camera), scene, entry)
+        elif lack := _what_it_lacks(entry, recipe, wants_checks=config.check):
+            step = Step(label, lack, *camera, has_good_result=True, row_to_score=self._row(entry))
+            return self._fusing(step, scene, entry)  # Its sources may yet change.
+        else:
+            summary.current += 1
+        return None
+
+    def _survey(
+        self, scene: SceneFiles, recipe: Recipe, entry: Entry | None
+    ) -> tuple[str | None, bool]:
+        """A result stays with the survey that it was made with, unless a refresh may mend it."""
+        surveys, camera, digest = self.output.surveys, scene.camera or "", recipe.survey_digest
+        is_suspect = not entry or entry.doubts or entry.error or self.output.config.force
+        if entry and not (self.refreshes_cameras and is_suspect):
+            content = entry.fingerprint.rpartition("-")[2]
+            if key := surveys.key_with(camera, digest, content):
+                return key, True
+        if chosen := surveys.chosen.get((scene.name, recipe.digest)):
+            return chosen, False
+        if self.refreshes_cameras:
+            return None, False
+        return surveys.key(camera, digest, scene.taken_at), False
+
+    def _fusing(self, step: Step, scene: SceneFiles, entry: Entry | None) -> Step:
+        """With the files that lie where its result may go."""
+        there = tuple(filter(self.output.files.__contains__, image_keys(scene.name, step.label)))
+        if not there or scene.external:
+            return step
+        recorded = entry and (entry.output or entry.rest("kept_output"))
+        if entry and recorded is None and len(there) == 1:
+            [recorded] = there  # A failure of release 0.1, which forgot the image that it left.
+        own = tuple(key for key in there if key == recorded or key in self.output.strays)
+        foreign = () if self.output.config.adopt else tuple(key for key in there if key not in own)
+        return step._replace(own_images=own, foreign_images=foreign)
+
+    def _has_only_lost_sources(self, scene: SceneFiles, entry: Entry) -> bool:
+        """As when retention has removed some frames of a stack, and left the others alone."""
+        sources, versions = entry.rest("sources"), entry.rest("source_versions")
+        lost = set(sources).difference(scene.keys)
+        if not (lost and set(scene.keys) < set(sources) and all(map(self.archive.has_lost, lost))):
+            return False
+        now = set(zip(scene.keys, scene.versions, strict=True))
+        return versions is None or now <= set(zip(sources, versions, strict=True))
+
+    def _row(self, entry: Entry) -> Row:
+        [row] = self.output.ledger.table.slice(entry.first + entry.position, 1).to_pylist()
+        return row
+
+
+def _what_changed(then: str, now: str) -> Cause:
+    parts = zip_longest(then.split("-"), now.split("-"))
+    causes = (Cause.SOURCES, Cause.SETTINGS, Cause.CAMERA)
+    return next(cause for cause, (old, new) in zip(causes, parts, strict=False) if old != new)
+
+
+def _what_it_lacks(entry: Entry, recipe: Recipe, *, wants_checks: bool) -> Cause | None:
+    if _lacks_metrics(entry.scored, tuple(recipe.metrics)):
+        return Cause.METRICS
+    return Cause.UNCHECKED if wants_checks and entry.doubts is None else None
+
+
+@cache
+def _lacks_metrics(scored: str, wanted: tuple[str, ...]) -> bool:
+    return not set(wanted).issubset(scored.split(","))
