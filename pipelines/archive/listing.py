@@ -3,23 +3,29 @@
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 from datetime import datetime
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import PurePosixPath
 from typing import NamedTuple
 
 from fusion.errors import SettingsError
 from fusion.tasks import TASKS, Task
 from pipelines.archive.cameras import CameraPatterns
+from pipelines.archive.contents import Contents
+from pipelines.archive.deliveries import Deliveries
 from pipelines.archive.digests import digest_of
 from pipelines.archive.pairing import Pairing, pair_by_layout, pair_by_manifest, pair_by_patterns
+from pipelines.archive.pairing.bands import BandRequests
+from pipelines.archive.pairing.visits import Footprints
 from pipelines.archive.unsupported import why_unread
 from pipelines.config.jobs import ArchiveConfig
 from pipelines.config.sources import SourceOptions
 from pipelines.errors import StorageError
+from pipelines.formats.picture import Description
 from pipelines.gc_pause import collector_paused
 from pipelines.storage import PASSED_OVER, File, Store, Stored
+from pipelines.storage.packed import pack_of
 
-OUTPUT_FOLDERS = ("fused", "history", "runs", "cameras", "staging")
+OUTPUT_FOLDERS = ("fused", "history", "runs", "cameras", "staging", "stac")
 _WITNESSES = 3
 ABSENT = Stored("absent", 0)  # Named by a manifest. Its scene fails, and says so.
 
@@ -34,6 +40,12 @@ class SceneFiles(NamedTuple):
     external: File | None = None
     """Another tool's image of the scene, where that is to be scored."""
     taken_at: datetime | None = None
+    sensor: str | None = None
+    """The satellite of the last role, where the files are a known product."""
+    sidecars: tuple[tuple[str, Stored], ...] = ()
+    """Every other file that is read with them."""
+    described: tuple[Description | None, ...] = ()
+    """What a STAC catalogue says of each key, if of any."""
 
     @property
     def versions(self) -> list[str]:
@@ -45,7 +57,8 @@ class SceneFiles(NamedTuple):
         grouping = [self.files_per_role] if self.files_per_role else []
         image = self.external
         result = [[image.key, [image.version, image.size]]] if image else []
-        return digest_of([self.keys, self.versions, *grouping, *result])
+        beside = [[(key, at.version) for key, at in self.sidecars]] if self.sidecars else []
+        return digest_of([self.keys, self.versions, *grouping, *result, *beside, *self.described])
 
 
 @dataclass(frozen=True)
@@ -65,20 +78,23 @@ class Archive:
     def has_lost(self, key: str) -> bool:
         """A folder that cannot be reached is listed as a file. What it held is not lost."""
         places = (key, *map(str, PurePosixPath(key).parents))
+        if (pack := pack_of(key)) != key and pack in self.pairing.unpaired:
+            return False  # Nor is what a pack holds that cannot be read.
         return not any(place in self.files for place in places)
 
     def witness(self) -> tuple[tuple[Store, str], ...]:
         """A few files, far apart, by any of which a node can show that it sees the archive."""
         spread = self.scenes[:: len(self.scenes) // _WITNESSES + 1] + self.scenes[-1:]
-        own = [(self.store, scene.keys[0]) for scene in spread]
+        own = [(self.store, pack_of(scene.keys[0])) for scene in spread]
         theirs = [scene.external[:2] for scene in spread if scene.external]
         return tuple((store, key) for store, key in (*own, *theirs) if not store.trouble_with(key))
 
 
-def open_archive(config: ArchiveConfig) -> Archive:
+def open_archive(config: ArchiveConfig, contents: Contents | None = None) -> Archive:
+    """`contents` spares it a look into the packs and catalogues that it has seen before."""
     store, options = config.input_store, config.source_options
     task, cameras = options.task, CameraPatterns(config.camera)
-    if store.contains(config.output_store):
+    if store.contains(config.output_store) and not config.stac_file:
         raise SettingsError(
             f"the output {config.output} lies in the input {config.input}, "
             "which is never written to: choose a place outside it"
@@ -92,9 +108,11 @@ def open_archive(config: ArchiveConfig) -> Archive:
     listing = store.list()
     if not listing:
         raise StorageError(f"the input {store.url} does not exist, or holds no files")
-    pairing = _pair(listing, options, config)
+    deliveries = Deliveries(config, listing, contents or Contents())
+    bands = BandRequests(options.bands)
+    pairing = deliveries.pair(partial(_pair, config, bands, deliveries.files), bands)
     if not pairing.scenes:
-        raise SettingsError(_why_no_scenes(listing.keys(), pairing, task, store))
+        raise SettingsError(_why_no_scenes(deliveries.names, pairing, task, store))
 
     names = [name for name in pairing.scenes if config.wants(name)][: config.limit]
     if not names:
@@ -102,14 +120,16 @@ def open_archive(config: ArchiveConfig) -> Archive:
             f"no scene matches --only {' '.join(config.only)}; "
             f"scenes have names like {next(iter(pairing.scenes))!r}"
         )
+    files = deliveries.files
     with collector_paused():
         scenes = [
             SceneFiles(
                 name,
                 keys,
-                tuple([listing.get(key, ABSENT) for key in keys]),
+                tuple([files.get(key, ABSENT) for key in keys]),
                 pairing.files_per_role.get(name, ()),
                 cameras.camera_of(name),
+                **deliveries.facts(keys),
             )
             for name in names
             for keys in [pairing.scenes[name]]
@@ -119,17 +139,23 @@ def open_archive(config: ArchiveConfig) -> Archive:
             f"no scene matches --camera {' '.join(config.camera)}; "
             f"scenes have names like {names[0]!r}"
         )
-    return Archive(store, options, listing.keys(), pairing, scenes)
+    return Archive(store, options, files.keys(), pairing, scenes)
 
 
-def _pair(listing: Mapping[str, Stored], options: SourceOptions, config: ArchiveConfig) -> Pairing:
-    task, bands = options.task, options.bands
+def _pair(
+    config: ArchiveConfig,
+    requests: BandRequests,
+    listing: Mapping[str, Stored],
+    names: Collection[str],
+    footprints: Footprints,
+) -> Pairing:
+    task, bands = config.source_options.task, requests.usual
     if config.manifest and config.source:
         raise SettingsError("give either --manifest or --source, not both")
     # Tables and logs can hold no name that is not text.
-    odd = {key: "its name is not UTF-8" for key in listing if _as_text(key) != key}
+    odd = {key: "its name is not UTF-8" for key in names if _as_text(key) != key}
     odd |= {key: why for key, (why, size) in listing.items() if size == PASSED_OVER}
-    keys = [key for key in listing if key not in odd]
+    keys = [key for key in names if key not in odd]
     if config.manifest:
         manifest, root = config.read_file(config.manifest), config.input_store.url
         pairing = pair_by_manifest(keys, task.roles, manifest, config.manifest, root)
@@ -137,7 +163,12 @@ def _pair(listing: Mapping[str, Stored], options: SourceOptions, config: Archive
         pairing = pair_by_patterns(keys, task.roles, config.source, bands=bands)
     else:
         pairing = pair_by_layout(
-            keys, task.roles, bands=bands, time_tolerance=config.time_tolerance
+            keys,
+            task.roles,
+            bands=bands,
+            time_tolerance=config.time_tolerance,
+            sensor_bands=requests.by_sensor,
+            footprints=footprints,
         )
     unsupported = {key: why for key in pairing.ignored if (why := why_unread(key))}
     return replace(

@@ -4,9 +4,9 @@ from pipelines.archive.pairing.images import is_hidden
 from pipelines.formats.kinds import suffix_of
 
 _CURES = {
-    "unpack it": ".7z .rar .gz .tgz .bz2 .xz .zst .tar .zip",
+    "unpack it": ".7z .rar .gz .tgz .bz2 .xz .zst",
     "convert it to GeoTIFF, as with gdal_translate": (
-        ".hdf .h5 .he5 .nc .img .ecw .sid .ntf .nitf .vrt .bil .bsq .bip .pix .n1"
+        ".hdf .h5 .he5 .nc .img .ecw .sid .bil .bsq .bip .pix .n1"
     ),
     "export it as TIFF or PNG": (
         ".heic .heif .avif .jxl .gif .exr .hdr .dng .cr2 .cr3 .nef .arw .orf .raf .rw2 .raw "

@@ -13,6 +13,9 @@ EDITION = 2
 FORMER_OPTIONS: dict[int, dict[str, Any]] = {
     1: {
         "calibration": "fixed",
+        "units": "stored",
+        "clouds": "ignore",
+        "sidecars": "needed",
     },
 }
 """Values of config fields, as they are once checked."""

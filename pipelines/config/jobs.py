@@ -56,7 +56,7 @@ class Variant(Config):
 class ArchiveConfig(SourceConfig):
     """What every job that reads an archive takes."""
 
-    input: Annotated[Location, Flag("The archive: a folder or a URL.", "INPUT")]
+    input: Annotated[Location, Flag("The archive: a folder, a URL or a STAC file.", "INPUT")]
     output: Annotated[Location, Flag("Where results go.", "OUTPUT")]
     storage: StorageOptions = StorageOptions()
     set: Settings = {}
@@ -68,6 +68,8 @@ class ArchiveConfig(SourceConfig):
     manifest: Annotated[
         Location | None, Flag("CSV or Parquet: scene, and a column per role.", "FILE")
     ] = None
+    sidecars: Literal["all", "needed"] = "all"
+    """`needed` passes over the sidecars that change nothing, and VRTs of files that pair."""
     time_tolerance: Annotated[
         NonNegativeFloat | None, Flag("Pair time-stamped files this far apart.", "SECONDS")
     ] = None
@@ -82,7 +84,14 @@ class ArchiveConfig(SourceConfig):
 
     @property
     def input_store(self) -> Store:
-        return Store.at(self.input, self.storage.input)
+        """Of a STAC file, it is the folder that holds it."""
+        folder = self.input.removesuffix(self.stac_file or "")
+        return Store.at(folder or ".", self.storage.input)
+
+    @property
+    def stac_file(self) -> str | None:
+        is_stac = self.input.lower().endswith((".json", ".geojson", ".parquet", ".geoparquet"))
+        return self.input.rpartition("/")[2] if is_stac else None
 
     @property
     def output_store(self) -> Store:

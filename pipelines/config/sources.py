@@ -1,8 +1,8 @@
 """How sources are read and aligned: the options of every command that opens an image."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
-from typing import Annotated, Any
+from dataclasses import dataclass, field, replace
+from typing import Annotated, Any, Literal
 
 from pydantic import AliasChoices, AllowInfNan, BeforeValidator, Field, NonNegativeInt, PositiveInt
 
@@ -26,6 +26,8 @@ class SourceOptions:
     nodata: Mapping[str, float] = field(default_factory=dict)
     palettes: Mapping[str, str] = field(default_factory=dict)
     masks: Mapping[str, Sequence[Rectangle]] = field(default_factory=dict)
+    units: str = "product"
+    clouds: str = "keep"
 
     @classmethod
     def checked(
@@ -61,7 +63,8 @@ class SourceOptions:
     def facts(self) -> dict[str, Any]:
         """All of this that affects the pixels, for a fingerprint."""
         register = self.preparation.register
-        later = {"palettes": self.palettes, "masks": self.masks}
+        later: dict[str, Any] = {"palettes": self.palettes, "masks": self.masks}
+        later["masks_clouds"] = self.clouds == "mask"  # The other choices show in the sidecars.
         return {
             "task": [self.task.name, self.task.revision],
             "ranges": self.preparation.ranges,
@@ -114,6 +117,14 @@ class SourceConfig(Config):
         dict[str, _Rectangles],
         Flag("A rectangle that is not fused, such as a clock.", "ROLE=X,Y,W,H", "lists by role"),
     ] = {}
+    units: Annotated[
+        Literal["product", "stored"],
+        Flag("Take scale and offset from a product's metadata, or not.", "product|stored"),
+    ] = "product"
+    clouds: Annotated[
+        Literal["keep", "mask", "ignore"],
+        Flag("What to do where a product's own mask says cloud.", "keep|mask|ignore"),
+    ] = "keep"
     registration: Annotated[
         Any,
         Field(validation_alias=AliasChoices("register", "registration")),
@@ -123,6 +134,7 @@ class SourceConfig(Config):
     @property
     def source_options(self) -> SourceOptions:
         task = task_named(self.task)
-        return SourceOptions.checked(
+        options = SourceOptions.checked(
             task, self.range, self.registration, self.bands, self.nodata, self.palette, self.mask
         )
+        return replace(options, units=self.units, clouds=self.clouds)

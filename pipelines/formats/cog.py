@@ -55,6 +55,8 @@ def write_cog(
         profile |= {"crs": place.crs, "transform": transform}
     if colours := metadata.capture.profile_for(scene.bands):
         profile["source_icc_profile"] = base64.b64encode(colours).decode()
+    if model := metadata.sensor_model:
+        profile |= model.enlarged(engine.method.scale).profile
     with gdal(), _blaming_the_disk(file.parent):
         with rasterio.open(plain, "w", driver="GTiff", **profile) as raster:
             _describe(raster, metadata.bands, {**metadata.capture.gdal_tags, **tags})

@@ -21,7 +21,7 @@ def gdal(**options: bool) -> Iterator[None]:
     quiet = warnings.catch_warnings(
         action="ignore", category=rasterio.errors.NotGeoreferencedWarning
     )
-    with rasterio.Env(session=rasterio.session.DummySession(), **_OPTIONS, **options), quiet:
+    with rasterio.Env(session=rasterio.session.DummySession(), **_OPTIONS | options), quiet:
         yield
 
 

@@ -18,6 +18,7 @@ KINDS = {
     "tiff": Kind((".tif", ".tiff")),
     "webp": Kind((".webp",), pixels_per_byte=6),
     "other stills": Kind((".bmp", ".jp2", ".j2k", ".pgm", ".ppm", ".pnm")),
+    "products": Kind((".ntf", ".nitf", ".vrt", ".dim")),
     "mp4": Kind((".mp4",), "clips", 100),
     "other clips": Kind((".m4v", ".mov", ".avi", ".mkv", ".webm", ".mts", ".ts"), "clips", 100),
 }

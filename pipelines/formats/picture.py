@@ -8,15 +8,32 @@ import numpy as np
 
 from fusion.errors import InputError
 from fusion.health import Doubt
-from fusion.resampling import Affine
+from fusion.resampling import Affine, Coordinates
 from fusion.sources import Image, Source
 from pipelines.formats.capture import Capture
+from pipelines.formats.sensor_models import SensorModel
 
 
 class Georeference(NamedTuple):
     crs: Any
     transform: Affine
     """From (column, row) to map coordinates."""
+
+    @property
+    def height(self) -> None:
+        """A map grid needs none."""
+
+    def moved(self, to_old: Affine) -> "Georeference":
+        return Georeference(self.crs, self.transform @ to_old)
+
+    def to_ground(self, x: Coordinates, y: Coordinates, height: float) -> Any:
+        return self.transform(x, y)
+
+    def from_ground(self, east: Coordinates, north: Coordinates, height: float) -> Any:
+        return self.transform.inverse()(east, north)
+
+
+Place = Georeference | SensorModel
 
 
 class Band(NamedTuple):
@@ -26,8 +43,38 @@ class Band(NamedTuple):
     offset: float = 0.0
     unit: str | None = None
 
+    def under(self, other: "Band") -> "Band":
+        """With all that `other` says in place of its own. A name comes with its colour."""
+        has_scale = (other.scale, other.offset) != (1, 0)
+        scale, offset = (other.scale, other.offset) if has_scale else (self.scale, self.offset)
+        keeps_colour = other.colour == "undefined" and other.name not in _UNSEEN
+        colour = self.colour if keeps_colour else other.colour
+        return Band(other.name or self.name, colour, scale, offset, other.unit or self.unit)
+
+
+class Description(NamedTuple):
+    """What another file says of an image."""
+
+    bands: tuple[Band, ...] = ()
+    nodata: float | None = None
+    taken_at: str | None = None
+    """In UTC, as ISO 8601."""
+    cloud_mask: tuple[str, str] | None = None
+    """Its key, and the kind of code that it holds."""
+
 
 RGB = [Band(colour=colour) for colour in ("red", "green", "blue")]
+_UNSEEN = ("coastal", "yellow", "rededge", "nir", "nir08", "nir2", "green_i")
+
+
+def named_band(name: str) -> Band:
+    return Band(name or None, name if name in ("red", "green", "blue") else "undefined")
+
+
+def bands_of(raster: Any) -> list[Band]:
+    colours = [colour.name for colour in raster.colorinterp]
+    details = raster.descriptions, colours, raster.scales, raster.offsets, raster.units
+    return [Band(*band) for band in zip(*details, strict=True)]
 
 
 @dataclass(frozen=True)
@@ -44,6 +91,13 @@ class Picture:
     """What the file says against itself. They go into the row of its scene."""
     holds_counts: bool = False
     """Whether the page is a radiometric JPEG's raw frame, which no palette has touched."""
+    sensor_model: SensorModel | None = None
+    crs: Any = None
+    """One that the file names though it has no grid, which a world file may give."""
+
+    @property
+    def place(self) -> Place | None:
+        return self.georeference or self.sensor_model
 
 
 @dataclass(frozen=True)
@@ -54,6 +108,7 @@ class Metadata:
     bands: tuple[Band, ...] = ()
     nodata: float | None = None
     capture: Capture = field(default_factory=Capture)
+    sensor_model: SensorModel | None = None
 
 
 @dataclass(frozen=True)
@@ -71,6 +126,13 @@ class Reading:
     """Larger rasters are read a window at a time."""
     keep: Callable[[Source], Source] = lambda page: page
     """Is given each page before the next is decoded, and may move it out of memory."""
+    describe: Callable[[list[Band], np.dtype[Any]], list[Band]] = lambda bands, dtype: bands
+    """Adds what other files say of a raster's bands, before they are chosen among."""
+    is_cursory: bool = False
+    """Only the header is wanted, so no pixel of a raster is looked at."""
+
+
+HEADER_ONLY = Reading(most_values_held=0, is_cursory=True)
 
 
 def choose_bands(wanted: tuple[str, ...], bands: list[Band]) -> list[int]:

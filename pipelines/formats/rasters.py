@@ -1,10 +1,11 @@
-"""Reading TIFF and JPEG 2000, a window at a time."""
+"""Reading TIFF, JPEG 2000, NITF, VRT and DIMAP, a window at a time."""
 
 import math
 import re
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
+from dataclasses import replace
 from itertools import chain
 from typing import Any
 
@@ -35,14 +36,15 @@ from pipelines.formats.contents import (
 )
 from pipelines.formats.gdal import gdal
 from pipelines.formats.picture import (
-    Band,
     Georeference,
     Picture,
     Reading,
+    bands_of,
     choose_bands,
     lacking,
     upright,
 )
+from pipelines.formats.sensor_models import sensor_model_of
 
 MAX_RASTER_PIXELS = 60_000**2
 _NAME = "raster"  # What GDAL calls the file, so that it never interprets a user's file name.
@@ -50,14 +52,19 @@ _PHOTOMETRICS = {5: "CMYK", 6: "YCbCr", 8: "Lab", 9: "Lab", 10: "Lab", 32803: "a
 _REDUCED_COPY = 1  # A bit of NewSubfileType.
 
 
-def open_raster(open_file: Callable[[], Any], name: str, driver: str, reading: Reading) -> Picture:
-    first = RasterSource(open_file, name, driver, reading)
+Opener = Callable[[], Any]
+
+
+def open_raster(
+    open_file: Opener, name: str, driver: str, reading: Reading, parts: Mapping[str, Opener] = {}
+) -> Picture:
+    """`parts` are the files that it names, by those names."""
+    first = RasterSource(open_file, name, driver, reading, parts=parts)
     raster = first.raster
-    is_placed = not raster.transform.is_identity
-    if not is_placed and (raster.gcps[0] or raster.rpcs):
-        raise InputError(
-            "it is located only by control points or RPCs: project it first, as with gdalwarp"
-        )
+    picture = _located(first)
+    if reading.is_cursory:
+        return picture
+    is_placed = bool(picture.place)
     if (count := len(raster.subdatasets)) > MAX_FRAMES:
         raise InputError(f"{count} pages are over the limit of {MAX_FRAMES}")
     tags, capture = _tiff_tags(open_file) if driver == "GTiff" else ({}, Capture())
@@ -77,29 +84,39 @@ def open_raster(open_file: Callable[[], Any], name: str, driver: str, reading: R
         pages.append(reading.keep(page))
     if is_placed and nodata is None and has_zero_collar(pages[0]):
         remarks.append("a corner is all 0, and was fused: if that is fill, say --nodata 0")
-    return Picture(
-        pages,
-        georeference=Georeference(raster.crs, Affine(*raster.transform[:6])) if is_placed else None,
-        bands=first.descriptions,
-        nodata=nodata,
-        capture=capture,
-        warnings=tuple(dict.fromkeys(remarks)),
-    )
+    warned = tuple(dict.fromkeys(remarks))
+    return replace(picture, pages=pages, nodata=nodata, capture=capture, warnings=warned)
+
+
+def _located(page: "RasterSource") -> Picture:
+    raster = page.raster
+    # GDAL makes a grid of a NITF file's four corners, which say far less than its RPCs.
+    is_rough = raster.driver == "NITF" and raster.rpcs and raster.crs and raster.crs.is_geographic
+    has_grid = not (raster.transform.is_identity or is_rough)
+    grid = Georeference(raster.crs, Affine(*raster.transform[:6])) if has_grid else None
+    model = sensor_model_of(raster)
+    return Picture([page], grid, page.descriptions, page.nodata, sensor_model=model, crs=raster.crs)
 
 
 class RasterSource:
     """A page of a file, which stays open for as long as this lives."""
 
     def __init__(
-        self, open_file: Callable[[], Any], name: str, driver: str, reading: Reading, page: int = 1
+        self,
+        open_file: Opener,
+        name: str,
+        driver: str,
+        reading: Reading,
+        page: int = 1,
+        parts: Mapping[str, Opener] = {},
     ) -> None:
         files: list[Any] = []
         self._name, self._files = name, files
 
         def opener(path: str, mode: str = "rb") -> Any:
-            if path != _NAME:
+            if path != _NAME and path not in parts:
                 raise FileNotFoundError(path)
-            files.append(open_file())
+            files.append(parts.get(path, open_file)())
             return files[-1]
 
         with self._reading():
@@ -134,6 +151,8 @@ class RasterSource:
 
     def _describe(self, raster: Any, reading: Reading) -> None:
         self.shape = raster.height, raster.width
+        if raster.tags(ns="OVERVIEWS"):  # GDAL would open that file when asked for the mask.
+            raise InputError("it names another file as its overviews: remove that tag")
         if raster.width * raster.height > MAX_RASTER_PIXELS:
             raise InputError(
                 f"{raster.width}x{raster.height} is over the limit of {MAX_RASTER_PIXELS:,} pixels"
@@ -143,10 +162,10 @@ class RasterSource:
         if "complex" in raster.dtypes[0]:
             raise InputError("it holds complex values: convert them to intensity first")
         colours = [colour.name for colour in raster.colorinterp]
-        details = raster.descriptions, colours, raster.scales, raster.offsets, raster.units
-        bands = [Band(*band) for band in zip(*details, strict=True)]
+        bands = reading.describe(bands_of(raster), np.dtype(raster.dtypes[0]))
         chosen = choose_bands(reading.bands, bands)
-        self._alpha, self.remarks = _alpha_band(raster, colours, chosen if reading.bands else [])
+        spared = chosen if reading.bands or reading.is_cursory else []
+        self._alpha, self.remarks = _alpha_band(raster, colours, spared)
         self._indexes = [position + 1 for position in chosen if position + 1 != self._alpha]
         self._has_mask = raster.mask_flag_enums[0] == [MaskFlags.per_dataset]
         self._palette = _palette(raster) if colours[0] == "palette" else None

@@ -42,10 +42,11 @@ def write_result(
 ) -> Written:
     """By default as PNG, or as TIFF where PNG would lose something."""
     scene = engine.scene
+    is_placed = metadata.georeference or metadata.sensor_model
     suits_png = (
         scene.dtype in _DTYPES["png"]
         and scene.bands in (1, 3)
-        and not metadata.georeference
+        and not is_placed
         and metadata.nodata is None
         and math.prod(engine.shape) <= _LARGEST_PNG_PIXELS
     )
@@ -59,7 +60,7 @@ def write_result(
         raise InputError(f"{file_format} cannot hold {scene.bands} bands: use tiff, or --bands")
 
     image = fused = joined(engine, parts)
-    losses = [f"{file_format} does not keep the georeference"] if metadata.georeference else []
+    losses = [f"{file_format} does not keep the georeference"] if is_placed else []
     if not (keeps_dtype := scene.dtype in _DTYPES[file_format]):
         deepest = np.dtype(_DTYPES[file_format][-1])
         losses.append(f"{file_format} cannot hold {scene.dtype}: scaled to {deepest}")

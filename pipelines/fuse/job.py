@@ -60,7 +60,7 @@ def make_plan(planner: Planner, output: Output) -> Plan:
     with output.recording_failure(has_lease=False):
         with summary.timing("list"):
             output.read()
-            archive = open_archive(config := output.config)
+            archive = open_archive(config := output.config, output.contents)
         with summary.timing("plan"):
             return planner(config, output.meet(archive), output)
 

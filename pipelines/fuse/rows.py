@@ -46,6 +46,8 @@ class RowMaker:
             "fingerprint": recipe.fingerprint(scene, step.camera_key),
             "run": self.run,
             "camera": scene.camera,
+            "sensor": scene.sensor,
+            "sidecars": [key for key, _ in scene.sidecars],
             "scored": [],
             "files_per_role": list(scene.files_per_role),
         }
@@ -64,7 +66,9 @@ class RowMaker:
         }
 
     def signature(self, scene: SceneFiles) -> str:
-        return digest_of([scene.keys, [file.signature() for file in self.reader.files(scene)]])
+        files = self.reader.files(scene)
+        signatures = [file.signature() for file in (*files, *files[0].sidecars)]
+        return digest_of([scene.keys, signatures, *scene.described])
 
     def adopted_rows(self, scene: SceneFiles, steps: Sequence[Step]) -> list[Row]:
         """The rows as they are for the sources' new versions, if those are copies of the old."""

@@ -9,6 +9,7 @@ from typing import Any
 from fusion.catalogue import create_method
 from fusion.errors import InputError, SettingsError
 from fusion.metrics import select_metrics
+from pipelines.archive.sidecars import with_sidecars
 from pipelines.cluster import LocalCluster, Progress
 from pipelines.config.jobs import SceneConfig
 from pipelines.formats.kinds import KINDS, WRITTEN, kind_of, suffix_of
@@ -30,7 +31,7 @@ def fuse_files(
         raise SettingsError(f"{output} is one of the sources, which are never written to")
     file_format, name = _format_of(output, locations[0]), config.method or task.default_method
     chosen = create_method(name, task, config.set, lambda model: Store.at(model).read())
-    files = list(map(File.at, stores))
+    files = [with_sidecars(File.at(store), options) for store in stores]
     files_per_role = () if task.is_stack or len(files) <= 2 else (1, len(files) - 1)
     request = Request(name, chosen, file_format, metrics, video_qp=config.video_qp)
     try:

@@ -195,6 +195,7 @@ class SceneWorker(RowMaker):
             "height": result.shape[0],
             "seconds": time.perf_counter() - started,
             "scored": list(result.scores),
+            **result.columns,
             **result.scores,
             **health_columns(scene, result.health),
         }

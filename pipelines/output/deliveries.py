@@ -95,7 +95,7 @@ def _camera_of(key: str, cameras: Collection[str]) -> str:
 
 
 def _named(scene: SceneFiles) -> str | None:
-    return scene.camera or getattr(scene, "sensor", None)
+    return scene.camera or scene.sensor
 
 
 @lru_cache(maxsize=4096)

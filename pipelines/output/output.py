@@ -9,6 +9,7 @@ import pyarrow.compute as pc
 
 from fusion.errors import NightfuseError
 from fusion.metrics import select_metrics
+from pipelines.archive.contents import Contents
 from pipelines.archive.listing import Archive
 from pipelines.cluster.nodes import require_lasting
 from pipelines.config.jobs import RunConfig
@@ -28,6 +29,7 @@ from pipelines.output.records import (
     publish_record,
     recorded_runs,
 )
+from pipelines.output.stac.catalogue import Catalogue
 from pipelines.output.summary import RunSummary
 
 
@@ -59,6 +61,7 @@ class Output:
             if key in self.files and self.files[key].version == version
         }
         """Images of ours that no row may record, with their versions."""
+        self.contents = Contents(self.store, self.files)
         config = self.config = self.config.as_of(self.ledger.edition)
         nodata = {role: str(value) for role, value in config.nodata.items()}  # JSON has no NaN.
         summary = self.summary
@@ -110,7 +113,9 @@ class Output:
         """Whether a run without work has nothing to write, and so no need of the lease."""
         will_prune = self.config.prune and (self.summary.orphans or self.strays)
         has_chores = will_prune or self.leftovers or self._unfinished
-        return not (has_chores or self.ledger.is_behind or LEASE_KEY in self.files)
+        if has_chores or self.ledger.is_behind or self.contents.is_behind:
+            return False
+        return not (LEASE_KEY in self.files or Catalogue(self.ledger, self.files).is_behind)
 
     def lease(self) -> Lease:
         return Lease(self.store, self.summary.run, self.config.lease)

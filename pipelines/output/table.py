@@ -13,6 +13,12 @@ from pipelines.errors import ForeignFileError
 
 FORMAT = 1
 _METADATA_KEY = b"nightfuse"
+_GEO = {
+    "version": "1.1.0",
+    "primary_column": "footprint",
+    "columns": {"footprint": {"encoding": "WKB", "geometry_types": []}},
+}
+"""What makes it GeoParquet. With no CRS named, that is in longitude and latitude."""
 BATCH_ROWS = 2**14
 """Few enough to turn into Python objects, which take ten times the memory."""
 
@@ -48,6 +54,12 @@ COLUMNS = pa.schema(
         "offset_px": pa.float64(),
         "valid_fraction": pa.float64(),
         "pixel_hashes": pa.list_(pa.int64()),
+        "sensor": pa.string(),
+        "sidecars": pa.list_(pa.string()),
+        "cloud_fraction": pa.float64(),
+        "crs": pa.string(),
+        "footprint": pa.binary(),
+        "raster": pa.string(),
     }
 )
 _IN_EVERY_TABLE = set(COLUMNS.names[: COLUMNS.names.index("scored") + 1])
@@ -82,7 +94,7 @@ def latest_rows(tables: Iterable[pa.Table], without: str | None = None) -> pa.Ta
 
 
 def to_parquet(table: pa.Table, notes: Mapping[str, Any]) -> bytes:
-    metadata = {_METADATA_KEY: json.dumps({"format": FORMAT, **notes})}
+    metadata = {_METADATA_KEY: json.dumps({"format": FORMAT, **notes}), b"geo": json.dumps(_GEO)}
     sink = pa.BufferOutputStream()
     pq.write_table(
         table.replace_schema_metadata(metadata), sink, compression="zstd", write_page_checksum=True

@@ -14,6 +14,7 @@ from pipelines.output.frozen import newly_frozen
 from pipelines.output.housekeeping import STAGING
 from pipelines.output.lease import Lease
 from pipelines.output.output import Output
+from pipelines.output.stac.catalogue import Catalogue
 from pipelines.output.table import Row
 
 _RECORD_EVERY_SECONDS = 2.0
@@ -95,13 +96,25 @@ def writing(output: Output, lease: Lease) -> Iterator[Writer]:
         if output.config.prune:
             _prune(output)
         _settle_strays(output)
+        _update_catalogue(output)
         output.ledger.commit()
+        output.contents.save()
         spent = [writer.claims] if writer.claims and not writer.needs_its_claims else []
         output.store.delete_all([*output.leftovers, *spent])
         if lease.dead_run is not None or summary.failures:
             for folder in ("fused", STAGING):
                 output.store.abort_uploads(folder)
     output.conclude()
+
+
+def _update_catalogue(output: Output) -> None:
+    """A failure is only a warning, since the next run makes it good."""
+    output.ledger.merge()
+    try:
+        for key in Catalogue(output.ledger, output.files).update(output.store):
+            output.summary.warnings.append(f"{key} is not ours, and was kept: move it away")
+    except StorageError as error:
+        output.summary.warnings.append(f"the STAC catalogue is not up to date: {error}")
 
 
 def _prune(output: Output) -> None:

@@ -79,7 +79,8 @@ class Reopener:
                 raise InputError("no recent run tells where the input is")
             store = (store or self._output).beside(run.input)
         names, groups = _grouped(row, task)
-        files = [[_file(store, key) for key in keys] for keys in groups]
+        sidecars = tuple(_file(store, key) for key in row["sidecars"] or ())
+        files = [[_file(store, key)._replace(sidecars=sidecars) for key in keys] for keys in groups]
 
         # A stored survey is of all the frames of a stack.
         calibration = None if task.is_stack else self._camera_calibration(row)

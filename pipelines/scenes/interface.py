@@ -1,7 +1,7 @@
 """What every kind of media offers: an open scene, and its way to a finished file and scores."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 from pathlib import Path
@@ -33,6 +33,13 @@ class Piece(NamedTuple):
     pixels: int
 
 
+class Findings(NamedTuple):
+    """What is learned of a scene only for its result: more columns of its row, and warnings."""
+
+    columns: Mapping[str, Any] = {}
+    warnings: tuple[str, ...] = ()
+
+
 class Rendered(NamedTuple):
     file: Path
     shape: Shape
@@ -41,6 +48,7 @@ class Rendered(NamedTuple):
     health: Health | None
     """None if pieces that an earlier release staged were not checked."""
     taken_at: datetime | None = None
+    columns: Mapping[str, Any] = {}
 
 
 @dataclass(frozen=True)
@@ -124,6 +132,14 @@ class OpenScene(ABC):
     @abstractmethod
     def scene(self, calibration: Calibration | None = None, share: float | None = None) -> Scene:
         """The sources on one grid: at a share of the way through them, if they last a while."""
+
+    def clear(self, scene: Scene, *, at_any_cost: bool = False) -> Scene:
+        """`scene` with no data under clouds: unless too little is left, or `at_any_cost`."""
+        return scene
+
+    def findings(self, shape: Shape, scene: Scene) -> Findings:
+        """For a result of that shape."""
+        return Findings()
 
     @abstractmethod
     def rendering(self, request: Request, survey: Survey | None = None) -> Rendering: ...

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from importlib import import_module
+from itertools import zip_longest
 from typing import Self
 
 from fusion.errors import InputError
@@ -12,7 +13,7 @@ from pipelines.config.sources import SourceOptions
 from pipelines.errors import DamagedFileError, StorageError, describe, is_full
 from pipelines.formats.kinds import kind_of
 from pipelines.scenes.interface import OpenScene
-from pipelines.storage import File, Store, names_of
+from pipelines.storage import File, Store, names_of, stat
 
 
 def media_of(name: str) -> type[OpenScene]:
@@ -53,11 +54,15 @@ class SceneReader:
 
     def files(self, scene: SceneFiles) -> list[File]:
         """They read as the versions that were listed, or not at all."""
-        listed = zip(scene.keys, scene.stored, strict=True)
-        return [File(self.store, key, size, version) for key, (version, size) in listed]
+        sidecars = tuple(File(self.store, key, size, v) for key, (v, size) in scene.sidecars)
+        listed = zip_longest(scene.keys, scene.stored, scene.described)
+        return [File(self.store, key, size, v, sidecars, said) for key, (v, size), said in listed]
 
     def refreshed(self, scene: SceneFiles) -> SceneFiles:
-        return scene._replace(stored=tuple(map(self.store.stat, scene.keys)))
+        return scene._replace(
+            stored=tuple(stat(self.store, key) for key in scene.keys),
+            sidecars=tuple((key, stat(self.store, key)) for key, _ in scene.sidecars),
+        )
 
     def open(self, scene: SceneFiles) -> OpenScene:
         return open_scene(self.files(scene), scene.files_per_role, self.options)

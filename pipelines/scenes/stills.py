@@ -7,27 +7,25 @@ from itertools import islice
 from fusion.errors import InputError
 from fusion.footprints import overlap
 from fusion.health import Doubt
-from fusion.masks import Masked
-from fusion.palettes import WHITE_HOT, Heat
 from fusion.preparation import MAX_FRAMES, prepare_scene
-from fusion.resampling import Affine, placed
+from fusion.resampling import Affine
 from fusion.scene import Calibration, Scene
-from fusion.sources import Source, Stacked
+from fusion.sources import Source
 from fusion.survey import Survey
-from pipelines.archive.pairing import band_of, product_nodata
+from fusion.tiles import Shape
 from pipelines.archive.pairing.names import skips_a_number
 from pipelines.config.sources import SourceOptions
-from pipelines.errors import DamagedFileError, blaming
 from pipelines.formats import open_picture
-from pipelines.formats.picture import Band, Georeference, Metadata, Picture, Reading
+from pipelines.formats.picture import Metadata, Picture
 from pipelines.formats.shelf import Shelf
 from pipelines.scenes.grids import cropped, line_up
-from pipelines.scenes.interface import OpenScene, Rendering, Request
-from pipelines.scenes.palettes import palette_for
+from pipelines.scenes.interface import Findings, OpenScene, Rendering, Request
+from pipelines.scenes.locating import result_columns
+from pipelines.scenes.products import ProductImage
+from pipelines.scenes.roles import open_role
+from pipelines.scenes.sky import Sky
 from pipelines.scenes.tiles import StillRendering
 from pipelines.storage import File
-
-_COLOUR_BANDS = {"red", "green", "blue"}
 
 
 class Stills(OpenScene):
@@ -37,21 +35,26 @@ class Stills(OpenScene):
         self, files: Sequence[File], files_per_role: Sequence[int], options: SourceOptions
     ) -> None:
         super().__init__(files, files_per_role, options)
-        task, remaining = options.task, iter(files)
         if len(files) > MAX_FRAMES:
             raise InputError(f"{len(files)} files are over the limit of {MAX_FRAMES}")
+        images = ProductImage.all_of(files, options)
+        task, remaining = options.task, iter(images)
         groups = [list(islice(remaining, count)) for count in files_per_role or [1] * len(files)]
         roles = task.roles * len(groups) if task.is_stack else task.roles_for(len(groups))
         shelf = Shelf() if task.is_stack else None
-        pictures = [_open_role(*each, options, shelf) for each in zip(groups, roles, strict=True)]
+        pictures = [open_role(*each, options, shelf) for each in zip(groups, roles, strict=True)]
         self.warnings = tuple(remark for picture in pictures for remark in picture.warnings)
-        self._doubts = _doubts_of(pictures)
+        self._doubts = frozenset(doubt for picture in pictures for doubt in picture.doubts)
         self.sources: list[Source] = []
         self.placements: list[Affine | None] = []
-        grid = self._line_up([(page, p.georeference) for p in pictures for page in p.pages])
-        template = pictures[task.template]
-        self.metadata = Metadata(grid, template.bands, template.nodata, template.capture)
-        self.taken_at = template.capture.taken_at
+        base, template = self._line_up(pictures), pictures[task.template]
+        self.metadata = Metadata(
+            base.georeference, template.bands, template.nodata, template.capture, base.sensor_model
+        )
+        self.taken_at = groups[task.template][0].taken_at or template.capture.taken_at
+        self._sky = Sky(images, base, options.clouds)
+        if options.clouds == "mask":
+            self.sources = self._sky.without_clouds(self.sources, self.placements)
 
     @property
     def doubts(self) -> frozenset[Doubt]:
@@ -63,98 +66,55 @@ class Stills(OpenScene):
         return open_picture(file).pages[0]
 
     def scene(self, calibration: Calibration | None = None, share: float | None = None) -> Scene:
-        task, preparation = self.options.task, self.options.preparation
-        return prepare_scene(
-            task, self.sources, preparation, placements=self.placements, calibration=calibration
-        )
+        if calibration is None and self._sky.has_clouds_to_avoid:
+            calibration = self._prepared(self._cloudless, None).calibration
+        return self._prepared(self.sources, calibration)
+
+    def clear(self, scene: Scene, *, at_any_cost: bool = False) -> Scene:
+        is_avoiding = self._sky.masks if at_any_cost else self._sky.has_clouds_to_avoid
+        return self._prepared(self._cloudless, scene.calibration) if is_avoiding else scene
+
+    def findings(self, shape: Shape, scene: Scene) -> Findings:
+        located = result_columns(self.metadata, shape, scene)
+        return Findings(located | {"cloud_fraction": self._sky.cloud_fraction}, self._sky.warnings)
+
+    @property
+    def _cloudless(self) -> list[Source]:
+        return self._sky.without_clouds(self.sources, self.placements)
 
     def rendering(self, request: Request, survey: Survey | None = None) -> Rendering:
         return StillRendering(self, request, survey)
 
-    def _line_up(self, pages: list[tuple[Source, Georeference | None]]) -> Georeference | None:
-        """Set the sources and their placements, and return where the result lies."""
+    def _line_up(self, pictures: Sequence[Picture]) -> Picture:
+        """Set the sources and their placements, and return the page whose grid the result takes."""
         task = self.options.task
+        pages = [replace(picture, pages=[page]) for picture in pictures for page in picture.pages]
         task.roles_for(len(pages))
-        base, grid = pages[task.grid]
-        if grid and task.sharpens and (place := pages[1][1]):
-            region = overlap(base.shape, *line_up(pages[1][0], place, grid, base.shape))
-            pages[0] = base, grid = cropped(base, grid, region)
-        for source, place in pages:
-            placement = None
-            if grid and place:
-                source, placement = line_up(source, place, grid, base.shape)
-                overlap(base.shape, source, placement)
+        base = pages[task.grid]
+        if task.sharpens and base.place and (place := pages[1].place):
+            shape = base.pages[0].shape
+            region = overlap(shape, *line_up(pages[1].pages[0], place, base.place, shape))
+            pages[0] = base = cropped(base, region)
+        for page in pages:
+            source, placement = page.pages[0], None
+            if base.place and page.place:
+                source, placement = line_up(source, page.place, base.place, base.pages[0].shape)
+                overlap(base.pages[0].shape, source, placement)
             self.sources.append(source)
             self.placements.append(placement)
-        if len({place is None for _, place in pages}) > 1:
+        if len({page.place is None for page in pages}) > 1:
             self.warnings += (
                 "only some sources are georeferenced: their extents were taken as equal",
             )
-        return grid
-
-
-def _doubts_of(pictures: Sequence[Picture]) -> frozenset[Doubt]:
-    return frozenset(doubt for picture in pictures for doubt in picture.doubts)
-
-
-def _open_role(
-    files: Sequence[File], role: str, options: SourceOptions, shelf: Shelf | None
-) -> Picture:
-    pictures = []
-    for file in files:
-        # Where bands are files, pairing has chosen among them already.
-        is_band_file = len(files) > 1 or band_of(file.key or file.store.url) is not None
-        reading = Reading(
-            bands=() if is_band_file else tuple(options.bands.get(role, ())),
-            nodata=options.nodata.get(role),
-            untagged_nodata=product_nodata(str(file)),
-            wants_raw_counts=role == "infrared",
-        )
-        picture = open_picture(file, replace(reading, keep=shelf.keep) if shelf else reading)
-        if len(picture.pages) > 1 and not options.task.is_stack:
-            raise DamagedFileError(
-                f"{file}: has {len(picture.pages)} pages, and {options.task.name} takes one"
+        elif len({page.georeference is None for page in pages}) > 1:
+            self.warnings += (
+                "a source that is not on a map grid was placed with no terrain model: "
+                "hills and towers are out of place",
             )
-        with blaming(str(file)):
-            picture = _as_heat(picture, role, options)
-        pictures.append(replace(picture, warnings=tuple(f"{file}: {w}" for w in picture.warnings)))
-    picture = pictures[0] if len(files) == 1 else _stack_bands(files, pictures)
-    if rectangles := options.masks.get(role):
-        with blaming(str(files[0])):
-            return replace(picture, pages=[Masked(page, rectangles) for page in picture.pages])
-    return picture
+        return base
 
-
-def _as_heat(picture: Picture, role: str, options: SourceOptions) -> Picture:
-    name = options.palettes.get(role)
-    if picture.holds_counts or (not name and picture.pages[0].dtype.itemsize > 1):
-        return picture
-    palette, remarks = palette_for(role, name, picture.pages[0])
-    picture = replace(picture, warnings=(*picture.warnings, *remarks))
-    if palette.name == WHITE_HOT:
-        return picture
-    return replace(picture, pages=[Heat(page, palette) for page in picture.pages], bands=())
-
-
-def _stack_bands(files: Sequence[File], pictures: Sequence[Picture]) -> Picture:
-    """Band files as one picture, on the finest of their grids."""
-    finest = max(pictures, key=lambda picture: picture.pages[0].shape)
-    grid, shape = finest.georeference, finest.pages[0].shape
-    parts, bands = [], []
-    for file, picture in zip(files, pictures, strict=True):
-        [source] = picture.pages
-        to_source = Affine.stretching(shape, source.shape)
-        if grid and picture.georeference:
-            source, to_source = line_up(source, picture.georeference, grid, shape)
-        parts.append(placed(source, shape, to_source))
-        for band in picture.bands or [Band()] * source.bands:
-            colour = band.colour if band.colour in _COLOUR_BANDS else "undefined"
-            bands.append(band._replace(name=band.name or band_of(str(file)), colour=colour))
-    warnings = tuple(remark for picture in pictures for remark in picture.warnings)
-    return replace(
-        finest,
-        pages=[Stacked(parts)],
-        bands=tuple(bands),
-        warnings=warnings,
-        doubts=_doubts_of(pictures),
-    )
+    def _prepared(self, sources: Sequence[Source], calibration: Calibration | None) -> Scene:
+        task, preparation = self.options.task, self.options.preparation
+        return prepare_scene(
+            task, sources, preparation, placements=self.placements, calibration=calibration
+        )

@@ -10,6 +10,7 @@ from pathlib import Path
 import fusion
 from fusion.engine import Engine
 from fusion.health import Health, check_scene, pixel_hashes
+from fusion.scene import Scene
 from fusion.scoring import Scores, score_scene
 from fusion.sources import Pixels, Source
 from fusion.survey import Survey
@@ -69,20 +70,28 @@ class StillRendering(Rendering):
         return self._finish(self._engine.fuse(whole(self._scene.shape)), folder)
 
     def score(self, result: File, metrics: Sequence[str]) -> Scores:
-        return score_scene(self._scene, self._stills.first_picture(result), metrics)
+        return score_scene(self._scored, self._stills.first_picture(result), metrics)
 
     def check(self, result: File) -> Health:
         return self._health(self._stills.first_picture(result))
 
     def _health(self, result: Source, valid_fraction: float | None = None) -> Health:
-        health = check_scene(self._scene, result, valid_fraction).doubting(self._stills.doubts)
+        health = check_scene(self._clear, result, valid_fraction).doubting(self._stills.doubts)
         return replace(health, pixel_hashes=pixel_hashes(self._scene)) if self._given else health
 
     @cached_property
     def _engine(self) -> Engine:
         if self._given:
             return Engine.sharing(self._scene, self._request.method, self._given.context)
-        return Engine.surveying(self._scene, self._request.method)
+        return replace(Engine.surveying(self._clear, self._request.method), scene=self._scene)
+
+    @cached_property
+    def _clear(self) -> Scene:
+        return self._stills.clear(self._scene)
+
+    @property
+    def _scored(self) -> Scene:
+        return self._stills.clear(self._scene, at_any_cost=True)
 
     def _finish(self, parts: Iterator[tuple[Region, Pixels]], folder: Path) -> Rendered:
         stills, request = self._stills, self._request
@@ -98,9 +107,10 @@ class StillRendering(Rendering):
         parts = _counting_gaps(parts, gaps)
         written = write_result(self._engine, parts, folder, request.format, stills.metadata, tags)
         health = self._health(written.stored, 1 - sum(gaps) / math.prod(shape))
-        scores = score_scene(self._scene, written.stored, request.metrics)
-        warnings = (*stills.warnings, *self._scene.warnings, *written.warnings)
-        return Rendered(written.file, shape, scores, warnings, health, stills.taken_at)
+        scores = score_scene(self._scored, written.stored, request.metrics)
+        columns, remarks = stills.findings(shape, self._scene)
+        warnings = (*stills.warnings, *self._scene.warnings, *written.warnings, *remarks)
+        return Rendered(written.file, shape, scores, warnings, health, stills.taken_at, columns)
 
 
 def _counting_gaps(

@@ -1,6 +1,6 @@
 """Folders and buckets behind one small interface, with versions and atomic writes."""
 
-from pipelines.storage.file import File, names_of
+from pipelines.storage.file import File, names_of, stat
 from pipelines.storage.local import LocalStore, is_partial
 from pipelines.storage.reader import RangeReader
 from pipelines.storage.s3 import S3Store
@@ -16,4 +16,5 @@ __all__ = [
     "Stored",
     "is_partial",
     "names_of",
+    "stat",
 ]

@@ -2,11 +2,12 @@
 
 import io
 import zlib
-from collections.abc import Sequence
-from typing import NamedTuple
+from collections.abc import Iterable, Sequence
+from typing import Any, NamedTuple
 
+from pipelines.storage.packed import Packed
 from pipelines.storage.reader import RangeReader
-from pipelines.storage.store import Store
+from pipelines.storage.store import Store, Stored
 
 _SAMPLE_BYTES = 2**16
 _MOST_SIGNATURES = 4096
@@ -20,17 +21,22 @@ class File(NamedTuple):
     size: int
     version: str | None = None
     """Any other is refused."""
+    sidecars: tuple["File", ...] = ()
+    """The only other files that may be read with it."""
+    described: Any = None
+    """What a catalogue says of it."""
 
     @classmethod
     def at(cls, store: Store, key: str = "") -> "File":
         """Whichever version is there."""
-        return cls(store, key, store.stat(key).size)
+        return cls(store, key, stat(store, key).size)
 
     def __str__(self) -> str:
         return self.store.locate(self.key)
 
     def read(self) -> bytes:
-        data = self.store.read(self.key, self.version)
+        packed = Packed.at(self.store, self.key)
+        data = packed.read(self.version) if packed else self.store.read(self.key, self.version)
         if len(_SIGNATURES) > _MOST_SIGNATURES:
             _SIGNATURES.clear()
         _SIGNATURES[str(self), self.version] = _signature(io.BytesIO(data), len(data))
@@ -47,7 +53,20 @@ class File(NamedTuple):
         return signature
 
     def open(self) -> RangeReader:
+        if packed := Packed.at(self.store, self.key):
+            return packed.open(self.version)
         return self.store.open(self.key, self.version, self.size)
+
+    def beside(self, locations: Iterable[str]) -> "File | None":
+        """The first of these that is one of its sidecars."""
+        sidecars = {str(sidecar): sidecar for sidecar in self.sidecars}
+        return next((sidecars[each] for each in locations if each in sidecars), None)
+
+
+def stat(store: Store, key: str) -> Stored:
+    """Also of a file in a tar or a zip file."""
+    packed = Packed.at(store, key)
+    return packed.stat() if packed else store.stat(key)
 
 
 def _signature(file: io.BytesIO | RangeReader, size: int) -> str:

@@ -31,7 +31,7 @@ class LocalStore(Store):
     def _at(cls, protocol: str, path: str, options: dict[str, Any]) -> Store:
         return cls(str(Path(path).expanduser().resolve()))
 
-    def open(self, key: str, version: str | None = None, size: int = 0) -> RangeReader:
+    def _open(self, key: str, version: str | None, **caching: Any) -> RangeReader:
         with self._explaining("read", key):
             file = self._path(key).open("rb")
 

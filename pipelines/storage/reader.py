@@ -5,7 +5,7 @@ from collections.abc import Callable
 from contextlib import AbstractContextManager
 from typing import IO
 
-from pipelines.errors import StorageError
+from fusion.errors import NightfuseError
 
 
 class RangeReader(io.RawIOBase):
@@ -13,13 +13,13 @@ class RangeReader(io.RawIOBase):
 
     def __init__(self, file: IO[bytes], guard: Callable[[], AbstractContextManager[None]]) -> None:
         self._file, self._guard = file, guard
-        self.failure: StorageError | None = None
+        self.failure: NightfuseError | None = None
 
     def read(self, size: int | None = -1) -> bytes:
         try:
             with self._guard():
                 return self._file.read(-1 if size is None else size)
-        except StorageError as error:
+        except NightfuseError as error:
             self.failure = error
             return b""
 

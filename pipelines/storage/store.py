@@ -23,6 +23,7 @@ from pipelines.errors import (
 from pipelines.storage.reader import RangeReader
 
 _SMALL_BLOCKS, _LARGE_BLOCKS = (2**18, 32), (2**20, 16)  # Bytes, and how many are kept.
+_READ_AHEAD_BYTES = 1024
 _LARGE_FILE_BYTES = 64 * 2**20
 _ONE_REQUEST_BYTES = 32 * 2**20
 _DELETES_AT_ONCE = 8
@@ -112,12 +113,18 @@ class Store:
     def open(self, key: str, version: str | None = None, size: int = 0) -> RangeReader:
         """A file of which only the parts that are read are fetched: larger ones, if it is large."""
         block, kept = _LARGE_BLOCKS if size > _LARGE_FILE_BYTES else _SMALL_BLOCKS
+        cache = {"cache_type": "blockcache", "cache_options": {"maxblocks": kept}}
+        return self._open(key, version, block_size=block, **cache)
+
+    def open_exactly(self, key: str, version: str | None) -> RangeReader:
+        """As `open`, where each read fetches what it asks for and little more."""
+        return self._open(key, version, block_size=_READ_AHEAD_BYTES, cache_type="readahead")
+
+    def _open(self, key: str, version: str | None, **caching: Any) -> RangeReader:
         with self._explaining("read", key):
             filesystem, path = self._resolve(key)
             # The default reads 50 MiB ahead. s3fs also refuses to mix two versions of an object.
-            file = filesystem.open(
-                path, block_size=block, cache_type="blockcache", cache_options={"maxblocks": kept}
-            )
+            file = filesystem.open(path, **caching)
             details = getattr(file, "details", None) or filesystem.info(path)
         self._require(key, version_of(details), version)
         return RangeReader(file, lambda: self._explaining("read", key))

@@ -99,9 +99,9 @@ def test_footprints_that_do_not_overlap_give_no_image(tmp_path, task, place):
     assert not (tmp_path / "f.tif").exists()
 
 
-def test_control_points_alone_are_refused_with_the_remedy(tmp_path):
+def test_too_few_control_points_are_refused_with_the_remedy(tmp_path):
     pan, bands = landscape()
-    points = [GroundControlPoint(r, c, WEST + c, NORTH - r) for r, c in [(0, 0), (0, 9), (9, 0)]]
+    points = [GroundControlPoint(r, c, WEST + c, NORTH - r) for r, c in [(0, 0), (0, 9)]]
     sar = write_raster(tmp_path / "sar.tif", pan, transform=None, gcps=points)
     optical = write_raster(tmp_path / "optical.tif", bands)
     result = nightfuse("scene", sar, optical, "-o", tmp_path / "f.tif", "--task", "sar-optical")

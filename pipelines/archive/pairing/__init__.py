@@ -9,7 +9,7 @@ from pipelines.archive.pairing.draft import Pairing
 from pipelines.archive.pairing.layout import pair_by_layout
 from pipelines.archive.pairing.manifest import pair_by_manifest
 from pipelines.archive.pairing.patterns import pair_by_patterns
-from pipelines.archive.pairing.products import product_nodata
+from pipelines.archive.pairing.products import product_nodata, sensor_of
 
 __all__ = [
     "Pairing",
@@ -18,4 +18,5 @@ __all__ = [
     "pair_by_manifest",
     "pair_by_patterns",
     "product_nodata",
+    "sensor_of",
 ]

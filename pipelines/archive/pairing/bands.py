@@ -72,6 +72,20 @@ def checked_request(bands: BandRequest, roles: Sequence[str]) -> BandRequest:
     return {role: [band_name(band) for band in names] for role, names in bands.items() if names}
 
 
+class BandRequests(NamedTuple):
+    """What was asked of every sensor, and what of some by their names."""
+
+    usual: BandRequest = NO_REQUEST
+    by_sensor: Mapping[str, BandRequest] = MappingProxyType({})
+
+    def checked(self, roles: Sequence[str]) -> "BandRequests":
+        own = {sensor: checked_request(bands, roles) for sensor, bands in self.by_sensor.items()}
+        return BandRequests(checked_request(self.usual, roles), own)
+
+    def of(self, sensor: str | None) -> BandRequest:
+        return {**self.usual, **self.by_sensor.get(sensor or "", {})}
+
+
 def choose_bands(role: str, wanted: Sequence[str], files: Mapping[str, Sequence[str]]) -> Choice:
     """Take one file for each of the `wanted` bands from `files`, which lists them by band."""
     keys = tuple(key for band in wanted for key in files.get(band, ()))

@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 from pipelines.archive.pairing.bands import (
     BandRequest,
+    BandRequests,
     Choice,
     band_name,
     choose_bands,
@@ -20,6 +21,7 @@ from pipelines.archive.pairing.bands import (
 from pipelines.archive.pairing.draft import Draft
 from pipelines.archive.pairing.names import without_extension
 from pipelines.archive.pairing.products import (
+    PRODUCT_SHAPE,
     RGB,
     SENTINEL_1,
     SENTINEL_2,
@@ -27,6 +29,7 @@ from pipelines.archive.pairing.products import (
     is_extra,
     product_of,
     product_start,
+    sensor_of,
 )
 from pipelines.archive.pairing.stamps import stamps_in
 from pipelines.archive.pairing.vocabulary import POLARISATIONS
@@ -35,7 +38,6 @@ from pipelines.archive.pairing.vocabulary import POLARISATIONS
 _PIXEL_SIZE_FOLDER = re.compile(r"(?<![^/])R[126]0m/")
 _PIXEL_SIZE = re.compile(r"(?<![^/])R([126]0)m/|_([126]0)m\.")
 _FILE_NUMBER = re.compile(r"-00\d$")
-_PRODUCT_SHAPE = re.compile(r"_0{8}T0{6}|0{8}T0{6}_|_0{8}_|/0{4}/00?/00?/0+/", re.IGNORECASE)
 _SAYS_SENTINEL_2 = re.compile(r"(?<![a-z0-9])s(?:entinel[_-]?)?2[a-d]?(?![a-z0-9])", re.IGNORECASE)
 
 Files = dict[str, list[str]]
@@ -66,11 +68,11 @@ class _Image(NamedTuple):
 
 def may_hold_bands(shape: str) -> bool:
     """A quick test that spares ordinary photographs the reading of each name."""
-    return bool(find_band(shape) or _PRODUCT_SHAPE.search(shape))
+    return bool(find_band(shape) or PRODUCT_SHAPE.search(shape))
 
 
 def gather_bands(
-    keys: Iterable[str], roles: Sequence[str], request: BandRequest, draft: Draft
+    keys: Iterable[str], roles: Sequence[str], requests: BandRequests, draft: Draft
 ) -> tuple[list[BandSet], set[str]]:
     """Return the band sets among `keys`, and the keys that cannot be a source on their own.
 
@@ -98,6 +100,7 @@ def gather_bands(
             band_sets += _as_visit(BandSet(path, role, Choice((key,))), key)
 
     for (image, _), files in images.items():
+        request = requests.of(sensor_of(next(iter(files.values()))[0]))
         band_sets += _band_sets(image, files, roles, request, draft)
     return band_sets, taken
 
@@ -108,9 +111,9 @@ def _band_sets(
     keys = sorted(key for same_band in files.values() for key in same_band)
     known = product_of(keys[0])
     product = known or _guess_product(image, files, roles, request)
-    finest = {band: _finest(same_band) for band, same_band in files.items()}
+    best = {band: finest(same_band) for band, same_band in files.items()}
     choices = {
-        role: choice for role in roles if (choice := _choose(role, product, finest, request))
+        role: choice for role in roles if (choice := choose_for_role(role, product, best, request))
     }
     used = {key for choice in choices.values() for key in choice.keys}
     if used or (known and not choices):
@@ -145,7 +148,7 @@ def _guess_product(
     return Product(takes=takes)
 
 
-def _choose(
+def choose_for_role(
     role: str, product: Product, files: Mapping[str, Sequence[str]], request: BandRequest
 ) -> Choice | None:
     """The files for `role`, or None if this image has nothing to do with that role."""
@@ -159,7 +162,7 @@ def _choose(
     return choose_bands(role, wanted or product.takes[role], files)
 
 
-def _finest(same_band: Sequence[str]) -> list[str]:
+def finest(same_band: Sequence[str]) -> list[str]:
     def pixel_size(key: str) -> int:
         found = _PIXEL_SIZE.search(key)
         return int(found[1] or found[2]) if found else 0

@@ -1,7 +1,7 @@
 """The outcome of pairing, and the bookkeeping that keeps its promises."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from pipelines.archive.pairing.names import is_safe
 
@@ -28,6 +28,24 @@ class Pairing:
     unsupported: dict[str, str] = field(default_factory=dict)
     """Key -> why a file that may well hold sources is not read."""
 
+    def joined(self, other: "Pairing") -> "Pairing":
+        """With what `other` says of files that are in no scene yet. Its reasons come first."""
+        if not (other.scenes or other.unpaired or other.ignored):
+            return self
+        added = {name: keys for name, keys in other.scenes.items() if name not in self.scenes}
+        scenes = dict(sorted((self.scenes | added).items()))
+        paired = {key for keys in scenes.values() for key in keys}
+        reasons = other.unpaired | self.unpaired | other.unpaired
+        unpaired = {key: reason for key, reason in reasons.items() if key not in paired}
+        counts = {name: count for name, count in other.files_per_role.items() if name in added}
+        return replace(
+            self,
+            scenes=scenes,
+            unpaired=unpaired,
+            ignored=sorted({*self.ignored, *other.ignored} - paired - unpaired.keys()),
+            files_per_role=self.files_per_role | counts,
+        )
+
 
 class Draft:
     """A pairing in the making. A key that was refused may still join a scene later."""
@@ -39,6 +57,9 @@ class Draft:
         self._reasons: dict[str, str] = {}
         self._leading: set[str] = set()
         self._ignored: set[str] = set()
+
+    def has(self, name: str) -> bool:
+        return name in self._scenes
 
     def add(self, name: str, keys: Sequence[str]) -> bool:
         """Make a scene, and tell whether its name allowed it."""

@@ -1,13 +1,15 @@
 """Pair an archive by how it is laid out, with no help from the user."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
-from pipelines.archive.pairing.bands import NO_REQUEST, BandRequest, checked_request
+from pipelines.archive.pairing.bands import NO_REQUEST, BandRequest, BandRequests
 from pipelines.archive.pairing.draft import Draft, Pairing
 from pipelines.archive.pairing.images import is_source
 from pipelines.archive.pairing.previews import find_previews
 from pipelines.archive.pairing.sensors import pair_sensors
 from pipelines.archive.pairing.stacks import find_stacks
+from pipelines.archive.pairing.vendors import Orders
+from pipelines.archive.pairing.visits import Footprints, no_footprints
 from pipelines.gc_pause import collector_paused
 
 
@@ -18,16 +20,20 @@ def pair_by_layout(
     *,
     bands: BandRequest = NO_REQUEST,
     time_tolerance: float | None = None,
+    sensor_bands: Mapping[str, BandRequest] = {},
+    footprints: Footprints = no_footprints,
 ) -> Pairing:
     """Find scenes from the role words, or the frame marks, in the names of files and folders.
 
     `bands` chooses and orders, by role, bands that are separate files. `time_tolerance` is how
     many seconds apart the time stamps of partners may be; by default it follows the frame rate.
+    `sensor_bands` is `bands` for each of some satellites. `footprints` is asked only of radar and
+    optical products.
 
     Raises:
         SettingsError: `bands` names a role that is not among `roles`.
     """
-    bands = checked_request(bands, roles)
+    requests = BandRequests(bands, sensor_bands).checked(roles)
     draft = Draft()
     images = []
     for key in dict.fromkeys(keys):
@@ -44,5 +50,9 @@ def pair_by_layout(
     if len(roles) == 1:
         find_stacks(images, draft)
     else:
-        pair_sensors(images, roles, bands, time_tolerance, draft)
+        orders = Orders(images if "pan" in roles else ())
+        if tiled := orders.tiled:
+            images = [key for key in images if key not in tiled]
+        pair_sensors(images, roles, requests, time_tolerance, footprints, draft)
+        orders.pair(draft)
     return draft.finish()

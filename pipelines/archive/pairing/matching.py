@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 from pipelines.archive.pairing.bands import Choice
 from pipelines.archive.pairing.bandsets import BandSet
 from pipelines.archive.pairing.draft import Draft, rivalry
+from pipelines.archive.pairing.products import product_start
 from pipelines.archive.pairing.readings import Reading
 
 Candidate = tuple[Reading, str]
@@ -77,16 +78,19 @@ class Matcher:
         rank = min(reading.rank for reading, _ in own)
         best = {key: reading for reading, key in own if reading.rank == rank}
         if len({self._choice(key) for key in best}) > 1:
-            self._refuse((key for _, key in found), rivalry(role, map(self._shown, best)))
+            self._refuse((key for _, key in found), rivalry(role, map(self.shown, best)))
             return None
         winner = min(best)
         losers = (key for _, key in own if key != winner)
-        self._refuse(losers, f"{self._shown(winner)} is a closer match for {role}")
+        self._refuse(losers, f"{self.shown(winner)} is a closer match for {role}")
         return best[winner], winner
 
     def _add_with_bands(self, name: str, chosen: Sequence[str]) -> None:
         choices = [self._choice(key) for key in chosen]
         keys = [key for choice in choices for key in choice.keys]
+        if self._draft.has(name) and self.is_visit(chosen[-1]):  # Another tile of the same pass.
+            start = product_start(keys[-1]) or 0
+            name += "_" + keys[-1][start:].partition("/")[0].partition(".")[0]
         if fault := next((choice.fault for choice in choices if choice.fault), None):
             leads = any(self.band_sets[key].is_hopeless for key in chosen if key in self.band_sets)
             self._draft.refuse(keys, fault, leads=leads)
@@ -96,7 +100,7 @@ class Matcher:
     def _choice(self, key: str) -> Choice:
         return self.band_sets[key].choice if key in self.band_sets else Choice((key,))
 
-    def _shown(self, key: str) -> str:
+    def shown(self, key: str) -> str:
         return next(iter(self._choice(key).keys), key.rpartition(".")[0])
 
     def _refuse(self, keys: Iterable[str], reason: str) -> None:

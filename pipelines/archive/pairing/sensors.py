@@ -2,10 +2,11 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from itertools import chain
+from typing import Any
 
-from pipelines.archive.pairing.bands import BandRequest
+from pipelines.archive.pairing.bands import BandRequests
 from pipelines.archive.pairing.bandsets import gather_bands, may_hold_bands
 from pipelines.archive.pairing.dji_shots import SHOT, restamp
 from pipelines.archive.pairing.draft import Draft
@@ -14,6 +15,7 @@ from pipelines.archive.pairing.names import fold, mask_hashes, without_extension
 from pipelines.archive.pairing.products import product_of
 from pipelines.archive.pairing.readings import Reader, Reading, shaper
 from pipelines.archive.pairing.stamps import SECOND, nearest_pairs, stamps_in, usual_tolerance
+from pipelines.archive.pairing.visits import Footprints, Visit, by_place
 
 # A reading, and all the keys of the shape that it was made for.
 Offer = tuple[Reading, list[str]]
@@ -26,8 +28,9 @@ _FEWEST_STAMP_DIGITS = 8
 def pair_sensors(
     images: Iterable[str],
     roles: Sequence[str],
-    bands: BandRequest,
+    bands: BandRequests,
     time_tolerance: float | None,
+    footprints: Footprints,
     draft: Draft,
 ) -> None:
     """Pair equal names first, and then names that differ only in a time stamp."""
@@ -51,7 +54,7 @@ def pair_sensors(
 
     shots = (keys for shape, keys in families.items() if SHOT.search(shape))
     _pair_equal_names(offers, restamp(chain.from_iterable(shots)), matcher)
-    _pair_nearest_times(offers, time_tolerance, matcher)
+    _pair_nearest_times(offers, time_tolerance, footprints, matcher)
 
     for shape, keys in families.items():
         if lone := [key for key in keys if key not in draft.paired]:
@@ -91,7 +94,10 @@ def _pair_equal_names(
 
 
 def _pair_nearest_times(
-    offers: dict[str, list[Offer]], tolerance: float | None, matcher: Matcher
+    offers: dict[str, list[Offer]],
+    tolerance: float | None,
+    footprints: Footprints,
+    matcher: Matcher,
 ) -> None:
     stamped = [
         offer
@@ -114,32 +120,76 @@ def _pair_nearest_times(
                 time, start, end = stamps[-1]
                 stream = fold(f"{name[:start]}\0{name[end:]}")
                 streams[stream][reading.role][time].append((reading, key))
-    for stream in _longest_first(streams):
-        if len(streams[stream]) == 2:
-            _pair_stream(streams[stream], tolerance, matcher)
+    places = _places_of_visits(matcher, footprints)
+    ordered = [streams[name] for name in _longest_first(streams)]
+    for whole in (stream for stream in ordered if len(stream) == 2):
+        _pair_stream(whole, tolerance, places, matcher)
+    if len(strays := _strays(ordered, places)) == 2:
+        _pair_stream(strays, tolerance, places, matcher)
 
 
-def _pair_stream(stream: Stream, seconds: float | None, matcher: Matcher) -> None:
+def _places_of_visits(matcher: Matcher, footprints: Footprints) -> dict[str, Any]:
+    visits = filter(matcher.is_visit, matcher.band_sets)
+    files = {key: keys[0] for key in visits if (keys := matcher.band_sets[key].choice.keys)}
+    found = footprints(list(files.values())) if files else {}
+    return {key: found.get(file) for key, file in files.items()}
+
+
+def _strays(streams: Sequence[Stream], places: Mapping[str, Any]) -> Stream:
+    """Products in folders that hold no partner for them meet by their footprints alone."""
+    strays: Stream = defaultdict(lambda: defaultdict(list))
+    met = {key for stream in streams if len(stream) == 2 for key in _keys_of(stream)}
+    for side in (side for stream in streams for side in stream.values()):
+        for time, candidates in side.items():
+            for reading, key in candidates:
+                if key not in met and places.get(key) is not None:
+                    strays[reading.role][time].append((reading, key))
+                    met.add(key)
+    return strays
+
+
+def _keys_of(stream: Stream) -> list[str]:
+    return [key for side in stream.values() for found in side.values() for _, key in found]
+
+
+def _pair_stream(
+    stream: Stream, seconds: float | None, places: Mapping[str, Any], matcher: Matcher
+) -> None:
     first, second = (stream[role] for role in matcher.roles)
-    keys = [key for found in chain(first.values(), second.values()) for _, key in found]
     if seconds is not None:
         tolerance = seconds * SECOND
-    elif all(map(matcher.is_visit, keys)):
+    elif all(map(matcher.is_visit, _keys_of(stream))):
         tolerance = math.inf
     else:
         tolerance = usual_tolerance(first, second)
 
     free = [
-        [time for time, found in side.items() if matcher.used.isdisjoint(key for _, key in found)]
+        [
+            Visit(time, places.get(candidate[1]), candidate)
+            for time, found in side.items()
+            if matcher.used.isdisjoint(key for _, key in found)
+            for candidate in sorted(found, key=lambda candidate: matcher.shown(candidate[1]))
+        ]
         for side in (first, second)
     ]
-    for of_first, of_second in nearest_pairs(free[0], free[1], tolerance):
-        matcher.settle(first[of_first] + second[of_second], named_by=1)
+    for place in by_place(free[0], free[1]):
+        early, late = map(_by_time, place)
+        for of_first, of_second in nearest_pairs(early, late, tolerance):
+            matcher.settle(early[of_first] + late[of_second], named_by=1)
 
     within = "" if math.isinf(tolerance) else f" within {tolerance / SECOND:.3g} s"
+    if any(visit.footprint is not None for side in free for visit in side):
+        within += " that overlaps it,"
     for side, other in zip((first, second), reversed(matcher.roles), strict=True):
         lone = [key for found in side.values() for _, key in found]
         matcher.leave_out(lone, f"no {other} image is left{within} to pair with it by time")
+
+
+def _by_time(visits: Iterable[Visit]) -> dict[int, list[Candidate]]:
+    found = defaultdict(list)
+    for visit in visits:
+        found[visit.time].append(visit.product)
+    return found
 
 
 def _why_alone(shape: str, reader: Reader, roles: Sequence[str]) -> str:

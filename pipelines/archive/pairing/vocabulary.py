@@ -11,8 +11,8 @@ ROLE_ALIASES = {
     "anatomical": _words("anatomical anatomic anat mri mr ct"),
     "functional": _words("functional func pet spect fdg ct"),
     # WorldView names its product levels P1BS, M2AS and so on.
-    "pan": _words("pan panchromatic panchro p1bs p2as p3ds"),
-    "multispectral": _words("multispectral multi ms mul mss msi lrms xs rgb m1bs m2as m3ds"),
+    "pan": _words("pan panchromatic panchro p1bs p2as p3ds p3dm"),
+    "multispectral": _words("multispectral multi ms mul mss msi lrms xs rgb m1bs m2as m3ds m3dm"),
     "sar": _words("sar radar s1 s1a s1b s1c s1d sentinel1 sentinel-1"),
     "optical": _words("optical opt rgb eo msi s2 s2a s2b s2c s2d sentinel2 sentinel-2"),
 }
@@ -28,7 +28,7 @@ POLARISATIONS = ("VV", "VH", "HH", "HV")
 # What satellite products hold besides bands: quality masks, angles, by-products and previews.
 PRODUCT_EXTRAS = _words(
     "qa bqa gm msk scl cld snw saa sza vaa vza atran cdist drad emis emsd trad urad opacity aot "
-    "wvp tci pvi thumb thumbnail preview browse"
+    "udm wvp tci pvi thumb thumbnail preview browse"
 )
 
 PREVIEWS = _words(

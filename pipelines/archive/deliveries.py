@@ -1,0 +1,194 @@
+"""An archive as products are delivered: packed, with sidecars, behind VRTs or in a catalogue."""
+
+from collections.abc import Callable, Collection, Mapping, Sequence
+from itertools import chain
+from typing import Any
+
+from pipelines.archive.contents import Contents
+from pipelines.archive.packs import Packs
+from pipelines.archive.pairing import Pairing, sensor_of
+from pipelines.archive.pairing.bands import BandRequests
+from pipelines.archive.pairing.images import is_hidden
+from pipelines.archive.pairing.visits import Footprints
+from pipelines.archive.sidecars import first_of_each, product_sidecar_names
+from pipelines.archive.stac.scenes import Catalogue
+from pipelines.config.jobs import ArchiveConfig
+from pipelines.formats import open_picture
+from pipelines.formats.footprints import footprint_of
+from pipelines.formats.picture import HEADER_ONLY, Description
+from pipelines.formats.pointers import is_pointer, read_pointer
+from pipelines.formats.sidecars import is_sidecar, sidecar_names
+from pipelines.storage import File, Stored
+from pipelines.storage.packed import PACK_SUFFIXES
+
+Pair = Callable[[Collection[str], Footprints], Pairing]
+
+_PLAIN_ENDINGS = (".png", ".jpg", ".tif", ".JPG", ".TIF", ".mp4")
+_STAC_ROOTS = ("catalog.json", "collection.json")
+
+
+class Deliveries:
+    def __init__(
+        self, config: ArchiveConfig, listing: Mapping[str, Stored], contents: Contents
+    ) -> None:
+        self._config, self._options, self._store = config, config.source_options, config.input_store
+        self._listing, self._contents, self.files = listing, contents, listing
+        others = [
+            key for key in listing if not key.endswith(_PLAIN_ENDINGS) and _is_plain_name(key)
+        ]
+        packs = [key for key in others if key.lower().endswith(PACK_SUFFIXES)]
+        self._packs = Packs(map(self._file, [] if config.stac_file else packs), contents)
+        if self._packs.files:
+            self.files = {**listing, **self._packs.files}
+        others += self._packs.files
+        contents.forget_all_but(self.files)
+        self._folders_with_sidecars = {_folder(key) for key in others if is_sidecar(key)}
+        self._pointers = contents.ask(
+            named_files, map(self._file, filter(is_pointer, others))
+        ).given
+        roots = [key for key in others if key in _STAC_ROOTS or key.endswith("_stac.json")]
+        self._catalogue = Catalogue(
+            [config.stac_file] if config.stac_file else roots,
+            lambda key: self._file(key) if key in self.files else None,
+            contents,
+        )
+        self._are_catalogued: set[str] = set()
+        self._need_none: set[str] = set()
+
+    @property
+    def names(self) -> Collection[str]:
+        """Of all files, as if they were unpacked."""
+        return {*self._listing, *self._packs.keys}
+
+    def pair(self, by_names: Pair, bands: BandRequests) -> Pairing:
+        """By names first. A catalogue in the folder then pairs what is left."""
+        config, roles = self._config, self._options.task.roles
+        named = Pairing({}, {}, []) if config.stac_file else self._pair_names(by_names)
+        named = named.joined(Pairing({}, self._packs.refused, []))
+        if self._catalogue.is_empty or config.manifest or config.source or len(roles) == 1:
+            return named
+        taken = set(chain.from_iterable(named.scenes.values()))
+        catalogued = self._catalogue.pair(roles, bands.checked(roles), config.time_tolerance, taken)
+        self._are_catalogued = set(chain.from_iterable(catalogued.scenes.values()))
+        return named.joined(catalogued)
+
+    def facts(self, keys: Sequence[str]) -> dict[str, Any]:
+        """The fields of `SceneFiles` that only products have."""
+        sensor = self._catalogue.sensors.get(keys[-1]) or sensor_of(keys[-1])
+        if not (sensor or self._folders_with_sidecars or self._pointers or self._catalogue.sensors):
+            return {}
+        described = tuple(map(self._description, keys))
+        sidecars = {
+            *(each for key in keys for each in self._sidecars(key)),
+            *(each.cloud_mask[0] for each in described if each and each.cloud_mask),
+        }
+        return {
+            "sensor": sensor,
+            "sidecars": tuple((key, self.files[key]) for key in sorted(sidecars)),
+            "described": described if any(described) else (),
+        }
+
+    def _pair_names(self, by_names: Pair) -> Pairing:
+        """A VRT that pairs stands for the files that it names."""
+        packs, listing = self._packs, self._listing
+
+        def pair_without(left_out: Collection[str]) -> Pairing:
+            names: Collection[str] = listing.keys()
+            if left_out or packs.keys:
+                unpacked = (name for name, key in packs.keys.items() if key not in left_out)
+                names = dict.fromkeys(chain((k for k in listing if k not in left_out), unpacked))
+            pairing = packs.in_place(by_names(names, self._footprints), listing)
+            return pairing.joined(Pairing({}, {}, sorted(left_out))) if left_out else pairing
+
+        def paired_in(pairing: Pairing) -> set[str]:
+            return set(chain.from_iterable(pairing.scenes.values()))
+
+        pointers = self._pointers
+        if not pointers or self._config.manifest or self._config.source:
+            pairing = pair_without(())
+        else:
+            plain = (
+                paired_in(pair_without(pointers)) if self._config.sidecars == "needed" else set()
+            )
+            used = {key for key, named in pointers.items() if plain.isdisjoint(named)}
+            for _ in range(2):
+                idle = pointers.keys() - used
+                pairing = pair_without({*idle, *(key for each in used for key in pointers[each])})
+                if used <= (paired := paired_in(pairing)):
+                    break
+                used &= paired
+        if self._config.sidecars == "needed":
+            self._find_needed_sidecars(pairing)
+        return pairing
+
+    def _find_needed_sidecars(self, pairing: Pairing) -> None:
+        keys = chain.from_iterable(pairing.scenes.values()) if self._folders_with_sidecars else ()
+        files = [file for file in map(self._placed_file, keys) if file.sidecars]
+        answers = self._contents.ask(needs_sidecars, files).given
+        self._need_none = {key for key, is_needed in answers.items() if not is_needed}
+
+    def _footprints(self, names: Sequence[str]) -> Mapping[str, Any]:
+        from shapely import from_wkt
+
+        keys = {name: name if name in self._listing else self._packs.keys[name] for name in names}
+        files = map(self._placed_file, set(keys.values()))
+        found = self._contents.ask(footprint, files).given
+        return {name: from_wkt(found.get(key)) for name, key in keys.items()}
+
+    def _description(self, key: str) -> Description | None:
+        said = self._catalogue.descriptions.get(key)
+        if not said or (self._options.units == "stored" and key not in self._are_catalogued):
+            return None
+        return said._replace(cloud_mask=None) if self._options.clouds == "ignore" else said
+
+    def _sidecars(self, key: str) -> list[str]:
+        is_product = sensor_of(key) or _folder(key) in self._folders_with_sidecars
+        kinds = product_sidecar_names(key, self._options) if is_product else ()
+        return [*self._placing(key), *first_of_each(kinds, self.files.__contains__)]
+
+    def _placing(self, key: str) -> list[str]:
+        """The files without which an image may lie elsewhere, or have no pixels."""
+        named = [each for each in self._pointers.get(key, ()) if each in self.files]
+        if _folder(key) not in self._folders_with_sidecars or key in self._need_none:
+            return named
+        return named + first_of_each(sidecar_names(key).values(), self.files.__contains__)
+
+    def _placed_file(self, key: str) -> File:
+        return self._file(key)._replace(sidecars=tuple(map(self._file, self._placing(key))))
+
+    def _file(self, key: str) -> File:
+        version, size = self.files.get(key, ("absent", 0))
+        return File(self._store, key, size, version)
+
+
+def named_files(pointer: File) -> list[str]:
+    root = f"{pointer.store.url}/"
+    return [
+        at.removeprefix(root) for at in read_pointer(pointer).named.values() if at.startswith(root)
+    ]
+
+
+def footprint(image: File) -> str | None:
+    picture = open_picture(image, HEADER_ONLY)
+    outline = footprint_of(picture.place, picture.pages[0].shape)
+    return outline and outline.wkt
+
+
+def needs_sidecars(image: File) -> bool:
+    """Not if they only repeat its own tags, or hold statistics."""
+    if any(str(sidecar).lower().endswith(".msk") for sidecar in image.sidecars):
+        return True
+    pictures = (open_picture(file, HEADER_ONLY) for file in (image, image._replace(sidecars=())))
+    first, second = (
+        repr((p.georeference and [*p.georeference], bool(p.place), p.bands, p.nodata))
+        for p in pictures
+    )
+    return first != second
+
+
+def _is_plain_name(key: str) -> bool:
+    return not is_hidden(key) and key.encode(errors="replace").decode() == key
+
+
+def _folder(key: str) -> str:
+    return key[: key.rfind("/") + 1]

@@ -1,0 +1,1 @@
+"""STAC catalogues, item collections and stac-geoparquet files as the input."""

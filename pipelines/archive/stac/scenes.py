@@ -1,0 +1,206 @@
+"""From STAC items to scenes: roles come from the names of the assets' bands."""
+
+import re
+from collections import defaultdict
+from collections.abc import Callable, Container, Iterable, Iterator, Sequence
+from datetime import UTC, datetime
+from math import inf
+
+from pipelines.archive.contents import Contents
+from pipelines.archive.pairing import Pairing, band_of, sensor_of
+from pipelines.archive.pairing.bands import BandRequests, Choice, band_name, choose_bands
+from pipelines.archive.pairing.bandsets import choose_for_role, finest
+from pipelines.archive.pairing.draft import Draft
+from pipelines.archive.pairing.products import RGB, product_for
+from pipelines.archive.pairing.stamps import SECOND, nearest_pairs
+from pipelines.archive.pairing.visits import Visit, by_place
+from pipelines.archive.pairing.vocabulary import POLARISATIONS, ROLE_ALIASES
+from pipelines.archive.stac.items import Asset, Item, stac_items
+from pipelines.formats.cloud_masks import code_of
+from pipelines.formats.picture import Band, Description, named_band
+from pipelines.storage import File
+
+OUTSIDE = "lies outside the input, and was not opened"
+_ONE_OF = {"pan": ("pan",), "infrared": ("lwir11", "lwir", "lwir12", "nir", "nir08")}
+_IN_COLOUR = ("multispectral", "visible", "optical")
+_PART_OF_A_PRODUCT = re.compile(r"(?<=_T[12])_S[RT]$")  # USGS gives one product two items.
+_PLATFORM_LETTER = re.compile(r"(?<=^sentinel-\d)[a-z]$")
+_SAME_MOMENT_SECONDS = 5
+
+
+class Catalogue:
+    """The items that some files hold or lead to, as far as they lie in the input."""
+
+    def __init__(
+        self, roots: Iterable[str], file_at: Callable[[str], File | None], contents: Contents
+    ) -> None:
+        self.descriptions: dict[str, Description] = {}
+        self.sensors: dict[str, str | None] = {}
+        """Both by the keys of assets."""
+        self._items: dict[str, tuple[str, Item]] = {}
+        """By id, each with the file that it was read from."""
+        self._refused: dict[str, str] = {}
+        self._is_there: Callable[[str], bool] = lambda key: file_at(key) is not None
+        waiting, seen = sorted(roots), set(roots)
+        while waiting:
+            files = {key: file_at(key) for key in waiting}
+            self._refused |= {key: "it does not exist" for key, file in files.items() if not file}
+            waiting = []
+            read, refused = contents.ask(stac_items, filter(None, files.values()))
+            self._refused |= refused
+            for key, found in read.items():
+                for item in found["items"]:
+                    self._add(key, item)
+                for link, is_inside in found["links"]:
+                    if not is_inside:
+                        self._refused[link] = f"{key} links to it, but it {OUTSIDE}"
+                    elif link not in seen:
+                        seen.add(link)
+                        waiting.append(link)
+        for _, item in self._items.values():
+            self._describe(item)
+
+    @property
+    def is_empty(self) -> bool:
+        return not (self._items or self._refused)
+
+    def pair(
+        self,
+        roles: Sequence[str],
+        bands: BandRequests,
+        tolerance: float | None,
+        taken: Container[str],
+    ) -> Pairing:
+        """An item with both roles is a scene. The others pair by footprint, and then by time."""
+        draft, lone = Draft(), defaultdict(list)
+        for key, reason in self._refused.items():
+            draft.refuse([key], reason, leads=True)
+        for name, (file, item) in sorted(self._items.items()):
+            choices = {r: choice for r in roles if (choice := self._choose(r, item, bands))}
+            keys = [key for choice in choices.values() for key in choice.keys]
+            faults = (self._fault(choice, item) for choice in choices.values())
+            if any(key in taken for key in keys):
+                continue
+            if fault := next(filter(None, faults), None):
+                draft.refuse([f"{file}#{name}"], fault, leads=OUTSIDE in fault)
+            elif len(choices) == len(roles):
+                draft.add_roles(name, [choice.keys for choice in choices.values()])
+            elif choices and item["taken_at"] and item["footprint"]:
+                [(role, choice)] = choices.items()
+                lone[role].append(_visit(item, (name, choice.keys)))
+                draft.refuse(choice.keys, "no item for the other role is of its place and time")
+            else:
+                missing = " or ".join(role for role in roles if role not in choices)
+                draft.refuse([f"{file}#{name}"], f"no band of its assets is named as {missing}")
+        seconds = (
+            tolerance if tolerance is not None else inf if "sar" in roles else _SAME_MOMENT_SECONDS
+        )
+        for place in by_place(lone[roles[0]], lone[roles[-1]]):
+            first, second = ({visit.time: visit.product for visit in side} for side in place)
+            for one, other in nearest_pairs(first, second, seconds * SECOND):
+                draft.add_roles(second[other][0], [first[one][1], second[other][1]])
+        return draft.finish()
+
+    def _add(self, file: str, item: Item) -> None:
+        name = _PART_OF_A_PRODUCT.sub("", item["id"])
+        _, known = self._items.setdefault(name, (file, item))
+        if known is not item and known["taken_at"] == item["taken_at"]:
+            has = {asset["name"]: asset["key"] for asset in known["assets"]}
+            if all(has.get(a["name"], a["key"]) == a["key"] for a in item["assets"]):
+                known["assets"] += [asset for asset in item["assets"] if asset["name"] not in has]
+                return
+        if known is not item:
+            self._refused[f"{file}#{name}"] = f"another item, in {self._items[name][0]}, has its id"
+
+    def _describe(self, item: Item) -> None:
+        assets = [asset for asset in item["assets"] if self._has(asset)]
+        codes = ((a["key"], code_of(a["name"]) or code_of(a["key"])) for a in assets)
+        cloud_mask = next(((key, code) for key, code in codes if code), None)
+        sensor = _sensor(item)
+        for asset in assets:
+            bands = tuple(_band(band, asset) for band in asset["bands"])
+            nodata = asset["bands"][0].get("nodata")
+            self.descriptions[asset["key"]] = Description(
+                bands, nodata, item["taken_at"], cloud_mask
+            )
+            self.sensors[asset["key"]] = sensor
+
+    def _has(self, asset: Asset) -> bool:
+        return asset["is_inside"] and self._is_there(asset["key"])
+
+    def _choose(self, role: str, item: Item, bands: BandRequests) -> Choice | None:
+        sensor, files, stacks = _sensor(item), defaultdict(list), []
+        for asset in sorted(item["assets"], key=lambda asset: not self._has(asset)):
+            if code_of(asset["name"]) or code_of(asset["key"]):
+                continue
+            if len(asset["bands"]) > 1 or (sensor == "planetscope" and not asset["bands"][0]):
+                stacks.append(asset)
+            else:
+                for name in _names(asset):
+                    files[name].append(asset["key"])
+        best = {
+            name: finest([*filter(self._is_there, keys)] or keys)[:1]
+            for name, keys in files.items()
+        }
+        request, product = bands.of(sensor), product_for(sensor)
+        choices = [product and choose_for_role(role, product, best, request)]
+        choices += _by_common_names(role, request.get(role), best, stacks)
+        found = [choice for choice in choices if choice and (choice.keys or choice.fault)]
+        return next((choice for choice in found if not choice.fault), found[0] if found else None)
+
+    def _fault(self, choice: Choice, item: Item) -> str | None:
+        for asset in item["assets"]:
+            if asset["key"] in choice.keys and not self._has(asset):
+                why = "does not exist" if asset["is_inside"] else OUTSIDE
+                return f"its asset {asset['name']}, {asset['key']}, {why}"
+        return choice.fault
+
+
+def _by_common_names(
+    role: str, asked: Sequence[str] | None, files: dict[str, list[str]], stacks: list[Asset]
+) -> Iterator[Choice]:
+    """The ways to fill a role, the best first."""
+    usual = {"sar": [band for band in POLARISATIONS if band in files]}
+    usual |= {
+        role: [band for band in bands if band in files][:1] for role, bands in _ONE_OF.items()
+    }
+    wanted = asked or usual.get(role, RGB if role in _IN_COLOUR else ())
+    if not files.keys().isdisjoint(wanted):
+        yield choose_bands(role, wanted, files)
+    for stack in stacks:
+        is_radar = stack["bands"][0].get("name", "").upper() in POLARISATIONS
+        if role in (("sar",) if is_radar else _IN_COLOUR):
+            yield Choice((stack["key"],))
+    for word in sorted(ROLE_ALIASES.get(role, set()) & files.keys()):
+        yield Choice(tuple(files[word]))
+
+
+def _names(asset: Asset) -> set[str]:
+    [band] = asset["bands"]
+    said = [name for name in (band.get("common_name"), band.get("name"), asset["name"]) if name]
+    return {band_of(name) or band_name(name) for name in said} | {band_of(asset["key"]) or ""}
+
+
+def _band(band: dict[str, str], asset: Asset) -> Band:
+    """A band in a file of several is chosen by its name, for which the common one serves best."""
+    common, own = band.get("common_name"), band.get("name")
+    is_alone = len(asset["bands"]) == 1
+    return named_band(common or own or (asset["name"] if is_alone else ""))._replace(
+        name=(own or common) if is_alone else (common or own),
+        scale=float(band.get("scale", 1)),
+        offset=float(band.get("offset", 0)),
+        unit=band.get("unit"),
+    )
+
+
+def _sensor(item: Item) -> str | None:
+    named = map(sensor_of, (item["id"], *(asset["key"] for asset in item["assets"])))
+    platform = _PLATFORM_LETTER.sub("", str(item["platform"] or "").lower().replace("_", "-"))
+    return next(filter(None, named), platform or None)
+
+
+def _visit(item: Item, product: tuple[str, tuple[str, ...]]) -> Visit:
+    from shapely import from_wkt
+
+    moment = datetime.fromisoformat(str(item["taken_at"])).replace(tzinfo=UTC)
+    return Visit(round(moment.timestamp() * SECOND), from_wkt(item["footprint"]), product)

@@ -1,0 +1,118 @@
+"""Where an image lies that is not on a map grid: by RPCs, or by control points."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+
+from fusion.errors import InputError
+from fusion.resampling import Affine, Coordinates
+
+LONGITUDE_LATITUDE = "EPSG:4326"
+MAX_CONTROL_POINTS = 2000  # The spline's cost grows with the cube of their number.
+
+
+class SensorModel(ABC):
+    """Pixels are (x, y), with the outer corner of the first at (0, 0). Heights are in metres."""
+
+    crs: Any
+    height: float | None = None
+    """Of the ground, where the model needs one and there is no terrain model to ask."""
+
+    @property
+    @abstractmethod
+    def profile(self) -> dict[str, Any]:
+        """What makes rasterio store it in a file."""
+
+    @abstractmethod
+    def moved(self, to_old: Affine) -> Self:
+        """For a grid that is shifted or scaled: `to_old` leads from its pixels to the present."""
+
+    @property
+    @abstractmethod
+    def _transformer(self) -> Any: ...
+
+    def enlarged(self, scale: int) -> Self:
+        return self.moved(Affine(a=1 / scale, e=1 / scale))
+
+    def to_ground(self, x: Coordinates, y: Coordinates, height: float) -> Any:
+        return self._transformer.xy(y, x, np.full(len(x), height), offset="ul")
+
+    def from_ground(self, east: Coordinates, north: Coordinates, height: float) -> Any:
+        return self._transformer.rowcol(east, north, np.full(len(east), height), np.positive)[::-1]
+
+
+@dataclass
+class Rpcs(SensorModel):
+    """Rational polynomial coefficients, which lead from a place and its height to a pixel."""
+
+    rpcs: Any
+
+    def __post_init__(self) -> None:
+        self.crs, self.height = LONGITUDE_LATITUDE, self.rpcs.height_off
+
+    @property
+    def profile(self) -> dict[str, Any]:
+        return {"rpcs": self.rpcs}
+
+    def moved(self, to_old: Affine) -> Self:
+        terms = self.rpcs.to_dict()
+        for axis, size, start in (("samp", to_old.a, to_old.c), ("line", to_old.e, to_old.f)):
+            # RPCs count from the centre of the first pixel.
+            terms[f"{axis}_off"] = (terms[f"{axis}_off"] - (start + size / 2 - 0.5)) / size
+            terms[f"{axis}_scale"] /= size
+        return type(self)(type(self.rpcs)(**terms))
+
+    @cached_property
+    def _transformer(self) -> Any:
+        from rasterio.transform import RPCTransformer
+
+        return RPCTransformer(self.rpcs, RPC_PIXEL_ERROR_THRESHOLD=1e-3, RPC_MAX_ITERATIONS=50)
+
+
+@dataclass
+class ControlPoints(SensorModel):
+    """Pixels whose places are known, with a thin-plate spline through them."""
+
+    points: list[Any]
+    crs: Any
+
+    def __post_init__(self) -> None:
+        if not (self.crs and 3 <= len(self.points) <= MAX_CONTROL_POINTS):
+            raise InputError(
+                f"it is located by {len(self.points)} control points, where 3 to "
+                f"{MAX_CONTROL_POINTS} and a CRS are needed: project it first, as with gdalwarp"
+            )
+
+    @property
+    def profile(self) -> dict[str, Any]:
+        return {"gcps": self.points, "crs": self.crs}
+
+    def moved(self, to_old: Affine) -> Self:
+        to_new = to_old.inverse()
+        points = [type(p)(*to_new(p.col, p.row)[::-1], p.x, p.y, p.z) for p in self.points]
+        return type(self)(points, self.crs)
+
+    def from_ground(self, east: Coordinates, north: Coordinates, height: float) -> Any:
+        return super().from_ground(self._nearby(np.asarray(east)), north, height)
+
+    def _nearby(self, east: Any) -> Any:
+        """Longitudes that run on past 180 degrees, so that the spline has no jump there."""
+        turns = np.round((east - self.points[0].x) / 360)
+        return east - 360 * turns if self.crs.is_geographic else east
+
+    @cached_property
+    def _transformer(self) -> Any:
+        from rasterio.transform import GCPTransformer
+
+        points = [type(p)(p.row, p.col, self._nearby(p.x), p.y, p.z) for p in self.points]
+        return GCPTransformer(points, tps=True)
+
+
+def sensor_model_of(raster: Any) -> SensorModel | None:
+    """Beside a map grid, RPCs are worth keeping, and control points say nothing more."""
+    if raster.rpcs:
+        return Rpcs(raster.rpcs)
+    return ControlPoints(*raster.gcps) if raster.transform.is_identity and raster.gcps[0] else None

@@ -1,0 +1,1 @@
+"""The static STAC catalogue of an output's georeferenced results."""

@@ -1,0 +1,227 @@
+"""Files inside tar and zip files, read in place. Their keys look like `product.tar!/B4.TIF`."""
+
+import io
+import posixpath
+import re
+import struct
+import tarfile
+import zipfile
+import zlib
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, nullcontext
+from dataclasses import replace
+from functools import partial
+from itertools import count, islice
+from typing import Any, NamedTuple, Self
+
+from fusion.errors import InputError
+from pipelines.errors import MissingError, StorageError, blaming, first_line
+from pipelines.storage.local import LocalStore
+from pipelines.storage.reader import RangeReader
+from pipelines.storage.spool import BLOCK_BYTES, Blocks, Spool
+from pipelines.storage.store import Store, Stored
+
+PACK_SUFFIXES = (".tar", ".zip")
+INSIDE = "!/"
+MAX_MEMBERS = 10_000
+MAX_SWELLING = 100
+_HARMLESS_BYTES = 256 * 2**20  # A small pack may swell to this, by any factor.
+_MOST_DIRECTORY_BYTES = 2048 * MAX_MEMBERS
+_INSIDE = re.compile(r"(?:(?<=\.tar)|(?<=\.zip))!/", re.IGNORECASE)
+_ZIP_HEADER = struct.Struct("<26xHH")  # The lengths of the name and the extra field that follow.
+_LANES, _DIRECTORIES_KEPT = 16, 64
+_TOO_MANY = f"it has over the limit of {MAX_MEMBERS:,} members: unpack it"
+
+_directories: dict[tuple[str, str], dict[str, Any]] = {}
+
+
+def pack_of(key: str) -> str:
+    """The tar or zip file that `key` lies in, or else `key` itself."""
+    return _INSIDE.split(key, 1)[0] if INSIDE in key else key
+
+
+def members_of(pack: Store, stored: Stored) -> dict[str, tarfile.TarInfo | zipfile.ZipInfo]:
+    """The plain files in a tar or zip file, by name. Links are never followed."""
+    if (members := _directories.get((pack.url, stored.version))) is None:
+        with _opened(pack, stored.version, _MOST_DIRECTORY_BYTES) as file:
+            members = (_tar_members if pack.url.lower().endswith(".tar") else _zip_members)(file)
+            most_bytes = max(MAX_SWELLING * stored.size, _HARMLESS_BYTES)
+            if sum(map(size_of, members.values())) > most_bytes:
+                raise InputError(f"it swells over the limit of {MAX_SWELLING} times its size")
+        if len(_directories) >= _DIRECTORIES_KEPT:
+            _directories.clear()
+        _directories[pack.url, stored.version] = members
+    return members
+
+
+def size_of(member: tarfile.TarInfo | zipfile.ZipInfo) -> int:
+    return member.size if isinstance(member, tarfile.TarInfo) else member.file_size
+
+
+class Packed(NamedTuple):
+    """A member of a pack. Its version is the pack's."""
+
+    pack: Store
+    name: str
+
+    @classmethod
+    def at(cls, store: Store, key: str) -> Self | None:
+        location = store.locate(key)
+        url, *name = _INSIDE.split(location, 1) if INSIDE in location else [location]
+        return cls(replace(store, url=url), name[0]) if name else None
+
+    def __str__(self) -> str:
+        return f"{self.pack.url}{INSIDE}{self.name}"
+
+    def stat(self) -> Stored:
+        version, member = self._member(None)
+        return Stored(version, size_of(member))
+
+    def read(self, version: str | None) -> bytes:
+        version, member = self._member(version)
+        data = self._ranges(version, member)(0, size_of(member))
+        if isinstance(member, zipfile.ZipInfo) and zlib.crc32(data) != member.CRC:
+            with blaming(str(self)):
+                raise InputError("its checksum is wrong")
+        return data
+
+    def open(self, version: str | None) -> RangeReader:
+        version, member = self._member(version)
+        file: Any = _Ranged(self._ranges(version, member), size_of(member))
+        return RangeReader(file, nullcontext)
+
+    def _member(self, version: str | None) -> tuple[str, Any]:
+        if (members := _directories.get((self.pack.url, version or ""))) is None:
+            stored = self.pack.stat()
+            version = version or stored.version
+            members = members_of(self.pack, Stored(version, stored.size))
+        if self.name not in members:
+            raise MissingError(f"cannot read {self}: it does not exist")
+        return str(version), members[self.name]
+
+    def _ranges(self, version: str, member: Any) -> Callable[[int, int], bytes]:
+        """What reads from one place in the member up to another."""
+        if getattr(member, "compress_type", zipfile.ZIP_STORED) != zipfile.ZIP_STORED:
+            return self._spooled(version, partial(self._inflate, version, member), lanes=1)
+        first, size = self._start(version, member), size_of(member)
+
+        def read(start: int, stop: int) -> bytes:
+            with _opened(self.pack, version) as file:
+                file.seek(first + start)
+                if len(data := file.read(stop - start)) < stop - start:
+                    raise InputError("the file is truncated")
+            return data
+
+        def fetch(number: int) -> Blocks:
+            return [(number, read(number * BLOCK_BYTES, min((number + 1) * BLOCK_BYTES, size)))]
+
+        return read if isinstance(self.pack, LocalStore) else self._spooled(version, fetch, _LANES)
+
+    def _start(self, version: str, member: Any) -> int:
+        if isinstance(member, tarfile.TarInfo):
+            return member.offset_data
+        with _opened(self.pack, version) as file:
+            file.seek(member.header_offset)
+            lengths = _ZIP_HEADER.unpack(file.read(_ZIP_HEADER.size))
+        return member.header_offset + _ZIP_HEADER.size + sum(lengths)
+
+    def _inflate(self, version: str, member: zipfile.ZipInfo, number: int) -> Blocks:
+        """Deflated data can be read only from its start. A header needs just the first block."""
+        with _opened(self.pack, version) as file, zipfile.ZipFile(file).open(member) as stream:
+            blocks = zip(count(), iter(partial(stream.read, BLOCK_BYTES), b""))
+            yield from islice(blocks, None if number else 1)
+            if stream.tell() < min(member.file_size, (number + 1) * BLOCK_BYTES):
+                raise InputError(f"{self.name} is shorter than its header says")
+
+    def _spooled(
+        self, version: str, fetch: Callable[[int], Blocks], lanes: int
+    ) -> Callable[[int, int], bytes]:
+        with self._on_scratch():
+            spool = Spool(f"{self} {version}")
+
+        def read(start: int, stop: int) -> bytes:
+            with self._on_scratch():
+                return spool.read(start, stop, fetch, lanes)
+
+        return read
+
+    @contextmanager
+    def _on_scratch(self) -> Iterator[None]:
+        try:
+            yield
+        except OSError as error:
+            cause = first_line(error)
+            raise StorageError(f"cannot keep {self} on the scratch disk: {cause}") from error
+
+
+class _Ranged:
+    """A file, from a function that reads a range."""
+
+    def __init__(self, read: Callable[[int, int], bytes], size: int) -> None:
+        self._read, self._size, self._position = read, size, 0
+
+    def read(self, size: int = -1) -> bytes:
+        start, stop = self._position, self._size if size < 0 else self._position + size
+        data = self._read(start, min(stop, self._size)) if start < min(stop, self._size) else b""
+        self._position += len(data)
+        return data
+
+    def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
+        self._position = offset + (0, self._position, self._size)[whence]
+        return self._position
+
+    def close(self) -> None:
+        self._size, self._read = 0, lambda start, stop: b""  # Which lets its spool go.
+
+
+class _Rationed(io.RawIOBase):
+    """A pack's bytes, with failures raised at once, and no more of them than `ration`."""
+
+    def __init__(self, file: RangeReader, ration: float) -> None:
+        self._file, self._ration = file, ration
+
+    def read(self, size: int | None = -1) -> bytes:
+        self._ration -= max(size or 0, 0)
+        if self._ration < 0:
+            raise InputError(_TOO_MANY)
+        data = self._file.read(size)
+        if self._file.failure:
+            raise self._file.failure
+        return data
+
+    def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
+        return self._file.seek(offset, whence)
+
+    def seekable(self) -> bool:
+        return True
+
+
+@contextmanager
+def _opened(pack: Store, version: str, ration: float = float("inf")) -> Iterator[Any]:
+    with blaming(pack.url), pack.open_exactly("", version) as file:
+        yield _Rationed(file, ration)
+
+
+def _tar_members(file: Any) -> dict[str, Any]:
+    entries = list(islice(tarfile.TarFile(fileobj=file), MAX_MEMBERS + 1))
+    if len(entries) > MAX_MEMBERS:
+        raise InputError(_TOO_MANY)
+    return {_inside(each.name): each for each in entries if each.isreg() and not each.issparse()}
+
+
+def _zip_members(file: Any) -> dict[str, Any]:
+    entries = zipfile.ZipFile(file).infolist()
+    if len(entries) > MAX_MEMBERS:
+        raise InputError(_TOO_MANY)
+    for entry in entries:
+        is_plain = entry.compress_type in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED)
+        if entry.flag_bits & 1 or not is_plain:
+            raise InputError(f"{entry.filename} is encrypted, or not deflated: unpack it")
+    return {_inside(entry.filename): entry for entry in entries if not entry.is_dir()}
+
+
+def _inside(name: str) -> str:
+    path = posixpath.normpath(name.replace("\\", "/"))
+    if path.startswith(("/", "../")):
+        raise InputError(f"its member {name!r} would lie outside it")
+    return path
