@@ -8,4 +8,5 @@ from numpy.typing import NDArray
 Floats = NDArray[np.float32]
 AnyFloats = NDArray[np.floating[Any]]
 """Of whichever precision the caller has."""
+Bytes = NDArray[np.uint8]
 Mask = NDArray[np.bool_]

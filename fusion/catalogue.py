@@ -37,6 +37,7 @@ _BUILT_IN = {
     "gram-schmidt": "fusion.pansharpen.gram_schmidt:GramSchmidt",
     "local-regression": "fusion.pansharpen.local_regression:LocalRegression",
     "sparse-pansharpen": "fusion.pansharpen.sparse:SparsePansharpen",
+    "learned-pyramid": "fusion.learned.pyramid.method:LearnedPyramid",
     "aaf": "fusion.learned.aaf.method:AttentionFusion",
     "onnx": "fusion.learned.onnx.method:Onnx",
 }

@@ -18,6 +18,7 @@ _SAME_LEVEL = np.float32((0.25 / 255) ** 2)  # Squared differences below this te
 _EXPOSURE_SIGMA = 0.2
 _LEAST_CHROMA = np.float32(0.02)
 _DARK = np.float32(0.05)  # Colour below this level is mostly noise, and is not amplified.
+_CHROMA_OF_GREY, _CHROMA_OF_COLOUR = 0.0015, 0.004
 _RED, _BLUE = np.float32(0.299), np.float32(0.114)
 
 
@@ -31,6 +32,12 @@ def luminance(image: Floats) -> Floats:
         case _:
             # Several times faster than a mean along so short an axis.
             return reduce(np.add, image.transpose(2, 0, 1)) / np.float32(image.shape[2])
+
+
+def colourfulness(image: Floats) -> float:
+    """From 0 for grey, even with a codec's noise in its bands, to 1 for the palest real colour."""
+    chroma = np.abs(image - luminance(image)[..., None]).mean()
+    return float(np.interp(chroma, [_CHROMA_OF_GREY, _CHROMA_OF_COLOUR], [0, 1]))
 
 
 def blend_by_likeness(frames: Sequence[Floats], planes: Floats, fused: Floats) -> Floats:

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from fusion.eight_bit import as_bytes, luminance_of_bytes, relit_bytes
 from fusion.errors import InputError
 from fusion.method import Method
 from fusion.scene import Scene
@@ -52,8 +53,26 @@ class Engine:
             side = max(side, _HALOS_PER_WINDOW * self.halo)
             if self.scene.task.is_stack and max(self.scene.shape) > self.scene.largest_side:
                 side = min(side, max(self.scene.largest_side - 2 * self.halo, self.halo))
-        for tile in cut_tiles(self.scene.shape, side, self.halo, self.method.lattice, region):
-            yield scaled(tile.write, self.method.scale), self._fuse_tile(tile)
+        for tile in cut_tiles(self.scene.shape, side, self.halo, self._lattice, region):
+            pixels = self._fuse_bytes(tile) if self._stays_in_bytes else self._fuse_tile(tile)
+            yield scaled(tile.write, self.method.scale), pixels
+
+    @property
+    def _lattice(self) -> int:
+        return math.lcm(self.method.lattice, self.scene.task.lattice)
+
+    @property
+    def _stays_in_bytes(self) -> bool:
+        return (
+            self.method.prefers_bytes and self.scene.task.only_relights and self.scene.is_in_bytes
+        )
+
+    def _fuse_bytes(self, tile: Tile) -> Pixels:
+        # A source that is computed from another may give its levels as floats.
+        images = [as_bytes(source.read(tile.read).values) for source in self.scene.sources]
+        planes = list(map(luminance_of_bytes, images))
+        [fused] = self.method.fuse_frames([planes], self.context)
+        return Pixels(relit_bytes(images[1], planes[1], fused)[tile.keep])
 
     def _fuse_tile(self, tile: Tile) -> Pixels:
         scene, scale = self.scene, self.method.scale
@@ -61,7 +80,7 @@ class Engine:
         if not window.valid.all() and window.valid[tile.keep].any():
             # A gap within the halo is filled from the nearest valid pixel, which may lie beyond it.
             halo = math.ceil(self.halo * (1 + math.sqrt(2)))
-            [tile] = cut_tiles(scene.shape, max(scene.shape), halo, self.method.lattice, tile.write)
+            [tile] = cut_tiles(scene.shape, max(scene.shape), halo, self._lattice, tile.write)
             images, window = scene.read(tile.read)
         planes, valid, keep = window.planes, window.valid, scaled(tile.keep, scale)
         if scale > 1:

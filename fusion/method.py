@@ -1,14 +1,16 @@
 """What a fusion method is: it surveys a scene once, and then works on one window at a time."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any, ClassVar, Protocol
+from typing import Any, ClassVar, NamedTuple, Protocol
 
 import numpy as np
 import pydantic
 from numpy.typing import NDArray
 
 from fusion import models
+from fusion.arrays import Bytes
 
 Plane = NDArray[np.float32]
 
@@ -47,6 +49,15 @@ class Window:
     """For `pansharpen`, whose `planes` are the sharp source's bands alone."""
 
 
+class Glimpse(NamedTuple):
+    """A few of a scene's pixels, evenly spread: enough to tell its light, at little cost."""
+
+    planes: NDArray[np.float32]
+    """(sources, 1, count), of valid pixels only, with each source's range mapped to [0, 1]."""
+    colour: float = 0.0
+    """From 0 if the source that lends the result its colour is grey, to 1 if it plainly is not."""
+
+
 class Sample(Protocol):
     """What a survey may look at. It is the same however the scene is cut into tiles."""
 
@@ -59,6 +70,9 @@ class Sample(Protocol):
 
     def windows(self) -> list[Window]:
         """The whole scene or, if it is large, a fixed lattice of windows at full resolution."""
+
+    def glimpse(self) -> Glimpse:
+        """About 256x256 of the pixels of `windows`, or all if they are fewer."""
 
 
 class Method(ABC):
@@ -79,6 +93,8 @@ class Method(ABC):
     """Output pixels along each side of an input pixel."""
     prefers_gpu: ClassVar[bool] = False
     """Whether `fuse` should give its workers GPUs where the cluster has them."""
+    prefers_bytes: ClassVar[bool] = False
+    """Whether its own `fuse_frames` is so fast that 8-bit stills should go that way too."""
     model_digest: str = ""
     """A hash of the dictionary or the weights in use."""
 
@@ -106,3 +122,10 @@ class Method(ABC):
 
         The result is (rows, cols) times `scale`; for `pansharpen`, (bands, rows, cols).
         """
+
+    def fuse_frames(self, frames: Iterable[Sequence[Bytes]], context: Any) -> Iterator[Bytes]:
+        """Fuse each frame's 8-bit planes, which have one size and no gaps. It may read ahead."""
+        for planes in frames:
+            unit, count = np.array(planes, np.float32) / np.float32(255), len(planes)
+            window = Window(unit, np.ones(unit.shape[1:], bool), (0, 0), (1,) * count, (0,) * count)
+            yield np.rint(self.fuse(window, context).clip(0, 1) * 255).astype(np.uint8)

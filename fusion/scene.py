@@ -8,9 +8,9 @@ import cv2
 import numpy as np
 
 from fusion.arrays import Floats, Mask
-from fusion.colour import luminance
+from fusion.colour import colourfulness, luminance
 from fusion.masks import Rectangle, without_mask
-from fusion.method import Coarse, Window
+from fusion.method import Coarse, Glimpse, Window
 from fusion.ranges import Range
 from fusion.resampling import EDGE_REACH, Affine, placed
 from fusion.sources import SURVEY_PIXELS, Image, Source, both, fill_gaps, survey_regions
@@ -20,6 +20,7 @@ from fusion.tiles import Region, Shape, cut_tiles, shape_of, whole
 _OVERVIEW_TILE_SIDE = 256  # In pixels of the overview, at a reduction of 4.
 _MOST_FLOATS_READ = 96 * 2**20
 _FLOATS_BESIDE_BANDS = 3  # For each pixel of each source: its plane, and a method's work on that.
+_GLIMPSE_PIXELS = 256**2
 
 
 @dataclass(frozen=True)
@@ -90,10 +91,12 @@ class Scene:
         """As `read`, with one plane for each source whatever the task."""
         return self._with_window(*self._read_in_unit(region), region)
 
-    def _read_in_unit(self, region: Region) -> tuple[list[Floats], list[Mask | None]]:
+    def _read_in_unit(
+        self, region: Region, step: int = 1
+    ) -> tuple[list[Floats], list[Mask | None]]:
         images, masks = [], []
         for source, unit in zip(self.sources, self.ranges, strict=True):
-            values, valid = source.read(region)
+            values, valid = source.read(region).thinned(step)
             images.append(unit.to_unit(values))
             masks.append(valid)
         return images, masks
@@ -103,7 +106,7 @@ class Scene:
     ) -> tuple[list[Floats], Window]:
         valid = _lend_between_frames(images, masks) if self.task.is_stack else both(*masks)
         images = fill_gaps(images, valid)
-        planes = np.empty((len(images), *shape_of(region)), np.float32)
+        planes = np.empty((len(images), *images[0].shape[:2]), np.float32)
         for role, image, plane in zip(
             self.task.roles_for(len(images)), images, planes, strict=True
         ):
@@ -137,6 +140,33 @@ class Scene:
         if len(windows) > 1 and not any(window.valid.any() for window in windows):
             return [self._fullest_window(shape_of(regions[0]))]
         return windows
+
+    def glimpse(self) -> Glimpse:
+        regions = survey_regions(self.shape)
+        step = math.ceil(
+            math.sqrt(len(regions) * math.prod(shape_of(regions[0])) / _GLIMPSE_PIXELS)
+        )
+        planes, colours = [], []
+        for region in regions:
+            images, window = self._with_window(*self._read_in_unit(region, step), region)
+            planes.append(window.planes[:, window.valid])
+            colours.append(images[self.task.template][window.valid])
+        if not any(map(len, colours)):  # The little data lies between those pixels.
+            window = max(self.windows(), key=lambda window: int(window.valid.sum()))
+            return Glimpse(window.planes[:, None, window.valid | ~window.valid.any()])
+        return Glimpse(np.hstack(planes)[:, None], colourfulness(np.vstack(colours)[None]))
+
+    @property
+    def is_in_bytes(self) -> bool:
+        """Whether every source is grey or RGB levels from 0 to 255, on this grid, with no gaps."""
+        return all(
+            source is original
+            and (source.dtype, tuple(unit), source.has_gaps) == (np.uint8, (0, 255), False)
+            and source.bands in (1, 3)
+            for source, original, unit in zip(
+                self.sources, self.originals, self.ranges, strict=True
+            )
+        )
 
     def overview(self) -> Window:
         reduction = math.ceil(math.sqrt(math.prod(self.shape) / self._survey_pixels))

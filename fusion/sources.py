@@ -24,6 +24,10 @@ class Pixels(NamedTuple):
     valid: Mask | None = None
     """(rows, cols), or None where every pixel is."""
 
+    def thinned(self, step: int) -> "Pixels":
+        every = np.s_[::step, ::step]
+        return Pixels(self.values[every], None if self.valid is None else self.valid[every])
+
 
 class Source(Protocol):
     @property

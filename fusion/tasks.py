@@ -37,11 +37,17 @@ class Task:
     levels_frames: bool = False
     """Whether the frames should be equally bright, and are made so where they are not."""
     halo: int = 0
+    lattice: int = 1
     revision: int = 1
 
     @property
     def is_stack(self) -> bool:
         return len(self.roles) == 1
+
+    @property
+    def only_relights(self) -> bool:
+        """Whether the result is just the second source, with the fused luminance."""
+        return self.restore_colour is _colour_of_second
 
     @property
     def grid(self) -> int:

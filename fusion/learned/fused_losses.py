@@ -50,7 +50,11 @@ def detail_loss(sources: Tensor, fused: Tensor) -> Tensor:
 
 def edge_loss(sources: Tensor, fused: Tensor) -> Tensor:
     """One less a smooth form of the metric `q_g`, the share of the sources' edges that is kept."""
-    given, kept = _gradients(sources), _gradients(fused)
+    return 1 - edges_kept(_gradients(sources), _gradients(fused), (1, 2, 3, 4)).mean()
+
+
+def edges_kept(given: Tensor, kept: Tensor, scene: tuple[int, ...]) -> Tensor:
+    """From gradients along the first axis. `scene` is the axes, after that one, to sum over."""
     given_strength, kept_strength = (
         (gradients.square().sum(0) + _GREY_LEVEL**2).sqrt() for gradients in (given, kept)
     )
@@ -61,8 +65,7 @@ def edge_loss(sources: Tensor, fused: Tensor) -> Tensor:
     angle = (2 * (1 - cosine) + 1e-4).sqrt()
     angle_match = 1 - angle / (math.pi / 2)
     quality = torch.sigmoid(15 * (strength_match - 0.5)) * torch.sigmoid(11 * (angle_match - 0.8))
-    by_scene = (quality * given_strength).sum((1, 2, 3, 4)) / given_strength.sum((1, 2, 3, 4))
-    return 1 - by_scene.mean()
+    return (quality * given_strength).sum(scene) / given_strength.sum(scene)
 
 
 def heat_loss(sources: Tensor, fused: Tensor) -> Tensor:

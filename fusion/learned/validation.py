@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fusion.learned.batches import Pair
-from fusion.method import Method, Plane, Window
+from fusion.method import Glimpse, Method, Plane, Window
 from fusion.metrics import measure
 from fusion.metrics.tiles import Grey
 
@@ -50,6 +50,9 @@ class _WholeScene(NamedTuple):
 
     def windows(self) -> list[Window]:
         return [self.window]
+
+    def glimpse(self) -> Glimpse:
+        return Glimpse(self.window.planes.reshape(2, 1, -1))
 
 
 def score(metrics: Mapping[str, float]) -> float:

@@ -1,0 +1,109 @@
+"""`learned-pyramid` beside `aaf`: `python -m benchmarks.learned_pyramid [PART...]`.
+
+The parts are `speed`, `tno`, `glare` and `flicker`. `benchmarks.people` asks a detector.
+"""
+
+import sys
+from collections.abc import Iterable, Sequence
+from statistics import fmean
+
+import av
+import cv2
+import numpy as np
+from sklearn.datasets import load_sample_images
+
+import fusion
+from benchmarks.common import Targets, best_seconds, data_set, read_scenes
+from fusion.arrays import Bytes
+from fusion.catalogue import create_method
+from fusion.eight_bit import luminance_of_bytes
+from fusion.engine import Engine, fuse_scene, joined
+from fusion.preparation import prepare_scene
+from fusion.scene import Scene
+from fusion.scoring import score_scene
+from fusion.tasks import INFRARED_VISIBLE
+from fusion.tiles import whole
+
+METHOD, PEER = "learned-pyramid", "aaf"
+FULL_HD = 1920, 1080
+SHARES_OF_PEER = {"en": 0.95, "q_g": 0.95, "scd": 0.95, "sd": 0.9, "viff": 0.9}
+STILL_SHARE = 0.5
+
+
+def speed(targets: Targets) -> None:
+    first, colour = (cv2.resize(image, FULL_HD) for image in load_sample_images().images)
+    grey = [luminance_of_bytes(first), luminance_of_bytes(colour)]
+    method = create_method(METHOD, INFRARED_VISIBLE, {})
+    context = method.survey(prepare_scene(INFRARED_VISIBLE, grey))
+    runs = {
+        "grey pair": lambda: fusion.fuse(grey, method=METHOD),
+        "colour pair": lambda: fusion.fuse([grey[0], colour], method=METHOD),
+        "frame of a clip": lambda: next(method.fuse_frames([grey], context)),
+    }
+    seconds = {name: best_seconds(run, repeats=20) for name, run in runs.items()}
+    seconds[PEER] = best_seconds(lambda: fusion.fuse(grey, method=PEER))
+    for name, taken in seconds.items():
+        print(f"{name:<20} {1000 * taken:7.1f} ms {grey[0].size / taken / 1e6:7.1f} Mpx/s")
+    targets.at_least(f"times as fast as {PEER}", seconds[PEER] / seconds["grey pair"], 25)
+
+
+def tno(targets: Targets) -> None:
+    metrics = [*SHARES_OF_PEER, "hot_target"]
+    own, peer = (mean_scores(name, read_scenes("tno-test"), metrics) for name in (METHOD, PEER))
+    for metric, share in SHARES_OF_PEER.items():
+        name = f"tno-test: {metric}, where {PEER} has {peer[metric]:.3f}"
+        targets.at_least(name, own[metric], share * peer[metric])
+    targets.at_least("tno-test: hot_target", own["hot_target"], 0.96)
+
+
+def glare(targets: Targets) -> None:
+    metric = "glare_detail"
+    scenes = [
+        scene
+        for scene in (*read_scenes("people"), *read_scenes("msrs", only="*[DN]"))
+        if mean_scores("average", [scene], [metric])
+    ]
+    own, peer = (mean_scores(name, scenes, [metric])[metric] for name in (METHOD, PEER))
+    targets.at_least(f"{metric} in {len(scenes)} scenes, where {PEER} has {peer:.3f}", own, 0.65)
+
+
+def flicker(targets: Targets) -> None:
+    """The mean step from frame to frame, in the half of the pixels where the sources vary least."""
+    paths = sorted(data_set("m3svd-video").rglob("*.mp4"))
+    infrared, visible = (_frames(str(path)) for path in paths)
+    scenes = [prepare_scene(INFRARED_VISIBLE, pair) for pair in zip(infrared, visible, strict=True)]
+    method = create_method(METHOD, INFRARED_VISIBLE, {})
+    context = method.survey(scenes[len(scenes) // 2])
+    engines = (Engine.sharing(scene, method, context) for scene in scenes)
+    fused = [joined(engine, engine.fuse(whole(engine.shape))) for engine in engines]
+
+    clips = [np.int16(list(map(luminance_of_bytes, clip))) for clip in (infrared, visible, fused)]
+    varied = np.maximum(*(np.ptp(clip, axis=0) for clip in clips[:2]))
+    still = varied <= np.quantile(varied, STILL_SHARE)
+    seen, own = (np.abs(np.diff(clip, axis=0)).mean(0)[still].mean() for clip in clips[1:])
+    targets.at_most("flicker in grey levels, beside the visible's", own, seen)
+
+
+def _frames(path: str) -> list[Bytes]:
+    with av.open(path) as clip:
+        return [np.asarray(frame.to_ndarray(format="rgb24")) for frame in clip.decode(video=0)]
+
+
+def mean_scores(name: str, scenes: Iterable[Scene], metrics: Sequence[str]) -> dict[str, float]:
+    """Of the metrics that any of the scenes has."""
+    method = create_method(name, INFRARED_VISIBLE, {})
+    rows = [score_scene(scene, fuse_scene(scene, method), metrics) for scene in scenes]
+    known = {each: [value for row in rows if (value := row[each]) is not None] for each in metrics}
+    return {metric: fmean(values) for metric, values in known.items() if values}
+
+
+def main(chosen: list[str]) -> None:
+    parts, targets = {part.__name__: part for part in (speed, tno, glare, flicker)}, Targets()
+    cv2.setNumThreads(1)
+    for name in chosen or parts:
+        parts[name](targets)
+    targets.exit()
+
+
+if __name__ == "__main__":
+    main(sys.argv[1:])

@@ -1,0 +1,100 @@
+"""How bright the result is: a survey of the scene's light, and the curves that follow from it."""
+
+import math
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+from fusion.curves import Curve, between, ramp
+from fusion.stored_names import stored_as
+
+_WANTED_SPREAD = 0.27
+_LEAST_GAIN, _MOST_GAIN = 0.95, 2.0
+_MID_GREY = 0.46
+_WHITE_OF_LAMPS, _WHITE_OF_SKY = 0.72, 0.91
+
+
+@stored_as("learned-pyramid-light")
+class Light(NamedTuple):
+    """What a survey measures. Each is a NumPy number, or a tensor with one for each scene."""
+
+    infrared_mean: Any
+    visible_mean: Any
+    visible_spread: Any
+    spread: Any
+    """The deviation of the sum of the two sources."""
+    outdoors_by_day: Any
+    """From 0 to 1: whether the visible is bright, and brightest where the infrared is coldest."""
+    colour: Any
+    """From 0 for a grey visible to 1 for one in colour."""
+
+    @classmethod
+    def of(cls, infrared: Any, visible: Any, colour: Any, mean: Callable[[Any], Any]) -> "Light":
+        """`mean` takes the mean of any map over the scene."""
+
+        def deviation(values: Any) -> Any:
+            return (mean((values - mean(values)) ** 2) + 1e-6) ** 0.5
+
+        infrared_mean, visible = mean(infrared), visible.clip(0, 1)
+        cold = math.e ** (3 * ((infrared_mean - infrared) / deviation(infrared)).clip(-2, 2))
+        sky, typical = mean(cold * visible) / mean(cold), mean(visible**0.5) ** 2
+        by_day = ramp(typical, 0.19, 0.27) * ramp(sky / (typical + 1e-3), 0.78, 0.95)
+        spreads = deviation(visible), deviation(infrared + visible)
+        return cls(infrared_mean, mean(visible), *spreads, by_day, colour)
+
+    @property
+    def daylight(self) -> Any:
+        """From 0 to 1. Smoke and fog are flat, and a camera that is short of light turns grey."""
+        return self.outdoors_by_day * ramp(self.visible_spread, 0.07, 0.12) * self.colour
+
+
+class Tone(NamedTuple):
+    """The result is about the sum of the two sources, each on its curve."""
+
+    infrared: Curve
+    visible: Curve
+    """It ends under 1. The room above is where a person in glare is drawn."""
+    softness: Any
+    """The width of the shoulder that stands in for clipping."""
+    daylight: Any
+    colour: Any
+
+    @classmethod
+    def of(cls, light: Light) -> "Tone":
+        """Fade between three looks: of a grey pair, of colour in poor light, and of daylight."""
+        day, ir_mean, mean = light.daylight, light.infrared_mean, light.visible_mean
+
+        def blend(grey: Any, dim: Any, by_day: Any) -> Any:
+            return between(between(grey, dim, light.colour), by_day, day)
+
+        stretch = (_WANTED_SPREAD / light.spread).clip(_LEAST_GAIN, _MOST_GAIN)
+        # Colour still tells of the visible, so luminance can go to the infrared and its people.
+        subdued = (0.05 / light.visible_spread).clip(0.3, 0.8)
+        infrared_gain, gain = blend(stretch, 1, 1), blend(stretch, subdued, 1)
+        level = blend(
+            between((ir_mean + mean) / 2, _MID_GREY, 0.6),
+            (ir_mean + 0.04 + subdued * mean).clip(None, 0.42),
+            mean,
+        )
+        white = between(_WHITE_OF_LAMPS, _WHITE_OF_SKY, light.outdoors_by_day)
+        knee = blend(between(level, white, 0.5), between(level, white, 0.5), 0.75)
+        visible = Curve.ending_at(white, gain, level - gain * mean, knee)
+        room = blend(1.2 - level, 1.02 - level, 1)
+        infrared = Curve.ending_at(room, infrared_gain, -infrared_gain * ir_mean, room / 2)
+        return cls(infrared, visible, blend(0.12, 0.1, 0.03), day, light.colour)
+
+    @property
+    def glare(self) -> tuple[Any, Any]:
+        """Where on its curve the visible begins to be white, and where it is."""
+        return self.visible.of(0.82), self.visible.of(0.92)
+
+    def whiteness(self, visible: Any) -> Any:
+        start, end = self.glare
+        return ((visible - start) / (end - start)).clip(0, 1)
+
+    def clipped(self, values: Any) -> Any:
+        """Held within [0, 1], by a parabola at either end."""
+        toe, shoulder = self.softness / 2, self.softness
+        under = (toe - values).clip(0 * toe, 2 * toe)
+        over = (values - 1 + shoulder).clip(0 * shoulder, 2 * shoulder)
+        inside = values.clip(-toe, 1 + shoulder)
+        return inside + under * under / (4 * toe) - over * over / (4 * shoulder)
