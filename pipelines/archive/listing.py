@@ -1,11 +1,11 @@
 """Finding the scenes of an archive, from one listing."""
 
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 from functools import cached_property, partial
 from pathlib import PurePosixPath
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 from fusion.errors import SettingsError
 from fusion.tasks import TASKS, Task
@@ -28,6 +28,7 @@ from pipelines.storage.packed import pack_of
 OUTPUT_FOLDERS = ("fused", "history", "runs", "cameras", "staging", "stac")
 _WITNESSES = 3
 ABSENT = Stored("absent", 0)  # Named by a manifest. Its scene fails, and says so.
+Own = TypeVar("Own")
 
 
 class SceneFiles(NamedTuple):
@@ -46,6 +47,10 @@ class SceneFiles(NamedTuple):
     """Every other file that is read with them."""
     described: tuple[Description | None, ...] = ()
     """What a STAC catalogue says of each key, if of any."""
+
+    def own(self, by_origin: Mapping[str, Own], usual: Own) -> Own:
+        """What is meant for its camera, or else for its satellite, or else the usual."""
+        return by_origin.get(self.camera or "") or by_origin.get(self.sensor or "") or usual
 
     @property
     def versions(self) -> list[str]:
@@ -69,6 +74,8 @@ class Archive:
     pairing: Pairing
     scenes: list[SceneFiles]
     """Those of the pairing that `only` and `limit` leave."""
+    own_options: Mapping[str, SourceOptions] = field(default_factory=dict)
+    """By camera or satellite."""
 
     @cached_property
     def lacking(self) -> set[str]:
@@ -94,6 +101,7 @@ def open_archive(config: ArchiveConfig, contents: Contents | None = None) -> Arc
     """`contents` spares it a look into the packs and catalogues that it has seen before."""
     store, options = config.input_store, config.source_options
     task, cameras = options.task, CameraPatterns(config.camera)
+    own_options = config.for_each_origin(lambda own: own.source_options)
     if store.contains(config.output_store) and not config.stac_file:
         raise SettingsError(
             f"the output {config.output} lies in the input {config.input}, "
@@ -109,7 +117,7 @@ def open_archive(config: ArchiveConfig, contents: Contents | None = None) -> Arc
     if not listing:
         raise StorageError(f"the input {store.url} does not exist, or holds no files")
     deliveries = Deliveries(config, listing, contents or Contents())
-    bands = BandRequests(options.bands)
+    bands = BandRequests(options.bands, {name: own.bands for name, own in own_options.items()})
     pairing = deliveries.pair(partial(_pair, config, bands, deliveries.files), bands)
     if not pairing.scenes:
         raise SettingsError(_why_no_scenes(deliveries.names, pairing, task, store))
@@ -139,7 +147,7 @@ def open_archive(config: ArchiveConfig, contents: Contents | None = None) -> Arc
             f"no scene matches --camera {' '.join(config.camera)}; "
             f"scenes have names like {names[0]!r}"
         )
-    return Archive(store, options, files.keys(), pairing, scenes)
+    return Archive(store, options, files.keys(), pairing, scenes, own_options)
 
 
 def _pair(

@@ -1,8 +1,8 @@
 """The options of each job. Keys are named as the flags are."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from fnmatch import fnmatchcase
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal, Self, TypeVar
 
 import pydantic
 from pydantic import (
@@ -15,6 +15,7 @@ from pydantic import (
 )
 
 from fusion.catalogue import setting_names
+from fusion.errors import SettingsError
 from pipelines.config.editions import FORMER_OPTIONS
 from pipelines.config.flags import Flag, Location, Words, listed
 from pipelines.config.loading import Config
@@ -25,6 +26,7 @@ from pipelines.storage import Store
 MOST_FILE_BYTES = 256 * 2**20
 """Of a manifest or a model."""
 
+Made = TypeVar("Made")
 Settings = Annotated[
     dict[str, Any],
     Field(validation_alias=AliasChoices("set", "settings")),
@@ -53,6 +55,21 @@ class Variant(Config):
         return {**(self.model_extra or {}), **self.set}
 
 
+class OwnOptions(SourceConfig):
+    """The table of one camera or satellite."""
+
+    set: Settings = {}
+
+    @pydantic.model_validator(mode="before")
+    @classmethod
+    def _spelled_as_at_the_top(cls, table: Any) -> Any:
+        if not isinstance(table, Mapping):
+            return table
+        if "task" in table:
+            raise ValueError("a run has one task")
+        return cls._with_field_names(table)
+
+
 class ArchiveConfig(SourceConfig):
     """What every job that reads an archive takes."""
 
@@ -76,6 +93,8 @@ class ArchiveConfig(SourceConfig):
     camera: Annotated[
         Words, Flag("Which scenes are one camera's: '{camera}/*'.", "PATTERN", "list")
     ] = ()
+    cameras: dict[str, OwnOptions] = {}
+    sensors: dict[str, OwnOptions] = {}
     only: Annotated[Words, Flag("Only scenes with such a name.", "GLOB", "list")] = ()
     limit: Annotated[PositiveInt | None, Flag("Only the first N scenes.", "N")] = None
     workers: Annotated[PositiveInt | None, Flag("[default: what the cluster has]", "N")] = None
@@ -96,6 +115,22 @@ class ArchiveConfig(SourceConfig):
     @property
     def output_store(self) -> Store:
         return Store.at(self.output, self.storage.output)
+
+    def for_each_origin(self, make: Callable[[Self], Made]) -> dict[str, Made]:
+        """By each camera and satellite that has a table: `make` of the options that hold for it."""
+        made = {}
+        for name, own in (self.sensors | self.cameras).items():
+            try:
+                made[name] = make(self._under(own))
+            except SettingsError as error:
+                raise SettingsError(f"the table of {name!r}: {error}") from None
+        return made
+
+    def _under(self, own: OwnOptions) -> Self:
+        given = {name: getattr(own, name) for name in own.model_fields_set}
+        tables = (name for name, value in given.items() if isinstance(value, dict))
+        merged = {name: getattr(self, name) | given[name] for name in tables}
+        return self.model_copy(update=given | merged | {"cameras": {}, "sensors": {}})
 
     def wants(self, scene: str) -> bool:
         globs = self.only

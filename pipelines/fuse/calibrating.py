@@ -37,6 +37,11 @@ _EARLIER_SURVEYS_TRIED = 4
 class Camera(NamedTuple):
     name: str
     label: str
+    digest: str
+
+    @classmethod
+    def of(cls, scene: SceneFiles, recipe: Recipe) -> "Camera":
+        return cls(scene.camera or "", recipe.label, recipe.of(scene).digest)
 
 
 class Made(NamedTuple):
@@ -88,21 +93,21 @@ def _survey_first(plan: Plan, output: Output, cluster: Cluster, surveyor: "_Surv
         if scene.camera is not None:
             by_camera[scene.camera].append(scene)
     wanted = {
-        Camera(name, recipe.label): scenes
+        Camera.of(scenes[0], recipe): scenes
         for name, scenes in by_camera.items()
         for recipe in plan.recipes
-        if refresh or not surveys.of(name, recipe.survey_digest)
+        if refresh or not surveys.of(name, recipe.of(scenes[0]).survey_digest)
     }
     unbound, has_news = _unbound(plan) if wanted else {}, False
     for position in _SCENES_TO_SURVEY:  # One at a time, since any may crash its process.
         work = [(camera, own[position]) for camera, own in wanted.items() if position < len(own)]
         for block in cluster.map(surveyor.survey, work, unit="cameras"):
             for camera, made in filter(None, block):
-                last, digest = wanted.pop(camera)[position], surveyor.digest(camera)
+                last, digest = wanted.pop(camera)[position], camera.digest
                 scenes = [scene for scene, _ in unbound.get(camera, ())]
                 is_first = not surveys.of(camera.name, digest)
                 since = "" if is_first else min(stamp(s.taken_at) for s in (last, *scenes))
-                key, has_news = _store(output, camera, digest, since, made), True
+                key, has_news = _store(output, camera, since, made), True
                 if refresh:
                     surveys.chosen |= {(scene.name, digest): key for scene in scenes}
     return has_news
@@ -112,7 +117,7 @@ def _follow(plan: Plan, output: Output, cluster: Cluster, surveyor: "_Surveyor")
     surveys, stretches, has_news = output.surveys, [], False
     for camera, keyed in _unbound(plan).items():
         keyed.sort(key=lambda pair: (stamp(pair[0].taken_at), natural_order(pair[0].name)))
-        stored = surveys.of(camera.name, surveyor.digest(camera))
+        stored = surveys.of(camera.name, camera.digest)
         for key, own in groupby(keyed, key=lambda pair: pair[1]):
             others = [each.key for each in stored[::-1] if each.key != key and not each.is_unsure]
             if key:
@@ -121,13 +126,13 @@ def _follow(plan: Plan, output: Output, cluster: Cluster, surveyor: "_Surveyor")
     for block in cluster.map(surveyor.follow, list(enumerate(stretches)), unit="cameras"):
         for number, changes in block:
             camera, key, scenes, _ = stretches[number]
-            digest, start = surveyor.digest(camera), 0
+            digest, start = camera.digest, 0
             since = next((d.since for d in surveys.of(camera.name, digest) if d.key == key), "")
             for first, survey, mends_unsure in changes:
                 if not mends_unsure:
                     start, since = first, stamp(scenes[first].taken_at)
                 if isinstance(survey, Made):
-                    survey = _store(output, camera, digest, since, survey)
+                    survey = _store(output, camera, since, survey)
                 surveys.chosen |= {(scene.name, digest): survey for scene in scenes[start:]}
                 has_news = True
     return has_news
@@ -135,16 +140,16 @@ def _follow(plan: Plan, output: Output, cluster: Cluster, surveyor: "_Surveyor")
 
 def _unbound(plan: Plan) -> dict[Camera, list[tuple[SceneFiles, str | None]]]:
     """The stale scenes that no earlier result ties to a survey, with the one of their date."""
-    found = defaultdict(list)
+    found, recipes = defaultdict(list), {recipe.label: recipe for recipe in plan.recipes}
     for scene, steps in plan.stale:
         for step in steps if scene.camera else ():
             if not step.is_bound:
-                found[Camera(scene.camera or "", step.label)].append((scene, step.camera_key))
+                found[Camera.of(scene, recipes[step.label])].append((scene, step.camera_key))
     return found
 
 
-def _store(output: Output, camera: Camera, digest: str, since: str, made: Made) -> str:
-    key = output.surveys.next_key(camera.name, digest, since, made.is_unsure, made.content)
+def _store(output: Output, camera: Camera, since: str, made: Made) -> str:
+    key = output.surveys.next_key(camera.name, camera.digest, since, made.is_unsure, made.content)
     output.store.publish(key, made.data)
     output.surveys.add(key)
     return key
@@ -157,9 +162,6 @@ class _Surveyor:
     reader: SceneReader
     recipes: dict[str, Recipe]
     output: Store
-
-    def digest(self, camera: Camera) -> str:
-        return self.recipes[camera.label].digest
 
     def survey(self, work: tuple[Camera, SceneFiles]) -> tuple[Camera, Made] | None:
         camera, files = work
@@ -175,7 +177,7 @@ class _Surveyor:
         return work[0], changes
 
     def _changes(self, stretch: Stretch) -> Iterator[Change]:
-        options, scenes = self.reader.options, stretch.scenes
+        options, scenes = self.reader.options_of(stretch.scenes[0]), stretch.scenes
 
         @cache
         def own(position: int) -> Calibration | None:
@@ -203,10 +205,10 @@ class _Surveyor:
                 stored = survey.calibration
 
     def _surveyed(self, files: SceneFiles, camera: Camera, given: Calibration | None) -> Survey:
-        opened, method = self.reader.open(files), self.recipes[camera.label].method
+        opened, recipe = self.reader.open(files), self.recipes[camera.label].of(files)
         if given:
-            return Survey(given, method.survey(opened.scene(given)))
-        calibration, context = opened.rendering(self.recipes[camera.label]).survey
+            return Survey(given, recipe.method.survey(opened.scene(given)))
+        calibration, context = opened.rendering(recipe).survey
         return Survey(observed(opened.scene(calibration)), context)
 
 

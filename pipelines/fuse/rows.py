@@ -30,8 +30,11 @@ class RowMaker:
     run: str
     output: Store
 
+    def recipe(self, scene: SceneFiles, step: Step) -> Recipe:
+        return self.recipes[step.label].of(scene)
+
     def row(self, scene: SceneFiles, step: Step) -> Row:
-        recipe = self.recipes[step.label]
+        recipe = self.recipe(scene, step)
         return {
             "scene": scene.name,
             "label": recipe.label,

@@ -143,7 +143,7 @@ class SceneWorker(RowMaker):
 
     def _rendering(self, scene: SceneFiles, step: Step, sources: OpenScene) -> Rendering:
         """With the survey of the scene's camera, if it has one."""
-        recipe, key = self.recipes[step.label], step.camera_key
+        recipe, key = self.recipe(scene, step), step.camera_key
         if scene.camera is None:
             return sources.rendering(recipe)
         if key is None:
@@ -164,13 +164,13 @@ class SceneWorker(RowMaker):
         """A worker mostly gets pieces of one scene in a row, so that one stays open."""
         if split.folder not in self._open_split:
             self._open_split.clear()
-            sources, recipe = self.reader.open(split.scene), self.recipes[split.step.label]
+            sources, recipe = self.reader.open(split.scene), self.recipe(split.scene, split.step)
             self._open_split[split.folder] = sources.rendering(recipe, split.survey)
         return self._open_split[split.folder]
 
     def _staging(self, scene: SceneFiles, step: Step) -> str:
         owner = hashlib.sha256(f"{step.label}/{scene.name}".encode()).hexdigest()[:16]
-        return f"{STAGING}/{owner}-{self.recipes[step.label].fingerprint(scene, step.camera_key)}"
+        return f"{STAGING}/{owner}-{self.recipe(scene, step).fingerprint(scene, step.camera_key)}"
 
     def _publish(
         self, scene: SceneFiles, step: Step, render: Callable[[Path], Rendered], started: float
@@ -216,7 +216,7 @@ class SceneWorker(RowMaker):
             rows, cols = rendering.survey.calibration.shapes[self.reader.task.grid]
             row |= {"output": str(image), "output_version": image.version}
             row |= {"width": cols, "height": rows}
-        missing = [name for name in self.recipes[step.label].metrics if name not in row["scored"]]
+        missing = [name for name in self.recipe(scene, step).metrics if name not in row["scored"]]
         scores = rendering.score(image, missing) if missing else {}
         if row.get("doubts") is None:
             row = row | health_columns(scene, rendering.check(image))

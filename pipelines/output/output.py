@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import replace
+from typing import Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -31,6 +32,8 @@ from pipelines.output.records import (
 )
 from pipelines.output.stac.catalogue import Catalogue
 from pipelines.output.summary import RunSummary
+
+_MOST_NAMED = 20
 
 
 class Output:
@@ -63,10 +66,9 @@ class Output:
         """Images of ours that no row may record, with their versions."""
         self.contents = Contents(self.store, self.files)
         config = self.config = self.config.as_of(self.ledger.edition)
-        nodata = {role: str(value) for role, value in config.nodata.items()}  # JSON has no NaN.
         summary = self.summary
         summary.run = next_run([*self._runs, self.ledger.last_run])
-        summary.reading = config.source_options.facts | {"nodata": nodata}
+        summary.reading, summary.own_reading = _reading(config), config.for_each_origin(_reading)
         summary.metrics, summary.warnings = select_metrics(config.metrics), self.ledger.warnings
 
     def meet(self, archive: Archive) -> Archive:
@@ -90,6 +92,11 @@ class Output:
             is_whole=config.is_whole,
             forgets=config.prune,
         )
+        for name in (
+            archive.own_options.keys() - summary.deliveries.keys() if config.is_whole else ()
+        ):
+            known = ", ".join(list(summary.deliveries)[:_MOST_NAMED])
+            summary.warnings.append(f"the table of {name!r} fits no scene; there are: {known}")
         return archive
 
     def _without_retired(self, archive: Archive) -> Archive:
@@ -156,3 +163,8 @@ class Output:
                 with suppress(NightfuseError):  # The first error is the one to tell.
                     publish_record(self.store, summary)
             raise
+
+
+def _reading(config: RunConfig) -> dict[str, Any]:
+    nodata = {role: str(value) for role, value in config.nodata.items()}  # JSON has no NaN.
+    return config.source_options.facts | {"nodata": nodata}

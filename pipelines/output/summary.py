@@ -88,6 +88,8 @@ class RunSummary:
     """Those that delivered before, and are overdue."""
     partnerless: dict[str, int] = field(default_factory=dict)
     """How many of a camera's new files have no partner."""
+    own_reading: dict[str, dict[str, Any]] = field(default_factory=dict)
+    """As `reading`, for the cameras and satellites that have options of their own."""
 
     @property
     def failed_scenes(self) -> int:

@@ -1,7 +1,8 @@
 """A recipe is all, beside the sources, that decides the pixels under one label."""
 
 import re
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 
 from fusion.catalogue import create_method, setting_names
 from fusion.classic.pixelwise import Average
@@ -25,6 +26,11 @@ _MODEL_LOCATIONS = {"dictionary", "weights"}
 class Recipe(Request):
     label: str
     digest: str
+    by_origin: Mapping[str, "Recipe"] = field(default_factory=dict, kw_only=True)
+    """For the cameras and satellites that have options of their own."""
+
+    def of(self, scene: SceneFiles) -> "Recipe":
+        return scene.own(self.by_origin, self)
 
     @property
     def survey_digest(self) -> str | None:
@@ -34,7 +40,7 @@ class Recipe(Request):
     def fingerprint(self, scene: SceneFiles, camera_key: str | None = None) -> str:
         """In parts, so that a plan can tell whether sources, settings or a camera changed."""
         camera = f"-{content_hash(camera_key)}" if scene.camera else ""
-        return f"{scene.digest}-{self.digest}{camera}"
+        return f"{scene.digest}-{self.of(scene).digest}{camera}"
 
 
 def build_recipes(config: FuseConfig, task: Task) -> list[Recipe]:
@@ -43,7 +49,12 @@ def build_recipes(config: FuseConfig, task: Task) -> list[Recipe]:
     known = {key for variant in variants.values() for key in setting_names(variant.method)}
     for key in config.set.keys() - known:
         raise unknown_name("setting", key, sorted(known))
-    return [_recipe(label, variant, config, task) for label, variant in variants.items()]
+    recipes = [_recipe(label, variant, config, task) for label, variant in variants.items()]
+    own = config.for_each_origin(lambda options: build_recipes(options, task))
+    return [
+        replace(recipe, by_origin={name: each[number] for name, each in own.items()})
+        for number, recipe in enumerate(recipes)
+    ]
 
 
 def external_recipe(config: ScoreConfig) -> Recipe:
@@ -52,7 +63,8 @@ def external_recipe(config: ScoreConfig) -> Recipe:
     label = _checked(config.label or location.rpartition("/")[2])
     facts = {name: fact for name, fact in config.source_options.facts.items() if fact}
     metrics, digest = select_metrics(config.metrics), digest_of([facts, location])
-    return Recipe(EXTERNAL, Average(Average.Settings()), None, metrics, label, digest)
+    method, own = Average(Average.Settings()), config.for_each_origin(external_recipe)
+    return Recipe(EXTERNAL, method, None, metrics, label, digest, by_origin=own)
 
 
 def _checked(label: str) -> str:

@@ -138,13 +138,17 @@ class Judge:
         self, scene: SceneFiles, recipe: Recipe, entry: Entry | None
     ) -> tuple[str | None, bool]:
         """A result stays with the survey that it was made with, unless a refresh may mend it."""
-        surveys, camera, digest = self.output.surveys, scene.camera or "", recipe.survey_digest
+        surveys, camera, digest = (
+            self.output.surveys,
+            scene.camera or "",
+            recipe.of(scene).survey_digest,
+        )
         is_suspect = not entry or entry.doubts or entry.error or self.output.config.force
         if entry and not (self.refreshes_cameras and is_suspect):
             content = entry.fingerprint.rpartition("-")[2]
             if key := surveys.key_with(camera, digest, content):
                 return key, True
-        if chosen := surveys.chosen.get((scene.name, recipe.digest)):
+        if chosen := surveys.chosen.get((scene.name, recipe.of(scene).digest)):
             return chosen, False
         if self.refreshes_cameras:
             return None, False

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -73,7 +74,8 @@ class Reopener:
 
     def sources(self, row: Row) -> Sources:
         run, task = self._run_of(row), task_named(row["task"])
-        store = self._input
+        own = (run.own_reading.get(row.get(origin) or "") for origin in ("camera", "sensor"))
+        store, reading = self._input, next(filter(None, own), run.reading)
         if store is None or (run.input and run.input != store.url):
             if not run.input:
                 raise InputError("no recent run tells where the input is")
@@ -84,7 +86,7 @@ class Reopener:
 
         # A stored survey is of all the frames of a stack.
         calibration = None if task.is_stack else self._camera_calibration(row)
-        options, remark = _options(task, run), None
+        options, remark = _options(task, reading), None
         is_search = isinstance(options.preparation.register, str) and not calibration
         if is_search and row["width"] * row["height"] > _MOST_PIXELS_REGISTERED:
             options = _registering(options, None)
@@ -150,12 +152,12 @@ def _spread(count: int) -> list[int]:
     return np.linspace(0, count - 1, min(count, _MOST_FRAMES)).round().astype(int).tolist()
 
 
-def _options(task: Task, run: RunSummary) -> SourceOptions:
-    ranges, bands, nodata = (run.reading.get(key) or {} for key in ("ranges", "bands", "nodata"))
+def _options(task: Task, reading: Mapping[str, Any]) -> SourceOptions:
+    ranges, bands, nodata = (reading.get(key) or {} for key in ("ranges", "bands", "nodata"))
     nodata = {role: float(value) for role, value in nodata.items()}
-    palettes, masks = (run.reading.get(key, {}) for key in ("palettes", "masks"))
+    palettes, masks = (reading.get(key, {}) for key in ("palettes", "masks"))
     options = SourceOptions.checked(task, ranges, None, bands, nodata, palettes, masks)
-    register = run.reading.get("register")
+    register = reading.get("register")
     if isinstance(register, list):
         register = Affine(*register[0], *register[1])
     return _registering(options, register)

@@ -1,7 +1,7 @@
 """Opening a scene's files, with the media that the table of formats names for them."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from importlib import import_module
 from itertools import zip_longest
 from typing import Self
@@ -43,14 +43,18 @@ class SceneReader:
 
     store: Store
     options: SourceOptions
+    own_options: Mapping[str, SourceOptions] = field(default_factory=dict)
 
     @classmethod
     def of(cls, archive: Archive) -> Self:
-        return cls(archive.store, archive.options)
+        return cls(archive.store, archive.options, archive.own_options)
 
     @property
     def task(self) -> Task:
         return self.options.task
+
+    def options_of(self, scene: SceneFiles) -> SourceOptions:
+        return scene.own(self.own_options, self.options)
 
     def files(self, scene: SceneFiles) -> list[File]:
         """They read as the versions that were listed, or not at all."""
@@ -65,4 +69,4 @@ class SceneReader:
         )
 
     def open(self, scene: SceneFiles) -> OpenScene:
-        return open_scene(self.files(scene), scene.files_per_role, self.options)
+        return open_scene(self.files(scene), scene.files_per_role, self.options_of(scene))

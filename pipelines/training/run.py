@@ -67,7 +67,8 @@ def open_course(config: TrainConfig) -> tuple[Course, Archive]:
 def plan_run(config: TrainConfig, course: Course, archive: Archive) -> TrainingRun:
     """Wait for the workers, and name the run after all that shapes it, so that it can resume."""
     hardware = find_hardware(config, config.workers)
-    workers, reading = hardware.workers, archive.options.facts
+    own = {f"table of {name}": options.facts for name, options in archive.own_options.items()}
+    workers, reading = hardware.workers, archive.options.facts | own
     for divided in (False, True):  # Release 0.1 never divided the steps, and its runs must go on.
         settings = course.settings(workers, on_gpu=hardware.has_cuda, divided=divided)
         name = run_name(course, settings, workers, archive.scenes, reading)
