@@ -19,17 +19,18 @@ from pipelines.archive.listing import open_archive
 from pipelines.config.jobs import ArchiveConfig
 from pipelines.scenes.interface import Request
 from pipelines.scenes.media import SceneReader
+from pipelines.storage import Store
 
 
 def plain_loop(archive: Path, output: Path, metrics: tuple[str, ...]) -> float:
-    """Read, fuse, score and write, with no Ray, ledger or atomic writes."""
+    """Read, fuse, score and write, with no Ray and no ledger."""
     started = time.perf_counter()
     found = open_archive(ArchiveConfig(input=str(archive), output=str(output)))
     request = Request("sr", create_method("sr", found.options.task, {}), None, metrics)
     output.mkdir(exist_ok=True)
     for number, files in enumerate(found.scenes):
         file = SceneReader.of(found).open(files).rendering(request).render(output).file
-        file.replace(file.with_stem(str(number)))
+        Store.at(output).publish_file(f"{number}{file.suffix}", file)
     return time.perf_counter() - started
 
 

@@ -21,10 +21,10 @@ from benchmarks.common import Targets
 from benchmarks.minio import BUCKET, minio
 from benchmarks.processes import watch_job
 from fusion.tiles import cut_tiles, shape_of
-from pipelines.formats.cog import COG_OPTIONS
 from pipelines.storage import Store
 
 RATIO, BANDS, BLOCK = 4, 4, 1024
+COG_OPTIONS = {"compress": "deflate", "level": 1, "predictor": "yes", "resampling": "average"}
 
 
 def make_scene(folder: Path, side: int) -> None:

@@ -1,98 +1,133 @@
-"""ERGAS and SAM by Wald's protocol, beside orthority and GDAL; and each method's speed.
+"""Pan-sharpening beside orthority and GDAL: by Wald's protocol, and on real pairs at full size.
 
-Both sources are reduced by their ratio and fused, and the original bands are the truth.
-The peers are the commands `oty` and `gdal_pansharpen.py`; one that is not on PATH is left out.
+In Wald's protocol both sources are reduced by their ratio and fused, and the original bands are
+the truth. The peers are the commands `oty` and `gdal_pansharpen.py`; one that is not on PATH is
+left out.
 """
 
 import shutil
 import subprocess
 import tempfile
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
+from statistics import fmean
 from typing import NamedTuple
 
 import cv2
 import numpy as np
 import rasterio
-from numpy.typing import NDArray
 from rasterio.transform import from_origin
+from scipy import ndimage
 
 import fusion
-from benchmarks.common import Targets, best_seconds, data_set
-from fusion.pansharpen.consistency import SpectralError
-from fusion.tasks import TASKS
+from benchmarks.common import Targets, data_set
+from fusion.arrays import Floats
+from fusion.catalogue import method_names, suits
+from fusion.metrics import SHARPENING_METRICS
+from fusion.pansharpen import indices
+from fusion.tasks import PANSHARPEN
 
-Bands = NDArray[np.uint16]
-"""(bands, rows, cols)"""
-
-METHODS = ("local-regression", "sparse-pansharpen", "gram-schmidt")
 PEERS = {
     "orthority": "oty sharpen --pan pan.tif --multispectral bands.tif --out-file fused.tif",
     "GDAL": "gdal_pansharpen.py -q pan.tif bands.tif fused.tif",
 }
+SHIFTS = {"aligned": (0, 0), "1.5 pixels off": (0.9, 1.2)}
+BLUR = 0.4  # In coarse pixels. With the block mean, 0.29 passes at their Nyquist frequency.
+
+Sharpener = Callable[[Floats, Floats], list[Floats]]
+"""From a sharp source and bands, to one result or several. All are (bands, rows, cols)."""
 
 
 class Score(NamedTuple):
     ergas: float
     sam: float
+    q2n: float
 
 
-class Case(NamedTuple):
+class Pair(NamedTuple):
     name: str
-    sharp: Bands
-    """On the grid of the truth."""
-    truth: Bands
+    sharp: Floats
+    bands: Floats
     ratio: int
-    sigma: float
-    """Of the blur that precedes the reduction, in pixels of the truth."""
-    most_ergas: float | None = None
-    most_sam: float | None = None
 
     @property
-    def coarse(self) -> Bands:
-        blurred = [cv2.GaussianBlur(band, (0, 0), self.sigma) for band in self.truth.astype(float)]
-        return block_means(np.array(blurred), self.ratio)
+    def is_real(self) -> bool:
+        """Else the pan is made, on the grid of the bands."""
+        return self.sharp.shape[1:] != self.bands.shape[1:]
 
-    def score(self, fused: NDArray[np.number]) -> Score:
-        error = SpectralError()
-        error.add(*(image.reshape(len(image), -1).astype(float) for image in (fused, self.truth)))
-        return Score(error.ergas(self.ratio) or 0.0, error.sam() or 0.0)
+    def wald(self, sharpen: Sharpener, shift: tuple[float, float] = (0, 0)) -> Score:
+        sharp = block_means(self.sharp, self.ratio) if self.is_real else self.sharp
+        moved = ndimage.shift(self.bands, (0, *shift), mode="nearest").clip(0)
+        blurred = [cv2.GaussianBlur(band, (0, 0), BLUR * self.ratio) for band in moved]
+        return min(map(self._score, sharpen(sharp, block_means(np.array(blurred), self.ratio))))
+
+    def _score(self, fused: Floats) -> Score:
+        sums = indices.spectral_sums(*(x.reshape(len(x), -1) for x in (fused, self.bands)))
+        valid = np.ones(fused.shape[1:], bool)
+        blocks = (indices.whole_blocks(x, valid, indices.BLOCK_SIDE) for x in (fused, self.bands))
+        ergas, sam = indices.ergas(sums, self.ratio) or 0, indices.sam(sums) or 0
+        return Score(ergas, sam, indices.q2n(*blocks).mean())
 
 
-def cases() -> Iterator[Case]:
-    pan, urban = block_means(read("pansharpen-4x", "pan.tif"), 4), read("pansharpen-4x", "ms.tif")
-    yield Case("pansharpen-4x", pan, urban, 4, 1.6, most_ergas=2.6, most_sam=1.9)
-    yield Case("pansharpen-4x", pan, urban, 4, 0.8, most_ergas=2.7)
-    yield Case("pansharpen-4x", pan, urban, 4, 2.4, most_ergas=2.7)
-
-    # A square in the middle of the scene, clear of its collar of fill.
-    pan = block_means(read("landsat8-l1", "*_B8.TIF")[:, 92:420, 92:420], 2)
-    landsat = read("landsat8-l1", "*_B[2-5].TIF")[:, 46:210, 46:210]
-    yield Case("Landsat 8, B2-B5", pan, landsat, 2, 0.8)
-
+def pairs() -> Iterator[Pair]:
+    """Each is cut clear of fill, and to a whole number of blocks."""
+    pan, bands = read("pansharpen-4x", "pan.tif"), read("pansharpen-4x", "ms.tif")
+    yield Pair("pansharpen-4x", pan, bands, 4)
+    pan, bands = read("pansharpen-harbour", "pan2.tif"), read("pansharpen-harbour", "ms2.tif")
+    yield Pair("pansharpen-harbour", pan[:, 200:], bands[:, 100:], 2)
+    pan, bands = read("pansharpen-landsat", "pan_*"), read("pansharpen-landsat", "ms_*")
+    yield Pair("pansharpen-landsat, held out", pan[:, :, :796], bands[:, :, :398], 2)
+    pan, bands = read("landsat8-l1", "*_B8.TIF"), read("landsat8-l1", "*_B[2-5].TIF")
+    yield Pair("landsat8-l1", pan[:, 92:420, 92:420], bands[:, 46:210, 46:210], 2)
     ten_metres = read("ssl4eo-sar-optical", "B[2348].tif")
-    swir = read("ssl4eo-sar-optical", "B11.tif")
-    yield Case("Sentinel-2, B11 by the 10 m bands", block_means(ten_metres, 2), swir, 2, 0.8)
-    visible = np.rint(ten_metres[:3].mean(axis=0, keepdims=True)).astype(np.uint16)
-    yield Case("Sentinel-2, the 10 m bands by a made pan", visible, ten_metres, 4, 1.6)
+    yield Pair("Sentinel-2, B11", ten_metres, read("ssl4eo-sar-optical", "B11.tif"), 2)
+    yield Pair("Sentinel-2, made pan", ten_metres[:3].mean(axis=0, keepdims=True), ten_metres, 4)
 
 
-def read(name: str, pattern: str) -> Bands:
+def read(name: str, pattern: str) -> Floats:
     parts = []
     for path in sorted(data_set(name).rglob(pattern)):
         with rasterio.open(path) as raster:
             parts.append(raster.read())
-    return np.concatenate(parts)
+    return np.concatenate(parts, dtype=np.float32)
 
 
-def block_means(image: NDArray[np.number], side: int) -> Bands:
+def block_means(image: Floats, side: int) -> Floats:
     bands, rows, cols = image.shape
-    blocks = image.reshape(bands, rows // side, side, cols // side, side)
-    return np.rint(blocks.mean(axis=(2, 4))).astype(np.uint16)
+    return image.reshape(bands, rows // side, side, cols // side, side).mean(axis=(2, 4))
 
 
-def write(path: Path, image: Bands, pixel_size: int) -> None:
+def ours(method: str, sharp: Floats, bands: Floats) -> list[Floats]:
+    fused = fusion.fuse(_bands_last(sharp, bands), "pansharpen", method)
+    return [np.moveaxis(fused, -1, 0)]
+
+
+def peer(command: str, sharp: Floats, bands: Floats) -> list[Floats]:
+    """The peers take one pan band, so each is tried, and their best result counts."""
+    results = []
+    for pan in sharp:
+        with tempfile.TemporaryDirectory() as name:
+            folder = Path(name)
+            _write(folder / "pan.tif", pan[None], 1)
+            _write(folder / "bands.tif", bands, len(pan) / bands.shape[1])
+            if subprocess.run(command.split(), cwd=folder, capture_output=True).returncode == 0:
+                with rasterio.open(folder / "fused.tif") as raster:
+                    results.append(raster.read())
+    return [result for result in results if np.isfinite(result).all()]
+
+
+def full_size_scores(pair: Pair, fused: Floats) -> dict[str, float | None]:
+    *sources, result = _bands_last(pair.sharp, pair.bands, fused)
+    return fusion.score(sources, result, SHARPENING_METRICS, task="pansharpen")
+
+
+def _bands_last(*images: Floats) -> list[Floats]:
+    return [np.moveaxis(image, 0, -1) for image in images]
+
+
+def _write(path: Path, image: Floats, pixel_size: float) -> None:
     count, height, width = image.shape
     grid = from_origin(500_000, 4_000_000, pixel_size, pixel_size)
     with rasterio.open(
@@ -101,70 +136,50 @@ def write(path: Path, image: Bands, pixel_size: int) -> None:
         raster.write(image)
 
 
-def run_ours(case: Case, method: str) -> Score:
-    sources = [np.moveaxis(image, 0, -1) for image in (case.sharp, case.coarse)]
-    fused = fusion.fuse(sources, task="pansharpen", method=method)
-    return case.score(np.moveaxis(np.atleast_3d(fused), -1, 0))
+def by_walds_protocol(methods: dict[str, Sharpener], targets: Targets) -> None:
+    for condition, shift in SHIFTS.items():
+        shares = defaultdict(list)
+        for pair in pairs():
+            print(f"\n{pair.name}, {condition}")
+            scores = {name: pair.wald(sharpen, shift) for name, sharpen in methods.items()}
+            best = min((scores[name].ergas for name in PEERS if name in scores), default=np.nan)
+            for name, (ergas, sam, q2n) in scores.items():
+                print(f"  {name:<18} ERGAS {ergas:6.2f}   SAM {sam:5.2f}   Q2n {q2n:.3f}")
+                shares[name].append(ergas / best)
+        print(f"\nERGAS over the better peer's, {condition}: the mean, and the worst")
+        for name, own in shares.items():
+            print(f"  {name:<18} {fmean(own):.3f}  {max(own):.3f}")
+        targets.at_most("  the default's mean", fmean(shares[PANSHARPEN.default_method]), 0.75)
+        targets.at_most("  the default's worst", max(shares[PANSHARPEN.default_method]), 1)
 
 
-def run_peer(case: Case, command: str) -> Score:
-    """The peers take one pan band, so each is tried, and their best result counts."""
-    scores = []
-    for number, pan in enumerate(case.sharp, 1):
-        with tempfile.TemporaryDirectory() as name:
-            folder = Path(name)
-            write(folder / "pan.tif", pan[None], 1)
-            write(folder / "bands.tif", case.coarse, case.ratio)
-            run = subprocess.run(command.split(), cwd=folder, capture_output=True, text=True)
-            if run.returncode:
-                print(f"  {run.args[0]} failed on pan {number}: {run.stderr.splitlines()[-1]}")
-                continue
-            with rasterio.open(folder / "fused.tif") as raster:
-                scores.append(case.score(raster.read()))
-    return min(scores)
-
-
-def run_cubic(case: Case) -> Score:
-    size = case.truth.shape[:0:-1]
-    bands = [cv2.resize(band, size, interpolation=cv2.INTER_CUBIC) for band in case.coarse]
-    return case.score(np.array(bands))
-
-
-def print_speeds() -> None:
-    """Of `fusion.fuse` on one core, from arrays of counts to an array of counts."""
-    pan, bands = (
-        np.tile(np.moveaxis(read("pansharpen-4x", name), 0, -1), (4, 4, 1))
-        for name in ("pan.tif", "ms.tif")
-    )
-    print(f"\npansharpen-4x, repeated to {len(pan)} pixels a side")
-    for method in METHODS:
-        seconds = best_seconds(partial(fusion.fuse, [pan, bands], task="pansharpen", method=method))
-        print(f"  {method:<20} {pan.size / seconds / 1e6:5.1f} Mpx/s")
+def at_full_size(methods: dict[str, Sharpener], targets: Targets) -> None:
+    for pair in filter(lambda pair: pair.is_real, pairs()):
+        print(f"\n{pair.name}, at full size")
+        for name, sharpen in methods.items():
+            fused = sharpen(pair.sharp, pair.bands)[0]
+            scores = full_size_scores(pair, fused)
+            drift = np.abs(fused.mean(axis=(1, 2)) / pair.bands.mean(axis=(1, 2)) - 1).max()
+            figures = "   ".join(f"{key} {scores[key]:.3f}" for key in SHARPENING_METRICS)
+            print(f"  {name:<18} {figures}   drift of a mean {drift:.2%}")
+            if name == PANSHARPEN.default_method:
+                targets.at_least("    detail", scores["detail"] or 0, 0.9)
+                targets.at_most("    negative pixels", (fused < 0).sum(), 0)
+                targets.at_most("    drift of a mean, %", 100 * drift, 0.5)
 
 
 def main() -> None:
+    methods: dict[str, Sharpener] = {
+        name: partial(ours, name) for name in method_names() if suits(name, PANSHARPEN)
+    }
+    for name, command in PEERS.items():
+        if shutil.which(command.split()[0]):
+            methods[name] = partial(peer, command)
+        else:
+            print(f"Left out: {name}, since {command.split()[0]} is not on PATH.")
     targets = Targets()
-    peers = {name: command for name, command in PEERS.items() if shutil.which(command.split()[0])}
-    for name in sorted(PEERS.keys() - peers.keys()):
-        print(f"Left out: {name}, since {PEERS[name].split()[0]} is not on PATH.")
-
-    for case in cases():
-        print(f"\n{case.name}; ratio {case.ratio}, sigma {case.sigma}")
-        ours = {method: run_ours(case, method) for method in METHODS}
-        theirs = {name: run_peer(case, command) for name, command in peers.items()}
-        for name, score in {**ours, **theirs, "cubic enlargement": run_cubic(case)}.items():
-            print(f"  {name:<20} ERGAS {score.ergas:6.2f}   SAM {score.sam:5.2f}")
-
-        default = ours[TASKS["pansharpen"].default_method]
-        if case.most_ergas:
-            targets.at_most("  the default's ERGAS", default.ergas, case.most_ergas)
-        if case.most_sam:
-            targets.at_most("  the default's SAM", default.sam, case.most_sam)
-        for name, score in theirs.items():
-            targets.at_most(f"  its ERGAS beside {name}'s", default.ergas, score.ergas)
-            if len(case.truth) > 1:  # One band has no spectral angle.
-                targets.at_most(f"  its SAM beside {name}'s", default.sam, score.sam)
-    print_speeds()
+    by_walds_protocol(methods, targets)
+    at_full_size(methods, targets)
     targets.exit()
 
 

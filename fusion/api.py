@@ -11,7 +11,7 @@ from fusion.catalogue import create_method
 from fusion.engine import fuse_scene
 from fusion.errors import FusionWarning
 from fusion.health import check_scene
-from fusion.metrics import select_metrics
+from fusion.metrics import DEFAULT_METRICS, select_metrics
 from fusion.preparation import Preparation, prepare_scene
 from fusion.scene import Scene
 from fusion.scoring import score_scene
@@ -81,12 +81,13 @@ def score(
 ) -> dict[str, float | None]:
     """Measure a fused image against its sources, on 8-bit luminance.
 
-    `metrics` are names, ``"all"``, or by default the nine of an archive run; one that is not
-    defined for these images gives None. `task`, `ranges` and `register` are as for `fuse`.
+    `metrics` are names, ``"all"``, or by default the usual nine and the task's own; one that is
+    not defined for these images gives None. `task`, `ranges` and `register` are as for `fuse`.
     More than two sources are taken as a stack.
     """
-    names = select_metrics(metrics)
-    scene = _prepare(sources, task or _likely_task(sources), ranges, register)
+    chosen = task or _likely_task(sources)
+    names = select_metrics(metrics, DEFAULT_METRICS + task_named(chosen).default_metrics)
+    scene = _prepare(sources, chosen, ranges, register)
     _warn(scene.calibration.warnings)
     return score_scene(scene, fused, names)
 

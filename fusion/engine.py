@@ -43,7 +43,8 @@ class Engine:
 
     @property
     def halo(self) -> int:
-        return math.ceil(self.method.halo * self.scene.halo_unit) + self.scene.task.halo
+        reach = self.method.halo_for(self.context) * self.scene.halo_unit
+        return math.ceil(reach) + self.scene.task.halo
 
     def fuse(self, region: Region, side: int | None = None) -> Iterator[tuple[Region, Pixels]]:
         """Fuse a region of the scene in windows, and say where in the result each belongs."""

@@ -29,6 +29,8 @@ class Coarse:
     """Where the outer corner of that grid's pixel (0, 0) lies, in rows and columns of the scene."""
     pixel_size: tuple[float, float]
     """The height and width of one of their pixels, in pixels of the scene."""
+    as_stored: tuple["Coarse", ...] = ()
+    """Where the bands came on several grids: the same bands in order, each on its own."""
 
 
 @dataclass(frozen=True)
@@ -95,6 +97,8 @@ class Method(ABC):
     """Whether `fuse` should give its workers GPUs where the cluster has them."""
     prefers_bytes: ClassVar[bool] = False
     """Whether its own `fuse_frames` is so fast that 8-bit stills should go that way too."""
+    is_thread_safe: ClassVar[bool] = False
+    """Whether `fuse` may run in several threads at once."""
     model_digest: str = ""
     """A hash of the dictionary or the weights in use."""
 
@@ -115,6 +119,14 @@ class Method(ABC):
         Returning it unchanged keeps frames from flickering. Adapting twice must equal once.
         """
         return context
+
+    def halo_for(self, context: Any) -> float:
+        """The halo, for a method whose reach depends on what the survey found."""
+        return self.halo
+
+    def found_offset(self, context: Any) -> float | None:
+        """How far apart the survey found the sources, in pixels, if `fuse` then lines them up."""
+        return None
 
     @abstractmethod
     def fuse(self, window: Window, context: Any) -> Plane:

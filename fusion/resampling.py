@@ -52,6 +52,10 @@ class Affine(affine.Affine):
         """How far the output moves when the input moves by one, on average."""
         return math.sqrt(abs(self.determinant))
 
+    @property
+    def is_upright(self) -> bool:
+        return self.b == self.d == 0 and min(self.a, self.e) > 0
+
     def inverse(self) -> "Affine":
         return ~self
 
@@ -74,6 +78,14 @@ def placed(source: Source, shape: Shape, to_source: Affine) -> Source:
     if drift < 1 / _POSITIONS_PER_PIXEL and fits:
         return source if source.shape == shape else _Cropped(source, shape, top, left)
     return Resampled(source, shape, to_source, to_source.step)
+
+
+def unplaced(source: Source) -> tuple[Source, Affine]:
+    """What `placed` was given, if that has pixels of its own on parallel axes."""
+    to_own = source._locate if isinstance(source, Resampled) else None
+    if isinstance(source, Resampled) and isinstance(to_own, Affine) and to_own.is_upright:
+        return source.source, to_own
+    return source, Affine()
 
 
 class _Cropped(Derived):

@@ -8,12 +8,13 @@ import cv2
 import numpy as np
 
 from fusion.arrays import Floats, Mask
+from fusion.clouds import Cloudless
 from fusion.colour import colourfulness, luminance
-from fusion.masks import Rectangle, without_mask
+from fusion.masks import Masked, Rectangle, without_mask
 from fusion.method import Coarse, Glimpse, Window
 from fusion.ranges import Range
-from fusion.resampling import EDGE_REACH, Affine, placed
-from fusion.sources import SURVEY_PIXELS, Image, Source, both, fill_gaps, survey_regions
+from fusion.resampling import EDGE_REACH, Affine, placed, unplaced
+from fusion.sources import SURVEY_PIXELS, Image, Source, Stacked, both, fill_gaps, survey_regions
 from fusion.tasks import Task
 from fusion.tiles import Region, Shape, cut_tiles, shape_of, whole
 
@@ -212,7 +213,7 @@ class SharpeningScene(Scene):
     def __init__(self, task: Task, sources: Sequence[Source], calibration: Calibration) -> None:
         super().__init__(task, sources, calibration)
         self._coarse, self._to_coarse = sources[1], calibration.transforms[1]
-        if self._to_coarse.b or self._to_coarse.d or min(self._to_coarse.a, self._to_coarse.e) < 0:
+        if not self._to_coarse.is_upright:
             # Methods need the grids' axes to be parallel.
             step = self._to_coarse.step
             shape = math.ceil(self.shape[0] * step), math.ceil(self.shape[1] * step)
@@ -221,32 +222,47 @@ class SharpeningScene(Scene):
             )
             self._to_coarse = Affine(a=step, e=step)
         self.halo_unit = max(1 / self._to_coarse.a, 1 / self._to_coarse.e, 1)
+        own = [unplaced(part) for part in _band_files(self._coarse)]
+        self._as_stored = own if any(to_own.step != 1 for _, to_own in own) else []
 
     def read(self, region: Region) -> tuple[list[Floats], Window]:
-        x, y = self._to_coarse(*(np.arange(span.start, span.stop) + 0.5 for span in region[::-1]))
-        (down, rows, rows_covered), (across, cols, cols_covered) = map(
-            _coarse_axis, (y, x), self._coarse.shape
+        coarse, under = self._read_coarse(self._coarse, self._to_coarse, region)
+        as_stored = tuple(
+            self._read_coarse(part, to_own @ self._to_coarse, region)[0]
+            for part, to_own in self._as_stored
         )
-        bands, bands_valid = self._coarse.read((rows, cols))
         sharp, sharp_valid = self.sources[0].read(region)
-        covered = (
-            None
-            if rows_covered.all() and cols_covered.all()
-            else np.outer(rows_covered, cols_covered)
-        )
-        under = None if bands_valid is None else bands_valid[np.ix_(down, across)]
+        planes = _as_planes(sharp, sharp_valid, self.ranges[0])
+        window = self._window(planes, both(sharp_valid, under), region)
+        return [], replace(window, coarse=replace(coarse, as_stored=as_stored))
 
-        to_scene = self._to_coarse.inverse()
+    def _read_coarse(
+        self, source: Source, to_source: Affine, region: Region
+    ) -> tuple[Coarse, Mask | None]:
+        """The bands under a region, and which of its pixels they have data for."""
+        x, y = to_source(*(np.arange(span.start, span.stop) + 0.5 for span in region[::-1]))
+        (down, rows, rows_covered), (across, cols, cols_covered) = map(
+            _coarse_axis, (y, x), source.shape
+        )
+        bands, valid = source.read((rows, cols))
+        is_covered = rows_covered.all() and cols_covered.all()
+        covered = None if is_covered else np.outer(rows_covered, cols_covered)
+        to_scene = to_source.inverse()
         coarse = Coarse(
-            _as_planes(bands, bands_valid, self.ranges[1]),
-            valid=np.ones(bands.shape[:2], bool) if bands_valid is None else bands_valid,
+            _as_planes(bands, valid, self.ranges[1]),
+            valid=np.ones(bands.shape[:2], bool) if valid is None else valid,
             origin=(rows.start, cols.start),
             grid_corner=(to_scene.f, to_scene.c),
             pixel_size=(to_scene.e, to_scene.a),
         )
-        planes = _as_planes(sharp, sharp_valid, self.ranges[0])
-        window = self._window(planes, both(sharp_valid, covered, under), region)
-        return [], replace(window, coarse=coarse)
+        return coarse, both(covered, None if valid is None else valid[down].take(across, axis=1))
+
+
+def _band_files(source: Source) -> Sequence[Source]:
+    """What was stacked to make it. A mask over the stack must not hide their grids."""
+    if isinstance(source, Cloudless | Masked):
+        return _band_files(source.source)
+    return source.parts if isinstance(source, Stacked) else ()
 
 
 def _coarse_axis(places: Image, size: int) -> tuple[Image, slice, Mask]:

@@ -13,10 +13,11 @@ from numpy.typing import ArrayLike, NDArray
 from fusion.colour import luminance
 from fusion.errors import InputError
 from fusion.metrics import GREY_METRICS, measure, select_metrics
-from fusion.pansharpen.consistency import Consistency
+from fusion.pansharpen.indices import Sums
+from fusion.pansharpen.quality import added, scored_squares, scores_of, square_sums
 from fusion.ranges import Range, nominal_range
 from fusion.scene import Scene
-from fusion.sources import Image, Source, as_source, fill_gaps, survey_regions
+from fusion.sources import Image, Source, as_source, survey_regions
 from fusion.tiles import cut_tiles
 
 Scores = dict[str, float | None]
@@ -26,8 +27,13 @@ _GREY_LEVELS = Range(0, 255)
 _MOST_BYTES_IN_MEMORY = 160 * 2**20
 
 
-def score_scene(scene: Scene, fused: ArrayLike | Source, metrics: Iterable[str]) -> Scores:
-    """Score over the valid pixels. A sharpened scene also gets `ergas` and `sam`."""
+def score_scene(
+    scene: Scene, fused: ArrayLike | Source, metrics: Iterable[str], sums: Sums | None = None
+) -> Scores:
+    """Score over the valid pixels. A sharpened scene also gets `ergas` and `sam`.
+
+    `sums` are those of all its scored squares, where they were taken as it was fused.
+    """
     result, metrics = as_source(fused, "the fused image"), select_metrics(metrics)
     scene = scene.enlarged(max(result.shape[0] // scene.shape[0], 1))
     if result.shape != scene.shape:
@@ -36,27 +42,31 @@ def score_scene(scene: Scene, fused: ArrayLike | Source, metrics: Iterable[str])
         return {}
     value_range = range_of_result(scene, result)
     scores: Scores = dict.fromkeys(metrics)
-    in_grey = not scores.keys().isdisjoint(GREY_METRICS)
-    spectra = Consistency() if scene.task.sharpens and result.bands == scene.bands else None
-    halo, has_gaps = math.ceil(2 * scene.halo_unit) if spectra else 0, False
-    with _scratch((len(scene.sources) + 2 if in_grey else 0, *scene.shape)) as planes:
-        # One pass serves both kinds of metric, since the sources may be in a bucket.
-        side = min(_TILE_SIDE, scene.largest_side // 2) if scene.task.is_stack else _TILE_SIDE
-        for tile in cut_tiles(scene.shape, side, halo=halo):
-            values, known = result.read(tile.read)
-            if spectra:
-                bands = value_range.to_unit(fill_gaps([values], known)[0].transpose(2, 0, 1))
-                spectra.add(bands, scene.read(tile.read)[1], tile.keep)
-            if in_grey:
-                window = scene.read_on_grid(tile.write)[1]
-                valid = window.valid if known is None else window.valid & known[tile.keep]
-                grey = luminance(value_range.to_unit(values[tile.keep]))
-                planes[:, *tile.write] = [*map(_as_levels, [*window.planes, grey]), valid]
-                has_gaps |= not valid.all()
-        if in_grey:
-            mask = planes[-1].view(bool) if has_gaps else None
-            scores |= measure(list(planes[:-2]), planes[-2], metrics, mask)
-    return scores | (spectra.scores() if spectra else {})
+    if not scores.keys().isdisjoint(GREY_METRICS):
+        scores |= _grey_scores(scene, result, value_range, metrics)
+    if scene.task.sharpens and result.bands == scene.bands:
+        if sums is None:
+            squares = scored_squares(scene.shape)
+            sums = added(square_sums(scene, s, result.read(s), value_range) for s in squares)
+        sharpness = scores_of(sums)
+        scores |= {n: sharpness[n] for n in (*metrics, "ergas", "sam") if n in sharpness}
+    return scores
+
+
+def _grey_scores(
+    scene: Scene, result: Source, value_range: Range, metrics: Sequence[str]
+) -> Scores:
+    has_gaps = False
+    side = min(_TILE_SIDE, scene.largest_side // 2) if scene.task.is_stack else _TILE_SIDE
+    with _scratch((len(scene.sources) + 2, *scene.shape)) as planes:
+        for region, _ in cut_tiles(scene.shape, side):
+            (values, known), window = result.read(region), scene.read_on_grid(region)[1]
+            valid = window.valid if known is None else window.valid & known
+            grey = luminance(value_range.to_unit(values))
+            planes[:, *region] = [*map(_as_levels, [*window.planes, grey]), valid]
+            has_gaps |= not valid.all()
+        mask = planes[-1].view(bool) if has_gaps else None
+        return measure(list(planes[:-2]), planes[-2], metrics, mask)
 
 
 def score_frames(

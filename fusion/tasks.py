@@ -14,6 +14,7 @@ from fusion.colour import (
     relight,
 )
 from fusion.errors import InputError, unknown_name
+from fusion.metrics import DEFAULT_METRICS, SHARPENING_METRICS
 from fusion.radar import Despeckled
 from fusion.sources import Source
 
@@ -39,6 +40,7 @@ class Task:
     halo: int = 0
     lattice: int = 1
     revision: int = 1
+    default_metrics: tuple[str, ...] = DEFAULT_METRICS
 
     @property
     def is_stack(self) -> bool:
@@ -130,14 +132,19 @@ PANSHARPEN = Task(
     template=1,
     restore_colour=_bands_as_fused,
     default_method="local-regression",
+    default_settings={
+        method: {"calibrate": True}
+        for method in ("local-regression", "sparse-pansharpen", "gram-schmidt")
+    },
     sharpens=True,
+    default_metrics=SHARPENING_METRICS,
 )
 SAR_OPTICAL = Task(
     "sar-optical",
     roles=("sar", "optical"),
     template=1,
     restore_colour=_second_with_detail,
-    default_method="sr",
+    default_method="radar-structure",
     default_settings=_sparse_mean("average"),
     clipped_roles=("sar",),
     adapters={"sar": Despeckled},

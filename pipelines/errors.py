@@ -30,6 +30,11 @@ class LongNameError(StorageError, InputError):
     """No file can have this name, tonight or any other night."""
 
 
+class DamagedTileError(StorageError):
+    def __str__(self) -> str:
+        return "a staged tile is damaged; the next run makes it again"
+
+
 class ForeignFileError(StorageError):
     """The output holds what a later release, another program or another input put there."""
 

@@ -27,19 +27,26 @@ _LEAVE_NOTHING_TO_GAIN = {Doubt.BLANK_SOURCE, Doubt.FROZEN, Doubt.UNRELATED, Dou
 
 
 def check_scene(
-    scene: Scene, fused: ArrayLike | Source, valid_fraction: float | None = None
+    scene: Scene,
+    fused: ArrayLike | Source,
+    valid_fraction: float | None = None,
+    moved_px: float | None = None,
 ) -> Health:
-    """Check a result against its sources. A known `valid_fraction` saves reading all of it."""
+    """Check a result against its sources. A known `valid_fraction` saves reading all of it.
+
+    `moved_px` is how far the method moved one source, to line it up with the other.
+    """
     result = as_source(fused, "the fused image")
     scale = max(result.shape[0] // scene.shape[0], 1)
     if result.shape != (scene.shape[0] * scale, scene.shape[1] * scale):
         raise InputError(f"the fused image has the shape {result.shape}, not {scene.shape}")
-    examination = _Examination(scene)
+    examination = _Examination(scene, moved_px or 0)
     doubts = examination.doubts(result, Affine(a=scale, e=scale))
     return Health(
         frozenset(doubts),
         round(scale * max(examination.offsets), 2) if examination.offsets else None,
         _valid_fraction(result) if valid_fraction is None else valid_fraction,
+        moved_px=None if moved_px is None else round(moved_px, 2),
     )
 
 
@@ -52,7 +59,8 @@ class _Seen(NamedTuple):
 
 
 class _Examination:
-    def __init__(self, scene: Scene) -> None:
+    def __init__(self, scene: Scene, moved_px: float) -> None:
+        self._moved_px = moved_px
         self._scene, self._task, self._expected = scene, scene.task, EXPECTATIONS[scene.task.name]
         self._reduction = reduction_for(scene)
         self._tolerance = self._expected.tolerance_at(max(scene.pixel_sizes))
@@ -121,7 +129,7 @@ class _Examination:
         elif (match := match_edges(first, second)) is None:
             yield from self._of_unmatched(earlier, later)
         elif match.offset is not None:
-            offset = match.offset * self._reduction
+            offset = max(match.offset * self._reduction - self._moved_px, 0)
             if offset <= self._tolerance or match.is_clear:
                 self.offsets.append(offset)
             if offset > self._tolerance and match.is_clear:

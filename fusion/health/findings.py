@@ -63,6 +63,8 @@ class Health:
     """The share of the result that has data."""
     pixel_hashes: tuple[int, ...] = ()
     """Of the sources of a still, by which a later one is known to be frozen."""
+    moved_px: float | None = None
+    """The largest offset that the method found and corrected; None if it looks for none."""
 
     def doubting(self, more: Iterable[Doubt]) -> "Health":
         return replace(self, doubts=self.doubts.union(more))

@@ -4,9 +4,18 @@ from fusion.metrics.catalogue import (
     DEFAULT_METRICS,
     GREY_METRICS,
     METRICS,
+    SHARPENING_METRICS,
     Metric,
     measure,
     select_metrics,
 )
 
-__all__ = ["DEFAULT_METRICS", "GREY_METRICS", "METRICS", "Metric", "measure", "select_metrics"]
+__all__ = [
+    "DEFAULT_METRICS",
+    "GREY_METRICS",
+    "METRICS",
+    "SHARPENING_METRICS",
+    "Metric",
+    "measure",
+    "select_metrics",
+]

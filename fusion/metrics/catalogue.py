@@ -108,6 +108,14 @@ METRICS: Mapping[str, Metric] = MappingProxyType(
             "Perceived error near strong edges (Chen-Varshney)",
             higher_is_better=False,
         ),
+        "detail": Metric(None, "Correlation of the finest detail with the pan's"),
+        "d_lambda": Metric(
+            None, "Spectral distortion against the coarse bands (Khan)", higher_is_better=False
+        ),
+        "d_s": Metric(
+            None, "Change in each band's likeness to the pan (Alparone)", higher_is_better=False
+        ),
+        "hqnr": Metric(None, "Quality with no reference: (1 - d_lambda) (1 - d_s)"),
         "ergas": Metric(None, "Relative error against the coarse bands", higher_is_better=False),
         "sam": Metric(
             None, "Spectral angle to the coarse bands, in degrees", higher_is_better=False
@@ -116,19 +124,22 @@ METRICS: Mapping[str, Metric] = MappingProxyType(
 )
 
 DEFAULT_METRICS: tuple[str, ...] = ("en", "sd", "sf", "mg", "psnr", "viff", "mi", "q_g", "scd")
+SHARPENING_METRICS = ("detail", "d_lambda", "d_s", "hqnr")
 GREY_METRICS = tuple(name for name, metric in METRICS.items() if metric.function)
 """Those that every task has, and that `all` stands for."""
 
 
-def select_metrics(names: str | Iterable[str] | None) -> tuple[str, ...]:
+def select_metrics(
+    names: str | Iterable[str] | None, default: tuple[str, ...] = DEFAULT_METRICS
+) -> tuple[str, ...]:
     """Resolve metric names and the words `all`, `default` and `none`, in order of first mention.
 
     Takes a comma list such as ``"default, hot_target"``, an iterable, or None for the defaults.
     """
     if names is None:
-        return DEFAULT_METRICS
+        return default
     meanings: dict[str, tuple[str, ...]] = {name: (name,) for name in METRICS}
-    meanings |= {"all": GREY_METRICS, "default": DEFAULT_METRICS, "none": ()}
+    meanings |= {"all": GREY_METRICS, "default": default, "none": ()}
     text = names if isinstance(names, str) else ",".join(names)
     selected: list[str] = []
     for word in filter(None, map(str.strip, text.split(","))):

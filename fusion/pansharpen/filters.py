@@ -63,6 +63,18 @@ class Filter(NamedTuple):
                 result[index] = self._along_cols(_mixed(plane, self.rows))
         return result
 
+    def with_detail(self, bands: Floats, gains: Floats, sharp: Floats, soft: Floats) -> Floats:
+        """``F(bands) + F(gains) * (sharp - F(soft))``, with no whole plane in between.
+
+        F is this filter, an enlargement of four taps. One plane of `sharp` may serve all bands.
+        """
+        result = np.empty((len(bands), *sharp.shape[1:]), np.float32)
+        for band, plane in enumerate(result):
+            own = band % len(sharp)
+            level, gain, blurred = map(self._along_cols, (bands[band], gains[band], soft[own]))
+            _add_detail(level, gain, blurred, sharp[own], *self.rows[:2], plane)
+        return result
+
     def _along_cols(self, plane: Floats) -> Floats:
         return _transposed(_mixed(_transposed(plane), self.cols))
 
@@ -97,3 +109,27 @@ def _mix_rows(plane: Floats, sources: NDArray[np.intp], weights: Floats, result:
             wa, wb, wc, wd = shares[k], shares[k + 1], shares[k + 2], shares[k + 3]
             for col in range(len(total)):
                 total[col] += (wa * a[col] + wb * b[col]) + (wc * c[col] + wd * d[col])
+
+
+@kernel(allocates=False)
+def _add_detail(
+    band: Floats,
+    gain: Floats,
+    soft: Floats,
+    sharp: Floats,
+    sources: NDArray[np.intp],
+    weights: Floats,
+    result: Floats,
+) -> None:
+    for row in range(len(result)):
+        total, fine, taps, shares = result[row], sharp[row], sources[row], weights[row]
+        wa, wb, wc, wd = shares[0], shares[1], shares[2], shares[3]
+        a, b, c, d = soft[taps[0]], soft[taps[1]], soft[taps[2]], soft[taps[3]]
+        for col in range(len(total)):
+            total[col] = fine[col] - ((wa * a[col] + wb * b[col]) + (wc * c[col] + wd * d[col]))
+        a, b, c, d = gain[taps[0]], gain[taps[1]], gain[taps[2]], gain[taps[3]]
+        for col in range(len(total)):
+            total[col] *= (wa * a[col] + wb * b[col]) + (wc * c[col] + wd * d[col])
+        a, b, c, d = band[taps[0]], band[taps[1]], band[taps[2]], band[taps[3]]
+        for col in range(len(total)):
+            total[col] += (wa * a[col] + wb * b[col]) + (wc * c[col] + wd * d[col])

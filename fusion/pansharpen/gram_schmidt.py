@@ -5,11 +5,10 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from fusion.arrays import Floats
-from fusion.method import Method, Sample, Window
 from fusion.pansharpen.filters import Doubles
 from fusion.pansharpen.grids import ENLARGEMENT_REACH, Grids
-from fusion.pansharpen.sensor import estimate_sensor
+from fusion.pansharpen.method import Sharpened, Sharpening
+from fusion.pansharpen.sensor import Sensor
 from fusion.pansharpen.statistics import NEGLIGIBLE, SurveyPixels, mean, regress
 from fusion.pansharpen.synthetic import Pans, mix
 from fusion.stored_names import stored_as
@@ -25,19 +24,17 @@ class Substitution(NamedTuple):
     gains: Doubles
 
 
-class GramSchmidt(Method):
-    """The pan replaces the intensity of the enlarged bands: the fastest, and the baseline.
+class GramSchmidt(Sharpening):
+    """The pan replaces the intensity of the enlarged bands.
 
     The intensity I is the reduced pan's regression on the bands. With P the pan, matched to the
     mean and deviation of I, each band M becomes ``M + cov(M, I) / var(I) * (P - I)``.
     """
 
-    tasks = ("pansharpen",)
-    halo = ENLARGEMENT_REACH + 1
+    mixes_bands = True
+    reach = ENLARGEMENT_REACH
 
-    def survey(self, sample: Sample) -> Substitution:
-        pixels = SurveyPixels(sample)
-        sensor = estimate_sensor(pixels)
+    def fit(self, pixels: SurveyPixels, sensor: Sensor) -> Substitution:
         pans = Pans.fit(pixels, sensor.blur)
         bands = pixels.of(lambda grids: grids.bands)
         pan = pixels.of(lambda grids: pans(sensor.reduce(grids, grids.sharp)))
@@ -52,12 +49,12 @@ class GramSchmidt(Method):
         offsets = removed @ band_means - gains * pan_means
         return Substitution(pans, np.eye(len(bands)) - removed, offsets, gains)
 
-    def fuse(self, window: Window, context: Substitution) -> Floats:
-        grids = Grids(window)
-        remainder = mix(context.remainder, grids.bands)
-        remainder += context.offsets[:, None, None]
-        fused = grids.enlarge(remainder)
-        pans = np.broadcast_to(context.pans(grids.sharp), fused.shape)
-        for band, pan, gain in zip(fused, pans, context.gains, strict=True):
+    def sharpen(self, grids: Grids, fit: Substitution) -> Sharpened:
+        remainder = mix(fit.remainder, grids.bands)
+        remainder += fit.offsets[:, None, None]
+        fused, pans = grids.enlarge(remainder), fit.pans(grids.sharp)
+        for band, pan, gain in zip(
+            fused, np.broadcast_to(pans, fused.shape), fit.gains, strict=True
+        ):
             cv2.scaleAdd(pan, gain, band, dst=band)
-        return fused
+        return Sharpened(fused, pans, grids.reducer()(pans) * (fit.gains > 0)[:, None, None])

@@ -4,21 +4,49 @@ Every weight is worked out from scene coordinates, so all windows agree on it to
 """
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from fusion.arrays import Floats, Mask
-from fusion.method import Window
+from fusion.method import Coarse, Window
 from fusion.pansharpen.filters import Doubles, Filter, Taps, gaussian
+from fusion.stored_names import stored_as
+from fusion.tiles import Shape
 
 _SLIVER = 1e-4  # Of a fine pixel: an overlap this thin comes from rounding in a geotransform.
+_ROUNDING = 3e-7
 _LOW_PASS = gaussian(0.7)
 
 # How far each filter looks, in coarse pixels.
 ENLARGEMENT_REACH = 2
 DETAIL_REACH = len(_LOW_PASS) // 2
+
+
+@stored_as("band-placement")
+class Placement(NamedTuple):
+    """Where a band's true pixels lie, which may not be where its grid says. Pairs are (y, x).
+
+    What the grid puts at `place`, in fine pixels, the pan shows ``offset + stretch * place`` on.
+    """
+
+    pooling: tuple[int, int] = (1, 1)
+    """The stored pixels in a true one. More than 1 in a product that was enlarged."""
+    phase: tuple[int, int] = (0, 0)
+    """A stored pixel at which a true one starts."""
+    offset: tuple[float, float] = (0.0, 0.0)
+    stretch: tuple[float, float] = (0.0, 0.0)
+
+    def largest_offset(self, shape: Shape) -> float:
+        """Anywhere in a scene, in fine pixels."""
+        far = np.add(self.offset, np.multiply(self.stretch, shape))
+        return math.hypot(*np.maximum(np.abs(self.offset), np.abs(far)))
+
+
+AS_STORED = Placement()
 
 
 @dataclass(frozen=True)
@@ -51,6 +79,21 @@ class Axis:
         coarse = self.coarse[inside[0] : inside[-1] + 1] if len(inside) else self.coarse
         return Axis(self.fine, coarse, self.corner, self.ratio)
 
+    def pooled(self, count: int, phase: int) -> "Axis":
+        """With `count` coarse pixels in one, from pixel `phase` on."""
+        first, last = ((end - phase) // count for end in (self.coarse[0], self.coarse[-1]))
+        corner = self.corner + phase * self.ratio
+        return Axis(self.fine, range(first, last + 1), corner, count * self.ratio)
+
+    def moved(self, offset: float, stretch: float) -> "Axis":
+        scale = 1 + stretch
+        return replace(self, corner=scale * self.corner + offset, ratio=scale * self.ratio)
+
+    def cell_edges(self) -> NDArray[np.intp]:
+        """Coarse pixel i is nearest to the window's fine ones from edge i up to edge i + 1."""
+        inner = np.ceil(self.starts[1:] - 0.5).astype(np.intp) - self.fine.start
+        return np.concatenate([[0], inner.clip(0, len(self.fine)), [len(self.fine)]])
+
     def reduction(self, blur: float) -> Taps:
         """A Gaussian of `blur` coarse pixels, and then the mean over each footprint."""
         first = np.floor(self.starts + _SLIVER)
@@ -80,31 +123,40 @@ class Axis:
 class Grids:
     """A window's sharp planes and coarse bands, and the ways from either grid to the other."""
 
-    def __init__(self, window: Window) -> None:
-        coarse = window.coarse
-        if coarse is None:
-            raise ValueError("pan-sharpening needs a window with multispectral bands")
-        self.rows, self.cols = (
-            Axis(
+    def __init__(self, window: Window, placement: Placement = AS_STORED) -> None:
+        coarse = coarse_of(window)
+        axes, poolers = [], []
+        for axis, (count, phase, *move) in enumerate(zip(*placement, strict=True)):
+            stored = Axis(
                 _span(window.origin[axis], window.valid.shape[axis]),
                 _span(coarse.origin[axis], coarse.valid.shape[axis]),
                 coarse.grid_corner[axis],
                 coarse.pixel_size[axis],
-            ).trimmed()
-            for axis in (0, 1)
-        )
-        rows, cols = (
-            slice(axis.coarse.start - origin, axis.coarse.stop - origin)
-            for axis, origin in zip((self.rows, self.cols), coarse.origin, strict=True)
-        )
-        self.sharp: Floats = np.ascontiguousarray(window.planes)
-        self.bands: Floats = np.ascontiguousarray(coarse.bands[:, rows, cols])
+            )
+            axes.append(stored.pooled(count, phase).moved(*move).trimmed())
+            first = (
+                np.arange(axes[-1].coarse.start, axes[-1].coarse.stop) * count
+                + phase
+                - stored.coarse.start
+            )
+            poolers.append(Taps.starting_at(first, np.full(count, 1 / count), len(stored.coarse)))
+        self.rows, self.cols = axes
         self.ratio = math.sqrt(self.rows.ratio * self.cols.ratio)
-        self._valid_fine, self._valid_coarse = window.valid, coarse.valid[rows, cols]
+        self.sharp: Floats = np.ascontiguousarray(window.planes)
+        self.placement, self._valid_fine = placement, window.valid
+        if placement.pooling == AS_STORED.pooling:
+            kept = tuple(slice(taps.sources[0, 0], taps.sources[-1, 0] + 1) for taps in poolers)
+            self.bands: Floats = np.ascontiguousarray(coarse.bands[:, *kept])
+            self._valid_coarse = coarse.valid[kept]
+        else:
+            pool = Filter(*poolers)
+            self.bands = pool(coarse.bands)
+            self._valid_coarse = pool((~coarse.valid).astype(np.float32)) == 0
 
-    def reducer(self, blur: float = 0.0) -> Filter:
+    def reducer(self, blur: float = 0.0, moved: Placement = AS_STORED) -> Filter:
         """What a sensor with that blur, in coarse pixels, makes of an image on the fine grid."""
-        return Filter(self.rows.reduction(blur), self.cols.reduction(blur))
+        axes = map(Axis.moved, (self.rows, self.cols), moved.offset, moved.stretch)
+        return Filter(*(axis.reduction(blur) for axis in axes))
 
     @cached_property
     def enlarge(self) -> Filter:
@@ -115,7 +167,7 @@ class Grids:
 
     def coarse_detail(self, image: Floats) -> Floats:
         """The finest detail that the coarse grid holds, from which the methods learn."""
-        return image - self.coarse_filter(_LOW_PASS)(image)
+        return image - self._low_pass(image)
 
     @cached_property
     def valid(self) -> Mask:
@@ -128,6 +180,39 @@ class Grids:
     def comparable(self) -> Mask:
         """Those of them that lie wholly inside the window."""
         return self.valid & np.outer(self.rows.covered(), self.cols.covered())
+
+    @cached_property
+    def _low_pass(self) -> Filter:
+        return self.coarse_filter(_LOW_PASS)
+
+
+def coarse_of(window: Window) -> Coarse:
+    if window.coarse is None:
+        raise ValueError("pan-sharpening needs a window with multispectral bands")
+    return window.coarse
+
+
+def each_band(window: Window) -> list[Window]:
+    """The window once for each band, which is then alone in it, on the grid that it came on."""
+    coarse = coarse_of(window)
+    return [
+        replace(window, coarse=replace(part, bands=band[None]))
+        for part in coarse.as_stored or [coarse]
+        for band in part.bands
+    ]
+
+
+def from_true_zero(window: Window) -> Window:
+    """The window with 0 where its sources have 0, so that ratios and signs mean something."""
+    sharp_zero, band_zero = map(np.float32, window.zeros or (0, 0))
+
+    def moved(coarse: Coarse) -> Coarse:
+        bands = coarse.bands - band_zero
+        bands[np.abs(bands) < _ROUNDING * abs(band_zero)] = 0
+        return replace(coarse, bands=bands, as_stored=tuple(map(moved, coarse.as_stored)))
+
+    planes = window.planes - sharp_zero if sharp_zero else window.planes
+    return replace(window, planes=planes, zeros=(0, 0), coarse=moved(coarse_of(window)))
 
 
 def _span(start: int, count: int) -> range:

@@ -2,16 +2,15 @@
 
 from typing import NamedTuple
 
-import cv2
 import numpy as np
 from pydantic import Field
 
 from fusion import models
 from fusion.arrays import Floats
-from fusion.method import Method, Sample, Window
 from fusion.pansharpen.filters import Doubles, gaussian
 from fusion.pansharpen.grids import DETAIL_REACH, ENLARGEMENT_REACH, Grids
-from fusion.pansharpen.sensor import REDUCTION_REACH, RESTORATION_REACH, Sensor, estimate_sensor
+from fusion.pansharpen.method import Sharpened, Sharpening
+from fusion.pansharpen.sensor import RESTORATION_REACH, Sensor
 from fusion.pansharpen.statistics import NEGLIGIBLE, SurveyPixels, mean, typical_energy
 from fusion.pansharpen.synthetic import Pans
 from fusion.stored_names import stored_as
@@ -27,7 +26,7 @@ class SceneFit(NamedTuple):
     """The detail energy of each pan at which a neighbourhood counts as much as the scene."""
 
 
-class LocalRegression(Method):
+class LocalRegression(Sharpening):
     """Each band gains the pan's finest detail, as strongly as it shares the coarser detail nearby.
 
     With m and p the detail of a band and of the reduced pan, <.> a Gaussian mean and g0 the gain
@@ -35,7 +34,7 @@ class LocalRegression(Method):
     restoration, the result is ``R(band) + g * (pan - R(reduced pan))``.
     """
 
-    class Settings(Method.Settings):
+    class Settings(Sharpening.Settings):
         neighbourhood: float = Field(
             1.5, ge=0.5, le=8, description="deviation of the regression's window, in coarse pixels"
         )
@@ -44,33 +43,27 @@ class LocalRegression(Method):
         )
 
     settings: Settings
-    tasks = ("pansharpen",)
 
     def __init__(self, settings: Settings, read_model: models.Reader = models.read_local) -> None:
         super().__init__(settings)
         self._neighbourhood = gaussian(settings.neighbourhood)
         regression_reach = len(self._neighbourhood) // 2 + DETAIL_REACH
-        self.halo = ENLARGEMENT_REACH + max(regression_reach, RESTORATION_REACH) + REDUCTION_REACH
+        self.reach = ENLARGEMENT_REACH + max(regression_reach, RESTORATION_REACH)
 
-    def survey(self, sample: Sample) -> SceneFit:
-        pixels = SurveyPixels(sample)
-        sensor = estimate_sensor(pixels)
+    def fit(self, pixels: SurveyPixels, sensor: Sensor) -> SceneFit:
         pans = Pans.fit(pixels, sensor.blur)
         pan = pans.weights @ pixels.sharp_detail(sensor.blur)
         gains = mean(pixels.band_detail() * pan) / (mean(pan**2) + NEGLIGIBLE)
         ridges = self.settings.shrinkage * typical_energy(pan) / sensor.agreement + NEGLIGIBLE
         return SceneFit(sensor, pans, gains, ridges)
 
-    def fuse(self, window: Window, context: SceneFit) -> Floats:
-        grids, sensor = Grids(window), context.sensor
-        pans = context.pans(grids.sharp)
-        reduced = sensor.reduce(grids, pans)
-        gains = self._local_gains(grids, reduced, context)
-        fused = sensor.restore(grids, grids.bands)
-        details = np.broadcast_to(sensor.lost_detail(grids, pans, reduced), fused.shape)
-        for band, gain, detail in zip(fused, gains, details, strict=True):
-            cv2.accumulateProduct(grids.enlarge(gain), detail, band)
-        return fused
+    def sharpen(self, grids: Grids, fit: SceneFit) -> Sharpened:
+        pans = fit.pans(grids.sharp)
+        reduced = fit.sensor.reduce(grids, pans)
+        gains = self._local_gains(grids, reduced, fit)
+        restore = grids.coarse_filter(fit.sensor.restoration)
+        fused = grids.enlarge.with_detail(restore(grids.bands), gains, pans, restore(reduced))
+        return Sharpened(fused, pans, reduced * (gains > 0))
 
     def _local_gains(self, grids: Grids, reduced_pans: Floats, fit: SceneFit) -> Floats:
         nearby = grids.coarse_filter(self._neighbourhood)

@@ -1,4 +1,4 @@
-"""The multispectral sensor's blur: finding it in a scene, and undoing what can be undone."""
+"""A model of how a band was taken, and how to undo what can be undone of its blur."""
 
 import math
 from typing import NamedTuple
@@ -7,32 +7,33 @@ import numpy as np
 
 from fusion.arrays import Floats
 from fusion.pansharpen.filters import Doubles
-from fusion.pansharpen.grids import Axis, Grids
-from fusion.pansharpen.statistics import FEWEST_PIXELS, SurveyPixels, unexplained_share
+from fusion.pansharpen.grids import AS_STORED, Axis, Grids, Placement
 from fusion.stored_names import stored_as
 
-# How far the filters look, in coarse pixels: half a footprint and the widest blur's three
-# deviations; and the filter that undoes them.
-REDUCTION_REACH = 4
+# In coarse pixels.
 RESTORATION_REACH = 3
-
-_BLURS = np.linspace(0, 0.8, 9)
-_TYPICAL_BLUR = 0.3
-# Sources that share less than this of their detail say nothing about the blur.
-_LEAST_AGREEMENT = 0.3
-_LEAST_DAMPING = 5e-4
+WIDEST_REDUCTION = 4
 
 
 @stored_as("sensor")
 class Sensor(NamedTuple):
-    """The coarse bands are the fine scene under a Gaussian, averaged over each footprint."""
+    """A band is the fine scene under a Gaussian, averaged over each of its true pixels."""
 
     blur: float
-    """The Gaussian's deviation, in coarse pixels."""
+    """The Gaussian's deviation, in true pixels."""
     agreement: float
-    """The share of the coarse grid's detail that both sources have, at that blur."""
+    """The share of the band's finest detail that the sharp source explains, at that blur."""
     restoration: Doubles
     """A filter on the coarse grid, after which an enlargement reduces to what it came from."""
+    placement: Placement = AS_STORED
+    """Where the band is taken to lie."""
+    measured: Placement = AS_STORED
+    """Where it was found, of which a sliver may be too unsure to act on."""
+
+    @property
+    def reach(self) -> float:
+        """How far `reduce` looks, in true pixels: half a footprint, the blur, and rounding."""
+        return 1.5 + 3 * self.blur
 
     def reduce(self, grids: Grids, image: Floats) -> Floats:
         return grids.reducer(self.blur)(image)
@@ -45,19 +46,6 @@ class Sensor(NamedTuple):
         """What `sharp` has, and no restoration of its `reduced` self brings back."""
         restored = self.restore(grids, reduced)
         return np.subtract(sharp, restored, out=restored)
-
-
-def estimate_sensor(pixels: SurveyPixels) -> Sensor:
-    """Find the blur under which the sharp source's detail and the bands' agree best."""
-    bands = pixels.band_detail()
-    misfits = np.array([unexplained_share(pixels.sharp_detail(blur), bands) for blur in _BLURS])
-    agreement = max(float(1 - misfits.min()), 1e-3)  # The methods divide by it.
-    is_sure = agreement >= _LEAST_AGREEMENT and len(pixels) >= FEWEST_PIXELS
-    blur = _lowest_point(_BLURS, misfits) if is_sure else _TYPICAL_BLUR
-    # Some disagreement is a matter of colour. Much of it is noise or misalignment, and restoring
-    # that would draw rings around every edge.
-    damping = _LEAST_DAMPING + (2 * (1 - agreement)) ** 4
-    return Sensor(blur, agreement, restoration_filter(pixels.ratio, blur, damping))
 
 
 def restoration_filter(ratio: float, blur: float, damping: float) -> Doubles:
@@ -77,7 +65,7 @@ def restoration_filter(ratio: float, blur: float, damping: float) -> Doubles:
 
 
 def _round_trip_response(ratio: float, blur: float, frequencies: Doubles) -> Doubles:
-    middle = 2 * REDUCTION_REACH
+    middle = 2 * WIDEST_REDUCTION
     count = 2 * middle + 1
     axis = Axis(range(math.ceil(count * ratio)), range(count), corner=0, ratio=ratio)
     reduction, enlargement = axis.reduction(blur), axis.enlargement()
@@ -85,13 +73,3 @@ def _round_trip_response(ratio: float, blur: float, frequencies: Doubles) -> Dou
     weights = reduction.weights[middle, :, None] * enlargement.weights[seen]
     distances = enlargement.sources[seen] - middle
     return np.cos(np.outer(frequencies, distances.ravel())) @ weights.ravel()
-
-
-def _lowest_point(steps: Doubles, values: Doubles) -> float:
-    """Of the parabola through the least of the values and its two neighbours."""
-    best = int(values.argmin())
-    if best in (0, len(values) - 1):
-        return float(steps[best])
-    before, least, after = values[best - 1 : best + 2]
-    shift = (before - after) / (2 * ((before - least) + (after - least)))
-    return float(steps[best] + shift * (steps[1] - steps[0]))

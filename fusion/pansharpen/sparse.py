@@ -7,11 +7,11 @@ import numpy as np
 from pydantic import Field
 
 from fusion.arrays import Floats
-from fusion.method import Method, Sample, Window
 from fusion.pansharpen.filters import Doubles, gaussian
 from fusion.pansharpen.grids import DETAIL_REACH, Axis, Grids
+from fusion.pansharpen.method import Sharpened, Sharpening
 from fusion.pansharpen.patch_codes import Blend, Indices, Ridge, add_patches, code_patches
-from fusion.pansharpen.sensor import REDUCTION_REACH, Sensor, estimate_sensor
+from fusion.pansharpen.sensor import Sensor
 from fusion.pansharpen.statistics import NEGLIGIBLE, SurveyPixels, regress, typical_energy
 from fusion.pansharpen.synthetic import mix
 from fusion.stored_names import stored_as
@@ -31,7 +31,7 @@ class SceneCode(NamedTuple):
     """What it costs a patch to depart from that code, for the atoms of each sharp band."""
 
 
-class SparsePansharpen(Method):
+class SparsePansharpen(Sharpening):
     """Patches of each band are coded on coarse patches of the pan, and rebuilt from fine ones.
 
     A patch's atoms are the sharp bands at its own place, and one fine pixel to each side. Each is
@@ -41,35 +41,31 @@ class SparsePansharpen(Method):
     is added to the restored band. SparseFI takes hundreds of atoms from further away.
     """
 
-    class Settings(Method.Settings):
+    class Settings(Sharpening.Settings):
         max_atoms: int = Field(3, ge=1, le=16, description="most atoms in a patch's code")
         shrinkage: float = Field(
             0.3, gt=0, le=1e6, description="pull of each patch's code toward that of the scene"
         )
 
     settings: Settings
-    tasks = ("pansharpen",)
-    halo = _STEP + _PATCH_RADIUS + DETAIL_REACH + REDUCTION_REACH + 1
+    reach = _STEP + _PATCH_RADIUS + DETAIL_REACH + 1
 
-    def survey(self, sample: Sample) -> SceneCode:
-        pixels = SurveyPixels(sample)
-        sensor = estimate_sensor(pixels)
+    def fit(self, pixels: SurveyPixels, sensor: Sensor) -> SceneCode:
         sharp = pixels.sharp_detail(sensor.blur)
         ridges = self.settings.shrinkage * typical_energy(sharp) / sensor.agreement + NEGLIGIBLE
         return SceneCode(sensor, regress(pixels.band_detail(), sharp), ridges)
 
-    def fuse(self, window: Window, context: SceneCode) -> Floats:
-        grids, sensor = Grids(window), context.sensor
-        (rows, cols), planes = window.valid.shape, range(len(grids.sharp))
+    def sharpen(self, grids: Grids, fit: SceneCode) -> Sharpened:
+        sensor, (rows, cols), planes = fit.sensor, grids.sharp.shape[1:], range(len(grids.sharp))
         corners = np.array([(plane, 1 + y, 1 + x) for (y, x), plane in product(_SHIFTS, planes)])
         padded, reduce = _padded(grids.sharp), grids.reducer(sensor.blur)
         reduced = np.stack([reduce(padded[k, y : y + rows, x : x + cols]) for k, y, x in corners])
         low_atoms = grids.coarse_detail(reduced)
         high_atoms = sensor.lost_detail(grids, grids.sharp, reduced[planes])
 
-        residuals = grids.coarse_detail(grids.bands) - mix(context.weights, low_atoms[planes])
+        residuals = grids.coarse_detail(grids.bands) - mix(fit.weights, low_atoms[planes])
         # Where the sources disagree, nearly equal atoms would fit that with huge coefficients.
-        ridge = Ridge(context.ridges[corners[:, 0]], relative=(4 * (1 - sensor.agreement)) ** 2)
+        ridge = Ridge(fit.ridges[corners[:, 0]], relative=(4 * (1 - sensor.agreement)) ** 2)
         codes = code_patches(
             residuals,
             low_atoms,
@@ -80,10 +76,10 @@ class SparsePansharpen(Method):
             self.settings.max_atoms,
         )
         fused = sensor.restore(grids, grids.bands)
-        fused += mix(context.weights, high_atoms)
+        fused += mix(fit.weights, high_atoms)
         blends = _blend(grids.rows), _blend(grids.cols)
         add_patches(fused, _padded(high_atoms), corners, codes, *blends)
-        return fused
+        return Sharpened(fused, mix(fit.weights, grids.sharp), mix(fit.weights, reduced[planes]))
 
 
 def _padded(planes: Floats) -> Floats:

@@ -1,36 +1,52 @@
 """The pixels that a survey may learn from, and the regressions that it takes over them."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from itertools import product
+from typing import Self
 
 import cv2
 import numpy as np
 
 from fusion.arrays import Floats, Mask
-from fusion.method import Sample
+from fusion.method import Window
 from fusion.pansharpen.filters import Doubles
-from fusion.pansharpen.grids import DETAIL_REACH, Grids
+from fusion.pansharpen.grids import AS_STORED, DETAIL_REACH, Grids, Placement, coarse_of
 
 # A variance above float32's rounding errors, and below that of one count of 16-bit data.
 NEGLIGIBLE = 1e-10
 FEWEST_PIXELS = 32
 
 _MOST_PIXELS = 2**17
+_MOST_PARTS = 6
+_PART_SIDE = 96  # In coarse pixels.
 _MARGIN = DETAIL_REACH + 2  # Coarse pixels over which filters carry filled-in values.
+_CLEARANCE = np.ones((2 * _MARGIN + 1,) * 2, np.uint8)
 _RIDGE = 1e-5
 
 
 class SurveyPixels:
-    """Coarse pixels of the sample, well clear of nodata unless too few would be left."""
+    """Coarse pixels of the sample: those that `usable` picks, unless too few would be left."""
 
-    def __init__(self, sample: Sample) -> None:
-        self._grids = [Grids(window) for window in sample.windows()]
-        self.ratio = self._grids[0].ratio
-        places = [np.flatnonzero(_clear_of_nodata(grids)) for grids in self._grids]
+    def __init__(self, grids: Sequence[Grids], usable: Callable[[Grids], Mask]) -> None:
+        self._grids, self.ratio, self.placement = grids, grids[0].ratio, grids[0].placement
+        places = [np.flatnonzero(usable(each)) for each in grids]
         if sum(map(len, places)) < FEWEST_PIXELS:
-            places = [np.flatnonzero(grids.comparable) for grids in self._grids]
+            places = [np.flatnonzero(each.comparable) for each in grids]
         stride = max(math.ceil(sum(map(len, places)) / _MOST_PIXELS), 1)
         self._places = [indices[::stride] for indices in places]
+
+    @classmethod
+    def everywhere(cls, windows: Sequence[Window]) -> Self:
+        return cls([Grids(window) for window in windows], _clear_of_nodata)
+
+    @classmethod
+    def chosen(cls, windows: Sequence[Window], placement: Placement) -> Self:
+        """Few enough to search over, and clear of all edges."""
+        size = max(coarse_of(windows[0]).pixel_size) * max(placement.pooling)
+        parts = _telling_parts(windows, math.ceil(_PART_SIDE * size))
+        return cls([Grids(part, placement) for part in parts], _clear_of_edges)
 
     def __len__(self) -> int:
         return sum(map(len, self._places))
@@ -46,8 +62,8 @@ class SurveyPixels:
     def band_detail(self) -> Doubles:
         return self.of(lambda grids: grids.coarse_detail(grids.bands))
 
-    def sharp_detail(self, blur: float) -> Doubles:
-        return self.of(lambda grids: grids.coarse_detail(grids.reducer(blur)(grids.sharp)))
+    def sharp_detail(self, blur: float, moved: Placement = AS_STORED) -> Doubles:
+        return self.of(lambda grids: grids.coarse_detail(grids.reducer(blur, moved)(grids.sharp)))
 
 
 def mean(values: Doubles) -> Doubles:
@@ -73,6 +89,12 @@ def regress(targets: Doubles, predictors: Doubles) -> Doubles:
     return _covariance(targets, predictors) @ np.linalg.inv(_ridged_covariance(predictors))
 
 
+def explained_share(target: Doubles, predictors: Doubles) -> float:
+    """The r^2 of that regression, for one row."""
+    explained = regress(target, predictors) @ _covariance(predictors, target)
+    return (explained / (_covariance(target, target) + NEGLIGIBLE)).item()
+
+
 def unexplained_share(left: Doubles, right: Doubles) -> float:
     """1 - r^2 for the mixes of each side's rows that agree best (canonical correlation)."""
     shares = np.linalg.eigvals(regress(left, right) @ regress(right, left))
@@ -88,6 +110,43 @@ def _ridged_covariance(values: Doubles) -> Doubles:
     return covariance + np.diag(_RIDGE * covariance.diagonal() + NEGLIGIBLE)
 
 
+def _telling_parts(windows: Sequence[Window], side: int) -> list[Window]:
+    """A bounded number of parts, spread over the half in which the pan has most to show."""
+    if len(windows) == 1 and windows[0].valid.size <= _MOST_PARTS * side**2:
+        return list(windows)
+    parts = [
+        replace(
+            window,
+            planes=window.planes[:, rows, cols],
+            valid=window.valid[rows, cols],
+            origin=(window.origin[0] + rows.start, window.origin[1] + cols.start),
+        )
+        for window in windows
+        for rows, cols in product(*(_equal_spans(size, side) for size in window.valid.shape))
+    ]
+    parts = [part for part in parts if part.valid.any()] or parts[:1]
+    if len(parts) <= _MOST_PARTS:
+        return parts
+    better = sorted(parts, key=_texture, reverse=True)[: max(len(parts) // 2, _MOST_PARTS)]
+    return [better[place * len(better) // _MOST_PARTS] for place in range(_MOST_PARTS)]
+
+
+def _equal_spans(size: int, side: int) -> list[slice]:
+    count = max(round(size / side), 1)
+    return [slice(part * size // count, (part + 1) * size // count) for part in range(count)]
+
+
+def _texture(window: Window) -> float:
+    steps = np.abs(np.diff(window.planes[0, ::8], append=window.planes[0, ::8, -1:]))
+    return float(np.sqrt(steps * window.valid[::8]).sum())
+
+
 def _clear_of_nodata(grids: Grids) -> Mask:
-    square = np.ones((2 * _MARGIN + 1,) * 2, np.uint8)
-    return grids.comparable & (cv2.erode(grids.valid.astype(np.uint8), square) > 0)
+    return grids.comparable & (cv2.erode(grids.valid.astype(np.uint8), _CLEARANCE) > 0)
+
+
+def _clear_of_edges(grids: Grids) -> Mask:
+    """Zeros may be fill that no tag declares, whose edge says nothing about the sensors."""
+    usable = (grids.valid & grids.bands.any(axis=0)).astype(np.uint8)
+    can_spare_rim = min(usable.shape) > 8 * _MARGIN
+    return grids.comparable & (cv2.erode(usable, _CLEARANCE, borderValue=(not can_spare_rim,)) > 0)

@@ -35,5 +35,7 @@ def scene(
         )
         complain(f"{doubt}: {doubt.meaning}{by}; {doubt.cure}", "doubt")
     say(f"Wrote {output} ({result.shape[1]}x{result.shape[0]})")
+    if health.moved_px:
+        say(f"  The bands lay up to {health.moved_px:.2f} pixels off the pan.")
     for name, value in result.scores.items():
         say(f"  {name:<10} {'undefined' if value is None else f'{value:.4f}'}")

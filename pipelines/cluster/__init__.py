@@ -1,8 +1,11 @@
 """Doing the same work for many items: on Ray Data, or in this process. Knows nothing of scenes."""
 
+import os
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, nullcontext
+from contextvars import copy_context
 from typing import TypeVar
 
 Item = TypeVar("Item")
@@ -10,6 +13,7 @@ Result = TypeVar("Result")
 Progress = Callable[[int, str], AbstractContextManager[Callable[[int], None]]]
 """From a total and its unit, to a function that is told how many more are done."""
 
+_MOST_THREADS = 4  # Each holds a tile.
 _ALONE = 60.0  # An estimate, in seconds, that gives an item a block of its own.
 
 
@@ -67,3 +71,22 @@ class LocalCluster(Cluster):
         seconds: Callable[[Item], float],
     ) -> Iterator[list[tuple[Item, Result | Exception]]]:
         return ([(item, work(item))] for item in items)
+
+
+class ThreadCluster(Cluster):
+    """Threads of this process, for work that leaves Python's lock to compiled code."""
+
+    def _blocks(
+        self,
+        work: Callable[[Item], Result],
+        items: Sequence[Item],
+        seconds: Callable[[Item], float],
+    ) -> Iterator[list[tuple[Item, Result | Exception]]]:
+        pool = ThreadPoolExecutor(min(os.cpu_count() or 1, _MOST_THREADS))
+        try:
+            # rasterio keeps its open files in the context.
+            futures = [pool.submit(copy_context().run, work, item) for item in items]
+            for item, future in zip(items, futures, strict=True):
+                yield [(item, future.result())]
+        finally:
+            pool.shutdown(cancel_futures=True)

@@ -6,6 +6,7 @@ Each release that changes a default is a new edition. The tables hold what diffe
 from dataclasses import replace
 from typing import Any
 
+from fusion.metrics import DEFAULT_METRICS
 from fusion.tasks import Task
 
 EDITION = 2
@@ -24,7 +25,11 @@ _FORMER_TASKS: dict[int, dict[str, dict[str, Any]]] = {
     1: {
         "infrared-visible": {"default_method": "aaf"},
         "multi-focus": {"default_settings": {}},
-        "pansharpen": {"default_method": "local-regression", "default_settings": {}},
+        "pansharpen": {
+            "default_method": "local-regression",
+            "default_settings": {},
+            "default_metrics": DEFAULT_METRICS,
+        },
         "sar-optical": {"default_method": "sr"},
     },
 }

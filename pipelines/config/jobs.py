@@ -16,7 +16,8 @@ from pydantic import (
 
 from fusion.catalogue import setting_names
 from fusion.errors import SettingsError
-from pipelines.config.editions import FORMER_OPTIONS
+from fusion.metrics import select_metrics
+from pipelines.config.editions import FORMER_OPTIONS, task_as_of
 from pipelines.config.flags import Flag, Location, Words, listed
 from pipelines.config.loading import Config
 from pipelines.config.sources import SourceConfig
@@ -173,7 +174,9 @@ class RunConfig(SceneJobConfig):
         """With that edition's defaults for the options that were not given."""
         unset = type(self).model_fields.keys() - self.model_fields_set
         former = FORMER_OPTIONS.get(edition, {})
-        return self.model_copy(update={name: former[name] for name in unset & former.keys()})
+        values = {name: former[name] for name in unset & former.keys()}
+        default = task_as_of(edition, self.source_options.task).default_metrics
+        return self.model_copy(update=values | {"metrics": select_metrics(self.metrics, default)})
 
     @property
     def is_whole(self) -> bool:

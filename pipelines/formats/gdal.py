@@ -1,5 +1,6 @@
 """GDAL, set up to read only what it is given, quietly, in bounded memory."""
 
+import threading
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -11,9 +12,8 @@ _OPTIONS = {
     "GDAL_DISABLE_READDIR_ON_OPEN": "EMPTY_DIR",  # No fingerprint covers sidecar files.
     "GDAL_PAM_ENABLED": False,
     "GDAL_NUM_THREADS": "1",
-    "COG_TMP_COMPRESSION": "NONE",  # Compressing the scratch overviews nearly doubles the time.
-    "GDAL_TIFF_INTERNAL_MASK": True,
 }
+_ONE_THREAD_AT_A_TIME = threading.RLock()  # An open file, and Python's warning filters, need it.
 
 
 @contextmanager
@@ -21,7 +21,8 @@ def gdal(**options: bool) -> Iterator[None]:
     quiet = warnings.catch_warnings(
         action="ignore", category=rasterio.errors.NotGeoreferencedWarning
     )
-    with rasterio.Env(session=rasterio.session.DummySession(), **_OPTIONS | options), quiet:
+    settings = rasterio.Env(session=rasterio.session.DummySession(), **_OPTIONS | options)
+    with _ONE_THREAD_AT_A_TIME, settings, quiet:
         yield
 
 

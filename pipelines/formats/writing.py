@@ -1,7 +1,7 @@
-"""Choosing a format for a result, and writing it to a local file."""
+"""Choosing a format for a result, and writing a PNG or a JPEG."""
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Literal, NamedTuple
 
@@ -17,6 +17,7 @@ from pipelines.formats import decode
 from pipelines.formats.capture import Capture
 from pipelines.formats.kinds import KINDS
 from pipelines.formats.picture import Metadata
+from pipelines.storage import Spliced
 
 Format = Literal["png", "jpeg", "tiff"]
 
@@ -26,21 +27,15 @@ _LARGEST_PNG_PIXELS = 64_000_000
 
 
 class Written(NamedTuple):
-    file: Path
+    file: Path | Spliced
     stored: Source
     """The file's pixels, with whatever its format lost."""
+    valid_count: int
     warnings: tuple[str, ...] = ()
 
 
-def write_result(
-    engine: Engine,
-    parts: Iterator[tuple[Region, Pixels]],
-    folder: Path,
-    file_format: Format | None,
-    metadata: Metadata,
-    tags: Mapping[str, str],
-) -> Written:
-    """By default as PNG, or as TIFF where PNG would lose something."""
+def usual_format(engine: Engine, metadata: Metadata) -> Format:
+    """PNG, or TIFF where PNG would lose something."""
     scene = engine.scene
     is_placed = metadata.georeference or metadata.sensor_model
     suits_png = (
@@ -50,16 +45,22 @@ def write_result(
         and metadata.nodata is None
         and math.prod(engine.shape) <= _LARGEST_PNG_PIXELS
     )
-    file_format = file_format or ("png" if suits_png else "tiff")
-    file = folder / f"result{KINDS[file_format].suffixes[0]}"
-    if file_format == "tiff":
-        from pipelines.formats.cog import write_cog  # GDAL is slow to import.
+    return "png" if suits_png else "tiff"
 
-        return Written(file, write_cog(engine, parts, file, metadata, tags))
+
+def write_photograph(
+    engine: Engine,
+    parts: Iterator[tuple[Region, Pixels]],
+    folder: Path,
+    file_format: Format,
+    metadata: Metadata,
+) -> Written:
+    scene, file = engine.scene, folder / f"result{KINDS[file_format].suffixes[0]}"
     if scene.bands not in (1, 3):
         raise InputError(f"{file_format} cannot hold {scene.bands} bands: use tiff, or --bands")
 
     image = fused = joined(engine, parts)
+    is_placed = metadata.georeference or metadata.sensor_model
     losses = [f"{file_format} does not keep the georeference"] if is_placed else []
     if not (keeps_dtype := scene.dtype in _DTYPES[file_format]):
         deepest = np.dtype(_DTYPES[file_format][-1])
@@ -72,7 +73,7 @@ def write_result(
     file.write_bytes(data)
     is_exact = keeps_dtype and file_format == "png"
     stored = as_source(fused, file.name) if is_exact else decode(data, file.name).pages[0]
-    return Written(file, stored, tuple(losses))
+    return Written(file, stored, int(np.ma.count(fused)) // scene.bands, tuple(losses))
 
 
 def _encode(

@@ -20,7 +20,8 @@ from pipelines.storage import Store
 def health_columns(scene: SceneFiles, health: Health | None) -> Row:
     if health is None:
         return {}
-    return health.columns | {"pixel_hashes": list(health.pixel_hashes) if scene.camera else None}
+    hashes = list(health.pixel_hashes) if scene.camera else None
+    return health.columns | {"pixel_hashes": hashes, "moved_px": health.moved_px}
 
 
 @dataclass(frozen=True)

@@ -2,7 +2,6 @@
 
 import tempfile
 from collections.abc import Sequence
-from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +9,7 @@ from fusion.catalogue import create_method
 from fusion.errors import InputError, SettingsError
 from fusion.metrics import select_metrics
 from pipelines.archive.sidecars import with_sidecars
-from pipelines.cluster import LocalCluster, Progress
+from pipelines.cluster import LocalCluster, Progress, ThreadCluster
 from pipelines.config.jobs import SceneConfig
 from pipelines.formats.kinds import KINDS, WRITTEN, kind_of, suffix_of
 from pipelines.scenes.interface import Rendered, Request
@@ -25,7 +24,8 @@ def fuse_files(
 
     Files beyond the task's roles are more bands of the last one.
     """
-    options, metrics = config.source_options, select_metrics(config.metrics)
+    options = config.source_options
+    metrics = select_metrics(config.metrics, options.task.default_metrics)
     task, stores, target = options.task, list(map(Store.at, locations)), Store.at(output)
     if target in stores:
         raise SettingsError(f"{output} is one of the sources, which are never written to")
@@ -38,8 +38,8 @@ def fuse_files(
         with tempfile.TemporaryDirectory(prefix="nightfuse-") as folder:
             rendering = open_scene(files, files_per_role, options).rendering(request)
             if len(pieces := rendering.pieces(config.tile)) > 1:
-                blocks = LocalCluster(progress).map(rendering.render_piece, pieces, unit="tiles")
-                result = rendering.assemble(chain.from_iterable(blocks), Path(folder))
+                cluster = ThreadCluster if rendering.is_thread_safe else LocalCluster
+                result = rendering.render_pieces(pieces, Path(folder), cluster(progress))
             else:
                 result = rendering.render(Path(folder))
             target.publish_file("", result.file)

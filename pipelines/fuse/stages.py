@@ -2,7 +2,7 @@
 
 1. Open each stale scene. Finish it if it is small; else survey it and cut it into pieces.
 2. Fuse those pieces, staged in the output under the scene's fingerprint.
-3. Assemble, score and publish each large scene.
+3. Join and publish each large scene.
 """
 
 from collections.abc import Iterator

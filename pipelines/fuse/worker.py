@@ -21,9 +21,9 @@ from pipelines.output.table import Row
 from pipelines.output.writing import NEWS, News
 from pipelines.plan.plan import Plan, Work
 from pipelines.plan.steps import Step
-from pipelines.scenes.interface import OpenScene, Piece, Rendered, Rendering
+from pipelines.scenes.interface import OpenScene, Piece, Rendered, Rendering, Staging
 from pipelines.scenes.media import SceneReader
-from pipelines.storage import File, Store
+from pipelines.storage import File, Spliced, signature_of
 
 
 class Split(NamedTuple):
@@ -121,7 +121,7 @@ class SceneWorker(RowMaker):
 
     def assemble(self, assembly: Assembly) -> Row:
         split, started = assembly.split, time.perf_counter() - assembly.seconds
-        pieces = (self.output.read(PieceWork(split, piece).key) for piece in assembly.pieces)
+        pieces = Staging(self.output, split.folder, assembly.pieces)
         try:
             finish = partial(self._reopen(split).assemble, pieces)
             row = self._publish(split.scene, split.step, finish, started)
@@ -200,9 +200,10 @@ class SceneWorker(RowMaker):
             **health_columns(scene, result.health),
         }
 
-    def _require_equal(self, key: str, result: Path) -> None:
+    def _require_equal(self, key: str, result: Path | Spliced) -> None:
         """A file that is this very result is ours, whatever became of its row."""
-        if File.at(self.output, key).signature() != File.at(Store.at(result)).signature():
+        ours = Spliced.of_file(result) if isinstance(result, Path) else result
+        if File.at(self.output, key).signature() != signature_of(ours.open(), ours.size):
             raise ForeignFileError(
                 f"{self.output.locate(key)} is a file that no row records: move it away, "
                 "or give --adopt to replace it"

@@ -60,6 +60,7 @@ COLUMNS = pa.schema(
         "crs": pa.string(),
         "footprint": pa.binary(),
         "raster": pa.string(),
+        "moved_px": pa.float64(),
     }
 )
 _IN_EVERY_TABLE = set(COLUMNS.names[: COLUMNS.names.index("scored") + 1])

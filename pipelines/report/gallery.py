@@ -20,7 +20,7 @@ _MOST_UNUSUAL = 2
 _MOST_JPEG_BYTES = 8 * 2**20  # Of all pictures, which grow by a third as text.
 _MOST_PIXELS_DECODED = 400_000_000
 _MOST_PIXELS_PER_FILE = 32_000_000  # Beyond about this, a file is a raster with overviews.
-_JUDGED_TOGETHER = (("ergas", "sam"), ("en", "sd", "q_g", "viff", "scd"))
+_JUDGED_TOGETHER = (("detail", "hqnr"), ("ergas", "sam"), ("en", "sd", "q_g", "viff", "scd"))
 
 
 class Picture(NamedTuple):

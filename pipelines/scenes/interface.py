@@ -1,7 +1,7 @@
 """What every kind of media offers: an open scene, and its way to a finished file and scores."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 from pathlib import Path
@@ -15,14 +15,15 @@ from fusion.method import Method
 from fusion.ranges import Range
 from fusion.scene import Calibration, Scene
 from fusion.scoring import Scores
-from fusion.sources import Image, Source
+from fusion.sources import Image, Pixels, Source
 from fusion.survey import Survey
-from fusion.tiles import Shape
+from fusion.tiles import Region, Shape
+from pipelines.cluster import Cluster, LocalCluster
 from pipelines.config.sources import SourceOptions
-from pipelines.errors import StorageError
+from pipelines.errors import DamagedTileError, StorageError, first_line
 from pipelines.formats.picture import Metadata
 from pipelines.formats.writing import Format
-from pipelines.storage import File
+from pipelines.storage import File, Spliced, Store
 
 
 class Piece(NamedTuple):
@@ -40,8 +41,26 @@ class Findings(NamedTuple):
     warnings: tuple[str, ...] = ()
 
 
+@dataclass(frozen=True)
+class Staging:
+    """Rendered pieces in a folder of a store, each under its name."""
+
+    store: Store
+    folder: str
+    pieces: Sequence[Piece]
+
+    def __iter__(self) -> Iterator[bytes]:
+        return map(self.read, self.pieces)
+
+    def read(self, piece: Piece) -> bytes:
+        return self.store.read(f"{self.folder}/{piece.name}")
+
+    def read_range(self, piece: Piece, start: int, length: int) -> bytes:
+        return self.store.read_range(f"{self.folder}/{piece.name}", start, length)
+
+
 class Rendered(NamedTuple):
-    file: Path
+    file: Path | Spliced
     shape: Shape
     scores: Scores
     warnings: tuple[str, ...]
@@ -69,6 +88,9 @@ class Request:
 class Rendering(ABC):
     """Without a `survey`, it makes its own when that is first needed."""
 
+    is_thread_safe = False
+    """Whether threads may render pieces side by side, once it has its survey."""
+
     @property
     @abstractmethod
     def survey(self) -> Survey: ...
@@ -81,12 +103,27 @@ class Rendering(ABC):
     def render_piece(self, piece: Piece) -> bytes: ...
 
     @abstractmethod
-    def assemble(self, pieces: Iterable[bytes], folder: Path) -> Rendered:
-        """Join the rendered pieces, in their order, into a file in `folder`."""
+    def assemble(self, pieces: Staging, folder: Path) -> Rendered:
+        """Join the rendered pieces, in their order, into a file. `folder` is for its use."""
 
     def render(self, folder: Path) -> Rendered:
         """Do it all here."""
-        return self.assemble(map(self.render_piece, self.pieces(None)), folder)
+        return self.render_pieces(self.pieces(None), folder, LocalCluster())
+
+    def render_pieces(self, pieces: Sequence[Piece], folder: Path, cluster: Cluster) -> Rendered:
+        """With the pieces staged in `folder`, on a cluster that shares this process."""
+
+        def stage(piece: Piece) -> None:
+            data = self.render_piece(piece)
+            try:
+                (folder / piece.name).write_bytes(data)
+            except OSError as error:
+                problem = f"cannot write in {folder}: is its disk full? ({first_line(error)})"
+                raise StorageError(problem) from error
+
+        for _ in cluster.map(stage, pieces, unit="tiles"):
+            pass
+        return self.assemble(Staging(Store.at(folder.parent), folder.name, pieces), folder)
 
     @abstractmethod
     def score(self, result: File, metrics: Sequence[str]) -> Scores:
@@ -154,4 +191,22 @@ def unpack_arrays(data: bytes) -> dict[str, Image]:
     try:
         return safetensors.numpy.load(data)
     except safetensors.SafetensorError as error:
-        raise StorageError("a staged tile is damaged; the next run makes it again") from error
+        raise DamagedTileError from error
+
+
+def pack_parts(parts: Iterable[tuple[Region, Pixels]]) -> bytes:
+    arrays = {}
+    for (rows, cols), (values, valid) in parts:
+        corner = f"{rows.start},{cols.start}"
+        arrays[corner] = values.transpose(2, 0, 1)
+        if valid is not None:
+            arrays[f"valid {corner}"] = valid
+    return pack_arrays(arrays)
+
+
+def unpack_parts(piece: bytes) -> Iterator[tuple[Region, Pixels]]:
+    arrays = unpack_arrays(piece)
+    for corner in sorted(key for key in arrays if not key.startswith("valid")):
+        values, (top, left) = arrays[corner].transpose(1, 2, 0), map(int, corner.split(","))
+        region = slice(top, top + values.shape[0]), slice(left, left + values.shape[1])
+        yield region, Pixels(values, arrays.get(f"valid {corner}"))

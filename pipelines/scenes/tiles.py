@@ -2,33 +2,42 @@
 
 import json
 import math
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
+from itertools import chain
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import fusion
 from fusion.engine import Engine
 from fusion.health import Health, check_scene, pixel_hashes
+from fusion.pansharpen.indices import Sums
 from fusion.scene import Scene
 from fusion.scoring import Scores, score_scene
 from fusion.sources import Pixels, Source
 from fusion.survey import Survey
 from fusion.tiles import Region, cut_tiles, whole
+from pipelines.cluster import LocalCluster
 from pipelines.formats.shelf import is_decoded
-from pipelines.formats.writing import write_result
+from pipelines.formats.writing import Format, Written, usual_format, write_photograph
 from pipelines.scenes.interface import (
     OpenScene,
     Piece,
     Rendered,
     Rendering,
     Request,
-    pack_arrays,
-    unpack_arrays,
+    Staging,
+    pack_parts,
+    unpack_parts,
 )
 from pipelines.storage import File
 
+if TYPE_CHECKING:
+    from pipelines.scenes.geotiffs import GeoTiff
+
 _TILE_SIDE = 2048
+_MOST_TILE_BYTES = 64 * 2**20
 _HALOS_PER_TILE = 8
 _LARGEST_UNCUT_PIXELS = 4096**2
 
@@ -37,6 +46,7 @@ class StillRendering(Rendering):
     def __init__(self, stills: OpenScene, request: Request, survey: Survey | None) -> None:
         self._stills, self._request, self._given = stills, request, survey
         self._scene = stills.scene(survey.calibration if survey else None)
+        self.is_thread_safe = request.method.is_thread_safe
 
     @property
     def survey(self) -> Survey:
@@ -48,26 +58,23 @@ class StillRendering(Rendering):
         in_memory = all(map(is_decoded, self._scene.originals))
         if tile is None and (in_memory or math.prod(shape) <= _LARGEST_UNCUT_PIXELS):
             return [Piece("whole", whole(shape), math.prod(shape))]
-        side = tile or max(_TILE_SIDE, _HALOS_PER_TILE * self._engine.halo)
-        return [
-            Piece(f"{side}-{rows.start}-{cols.start}", (rows, cols), side**2)
-            for _, (rows, cols) in cut_tiles(shape, side)
-        ]
+        return self._tiles(tile)
 
     def render_piece(self, piece: Piece) -> bytes:
-        arrays = {}
-        for (rows, cols), (values, valid) in self._engine.fuse(piece.extent):
-            corner = f"{rows.start},{cols.start}"
-            arrays[corner] = values.transpose(2, 0, 1)  # As files hold them.
-            if valid is not None:
-                arrays[f"valid {corner}"] = valid
-        return pack_arrays(arrays)
+        parts = self._engine.fuse(piece.extent)
+        if self._format != "tiff":
+            return pack_parts(parts)
+        return self._geotiff.encode(piece, parts, self._scored if self._request.metrics else None)
 
-    def assemble(self, pieces: Iterable[bytes], folder: Path) -> Rendered:
-        return self._finish((part for piece in pieces for part in _parts_of(piece)), folder)
+    def assemble(self, pieces: Staging, folder: Path) -> Rendered:
+        if self._format != "tiff":
+            return self._photograph(chain.from_iterable(map(unpack_parts, pieces)), folder)
+        return self._finish(*self._geotiff.join(pieces, self._tags()))
 
     def render(self, folder: Path) -> Rendered:
-        return self._finish(self._engine.fuse(whole(self._scene.shape)), folder)
+        if self._format != "tiff":
+            return self._photograph(self._engine.fuse(whole(self._scene.shape)), folder)
+        return self.render_pieces(self._tiles(None), folder, LocalCluster())
 
     def score(self, result: File, metrics: Sequence[str]) -> Scores:
         return score_scene(self._scored, self._stills.first_picture(result), metrics)
@@ -75,8 +82,11 @@ class StillRendering(Rendering):
     def check(self, result: File) -> Health:
         return self._health(self._stills.first_picture(result))
 
-    def _health(self, result: Source, valid_fraction: float | None = None) -> Health:
-        health = check_scene(self._clear, result, valid_fraction).doubting(self._stills.doubts)
+    def _health(
+        self, result: Source, valid_fraction: float | None = None, moved_px: float | None = None
+    ) -> Health:
+        health = check_scene(self._clear, result, valid_fraction, moved_px)
+        health = health.doubting(self._stills.doubts)
         return replace(health, pixel_hashes=pixel_hashes(self._scene)) if self._given else health
 
     @cached_property
@@ -89,42 +99,50 @@ class StillRendering(Rendering):
     def _clear(self) -> Scene:
         return self._stills.clear(self._scene)
 
-    @property
+    @cached_property
     def _scored(self) -> Scene:
         return self._stills.clear(self._scene, at_any_cost=True)
 
-    def _finish(self, parts: Iterator[tuple[Region, Pixels]], folder: Path) -> Rendered:
-        stills, request = self._stills, self._request
-        tags = {
-            "NIGHTFUSE_VERSION": fusion.__version__,
-            "NIGHTFUSE_SOURCES": json.dumps([str(file) for file in stills.files]),
-            "NIGHTFUSE_METHOD": request.method_name,
-            "NIGHTFUSE_SETTINGS": json.dumps(request.settings),
-            "NIGHTFUSE_TASK": stills.options.task.name,
-            "NIGHTFUSE_RANGES": json.dumps(self._scene.ranges),
-        }
-        shape, gaps = self._engine.shape, list[int]()
-        parts = _counting_gaps(parts, gaps)
-        written = write_result(self._engine, parts, folder, request.format, stills.metadata, tags)
-        health = self._health(written.stored, 1 - sum(gaps) / math.prod(shape))
-        scores = score_scene(self._scored, written.stored, request.metrics)
+    @property
+    def _format(self) -> Format:
+        return self._request.format or usual_format(self._engine, self._stills.metadata)
+
+    @property
+    def _geotiff(self) -> "GeoTiff":
+        from pipelines.scenes.geotiffs import GeoTiff  # GDAL is slow to import.
+
+        return GeoTiff(self._engine, self._stills.metadata)
+
+    def _tiles(self, side: int | None) -> list[Piece]:
+        scene, halos = self._scene, _HALOS_PER_TILE * self._engine.halo
+        fitting = math.isqrt(_MOST_TILE_BYTES // (scene.bands * scene.dtype.itemsize))
+        side = side or max(min(_TILE_SIDE, fitting), halos)
+        if self._format == "tiff":
+            side = self._geotiff.fitting_side(side)
+        return [
+            Piece(f"{side}-{rows.start}-{cols.start}", (rows, cols), side**2)
+            for _, (rows, cols) in cut_tiles(scene.shape, side)
+        ]
+
+    def _photograph(self, parts: Iterator[tuple[Region, Pixels]], folder: Path) -> Rendered:
+        metadata = self._stills.metadata
+        return self._finish(write_photograph(self._engine, parts, folder, self._format, metadata))
+
+    def _finish(self, written: Written, sums: Sums | None = None) -> Rendered:
+        stills, shape = self._stills, self._engine.shape
+        moved_px = self._request.method.found_offset(self._engine.context)
+        health = self._health(written.stored, written.valid_count / math.prod(shape), moved_px)
+        scores = score_scene(self._scored, written.stored, self._request.metrics, sums)
         columns, remarks = stills.findings(shape, self._scene)
         warnings = (*stills.warnings, *self._scene.warnings, *written.warnings, *remarks)
         return Rendered(written.file, shape, scores, warnings, health, stills.taken_at, columns)
 
-
-def _counting_gaps(
-    parts: Iterator[tuple[Region, Pixels]], gaps: list[int]
-) -> Iterator[tuple[Region, Pixels]]:
-    for region, pixels in parts:
-        if pixels.valid is not None:
-            gaps.append(int((~pixels.valid).sum()))
-        yield region, pixels
-
-
-def _parts_of(piece: bytes) -> Iterator[tuple[Region, Pixels]]:
-    arrays = unpack_arrays(piece)
-    for corner in sorted(key for key in arrays if not key.startswith("valid")):
-        values, (top, left) = arrays[corner].transpose(1, 2, 0), map(int, corner.split(","))
-        region = slice(top, top + values.shape[0]), slice(left, left + values.shape[1])
-        yield region, Pixels(values, arrays.get(f"valid {corner}"))
+    def _tags(self) -> dict[str, str]:
+        return {
+            "NIGHTFUSE_VERSION": fusion.__version__,
+            "NIGHTFUSE_SOURCES": json.dumps([str(file) for file in self._stills.files]),
+            "NIGHTFUSE_METHOD": self._request.method_name,
+            "NIGHTFUSE_SETTINGS": json.dumps(self._request.settings),
+            "NIGHTFUSE_TASK": self._stills.options.task.name,
+            "NIGHTFUSE_RANGES": json.dumps(self._scene.ranges),
+        }

@@ -3,7 +3,7 @@
 import io
 import zlib
 from collections.abc import Iterable, Sequence
-from typing import Any, NamedTuple
+from typing import IO, Any, NamedTuple
 
 from pipelines.storage.packed import Packed
 from pipelines.storage.reader import RangeReader
@@ -39,7 +39,7 @@ class File(NamedTuple):
         data = packed.read(self.version) if packed else self.store.read(self.key, self.version)
         if len(_SIGNATURES) > _MOST_SIGNATURES:
             _SIGNATURES.clear()
-        _SIGNATURES[str(self), self.version] = _signature(io.BytesIO(data), len(data))
+        _SIGNATURES[str(self), self.version] = signature_of(io.BytesIO(data), len(data))
         return data
 
     def signature(self) -> str:
@@ -47,7 +47,7 @@ class File(NamedTuple):
         if self.version and (known := _SIGNATURES.get((str(self), self.version))):
             return known
         with self._replace(size=0).open() as file:  # In the small blocks of a small file.
-            signature = _signature(file, self.size)
+            signature = signature_of(file, self.size)
             if file.failure:
                 raise file.failure
         return signature
@@ -69,7 +69,7 @@ def stat(store: Store, key: str) -> Stored:
     return packed.stat() if packed else store.stat(key)
 
 
-def _signature(file: io.BytesIO | RangeReader, size: int) -> str:
+def signature_of(file: IO[bytes] | RangeReader, size: int) -> str:
     checksum, last = 0, max(size - _SAMPLE_BYTES, 0)
     for start in sorted({0, last // 2, last}):
         file.seek(start)

@@ -2,18 +2,17 @@
 
 import errno
 import fcntl
-import io
 import os
 import re
 import secrets
-import shutil
 from collections import deque
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO, Any
 
 from pipelines.storage.reader import RangeReader
+from pipelines.storage.spliced import Spliced, read_range
 from pipelines.storage.store import PASSED_OVER, Store, Stored
 
 _PARTIAL = re.compile(r"\.[0-9a-f]{16}\.partial")
@@ -64,11 +63,13 @@ class LocalStore(Store):
             return file.read(), _version(file)
 
     def _put(self, key: str, data: bytes) -> str:
-        return _replace(self._path(key), io.BytesIO(data))
+        return _replace(self._path(key), [data])
 
-    def _upload(self, key: str, file: Path) -> str:
-        with file.open("rb") as content:
-            return _replace(self._path(key), content)
+    def _read_range(self, key: str, start: int, length: int) -> bytes:
+        return read_range(self._path(key), start, length)
+
+    def _upload(self, key: str, file: Spliced) -> str:
+        return _replace(self._path(key), file.chunks())
 
     def _swap(self, key: str, data: bytes, version: str | None) -> str:
         path = self._path(key)
@@ -93,12 +94,12 @@ class LocalStore(Store):
         return Path(self.locate(key))
 
 
-def _replace(path: Path, content: IO[bytes]) -> str:
+def _replace(path: Path, chunks: Iterable[bytes | memoryview]) -> str:
     partial = path.with_name(f".{secrets.token_hex(8)}.partial")
     path.parent.mkdir(parents=True, exist_ok=True)
     try:
         with partial.open("wb") as file:
-            shutil.copyfileobj(content, file)
+            file.writelines(chunks)
             file.flush()
             os.fsync(file.fileno())
         version = _stored(partial.stat()).version

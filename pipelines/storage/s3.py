@@ -1,8 +1,10 @@
 """S3, where s3fs alone would spend more requests, time or memory, or wait without end."""
 
+import math
 import mimetypes
 import os
 from collections.abc import Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from datetime import datetime
 from functools import cache
@@ -11,9 +13,11 @@ from typing import Any
 from fsspec.asyn import sync
 from fsspec.exceptions import FSTimeoutError
 
+from pipelines.storage.spliced import Spliced
 from pipelines.storage.store import Store, Stored, version_of
 
 _DOWNLOADS = 4
+_PART_BYTES, _PARTS_AT_ONCE, _MOST_PARTS = 16 * 2**20, 4, 10_000
 _UPLOAD_SECONDS = (30, 60, 120)  # For each try, beside the time that the bytes take.
 _SLOWEST_BYTES_PER_SECOND = 250_000
 _CONDITION_FAILED = {"PreconditionFailed", "ConditionalRequestConflict", "NoSuchKey"}
@@ -75,14 +79,40 @@ class S3Store(Store):
         raise ConnectionError("the download keeps breaking off")
 
     def _put(self, key: str, data: bytes, **conditions: str) -> str:
+        return version_of(self._send("put_object", data, self._new_object(key) | conditions))
+
+    def _upload(self, key: str, file: Spliced) -> str:
+        """In parts, several at once. Nothing shows until the last has come."""
+        started = self._call("create_multipart_upload", **self._new_object(key))
+        upload = self._address(key) | {"UploadId": started["UploadId"]}
+        size = max(_PART_BYTES, math.ceil(file.size / _MOST_PARTS))
+
+        def send(part: int) -> dict[str, Any]:
+            number = {"PartNumber": part + 1}
+            reply = self._send("upload_part", file.read(part * size, size), upload | number)
+            return number | {"ETag": reply["ETag"]}
+
+        try:
+            with ThreadPoolExecutor(_PARTS_AT_ONCE) as pool:
+                parts = {"Parts": list(pool.map(send, range(math.ceil(file.size / size))))}
+            self._call("complete_multipart_upload", MultipartUpload=parts, **upload)
+        except BaseException:
+            with suppress(Exception):  # Else the next run drops the parts.
+                self._call("abort_multipart_upload", **upload)
+            raise
+        return self._stat(key).version
+
+    def _send(self, operation: str, data: bytes, request: Mapping[str, Any]) -> Any:
         """The client's own timeouts start only once the store has taken the whole body."""
-        kind = mimetypes.guess_type(key)[0] or "application/octet-stream"  # For browsers.
         for seconds in _UPLOAD_SECONDS:
             timeout = seconds + len(data) / _SLOWEST_BYTES_PER_SECOND
             with suppress(FSTimeoutError):
-                request = self._address(key) | conditions | {"ContentType": kind}
-                return version_of(self._call("put_object", Body=data, timeout=timeout, **request))
+                return self._call(operation, Body=data, timeout=timeout, **request)
         raise TimeoutError("the store does not answer")
+
+    def _new_object(self, key: str) -> dict[str, str]:
+        kind = mimetypes.guess_type(key)[0] or "application/octet-stream"  # For browsers.
+        return self._address(key) | {"ContentType": kind}
 
     def _swap(self, key: str, data: bytes, version: str | None) -> str:
         condition = {"IfMatch": f'"{version}"'} if version else {"IfNoneMatch": "*"}

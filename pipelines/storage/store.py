@@ -1,6 +1,7 @@
 """What every store does, in terms that any fsspec filesystem can meet."""
 
 import errno
+import tempfile
 from collections.abc import Collection, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
@@ -21,6 +22,7 @@ from pipelines.errors import (
     is_full,
 )
 from pipelines.storage.reader import RangeReader
+from pipelines.storage.spliced import Spliced
 
 _SMALL_BLOCKS, _LARGE_BLOCKS = (2**18, 32), (2**20, 16)  # Bytes, and how many are kept.
 _READ_AHEAD_BYTES = 1024
@@ -110,6 +112,11 @@ class Store:
             raise SettingsError(f"{self.url}: {size:,} bytes are over the limit of {limit:,}")
         return self.read()
 
+    def read_range(self, key: str, start: int, length: int) -> bytes:
+        """Fewer bytes where the file ends sooner."""
+        with self._explaining("read", key):
+            return self._read_range(key, start, length)
+
     def open(self, key: str, version: str | None = None, size: int = 0) -> RangeReader:
         """A file of which only the parts that are read are fetched: larger ones, if it is large."""
         block, kept = _LARGE_BLOCKS if size > _LARGE_FILE_BYTES else _SMALL_BLOCKS
@@ -134,12 +141,13 @@ class Store:
         with self._explaining("write", key):
             return self._put(key, data)
 
-    def publish_file(self, key: str, file: Path) -> str:
+    def publish_file(self, key: str, file: Path | Spliced) -> str:
         """As `publish`, without holding a large file in memory."""
         with self._explaining("write", key):
-            if file.stat().st_size <= _ONE_REQUEST_BYTES:
-                return self._put(key, file.read_bytes())
-            return self._upload(key, file)
+            content = Spliced.of_file(file) if isinstance(file, Path) else file
+            if content.size <= _ONE_REQUEST_BYTES:
+                return self._put(key, content.read())
+            return self._upload(key, content)
 
     def swap(self, key: str, data: bytes, version: str | None) -> str:
         """Publish only over that version or, given None, only where there is no file."""
@@ -187,9 +195,17 @@ class Store:
         filesystem.pipe_file(path, data)
         return self._stat(key).version
 
-    def _upload(self, key: str, file: Path) -> str:
+    def _read_range(self, key: str, start: int, length: int) -> bytes:
         filesystem, path = self._resolve(key)
-        filesystem.put_file(str(file), path)
+        return filesystem.cat_file(path, start=start, end=start + length)
+
+    def _upload(self, key: str, file: Spliced) -> str:
+        """Through a copy, since fsspec publishes what was written even after an error."""
+        filesystem, path = self._resolve(key)
+        with tempfile.NamedTemporaryFile() as copy:
+            copy.writelines(file.chunks())
+            copy.flush()
+            filesystem.put_file(copy.name, path)
         return self._stat(key).version
 
     def _swap(self, key: str, data: bytes, version: str | None) -> str:

@@ -10,10 +10,12 @@ from fusion.method import Coarse, Window
 from fusion.pansharpen.gram_schmidt import GramSchmidt
 from fusion.pansharpen.grids import Grids
 from fusion.pansharpen.local_regression import LocalRegression
+from fusion.pansharpen.modulation import Brovey, HighPassModulation
 from fusion.pansharpen.sparse import SparsePansharpen
 from fusion.tiles import cut_tiles
 
 METHODS = [GramSchmidt, LocalRegression, SparsePansharpen]
+CLASSICS = [Brovey, HighPassModulation]
 ONE_COUNT = 1 / 65535
 
 
@@ -74,15 +76,16 @@ def cut(scene, region):
 @dataclass
 class Sample:
     parts: list
+    shape: tuple
 
     def windows(self):
         return self.parts
 
 
 def sharpen(method_class, scene, tile=10**6, sample=None, **settings):
-    method = method_class(method_class.Settings(**settings))
-    context = method.survey(Sample(sample or [scene]))
-    halo = math.ceil(method.halo * max(scene.coarse.pixel_size))
+    method = method_class(method_class.Settings(**{"calibrate": True} | settings))
+    context = method.survey(Sample(sample or [scene], scene.valid.shape))
+    halo = math.ceil(method.halo_for(context) * max(scene.coarse.pixel_size))
     result = np.empty((len(scene.coarse.bands), *scene.valid.shape), np.float32)
     for part in cut_tiles(scene.valid.shape, tile, halo):
         fused = method.fuse(cut(scene, part.read), context)

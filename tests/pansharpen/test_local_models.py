@@ -42,7 +42,7 @@ def test_a_pan_of_pure_noise_does_little_harm(method):
 def test_sparse_codes_follow_bands_that_lie_slightly_off_the_pan():
     truth = landscape(128, 128)
     scene = observe(truth, sharp=np.roll(truth.mean(axis=0, keepdims=True), 1, axis=2))
-    sparse, regressed = sharpen(SparsePansharpen, scene), sharpen(LocalRegression, scene)
+    sparse, regressed = (sharpen(method, scene, calibrate=False) for method in LOCAL_METHODS[::-1])
     assert rms(sparse - truth) < 0.92 * rms(regressed - truth)
 
 

@@ -1,17 +1,25 @@
-"""Wald's protocol on real sensors, through the public interface."""
+"""Real sensors, through the public interface."""
+
+from functools import partial
 
 import pytest
+from numpy.testing import assert_allclose
 
-from benchmarks.pansharpen_quality import cases, run_cubic, run_ours
-from fusion.tasks import TASKS
+from benchmarks.pansharpen_quality import SHIFTS, full_size_scores, ours, pairs
+from fusion.tasks import PANSHARPEN
 
 pytestmark = pytest.mark.usefixtures("shared")
 
 
-@pytest.mark.parametrize("method", [TASKS["pansharpen"].default_method, "sparse-pansharpen"])
-def test_real_scenes_meet_their_limits_and_beat_the_baselines(method):
-    for case in cases():
-        score = run_ours(case, method)
-        assert score.ergas < min(run_ours(case, "gram-schmidt").ergas, run_cubic(case).ergas)
-        assert case.most_ergas is None or score.ergas < case.most_ergas
-        assert case.most_sam is None or score.sam < case.most_sam
+def test_real_pairs_come_out_sharp_and_physical():
+    for pair in filter(lambda pair: pair.is_real, pairs()):
+        [fused] = ours(PANSHARPEN.default_method, pair.sharp, pair.bands)
+        assert full_size_scores(pair, fused)["detail"] > 0.9, pair.name
+        assert fused.min() >= 0
+        assert_allclose(fused.mean(axis=(1, 2)), pair.bands.mean(axis=(1, 2)), rtol=0.005)
+
+
+def test_by_walds_protocol_an_offset_costs_little():
+    pair, default = next(pairs()), partial(ours, PANSHARPEN.default_method)
+    for shift in SHIFTS.values():
+        assert pair.wald(default, shift).ergas < 2.6

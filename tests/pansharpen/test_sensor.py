@@ -1,15 +1,15 @@
+import cv2
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
-from pansharpen.made import Sample, cut, landscape, observe, rms
+from pansharpen.made import cut, landscape, observe, rms
 
-from fusion.pansharpen.grids import Grids
-from fusion.pansharpen.sensor import estimate_sensor
-from fusion.pansharpen.statistics import SurveyPixels
+from fusion.pansharpen.estimation import estimate_sensor
+from fusion.pansharpen.grids import Grids, each_band
 
 
 def sensor_of(scene):
-    return estimate_sensor(SurveyPixels(Sample([scene])))
+    return estimate_sensor(each_band(scene)[:1])
 
 
 @pytest.mark.parametrize("ratio", [2, 4.016])
@@ -29,12 +29,26 @@ def test_restoring_undoes_the_blur_that_plain_enlarging_leaves():
     assert restored < 0.15 * enlarged
 
 
-def test_bands_far_off_the_pan_are_hardly_restored():
+@pytest.mark.parametrize("ratio", [2, 4])
+@pytest.mark.parametrize("offset", [(0, 0), (0.4, -0.3), (-0.9, 1.2), (3, -2.5)])
+def test_the_offset_is_found_within_a_twentieth_of_a_pixel(ratio, offset):
     truth = landscape(160, 160)
-    aligned, shifted = (
-        sensor_of(observe(truth, sharp=np.roll(truth[:1], shift, axis=1))) for shift in (0, 5)
-    )
-    assert shifted.restoration.max() < 1.1 < 1.5 < aligned.restoration.max()
+    move = np.float32([[1, 0, offset[1]], [0, 1, offset[0]]])
+    pan = cv2.warpAffine(truth[0], move, (160, 160), flags=cv2.INTER_LANCZOS4)
+    found = sensor_of(observe(truth, ratio, sharp=pan[None])).measured
+    assert found.offset == pytest.approx(offset, abs=0.05)
+
+
+def test_a_wrong_pixel_size_is_found():
+    truth = landscape(240, 240)
+    pan = cv2.resize(truth[0], (240, 243), interpolation=cv2.INTER_CUBIC)[:240]
+    found = sensor_of(observe(truth, 2, sharp=pan[None])).measured
+    assert found.stretch == pytest.approx((3 / 240, 0), abs=5e-4)
+
+
+def test_an_unrelated_pan_moves_nothing():
+    scene = observe(landscape(160, 160), sharp=landscape(160, 160, bands=1, seed=1))
+    assert sensor_of(scene).measured.offset == (0, 0)
 
 
 def test_a_ramp_keeps_its_place_on_both_grids():

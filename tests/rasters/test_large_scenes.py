@@ -40,10 +40,25 @@ def test_tiles_across_the_cluster_give_the_whole_scenes_pixels(archive, tmp_path
     tiled, row = sharpen(archive, f"{place}/out", tile=48)
     assert np.abs(whole - tiled).max() <= 1
     assert row["fingerprint"] == whole_row["fingerprint"]
-    for metric in ("q_g", "ergas", "sam"):
+    for metric in ("detail", "ergas", "sam"):
         assert row[metric] == pytest.approx(whole_row[metric], rel=1e-3)
     assert not any(key.startswith("staging") for key in Store.at(f"{place}/out").list())
     assert_array_equal(sharpen(archive, tmp_path / "one", tile=48, workers=1)[0], tiled)
+
+
+def test_workers_score_their_tiles_and_the_last_step_fuses_and_scores_nothing(
+    tmp_path, monkeypatch
+):
+    pan, bands = landscape(600)
+    write_raster(tmp_path / "in/pan/a.tif", pan, 15)
+    write_raster(tmp_path / "in/ms/a.tif", bands)
+    with monkeypatch.context() as patch:
+        patch.setattr(scoring, "square_sums", None)
+        fused, row = sharpen(tmp_path / "in", tmp_path / "out", tile=512, metrics="detail,hqnr")
+    expected = fusion.score(
+        [pan, bands], fused.transpose(1, 2, 0), "detail,hqnr", task="pansharpen"
+    )
+    assert {name: row[name] for name in expected} == pytest.approx(expected, rel=1e-3)
 
 
 def test_a_killed_run_keeps_its_finished_tiles(archive, tmp_path, monkeypatch):
@@ -52,7 +67,7 @@ def test_a_killed_run_keeps_its_finished_tiles(archive, tmp_path, monkeypatch):
 
     def killed_before_assembly(self, work, items, *, unit, **rest):
         counts.append((unit, len(items)))
-        if len(counts) == 3:
+        if unit == "large scenes" and counts.count((unit, 1)) == 1:
             raise KeyboardInterrupt
         return each(self, work, items, unit=unit, **rest)
 

@@ -9,8 +9,6 @@ import rasterio
 from numpy.testing import assert_allclose, assert_array_equal
 
 import fusion
-from pipelines.formats.cog import COG_OPTIONS
-from pipelines.formats.gdal import gdal
 from support.commands import assert_refused, nightfuse
 from support.images import photograph, texture
 from support.rasters import UTM, fuse_files, landscape, pixels_of, write_raster
@@ -38,16 +36,6 @@ def test_the_result_is_a_cog_with_the_bands_descriptions_and_its_own_recipe(file
     assert json.loads(fused.tags()["NIGHTFUSE_SOURCES"]) == list(map(str, files))
     assert fused.tags()["NIGHTFUSE_TASK"] == "pansharpen"
     assert "ergas" in result.stdout
-
-
-def test_an_output_over_4_gb_is_a_bigtiff(tmp_path):
-    """Sparse files stand in for the pixels; the options are those of every result."""
-    layout = {"width": 24_000, "height": 24_000, "count": 4, "dtype": "uint16", "tiled": True}
-    with gdal():
-        rasterio.open(tmp_path / "plain.tif", "w", sparse_ok=True, **layout).close()
-        options = COG_OPTIONS | {"sparse_ok": True, "overviews": "none"}
-        rasterio.shutil.copy(tmp_path / "plain.tif", tmp_path / "cog.tif", driver="COG", **options)
-    assert (tmp_path / "cog.tif").read_bytes().startswith(b"II+")
 
 
 @pytest.mark.parametrize("suffix", [".tif", ".jp2"])
@@ -106,6 +94,18 @@ def test_radar_adds_its_structure_but_not_its_speckle_and_keeps_the_means(radar_
     contrast = added[:, 61:65].mean() - added[:, 50:56].mean()
     decibels = 10 * np.log10(sar)
     assert contrast / added[:, :35].std() > 3 * 13 / decibels[:, :35].std()
+
+
+def test_radar_leaves_no_blotch_in_a_field_and_shows_a_ship_on_dark_water():
+    optical = np.full((128, 128, 3), (200, 300, 400), np.uint16)
+    optical[:, 64:] = 1500, 1200, 900
+    power = np.where(np.arange(128) < 64, 0.005, 0.1) * np.ones((128, 1))
+    power[30:33, 20:23] = 2
+    sar = (power * np.random.default_rng(0).gamma(4, 1 / 4, power.shape)).astype(np.float32)
+    fused = fusion.fuse([sar, optical], "sar-optical").astype(float)
+    assert fused[:, 96:, 0].std() < 0.005 * 1500
+    assert fused[31, 21, 0] > 3 * 200
+    assert_allclose(np.diff(fused), np.diff(optical.astype(float)), atol=1)
 
 
 def test_radar_gives_the_same_picture_linear_or_in_decibels(radar_scene):

@@ -1,0 +1,82 @@
+"""Keeping a sharpened band physical: no dark speck, nothing below zero, and no light added."""
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from fusion.arrays import Floats
+from fusion.compiled import kernel
+from fusion.pansharpen.grids import Grids
+
+FLOOR_REACH = 4  # In coarse pixels.
+_SHARE_OF_DARKEST = np.float32(0.9)
+_NEIGHBOURS = np.ones((3, 3), np.uint8)
+_SPREAD = np.array([0.25, 0.5, 0.25])
+
+Edges = NDArray[np.intp]
+
+
+def lift_specks(fused: Floats, band: Floats, pan: Floats, reduced: Floats, grids: Grids) -> None:
+    """Let a pixel be darker than the coarse ones around it only as far as the pan is.
+
+    With m and p the least of the band and of the reduced pan in 3x3 coarse pixels, the floor is
+    ``0.9 m clip(pan / p, 0, 1)``. It is 0 where p is not positive, and there is none where m is
+    negative. What a pixel gains is taken from the pixels nearby in proportion to their level:
+    mostly from the glint that dug the hole.
+    """
+    darkest, darkest_pan = (
+        np.asarray(cv2.erode(plane, _NEIGHBOURS), np.float32) for plane in (band, reduced)
+    )
+    edges = grids.rows.cell_edges(), grids.cols.cell_edges()
+    gained = np.zeros_like(band)
+    _lift(fused, pan, darkest, darkest_pan, *edges, np.empty((3, pan.shape[1]), np.float32), gained)
+    if gained.any():
+        nearby = grids.coarse_filter(_SPREAD)
+        light = nearby(np.maximum(band, 0)) * np.float32(grids.ratio**2)
+        _dim(fused, nearby(gained / np.maximum(light, gained + np.float32(1e-30))), *edges)
+
+
+@kernel(allocates=False)
+def _lift(
+    fused: Floats,
+    pan: Floats,
+    darkest: Floats,
+    darkest_pan: Floats,
+    rows: Edges,
+    cols: Edges,
+    lines: Floats,
+    gained: Floats,
+) -> None:
+    highest, slopes, lifts = lines[0], lines[1], lines[2]
+    zero, no_floor = np.float32(0), np.float32(-np.inf)
+    for i in range(len(rows) - 1):
+        for j in range(len(cols) - 1):
+            high = _SHARE_OF_DARKEST * darkest[i, j] if darkest[i, j] >= 0 else no_floor
+            slope = high / darkest_pan[i, j] if high > 0 and darkest_pan[i, j] > 1e-9 else zero
+            for col in range(np.uintp(cols[j]), np.uintp(cols[j + 1])):
+                highest[col], slopes[col] = high, slope
+        for col in range(len(lifts)):
+            lifts[col] = zero
+        for row in range(rows[i], rows[i + 1]):
+            values, guide = fused[row], pan[row]
+            for col in range(len(values)):
+                floor = min(highest[col], max(slopes[col] * guide[col], zero))
+                lifted = max(values[col], floor)
+                lifts[col] += lifted - values[col]
+                values[col] = lifted
+        for j in range(len(cols) - 1):
+            total = zero
+            for col in range(np.uintp(cols[j]), np.uintp(cols[j + 1])):
+                total += lifts[col]
+            gained[i, j] = total
+
+
+@kernel(allocates=False)
+def _dim(fused: Floats, shares: Floats, rows: Edges, cols: Edges) -> None:
+    for i in range(len(rows) - 1):
+        for j in range(len(cols) - 1):
+            if shares[i, j] > 0:
+                kept = max(np.float32(1) - shares[i, j], np.float32(0))
+                for row in range(rows[i], rows[i + 1]):
+                    for col in range(cols[j], cols[j + 1]):
+                        fused[row, col] *= kept

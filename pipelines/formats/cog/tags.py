@@ -1,0 +1,56 @@
+"""The tags that describe a result, as GDAL writes them."""
+
+import base64
+import io
+from collections.abc import Mapping
+from typing import Any
+
+import rasterio
+from PIL.TiffImagePlugin import ImageFileDirectory_v2
+
+from fusion.resampling import Affine
+from pipelines.formats.cog.layout import Layout
+from pipelines.formats.gdal import gdal
+from pipelines.formats.picture import RGB, Band, Metadata
+
+Tags = dict[int, tuple[int, Any]]
+"""By number: the type, and the value."""
+
+
+def describing_tags(
+    layout: Layout, nodata: float | None, metadata: Metadata, scale: int, notes: Mapping[str, str]
+) -> Tags:
+    """Those of a file of one pixel that is like the result in all else."""
+    profile = {"height": 1, "width": 1, "count": layout.bands, "dtype": layout.dtype}
+    profile |= {"photometric": "minisblack", "nodata": nodata, "interleave": "pixel"}
+    profile |= {"compress": "deflate", "predictor": 3 if layout.dtype.kind == "f" else 2}
+    profile |= {"tiled": True, "sparse_ok": True, "endianness": "little"}
+    if place := metadata.georeference:
+        transform = place.transform @ Affine(a=1 / scale, e=1 / scale)
+        profile |= {"crs": place.crs, "transform": transform}
+    if model := metadata.sensor_model:
+        profile |= model.enlarged(scale).profile
+    if colours := metadata.capture.profile_for(layout.bands):
+        profile["source_icc_profile"] = base64.b64encode(colours).decode()
+    with gdal(), rasterio.MemoryFile() as memory:
+        with memory.open(driver="GTiff", **profile) as raster:
+            _describe(raster, metadata.bands, {**metadata.capture.gdal_tags, **notes})
+        file = io.BytesIO(memory.read())
+    directory = ImageFileDirectory_v2(file.read(8))
+    file.seek(directory.next)
+    directory.load(file)
+    # Pillow reads text as Latin-1 and writes it as ASCII, but leaves bytes as they are.
+    return {
+        tag: (directory.tagtype[tag], value.encode("latin-1") if isinstance(value, str) else value)
+        for tag, value in directory.items()
+    }
+
+
+def _describe(raster: Any, bands: tuple[Band, ...], tags: Mapping[str, str]) -> None:
+    kept = list(bands) if len(bands) == raster.count else []
+    kept = kept or (RGB if raster.count == 3 else [Band()] * raster.count)
+    names, colours, raster.scales, raster.offsets, units = zip(*kept, strict=True)
+    raster.descriptions, raster.units = names, [unit or "" for unit in units]
+    shown = ["undefined" if colour == "alpha" else colour for colour in colours]
+    raster.colorinterp = [rasterio.enums.ColorInterp[colour] for colour in shown]
+    raster.update_tags(**tags)
