@@ -12,7 +12,9 @@ _DARK = 0.15
 _SPOT_DEVIATIONS = 8  # Noise reaches about 5. Beyond lies a star, or a drone.
 _BLOCK, _CELL = 4, 12
 _FAINTEST_EDGE = 4 * GREY_LEVEL  # A camera's noise leaves a curvature of about 2 in an overview.
-_FEWEST_CELLS, _CELLS_OF_A_SCENE, _CELLS_THROUGH_A_VEIL = 6, 10, 35
+_UNVEILED_CONTRAST = 0.1  # Of the local brightness. A veil adds light, and takes contrast.
+_FEWEST_CELLS, _CELLS_OF_A_SCENE, _CELLS_THROUGH_A_VEIL = 6, 10, 26
+_CURVATURE_REACH = np.ones((7, 7), np.uint8)
 
 _MOST_BEYOND, _MOST_SATURATED, _MOST_EDGES_LOST = 0.5, 0.4, 0.4
 _NEARLY_ALL = 0.9
@@ -47,7 +49,7 @@ def is_a_card(view: View) -> bool:
     return bool(values.size and _share(values == np.median(values)) > _NEARLY_ALL)
 
 
-def structure(view: View, *, sharp: bool = False) -> Mask:
+def structure(view: View, within: Mask | None = None, *, sharp: bool = False) -> Mask:
     """Which cells of 12x12 pixels have edges; if `sharp`, such as no veil has softened.
 
     On halving an image, the curvature of noise keeps a quarter of its energy, that of a natural
@@ -57,12 +59,16 @@ def structure(view: View, *, sharp: bool = False) -> Mask:
     if not (rows and cols and view.valid.any()):
         return np.zeros((rows // _CELL, cols // _CELL), bool)
     plane = view.plane[:rows, :cols]
-    fine = _means(_curvature(plane) ** 2, _CELL)
-    coarse = _means(_curvature(_means(plane, 2)) ** 2, _CELL // 2)
+    fine, coarse = _curvature(plane) ** 2, _curvature(_means(plane, 2)) ** 2
+    if within is not None:
+        inside = cv2.erode(within.view(np.uint8), _CURVATURE_REACH)[:rows, :cols]
+        fine, coarse = fine * inside, coarse * inside[::2, ::2]
+    fine, coarse = _means(fine, _CELL), _means(coarse, _CELL // 2)
     is_natural = (fine / 2 < coarse) & (coarse < 8 * fine)
-    cells = _all_in_cell(view.valid) & is_natural & (coarse > _FAINTEST_EDGE**2)
+    cells = _all_in_cell(view.valid) & is_natural & (coarse > (_FAINTEST_EDGE / 2) ** 2)
     if sharp:
-        cells &= (coarse < 4 * fine) & (fine > max(_FAINTEST_EDGE, _spread(view.values) / 4) ** 2)
+        faintest = np.maximum(_UNVEILED_CONTRAST * _means(plane, _CELL), _FAINTEST_EDGE)
+        cells &= (coarse < 4 * fine) & (fine > faintest**2)
     return cells
 
 
@@ -105,9 +111,10 @@ def is_clipped(view: View) -> bool:
         return False
     if below > _NEARLY_ALL and _share(values > _VACATED) < _A_PERSON:
         return True
-    edges = structure(view)
-    lost = _means((view.plane < 0).astype(np.float32), _CELL)[edges] if edges.any() else np.zeros(1)
-    return bool(lost.mean() > _MOST_EDGES_LOST)
+    lost = int(structure(view, within=view.plane < 0).sum())  # The horizon is not among them.
+    has_sunk = _share(values > 1 - _VACATED) < _A_PERSON
+    most = _MOST_EDGES_LOST / 4 if has_sunk else _MOST_EDGES_LOST
+    return lost >= max(most * structure(view).sum(), _FEWEST_CELLS)
 
 
 def is_fill(view: View) -> Mask:
