@@ -1,4 +1,4 @@
-"""Peak memory of `nightfuse scene` on stacks of 20 and 300 files: python -m benchmarks.deep_stack"""
+"""Peak memory of fusing stacks of 20 and of 300 files: python -m benchmarks.deep_stack"""
 
 import argparse
 import os

@@ -13,6 +13,7 @@ from pipelines.archive.cameras import CameraPatterns
 from pipelines.archive.contents import Contents
 from pipelines.archive.deliveries import Deliveries
 from pipelines.archive.digests import digest_of
+from pipelines.archive.exclusion import excluded, without
 from pipelines.archive.pairing import Pairing, pair_by_layout, pair_by_manifest, pair_by_patterns
 from pipelines.archive.pairing.bands import BandRequests
 from pipelines.archive.pairing.visits import Footprints
@@ -116,9 +117,13 @@ def open_archive(config: ArchiveConfig, contents: Contents | None = None) -> Arc
     listing = store.list()
     if not listing:
         raise StorageError(f"the input {store.url} does not exist, or holds no files")
+    left_out = {key: listing.pop(key) for key in excluded(listing, config.exclude)}
     deliveries = Deliveries(config, listing, contents or Contents())
     bands = BandRequests(options.bands, {name: own.bands for name, own in own_options.items()})
     pairing = deliveries.pair(partial(_pair, config, bands, deliveries.files), bands)
+    pairing = without(pairing, set(left_out))
+    if left_out and not pairing.scenes:
+        raise SettingsError(f"no scene is left by --exclude {' '.join(config.exclude)}")
     if not pairing.scenes:
         raise SettingsError(_why_no_scenes(deliveries.names, pairing, task, store))
 
@@ -128,7 +133,7 @@ def open_archive(config: ArchiveConfig, contents: Contents | None = None) -> Arc
             f"no scene matches --only {' '.join(config.only)}; "
             f"scenes have names like {next(iter(pairing.scenes))!r}"
         )
-    files = deliveries.files
+    files = {**deliveries.files, **left_out} if left_out else deliveries.files
     with collector_paused():
         scenes = [
             SceneFiles(
@@ -163,7 +168,8 @@ def _pair(
     # Tables and logs can hold no name that is not text.
     odd = {key: "its name is not UTF-8" for key in names if _as_text(key) != key}
     odd |= {key: why for key, (why, size) in listing.items() if size == PASSED_OVER}
-    keys = [key for key in names if key not in odd]
+    packed = excluded(names, config.exclude)
+    keys = [key for key in names if key not in odd and key not in packed]
     if config.manifest:
         manifest, root = config.read_file(config.manifest), config.input_store.url
         pairing = pair_by_manifest(keys, task.roles, manifest, config.manifest, root)
@@ -182,7 +188,7 @@ def _pair(
     return replace(
         pairing,
         unpaired=pairing.unpaired | {_as_text(key): _as_text(why) for key, why in odd.items()},
-        ignored=[key for key in pairing.ignored if key not in unsupported],
+        ignored=[*(key for key in pairing.ignored if key not in unsupported), *packed],
         unsupported=unsupported | pairing.unsupported,
     )
 

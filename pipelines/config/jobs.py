@@ -96,6 +96,7 @@ class ArchiveConfig(SourceConfig):
     ] = ()
     cameras: dict[str, OwnOptions] = {}
     sensors: dict[str, OwnOptions] = {}
+    exclude: Annotated[Words, Flag("Files or folders to leave out.", "GLOB", "list")] = ()
     only: Annotated[Words, Flag("Only scenes with such a name.", "GLOB", "list")] = ()
     limit: Annotated[PositiveInt | None, Flag("Only the first N scenes.", "N")] = None
     workers: Annotated[PositiveInt | None, Flag("[default: what the cluster has]", "N")] = None
