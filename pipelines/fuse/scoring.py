@@ -29,7 +29,7 @@ def score_archive(
 
 def plan_scoring(config: ScoreConfig, archive: Archive, output: Output) -> Plan:
     store, recipe, summary = config.fused_store, external_recipe(config), output.summary
-    rows = output.ledger.table.select(["scene", "label", "method"])
+    rows = output.ledger.select(["scene", "label", "method"])
     own = rows.filter(pc.field("label") == recipe.label)
     if set(own["method"].unique().to_pylist()) - {EXTERNAL}:
         raise SettingsError(

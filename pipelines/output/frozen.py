@@ -9,17 +9,19 @@ import pyarrow.compute as pc
 
 from fusion.health import NOTHING_SHOWN, Doubt, codes_of
 from pipelines.archive.pairing.names import natural_order
+from pipelines.output.ledger import Ledger
 from pipelines.output.table import Row
 
 
-def newly_frozen(table: pa.Table, run: str) -> list[Row]:
+def newly_frozen(ledger: Ledger, run: str) -> list[Row]:
     """The rows that repeat a source of an earlier scene and do not say so, as they should be."""
+    table = ledger.select(["scene", "label", "camera", "doubts", "pixel_hashes"])
     repeats = sorted({row for label in table["label"].unique() for row in _repeats(table, label)})
     doubts = table["doubts"].take(np.array(repeats, int)).to_pylist()
     new = [row for row, own in zip(repeats, doubts, strict=True) if Doubt.FROZEN not in own]
     return [
         row | {"doubts": codes_of([*row["doubts"], Doubt.FROZEN]), "run": run}
-        for row in table.take(np.array(new, int)).to_pylist()
+        for row in ledger.rows(new)
     ]
 
 

@@ -1,27 +1,29 @@
 """The ledger of an output: `metrics.parquet`, and the history that it can be rebuilt from."""
 
 import re
+import tempfile
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from itertools import dropwhile
+from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from pipelines.config.editions import EDITION
 from pipelines.errors import ForeignFileError
+from pipelines.output.overlay import PRUNED, Overlay
 from pipelines.output.table import (
-    BATCH_ROWS,
-    COLUMNS,
     Row,
-    completed,
     is_other_table,
     latest_rows,
     open_parquet,
     to_parquet,
     to_table,
+    write_parquet,
 )
 from pipelines.storage import Store, Stored
 
@@ -29,7 +31,6 @@ TABLE_KEY = "metrics.parquet"
 _HISTORY_KEY = re.compile(r"history/(?P<run>\d{6,}-\d{8}T\d{6}Z-\w{4})/(\d{6}|all)\.parquet")
 _RUNS_KEPT = 30
 """So many runs, and up to twice as many, keep the rows that later runs replaced."""
-_PRUNED = "pruned"
 
 
 class Ledger:
@@ -49,7 +50,7 @@ class Ledger:
         """What else is `remember`ed about the output."""
         self.is_behind = False
         """Whether `metrics.parquet` lacks something."""
-        self._rows: pa.Table | pq.ParquetFile = COLUMNS.empty_table()
+        self._rows = Overlay()
         self._files: dict[str, set[str]] = defaultdict(set)
         self._recent: dict[str, list[pa.Table]] = defaultdict(list)
         """By run: all the history that `metrics.parquet` may lack."""
@@ -74,22 +75,30 @@ class Ledger:
         self.merge()
 
     @property
+    def schema(self) -> pa.Schema:
+        return self._rows.schema
+
+    @property
     def table(self) -> pa.Table:
-        """Unpacked only on demand, to five times the size: planning makes do with `batches`."""
-        if isinstance(self._rows, pq.ParquetFile):
-            self._rows = completed(self._rows.read())
-        return self._rows
+        """It unpacks to five times the file's size: a usual night makes do with those below."""
+        return self._rows.whole
 
     def batches(self, columns: Sequence[str]) -> Iterator[pa.RecordBatch]:
-        if isinstance(self._rows, pq.ParquetFile):
-            batches = self._rows.iter_batches(BATCH_ROWS, columns=columns)
-            return (completed(batch, columns).select(columns) for batch in batches)
-        return iter(self._rows.select(columns).to_batches(BATCH_ROWS))
+        return self._rows.batches(columns)
+
+    def select(self, columns: Sequence[str]) -> pa.Table:
+        return self._rows.select(columns)
 
     def column(self, name: str) -> pa.ChunkedArray:
-        return pa.chunked_array(
-            [batch[0] for batch in self.batches([name])], COLUMNS.field(name).type
-        )
+        return self.select([name])[0]
+
+    def rows(self, positions: Iterable[int]) -> list[Row]:
+        """Whole rows, in the order of the table."""
+        left, rows = np.unique(np.fromiter(positions, int)), []
+        for batch in self.batches(self.schema.names) if left.size else ():
+            rows += batch.take(left[left < len(batch)]).to_pylist()
+            left = left[left >= len(batch)] - len(batch)
+        return rows
 
     @property
     def last_run(self) -> str:
@@ -117,13 +126,13 @@ class Ledger:
 
     def remove(self, run: str, results: Iterable[tuple[str, str]]) -> None:
         """Take rows out of the table, by scene and label."""
-        mark = {"status": _PRUNED, "run": run}
+        mark = {"status": PRUNED, "run": run}
         self.append(run, [{"scene": scene, "label": label} | mark for scene, label in results])
 
-    def amend(self, run: str, correct: Callable[[pa.Table, str], Sequence[Row]]) -> None:
-        """Record the rows that `correct` makes, given the table with this run's rows in it."""
+    def amend(self, run: str, correct: Callable[["Ledger", str], Sequence[Row]]) -> None:
+        """Record the rows that `correct` makes, given the ledger with this run's rows in it."""
         self.merge()
-        self.append(run, correct(self.table, run))
+        self.append(run, correct(self, run))
 
     def commit(self) -> None:
         """Bring `metrics.parquet` up to date, and compact the history."""
@@ -132,14 +141,14 @@ class Ledger:
         self.merge()
         for run, tables in self._recent.items():
             if len(self._files[run]) > 1 and tables:
-                self._replace([run], latest_rows(tables))
+                self._replace([run], self._publish(run, "all", latest_rows(tables)))
         if self._damaged_until:
             self._fold(self._damaged_until)
         if len(self._files) > 2 * _RUNS_KEPT:
             self._fold(sorted(self._files)[-_RUNS_KEPT - 1])
         merged = {key: self._versions[key] for keys in self._files.values() for key in keys}
         notes = {"merged": sorted(merged), "versions": merged}
-        self.store.publish(TABLE_KEY, to_parquet(self.table, self._notes | notes))
+        self._stream(TABLE_KEY, self.batches(self.schema.names), self._notes | notes)
         self._damaged_until = None
         self._recent.clear()
         self.is_behind = False
@@ -155,8 +164,7 @@ class Ledger:
 
     def merge(self) -> None:
         """Let `table` and `batches` show what was appended."""
-        if recent := [table for tables in self._recent.values() for table in tables]:
-            self._rows = latest_rows([self.table, *recent], without=_PRUNED)
+        self._rows = self._rows.under([table for each in self._recent.values() for table in each])
 
     def _check_history(self) -> None:
         """Damage is mended from the table now, or else is noticed only when that is lost too."""
@@ -172,12 +180,19 @@ class Ledger:
     def _fold(self, last: str) -> None:
         """Let the rows that still stand replace the history up to a run."""
         runs = sorted({last, *(run for run in self._files if run <= last)})
-        self._replace(runs, self.table.filter(pc.field("run") <= last))
+        key, batches = f"history/{last}/all.parquet", self.batches(self.schema.names)
+        standing = (batch.filter(pc.less_equal(batch["run"], last)) for batch in batches)
+        self._versions[key] = self._stream(key, standing, self._notes)
+        self._replace(runs, key)
 
-    def _replace(self, runs: Sequence[str], table: pa.Table) -> None:
+    def _stream(self, key: str, batches: Iterable[pa.RecordBatch], notes: dict[str, Any]) -> str:
+        with tempfile.TemporaryDirectory(prefix="nightfuse-") as folder:
+            write_parquet(file := Path(folder, "table.parquet"), self.schema, batches, notes)
+            return self.store.publish_file(key, file)
+
+    def _replace(self, runs: Sequence[str], kept: str) -> None:
         """Let one file stand for the runs' history."""
-        kept = self._publish(runs[-1], "all", table)
-        self.store.delete_all([key for run in runs for key in self._files.pop(run) if key != kept])
+        self.store.delete_all({key for run in runs for key in self._files.pop(run, ())} - {kept})
         self._files[runs[-1]] = {kept}
 
     def _publish(self, run: str, name: str, table: pa.Table) -> str:
@@ -188,7 +203,7 @@ class Ledger:
 
     def _read_table(self) -> None:
         if file := self._open(TABLE_KEY):
-            self._rows = file
+            self._rows = Overlay(file)
         elif not self._files or is_other_table(self.store.read(TABLE_KEY)):
             raise ForeignFileError(
                 f"{self.store.locate(TABLE_KEY)} is not a nightfuse table: move it away"

@@ -101,7 +101,7 @@ class Output:
 
     def _without_retired(self, archive: Archive) -> Archive:
         """A file that a manifest still names is no failure if its scene was fused, or pruned."""
-        config, table = self.config, self.ledger.table
+        config, table = self.config, self.ledger.select(["scene", "status"])
         fused = table["scene"].filter(pc.equal(table["status"], "ok")).to_pylist()
         retired = set(self.ledger.facts.get("retired", ()))
         retired = {name for name in retired if name in archive.lacking or not config.covers(name)}

@@ -74,9 +74,9 @@ def to_table(rows: Sequence[Row]) -> pa.Table:
     return pa.Table.from_pylist(rows, pa.schema([*COLUMNS, *metrics]))
 
 
-def completed(rows: pa.Table, names: Iterable[str] = COLUMNS.names) -> pa.Table:
-    """A table or a batch, with those of the columns that an earlier release did not write."""
-    for field in (COLUMNS.field(name) for name in names if name not in rows.schema.names):
+def completed(rows: pa.Table, schema: pa.Schema = COLUMNS) -> pa.Table:
+    """A table or a batch, with nulls for the columns that it lacks."""
+    for field in (field for field in schema if field.name not in rows.schema.names):
         rows = rows.append_column(field, pa.nulls(len(rows), field.type))
     return rows
 
@@ -95,12 +95,19 @@ def latest_rows(tables: Iterable[pa.Table], without: str | None = None) -> pa.Ta
 
 
 def to_parquet(table: pa.Table, notes: Mapping[str, Any]) -> bytes:
-    metadata = {_METADATA_KEY: json.dumps({"format": FORMAT, **notes}), b"geo": json.dumps(_GEO)}
     sink = pa.BufferOutputStream()
-    pq.write_table(
-        table.replace_schema_metadata(metadata), sink, compression="zstd", write_page_checksum=True
-    )
+    write_parquet(sink, table.schema, table.combine_chunks().to_batches(), notes)
     return sink.getvalue().to_pybytes()
+
+
+def write_parquet(
+    sink: Any, schema: pa.Schema, batches: Iterable[pa.RecordBatch], notes: Mapping[str, Any]
+) -> None:
+    metadata = {_METADATA_KEY: json.dumps({"format": FORMAT, **notes}), b"geo": json.dumps(_GEO)}
+    schema = schema.with_metadata(metadata)
+    with pq.ParquetWriter(sink, schema, compression="zstd", write_page_checksum=True) as writer:
+        for batch in filter(len, batches):
+            writer.write_batch(batch)
 
 
 def open_parquet(data: bytes, name: str) -> tuple[pq.ParquetFile, dict[str, Any]] | None:

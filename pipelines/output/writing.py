@@ -91,7 +91,8 @@ def writing(output: Output, lease: Lease) -> Iterator[Writer]:
         raise
     with summary.timing("commit"):
         writer.flush()
-        if summary.fused and any(each.is_named for each in summary.deliveries.values()):
+        has_cameras = any(each.is_named for each in summary.deliveries.values())
+        if has_cameras and (summary.fused or summary.scored):
             output.ledger.amend(summary.run, newly_frozen)
         if output.config.prune:
             _prune(output)

@@ -3,12 +3,13 @@
 import math
 import mimetypes
 import os
+from collections import deque
 from collections.abc import Iterator, Mapping
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from datetime import datetime
 from functools import cache
-from typing import Any
+from typing import Any, NamedTuple
 
 from fsspec.asyn import sync
 from fsspec.exceptions import FSTimeoutError
@@ -18,6 +19,7 @@ from pipelines.storage.store import Store, Stored, version_of
 
 _DOWNLOADS = 4
 _PART_BYTES, _PARTS_AT_ONCE, _MOST_PARTS = 16 * 2**20, 4, 10_000
+_LISTINGS_AT_ONCE = 10  # The size of the client's pool of connections.
 _UPLOAD_SECONDS = (30, 60, 120)  # For each try, beside the time that the bytes take.
 _SLOWEST_BYTES_PER_SECOND = 250_000
 _CONDITION_FAILED = {"PreconditionFailed", "ConditionalRequestConflict", "NoSuchKey"}
@@ -39,6 +41,30 @@ def usual_options(given: Mapping[str, Any]) -> dict[str, Any]:
     return options
 
 
+class _Query(NamedTuple):
+    prefix: str
+    after: str = ""
+    """The last key that is known already."""
+    by_folder: bool = False
+    token: str | None = None
+
+    @property
+    def arguments(self) -> dict[str, str]:
+        # With a delimiter, S3 would leave out the folder that holds the key to start after.
+        after = self.after if self.after.startswith(self.prefix) else ""
+        way = {"Delimiter": "/"} if self.by_folder else {"StartAfter": after}
+        way |= {"ContinuationToken": self.token or ""}
+        return {"Prefix": self.prefix} | {name: value for name, value in way.items() if value}
+
+
+def _has_large_folders(prefix: str, entries: list[Any]) -> bool:
+    """Small folders would each cost a request, where a flat listing takes many in one page."""
+    keys = [entry["Key"][len(prefix) :] for entry in entries]
+    heads = {"".join(key.partition("/")[:2]) for key in keys}
+    is_sorted = keys == sorted(keys)  # S3's directory buckets list in no order.
+    return is_sorted and 0 < len(heads) <= 2 and all(head.endswith("/") for head in heads)
+
+
 class S3Store(Store):
     protocols = ("s3", "s3a")
 
@@ -58,17 +84,31 @@ class S3Store(Store):
                 self._call("abort_multipart_upload", Bucket=bucket, Key=key, UploadId=number)
 
     def _walk(self, folder: str) -> Iterator[tuple[str, Stored]]:
-        """A page at a time: `find` holds a kilobyte for each key."""
-        bucket, prefix = self._folder()
-        query = {"Bucket": bucket, "Prefix": f"{prefix}{folder}/" if folder else prefix}
-        while True:
-            page = self._call("list_objects_v2", **query)
-            for entry in page.get("Contents", ()):
-                if not entry["Key"].endswith("/"):
-                    yield entry["Key"][len(prefix) :], Stored(version_of(entry), entry["Size"])
-            if not page.get("IsTruncated"):
-                return
-            query["ContinuationToken"] = page["NextContinuationToken"]
+        """A page at a time, since `find` holds a kilobyte for each key; large folders at once."""
+        prefix = self._folder()[1]
+        with ThreadPoolExecutor(_LISTINGS_AT_ONCE) as pool:
+            waiting = deque([_Query(f"{prefix}{folder}/" if folder else prefix)])
+            asked: deque[Future[tuple[list[Any], list[_Query]]]] = deque()
+            while waiting or asked:
+                while waiting and len(asked) < _LISTINGS_AT_ONCE:
+                    asked.append(pool.submit(self._page, waiting.popleft()))
+                entries, queries = asked.popleft().result()
+                waiting += queries
+                for entry in entries:
+                    if not entry["Key"].endswith("/"):
+                        yield entry["Key"][len(prefix) :], Stored(version_of(entry), entry["Size"])
+
+    def _page(self, query: _Query) -> tuple[list[Any], list[_Query]]:
+        """A page's objects, and what is left to ask."""
+        page = self._call("list_objects_v2", Bucket=self._folder()[0], **query.arguments)
+        entries = [entry for entry in page.get("Contents", ()) if entry["Key"] > query.after]
+        folders = (each["Prefix"] for each in page.get("CommonPrefixes", ()))
+        queries = [_Query(f, query.after) for f in folders if f >= query.after[: len(f)]]
+        if not page.get("IsTruncated"):
+            return entries, queries
+        if not (query.token or query.by_folder) and _has_large_folders(query.prefix, entries):
+            return entries, [_Query(query.prefix, entries[-1]["Key"], by_folder=True)]
+        return entries, [*queries, query._replace(token=page["NextContinuationToken"])]
 
     def _fetch(self, key: str) -> tuple[bytes, str]:
         """One request gives both. A body that breaks off is asked for again."""

@@ -3,7 +3,7 @@ import os
 import pytest
 
 from pipelines import StorageError
-from pipelines.storage import Store
+from pipelines.storage import PASSED_OVER, S3Store, Store
 
 
 @pytest.mark.parametrize("key", ["plain.png", "deep/er/[é] 50%*?.png", "a::b/#1 &.png"])
@@ -46,4 +46,20 @@ def test_linked_folders_are_followed_but_not_in_circles(tmp_path):
     (tmp_path / "archive").mkdir()
     (tmp_path / "archive/ir").symlink_to(tmp_path / "disk")
     (tmp_path / "disk/back").symlink_to(tmp_path / "archive")
-    assert list(Store.at(tmp_path / "archive").list()) == ["ir/1.png"]
+    listing = Store.at(tmp_path / "archive").list()
+    assert (list(listing), listing["ir/back"].size) == (["ir/1.png", "ir/back"], PASSED_OVER)
+
+
+def test_large_folders_of_a_bucket_are_listed_apart_and_each_key_once(bucket, monkeypatch):
+    def in_small_pages(store, operation, **query):
+        prefixes.add(query["Prefix"])
+        return call(store, operation, MaxKeys=3, **query)
+
+    store, call, prefixes = Store.at(bucket), S3Store._call, set()
+    keys = [f"a/{day}/{frame}" for day in "12" for frame in range(5)]
+    keys += ["a/3.txt", "a/3/x", "a0", "b/é/1", "b/z", "c"]
+    for key in keys:
+        store.publish(key, b"")
+    monkeypatch.setattr(S3Store, "_call", in_small_pages)
+    assert sorted(key for key, _ in store._walk("")) == sorted(keys)
+    assert {"a/", "a/2/", "b/"} <= prefixes
