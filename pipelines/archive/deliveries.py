@@ -13,6 +13,7 @@ from pipelines.archive.pairing.visits import Footprints
 from pipelines.archive.sidecars import first_of_each, product_sidecar_names
 from pipelines.archive.stac.scenes import Catalogue
 from pipelines.config.jobs import ArchiveConfig
+from pipelines.config.sources import SourceOptions
 from pipelines.formats import open_picture
 from pipelines.formats.footprints import footprint_of
 from pipelines.formats.picture import HEADER_ONLY, Description
@@ -32,6 +33,7 @@ class Deliveries:
         self, config: ArchiveConfig, listing: Mapping[str, Stored], contents: Contents
     ) -> None:
         self._config, self._options, self._store = config, config.source_options, config.input_store
+        self._own_options = config.for_each_origin(lambda own: own.source_options)
         self._listing, self._contents, self.files = listing, contents, listing
         others = [
             key for key in listing if not key.endswith(_PLAIN_ENDINGS) and _is_plain_name(key)
@@ -72,14 +74,16 @@ class Deliveries:
         self._are_catalogued = set(chain.from_iterable(catalogued.scenes.values()))
         return named.joined(catalogued)
 
-    def facts(self, keys: Sequence[str]) -> dict[str, Any]:
+    def facts(self, keys: Sequence[str], camera: str | None) -> dict[str, Any]:
         """The fields of `SceneFiles` that only products have."""
         sensor = self._catalogue.sensors.get(keys[-1]) or sensor_of(keys[-1])
         if not (sensor or self._folders_with_sidecars or self._pointers or self._catalogue.sensors):
             return {}
-        described = tuple(map(self._description, keys))
+        own = self._own_options
+        options = own.get(camera or "") or own.get(sensor or "") or self._options
+        described = tuple(self._description(key, options) for key in keys)
         sidecars = {
-            *(each for key in keys for each in self._sidecars(key)),
+            *(each for key in keys for each in self._sidecars(key, options)),
             *(each.cloud_mask[0] for each in described if each and each.cloud_mask),
         }
         return {
@@ -135,15 +139,15 @@ class Deliveries:
         found = self._contents.ask(footprint, files).given
         return {name: from_wkt(found.get(key)) for name, key in keys.items()}
 
-    def _description(self, key: str) -> Description | None:
+    def _description(self, key: str, options: SourceOptions) -> Description | None:
         said = self._catalogue.descriptions.get(key)
-        if not said or (self._options.units == "stored" and key not in self._are_catalogued):
+        if not said or (options.units == "stored" and key not in self._are_catalogued):
             return None
-        return said._replace(cloud_mask=None) if self._options.clouds == "ignore" else said
+        return said._replace(cloud_mask=None) if options.clouds == "ignore" else said
 
-    def _sidecars(self, key: str) -> list[str]:
+    def _sidecars(self, key: str, options: SourceOptions) -> list[str]:
         is_product = sensor_of(key) or _folder(key) in self._folders_with_sidecars
-        kinds = product_sidecar_names(key, self._options) if is_product else ()
+        kinds = product_sidecar_names(key, options) if is_product else ()
         return [*self._placing(key), *first_of_each(kinds, self.files.__contains__)]
 
     def _placing(self, key: str) -> list[str]:

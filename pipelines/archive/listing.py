@@ -141,11 +141,11 @@ def open_archive(config: ArchiveConfig, contents: Contents | None = None) -> Arc
                 keys,
                 tuple([files.get(key, ABSENT) for key in keys]),
                 pairing.files_per_role.get(name, ()),
-                cameras.camera_of(name),
-                **deliveries.facts(keys),
+                camera,
+                **deliveries.facts(keys, camera),
             )
             for name in names
-            for keys in [pairing.scenes[name]]
+            for keys, camera in [(pairing.scenes[name], cameras.camera_of(name))]
         ]
     if config.camera and not any(scene.camera for scene in scenes):
         raise SettingsError(

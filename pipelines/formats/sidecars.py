@@ -24,15 +24,17 @@ from pipelines.formats.picture import Band, Georeference, Picture, Reading, band
 from pipelines.formats.sensor_models import Rpcs, sensor_model_of
 from pipelines.storage import File
 
+_MAXAR = r"-[PM][123][A-Z]{2}-[^/]+_P\d{3}"
 _SIDECAR = re.compile(
-    r"\.(?:\w\ww|\w{3,4}w|wld|prj|aux\.xml|msk|rpb|imd)$|_rpc\.txt$|(?<![^/])RPC_[^/]+\.xml$",
+    r"\.(?:\w\ww|\w{3,4}w|wld|prj|aux\.xml|msk|rpb|imd)$|_rpc\.txt$|(?<![^/])RPC_[^/]+\.xml$"
+    rf"|{_MAXAR}\.xml$",
     re.IGNORECASE,
 )
 TILE = re.compile(r"_R(\d{1,3})C(\d{1,3})(?=[-_.][^/]*$)", re.IGNORECASE)
 _AIRBUS = re.compile(r"(?<![^/])(?:IMG|DIM)_(?=[^/]+$)")
 _STAND_IN = "IMG_x_R1C1"
 _AUXILIARY, _MASK = f"{_STAND_IN}.tif.aux.xml", "mask"
-_RPCS = (f"{_STAND_IN}.RPB", f"{_STAND_IN}_RPC.TXT", "RPC_x.XML")
+_RPCS = (f"{_STAND_IN}.RPB", f"{_STAND_IN}_RPC.TXT", "RPC_x.XML", f"{_STAND_IN}.XML")
 
 
 def is_sidecar(name: str) -> bool:
@@ -53,6 +55,7 @@ def sidecar_names(image: str) -> dict[str, list[str]]:
         _RPCS[0]: in_either_case(stem, ".rpb") + in_either_case(whole, ".rpb"),
         _RPCS[1]: [*in_either_case(stem, "_rpc.txt"), f"{stem}_RPC.txt"],
         _RPCS[2]: airbus_names(image, "RPC_"),
+        _RPCS[3]: in_either_case(whole, ".xml") if re.search(f"{_MAXAR}$", whole) else [],
     }
 
 
@@ -109,9 +112,10 @@ class Sidecars:
     def _rpcs(self) -> Rpcs | None:
         for kind in filter(self._files.__contains__, _RPCS):
             with self._stand_in(kind) as raster:
-                if not raster.rpcs:
+                if raster.rpcs:
+                    return Rpcs(raster.rpcs)
+                if kind != _RPCS[3]:  # That of an orthorectified order has none.
                     raise InputError("it holds no whole set of RPCs")
-                return Rpcs(raster.rpcs)
         return None
 
     def _read(self, kind: str, parse: Any) -> Any:
@@ -158,5 +162,5 @@ def _world_transform(text: str) -> Affine:
 def _projection(text: str) -> Any:
     from rasterio.crs import CRS
 
-    crs = CRS.from_wkt(text.strip(), morph_from_esri_dialect=True)
+    crs = CRS.from_wkt(text.strip())
     return CRS.from_epsg(code) if (code := crs.to_epsg()) else crs

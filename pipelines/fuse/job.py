@@ -20,11 +20,13 @@ from pipelines.output.records import REPORT_KEY, record_key
 from pipelines.output.summary import RunSummary
 from pipelines.output.writing import writing
 from pipelines.plan.plan import Plan
+from pipelines.storage.spool import spooling
 
 Planner = Callable[[Any, Archive, Output], Plan]
 """It takes the job's own kind of config first."""
 
 
+@spooling()
 def run_job(
     config: RunConfig,
     planner: Planner,

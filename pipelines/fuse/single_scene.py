@@ -15,8 +15,10 @@ from pipelines.formats.kinds import KINDS, WRITTEN, kind_of, suffix_of
 from pipelines.scenes.interface import Rendered, Request
 from pipelines.scenes.media import open_scene, reason_for
 from pipelines.storage import File, Store
+from pipelines.storage.spool import spooling
 
 
+@spooling()
 def fuse_files(
     locations: Sequence[str], output: str, config: SceneConfig, progress: Progress
 ) -> Rendered:

@@ -13,6 +13,7 @@ from pipelines.config.sources import SourceOptions
 from pipelines.formats.calibration import REFLECTANCE, ProductMetadata
 from pipelines.formats.cloud_masks import code_of
 from pipelines.formats.picture import Band, Description, named_band
+from pipelines.formats.sidecars import airbus_names
 from pipelines.storage import File
 
 _PLANET_SURFACE_REFLECTANCE = Band(scale=1e-4, unit=REFLECTANCE)
@@ -29,7 +30,7 @@ class ProductImage:
         self.catalogued: Description = file.described or Description()
         self.warnings: list[str] = []
         self._metadata = Description()
-        if file.sidecars and (document := file.beside(metadata_names(self._name))):
+        if document := self._document:
             if str(document) not in read:
                 read[str(document)] = ProductMetadata(document)
             self._metadata = read[str(document)].of(band_of(self._name))
@@ -38,6 +39,21 @@ class ProductImage:
     def all_of(cls, files: Sequence[File], options: SourceOptions) -> list[Self]:
         read: dict[str, ProductMetadata] = {}
         return [cls(file, options, read) for file in files]
+
+    @property
+    def _document(self) -> File | None:
+        if not self.file.sidecars:
+            return None
+        is_its_own = self._name in airbus_names(self._name, "DIM_")
+        return self.file if is_its_own else self.file.beside(metadata_names(self._name))
+
+    @property
+    def missing_metadata(self) -> str | None:
+        """The name of the file that would have given it a scale."""
+        is_calibrated = sensor_of(self._name) not in (None, "sentinel-1", "skysat")
+        if self._options.units == "stored" or self._document or not is_calibrated:
+            return None
+        return next((name.rpartition("/")[2] for name in metadata_names(self._name)), None)
 
     @property
     def taken_at(self) -> datetime | None:

@@ -52,6 +52,9 @@ class Stills(OpenScene):
             base.georeference, template.bands, template.nodata, template.capture, base.sensor_model
         )
         self.taken_at = groups[task.template][0].taken_at or template.capture.taken_at
+        is_counts = template.pages[0].dtype == "uint16" and {b.scale for b in template.bands} == {1}
+        if is_counts and (name := groups[task.template][0].missing_metadata):
+            self.warnings += (f"there is no {name}, so the result has no scale or offset",)
         self._sky = Sky(images, base, options.clouds)
         if options.clouds == "mask":
             self.sources = self._sky.without_clouds(self.sources, self.placements)

@@ -1,12 +1,13 @@
 """Blocks of packed files on a node's scratch disk, so that its processes fetch each only once."""
 
 import fcntl
+import gc
 import hashlib
 import os
 import shutil
 import weakref
-from collections.abc import Callable, Iterable
-from contextlib import suppress
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 BLOCK_BYTES = 2**20
@@ -25,7 +26,7 @@ class Spool:
         while not self._hold():
             pass
         if is_new:
-            trim_spool(MOST_IDLE_BYTES)
+            _trim(MOST_IDLE_BYTES)
 
     def read(self, start: int, stop: int, fetch: Callable[[int], Blocks], lanes: int) -> bytes:
         """`fetch(n)` gives block n, and any that come with it. `lanes` of it may run at once."""
@@ -58,7 +59,18 @@ class Spool:
         return False
 
 
-def trim_spool(most_bytes: int = 0) -> None:
+@contextmanager
+def spooling() -> Iterator[None]:
+    """Around a job, so that it leaves no blocks on its own machine."""
+    try:
+        yield
+    finally:
+        if _root().exists():
+            gc.collect()  # Open rasters hold their spools, and are held in cycles.
+            _trim(0)
+
+
+def _trim(most_bytes: int) -> None:
     """Remove the blocks of files that no process has open, but for the last `most_bytes`."""
     with suppress(OSError):
         for folder in sorted(_root().iterdir(), key=os.path.getmtime, reverse=True):

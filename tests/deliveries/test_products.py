@@ -146,13 +146,21 @@ def test_the_names_of_spot_and_planet_pair(keys):
     assert list(pair_by_layout(keys, ROLES).scenes.values()) == [keys]
 
 
-def test_each_sensor_may_have_its_own_bands(archive):
-    products.landsat(archive), products.sentinel_2(archive)
-    asked = {"sentinel-2": {"multispectral": ["B11"]}}
-    scenes = pair_by_layout(Store.at(str(archive)).list(), ROLES, sensor_bands=asked).scenes
-    landsat, sentinel = (keys for _, keys in sorted(scenes.items()))
-    assert [key[-6:] for key in landsat] == ["B8.TIF", "B4.TIF", "B3.TIF", "B2.TIF"]
-    assert [key[-11:] for key in sentinel if "20m" in key] == ["B11_20m.jp2"]
+def test_each_sensor_may_have_its_own_bands_and_settings(archive, output):
+    products.landsat(archive, cloud=np.s_[:8]), products.sentinel_2(archive, cloud=np.s_[:8])
+    products.maxar(archive, tiles=1)
+    sensors = {
+        "sentinel-2": {"bands": {"multispectral": ["B11"]}, "clouds": "mask"},
+        "maxar": {"bands": {"multispectral": ["red", "nir"]}},
+    }
+    rows = fuse(archive, output, sensors=sensors, clouds="ignore").values()
+    assert {
+        row["sensor"]: (opened(output, row).descriptions, row["valid_fraction"]) for row in rows
+    } == {
+        "landsat-9": (("B4", "B3", "B2"), 1),
+        "sentinel-2": (("B11",), 0.75),
+        "maxar": (("red", "nir"), 1),
+    }
 
 
 def test_a_product_that_is_both_packed_and_unpacked_is_one_scene(archive, output):
@@ -160,6 +168,12 @@ def test_a_product_that_is_both_packed_and_unpacked_is_one_scene(archive, output
     products.landsat(archive / "unpacked")
     [row] = fuse(archive, output).values()
     assert row["sources"][0].startswith("unpacked/")
+
+
+def test_a_product_without_its_metadata_says_that_it_is_in_counts(archive, output):
+    (products.sentinel_2(archive) / "MTD_MSIL2A.xml").unlink()
+    [row] = fuse(archive, output).values()
+    assert row["warnings"] == ["there is no MTD_MSIL2A.xml, so the result has no scale or offset"]
 
 
 def test_damaged_metadata_fails_its_scene_by_name(archive, output):

@@ -77,6 +77,7 @@ def sentinel_2(root, *, day="20240301", baseline="0510", tile="33SWV", shift=0, 
     folder = root / f"S2B_MSIL2A_{time}_N{baseline}_R122_T{tile}_{day}T120000.SAFE"
     images = folder / "GRANULE" / f"L2A_T{tile}_A036000_{time}" / "IMG_DATA"
     fine, coarse = landscape(64, ratio=1, bands=4)[1], landscape(64, bands=6)[1]
+    fine += np.random.default_rng(0).integers(0, 150, (64, 64, 1), np.uint16)
     classes = np.full((32, 32), 4, np.uint8)
     if cloud:
         classes[cloud] = 9

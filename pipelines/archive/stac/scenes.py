@@ -11,7 +11,7 @@ from pipelines.archive.pairing import Pairing, band_of, sensor_of
 from pipelines.archive.pairing.bands import BandRequests, Choice, band_name, choose_bands
 from pipelines.archive.pairing.bandsets import choose_for_role, finest
 from pipelines.archive.pairing.draft import Draft
-from pipelines.archive.pairing.products import RGB, product_for
+from pipelines.archive.pairing.products import RGB, product_for, product_of
 from pipelines.archive.pairing.stamps import SECOND, nearest_pairs
 from pipelines.archive.pairing.visits import Visit, by_place
 from pipelines.archive.pairing.vocabulary import POLARISATIONS, ROLE_ALIASES
@@ -142,8 +142,10 @@ class Catalogue:
             name: finest([*filter(self._is_there, keys)] or keys)[:1]
             for name, keys in files.items()
         }
-        request, product = bands.of(sensor), product_for(sensor)
+        request, product = bands.of(sensor), product_of(item["id"]) or product_for(sensor)
         choices = [product and choose_for_role(role, product, best, request)]
+        if str(sensor).startswith("landsat") and role not in request:  # Its infrared is thermal.
+            best = {name: keys for name, keys in best.items() if not name.startswith("nir")}
         choices += _by_common_names(role, request.get(role), best, stacks)
         found = [choice for choice in choices if choice and (choice.keys or choice.fault)]
         return next((choice for choice in found if not choice.fault), found[0] if found else None)
