@@ -1,20 +1,20 @@
 """Doing the same work for many items: on Ray Data, or in this process. Knows nothing of scenes."""
 
+import math
 import os
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import AbstractContextManager, nullcontext
+from contextlib import AbstractContextManager, ExitStack, nullcontext
 from contextvars import copy_context
-from typing import TypeVar
+from typing import Any
 
-Item = TypeVar("Item")
-Result = TypeVar("Result")
+from pipelines.cluster.stage import Finished, Item, Result, Stage, alone, next_stage
+
 Progress = Callable[[int, str], AbstractContextManager[Callable[[int], None]]]
 """From a total and its unit, to a function that is told how many more are done."""
 
 _MOST_THREADS = 4  # Each holds a tile.
-_ALONE = 60.0  # An estimate, in seconds, that gives an item a block of its own.
 
 
 def no_progress(total: int, unit: str) -> AbstractContextManager[Callable[[int], None]]:
@@ -32,61 +32,59 @@ class Cluster(ABC):
         *,
         unit: str,
         give_up: Callable[[Item, Exception], Result] | None = None,
-        seconds: Callable[[Item], float] = lambda _: _ALONE,
+        seconds: Callable[[Item], float] = alone,
     ) -> Iterator[list[Result]]:
-        """Yield the items' results, a block at a time, as they finish.
+        """Yield the items' results, a block at a time, as they finish. See `Stage`."""
+        stage = Stage(work, unit, give_up, seconds)
+        stage.add(items)
+        return (results for _, results in self.run(stage))
 
-        `work` reports its own errors in its result. `give_up` gives the result of an item that
-        keeps killing its process, or does not end; without it, such an item has none.
-        `seconds` estimates what an item takes.
+    def run(self, *stages: Stage) -> Iterator[tuple[Stage, list[Any]]]:
+        """Yield results with their stage, a block at a time, as they finish.
+
+        On seeing a stage's results, the caller may add items to the stages after it. Those go
+        before what waits in earlier stages. Progress is shown for one stage after another.
         """
-        if items:
-            with self._progress(len(items), unit) as advance:
-                for block in self._blocks(work, items, seconds):
-                    results = []
-                    for item, outcome in block:
-                        if not isinstance(outcome, Exception):
-                            results.append(outcome)
-                        elif give_up:
-                            results.append(give_up(item, outcome))
-                    yield results
-                    advance(len(block))
+        if not any(stage.is_unfinished for stage in stages):
+            return
+        blocks = self._blocks(stages)
+        for shown in stages:
+            with ExitStack() as stack:
+                if shown.total:
+                    advance = stack.enter_context(self._progress(shown.total, shown.unit))
+                    if shown.done:
+                        advance(shown.done)
+                while shown.is_unfinished:
+                    stage, outcomes = next(blocks)
+                    yield stage, stage.finish(outcomes)
+                    if stage is shown:
+                        advance(len(outcomes))
+        next(blocks, None)  # Lets it wind up.
 
     @abstractmethod
-    def _blocks(
-        self,
-        work: Callable[[Item], Result],
-        items: Sequence[Item],
-        seconds: Callable[[Item], float],
-    ) -> Iterator[list[tuple[Item, Result | Exception]]]: ...
+    def _blocks(self, stages: Sequence[Stage]) -> Iterator[Finished]:
+        """Goes on for as long as a stage is unfinished."""
 
 
 class LocalCluster(Cluster):
     """The twin that works in this process: one item after another, in their order."""
 
-    def _blocks(
-        self,
-        work: Callable[[Item], Result],
-        items: Sequence[Item],
-        seconds: Callable[[Item], float],
-    ) -> Iterator[list[tuple[Item, Result | Exception]]]:
-        return ([(item, work(item))] for item in items)
+    def _blocks(self, stages: Sequence[Stage]) -> Iterator[Finished]:
+        while stage := next_stage(stages):
+            yield Finished(stage, [(item, stage.work(item)) for item in stage.take(0)])
 
 
 class ThreadCluster(Cluster):
     """Threads of this process, for work that leaves Python's lock to compiled code."""
 
-    def _blocks(
-        self,
-        work: Callable[[Item], Result],
-        items: Sequence[Item],
-        seconds: Callable[[Item], float],
-    ) -> Iterator[list[tuple[Item, Result | Exception]]]:
+    def _blocks(self, stages: Sequence[Stage]) -> Iterator[Finished]:
         pool = ThreadPoolExecutor(min(os.cpu_count() or 1, _MOST_THREADS))
         try:
-            # rasterio keeps its open files in the context.
-            futures = [pool.submit(copy_context().run, work, item) for item in items]
-            for item, future in zip(items, futures, strict=True):
-                yield [(item, future.result())]
+            while stage := next_stage(stages):
+                items = stage.take(math.inf)
+                # rasterio keeps its open files in the context.
+                futures = [pool.submit(copy_context().run, stage.work, item) for item in items]
+                for item, future in zip(items, futures, strict=True):
+                    yield Finished(stage, [(item, future.result())])
         finally:
             pool.shutdown(cancel_futures=True)

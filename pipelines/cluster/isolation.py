@@ -13,7 +13,6 @@ import threading
 import time
 from functools import lru_cache
 from multiprocessing.connection import Connection, Pipe
-from typing import Any
 
 from pipelines.cluster.scratch import use_own_scratch
 from pipelines.errors import ClusterError
@@ -37,16 +36,19 @@ class Child:
     def __init__(self) -> None:
         self._process: subprocess.Popen[bytes] | None = None
 
-    def call(self, pickled_function: bytes, item: Any, timeout: float) -> Any:
-        """`function(item)`. The child unpickles a function once, however often it is sent."""
+    def call(self, pickled_function: bytes, item: bytes, timeout: float) -> bytes:
+        """`function(item)`, all pickled. A function is unpickled once, however often it is sent."""
         if self._process is None or self._process.poll() is not None:
             self._process = self._start()
         try:
             self._pipe.send((pickled_function, item))
             self._pipe.recv()  # It has started, and loaded the function: the item's time begins.
-            if not self._pipe.poll(timeout):
-                raise OverdueError(f"it was stopped after {timeout:g} s: see --timeout")
-            return self._pipe.recv()
+            deadline = time.monotonic() + timeout
+            # Ray's cancelling does not break into a wait.
+            while not self._pipe.poll(min(timeout, _WATCH_EVERY_SECONDS)):
+                if time.monotonic() >= deadline:
+                    raise OverdueError(f"it was stopped after {timeout:g} s: see --timeout")
+            return self._pipe.recv_bytes()
         except (EOFError, OSError):
             code = self._process.wait()
             cause = signal.strsignal(-code) if code < 0 else f"exit code {code}"
@@ -70,15 +72,15 @@ class Child:
 def _serve(descriptor: int, parent: int) -> None:
     threading.Thread(target=_exit_with, args=[parent], daemon=True).start()
     use_own_scratch()
-    pipe, unpickle = Connection(descriptor), lru_cache(maxsize=2)(pickle.loads)
+    pipe, unpickle = Connection(descriptor), lru_cache(maxsize=4)(pickle.loads)
     while True:
         try:
             pickled_function, item = pipe.recv()
         except (EOFError, OSError):  # The Ray worker is gone.
             return
-        function = unpickle(pickled_function)
+        function, item = unpickle(pickled_function), pickle.loads(item)
         pipe.send(None)
-        pipe.send(function(item))
+        pipe.send_bytes(pickle.dumps(function(item)))
 
 
 def _exit_with(parent: int) -> None:

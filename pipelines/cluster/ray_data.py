@@ -1,22 +1,32 @@
-"""Spreading items over the cluster with Ray Data. Rows carry addresses, never pixels."""
+"""Spreading items over the cluster, in one execution of Ray Data.
+
+Its first step gives a row for each shift that the driver opens, and its second works the shifts.
+So work can be added while it runs. What travels is addresses, never pixels.
+"""
 
 import logging
 import pickle
-import secrets
-from collections import deque
-from collections.abc import Callable, Generator, Iterator, Sequence
+import time
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, closing
+from queue import Empty, SimpleQueue
+from threading import Event, Thread
 from typing import Any, Self
 
-from pipelines.cluster import Cluster, Item, Progress, Result, no_progress
-from pipelines.cluster.blocks import LONGEST_BLOCK_SECONDS, BlockRunner, counter_of_starts
+from pipelines.cluster import Cluster, Progress, no_progress
+from pipelines.cluster.dispatch import Dispatcher
 from pipelines.cluster.nodes import NodeCheck
-from pipelines.cluster.session import Resources, ray_session, wait_for_workers
+from pipelines.cluster.relay import Line
+from pipelines.cluster.session import Resources, is_own_ray, ray_session, wait_for_workers
+from pipelines.cluster.shifts import LONGEST_BLOCK_SECONDS, Report, Shift
+from pipelines.cluster.stage import Finished, Stage
 from pipelines.errors import ClusterError
 
-_BLOCK_SECONDS = 4.0  # Ray Data spends tens of milliseconds on each block.
-_STARTS_PER_BLOCK = 3
-_BLOCKS_PER_WAVE = 2000  # It also slows down with the number of blocks in one dataset.
+_SPARE_SHIFTS = 256  # They wait in Ray's own queue, where autoscalers and new nodes see them.
+_POLL_SECONDS = 0.05
+_COUNT_WORKERS_EVERY_SECONDS = 5.0
+_WIND_UP_SECONDS = 5.0
+_CANCELLED = False  # As a farewell. That of a finished run is None.
 
 
 class RayCluster(Cluster):
@@ -39,100 +49,120 @@ class RayCluster(Cluster):
     def __exit__(self, *error: Any) -> None:
         self._open.__exit__(*error)
 
-    def _blocks(
-        self,
-        work: Callable[[Item], Result],
-        items: Sequence[Item],
-        seconds: Callable[[Item], float],
-    ) -> Iterator[list[tuple[Item, Result | Exception]]]:
+    def _blocks(self, stages: Sequence[Stage]) -> Iterator[Finished]:
         self._open.enter_context(ray_session())
         resources = self._resources = self._resources.with_spare_gpus()
-        workers = wait_for_workers(
-            resources._replace(workers=None) if self._is_under_way else resources
-        )
-        workers = min(workers, resources.workers or workers)
-        waiting = deque(pack(items, list(map(seconds, items)), workers))
-        limits = resources.timeout_seconds, self._check, counter_of_starts(), _STARTS_PER_BLOCK
-        runner = BlockRunner(pickle.dumps(work), *limits)
-        self._check.require_of_all_nodes(resources)
-        while count := min(len(waiting), _BLOCKS_PER_WAVE):
-            wave = {secrets.token_hex(8): waiting.popleft() for _ in range(count)}
-            answers = self._open.enter_context(closing(_run_wave(wave, runner, resources, workers)))
-            for block, outcomes in answers:
-                size, self._is_under_way = max(len(outcomes), 1), True
-                waiting += (block[n : n + size] for n in range(len(outcomes), len(block), size))
-                yield list(zip(block, outcomes, strict=False))
+        wait_for_workers(resources._replace(workers=None) if self._is_under_way else resources)
+        if not (self._is_under_way or is_own_ray()):  # Each shift checks its node too.
+            self._check.require_of_all_nodes(resources)
+        execution = self._open.enter_context(closing(_Execution(stages, resources, self._check)))
+        while any(stage.is_unfinished for stage in stages):
+            yield execution.next_finished()
+            self._is_under_way = True
+        execution.close()
 
 
-def pack(items: Sequence[Item], seconds: Sequence[float], workers: int) -> Iterator[list[Item]]:
-    """Blocks of a few seconds each. They shrink toward the end, so that workers finish together."""
-    left = sum(seconds)
-    block: list[Item] = []
-    filled = 0.0
-    for item, cost in zip(items, seconds, strict=True):
-        block.append(item)
-        filled += cost
-        if filled >= min(_BLOCK_SECONDS, max(left / (3 * workers), _BLOCK_SECONDS / 16)):
-            yield block
-            block, left, filled = [], left - filled, 0.0
-    if block:
-        yield block
+class _Execution:
+    """Two threads keep the workers busy while the caller records: Ray Data's, and the line's."""
+
+    def __init__(self, stages: Sequence[Stage], resources: Resources, check: NodeCheck) -> None:
+        self._stages, self._resources, self._line = stages, resources, Line()
+        self._news: SimpleQueue[Finished | Exception] = SimpleQueue()
+        self._is_closed = Event()
+        work = tuple(pickle.dumps(stage.work) for stage in stages)
+        self._shifts = _shifts(Shift(self._line, work, resources.timeout_seconds, check), resources)
+        self._threads = [self._start(self._serve), self._start(self._watch)]
+
+    def next_finished(self) -> Finished:
+        slowest_block = LONGEST_BLOCK_SECONDS + 2 * self._resources.timeout_seconds
+        try:
+            news = self._news.get(timeout=slowest_block + max(self._resources.wait_seconds, 600))
+        except Empty:
+            raise ClusterError("the cluster finishes nothing: are its workers gone?") from None
+        if isinstance(news, Exception):
+            raise news
+        return news
+
+    def close(self) -> None:
+        if not self._is_closed.is_set():
+            self._is_closed.set()
+            self._line.hang_up(_CANCELLED if any(s.is_unfinished for s in self._stages) else None)
+            for thread in self._threads:
+                thread.join(_WIND_UP_SECONDS)
+
+    def _start(self, target: Callable[[], None]) -> Thread:
+        from ray.exceptions import RayError
+
+        def run() -> None:
+            try:
+                target()
+            except RayError as error:
+                self._news.put(ClusterError(f"Ray gave up: {str(error).strip().splitlines()[-1]}"))
+            except Exception as error:
+                self._news.put(error)
+
+        (thread := Thread(target=run, daemon=True)).start()
+        return thread
+
+    def _serve(self) -> None:
+        """Reply to the shifts, and tell the first step when there are more than it knows of."""
+        dispatcher, resources = Dispatcher(self._stages, self._news.put), self._resources
+        spare = 1 if is_own_ray() else _SPARE_SHIFTS
+        calls: list[tuple[str, Any]] = []
+        known: dict[str, int] = {}
+        count_at = 0.0
+        while not self._is_closed.is_set():
+            if time.monotonic() >= count_at:
+                workers = resources.workers or max(resources.capacity(), 1)
+                count_at = time.monotonic() + _COUNT_WORKERS_EVERY_SECONDS
+            reports = [(call, asked) for call, asked in calls if isinstance(asked, Report)]
+            known |= {call: asked for call, asked in calls if not isinstance(asked, Report)}
+            replies: dict[str, Any] = dispatcher.answer(reports, workers)
+            dispatcher.open_shifts(workers, most=resources.workers or workers + spare)
+            for call in [call for call in known if known[call] < dispatcher.opened]:
+                replies[call] = dispatcher.opened
+                del known[call]
+            calls = self._line.exchange(replies, _POLL_SECONDS)
+
+    def _watch(self) -> None:
+        """Leaving this loop ends the execution, and the shifts that are still waiting for a CPU."""
+        options = {"batch_size": None, "batch_format": "pyarrow", "prefetch_batches": 0}
+        for batch in self._shifts.iter_batches(**options):
+            for error in filter(None, batch["error"].to_pylist()):
+                raise pickle.loads(error)
+            if self._is_closed.is_set():
+                return
 
 
-def _run_wave(
-    wave: dict[str, list[Item]], runner: BlockRunner, resources: Resources, workers: int
-) -> Generator[tuple[list[Item], list[Any]], None, None]:
+def _shifts(shift: Shift, resources: Resources) -> Any:
     import ray.data
 
-    _configure_ray_data(resources)
-    rows = [{"name": name, "items": pickle.dumps(block)} for name, block in wave.items()]
-    dataset = ray.data.from_items(rows, override_num_blocks=len(rows))
-    if resources.workers:  # Ray Data warns of a pool that is larger than its input.
-        resources = resources._replace(workers=min(resources.workers, len(rows)))
-    batches = _mapped(dataset, runner, resources, min(workers, len(rows))).iter_batches(
-        batch_size=None, batch_format="pyarrow", prefetch_batches=0
-    )
-    try:
-        for batch in batches:
-            for row in batch.to_pylist():
-                if isinstance(answer := pickle.loads(row["answer"]), Exception):
-                    raise answer
-                yield wave[row["name"]], answer
-    except ray.data.exceptions.ExecutionTimeoutError as error:
-        raise ClusterError("the cluster finishes nothing: are its workers gone?") from error
-    except ray.exceptions.RayError as error:
-        raise ClusterError(f"Ray gave up: {str(error).strip().splitlines()[-1]}") from error
-
-
-def _run_block(row: dict[str, Any], runner: BlockRunner) -> dict[str, Any]:
-    return runner(row)
-
-
-class _GpuActor:
-    """Stays on its GPU for the whole wave, so that weights are moved there once."""
-
-    def __call__(self, row: dict[str, Any], runner: BlockRunner) -> dict[str, Any]:
-        return runner(row)
-
-
-def _mapped(dataset: Any, runner: BlockRunner, resources: Resources, workers: int) -> Any:
-    from ray.data import ActorPoolStrategy, TaskPoolStrategy
-
-    shared = {"fn_args": [runner], "num_cpus": 1}
-    if resources.gpus_per_worker:
-        pool = ActorPoolStrategy(min_size=workers, max_size=resources.workers)
-        return dataset.map(_GpuActor, compute=pool, num_gpus=resources.gpus_per_worker, **shared)
-    # Without a size, every block waits in Ray's own queue, where autoscalers and new nodes see it.
-    return dataset.map(_run_block, compute=TaskPoolStrategy(size=resources.workers), **shared)
-
-
-def _configure_ray_data(resources: Resources) -> None:
-    from ray.data import DataContext
-
     logging.getLogger("ray.data").setLevel(logging.CRITICAL)
-    context = DataContext.get_current()
+    start = ray.data.from_items([0])
+    context = start.context
     context.enable_progress_bars = context.print_on_execution_start = False
-    # Reserving memory for each step leaves CPUs idle, and these rows need next to none.
+    context.execution_no_progress_timeout_s = -1  # Shifts are long. Their blocks show the progress.
+    # These rows need next to no memory. Each must be a block of its own, and none held back.
     context.op_resource_reservation_enabled = False
-    slowest_block = LONGEST_BLOCK_SECONDS + 2 * resources.timeout_seconds
-    context.execution_no_progress_timeout_s = slowest_block + max(resources.wait_seconds, 600)
+    context.target_max_block_size = 1
+    context.downstream_capacity_backpressure_ratio = None
+    context._max_num_blocks_in_streaming_gen_buffer = None
+    here = {"ray.io/node-id": ray.get_runtime_context().get_node_id()}
+    opened = start.map_batches(
+        _opened_shifts, fn_args=[shift.line], batch_size=None, num_cpus=0, label_selector=here
+    )
+    return opened.map(_work, fn_args=[shift], num_cpus=1, num_gpus=resources.gpus_per_worker)
+
+
+def _opened_shifts(_: object, line: Line) -> Iterator[dict[str, list[int]]]:
+    """It counts from 0, so it gives the same rows if Ray has to start it again."""
+    known = 0
+    while opened := line.ask(known):
+        yield from ({"shift": [number]} for number in range(known, opened))
+        known = opened
+    if opened is _CANCELLED:  # Only an error makes Ray Data stop the shifts that are at work.
+        raise ClusterError("the run was stopped")
+
+
+def _work(row: dict[str, Any], shift: Shift) -> dict[str, Any]:
+    return shift(row)

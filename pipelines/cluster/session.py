@@ -44,6 +44,12 @@ class Resources(NamedTuple):
         has = node["Resources"] if node["Alive"] else {}
         return int(min(has.get(kind, 0) / amount + 1e-9 for kind, amount in self.bundle.items()))
 
+    def capacity(self) -> int:
+        """How many such workers the cluster has room for."""
+        import ray
+
+        return sum(map(self.fitting_on, ray.nodes()))
+
     def with_spare_gpus(self) -> Self:
         import ray
 
@@ -96,6 +102,14 @@ def _require_room_for_logs() -> None:
         raise ClusterError(f"the disk of {folder}, where Ray writes, is full: see $RAY_TMPDIR")
 
 
+def is_own_ray() -> bool:
+    """Whether this process started Ray. It then has one node, which is this machine, for good."""
+    import ray
+
+    node = ray._private.worker.global_worker.node
+    return bool(node and node.is_head())
+
+
 @contextmanager
 def _keeping_sigterm() -> Iterator[None]:
     """Ray puts a handler of its own in place of the program's."""
@@ -120,14 +134,10 @@ def _silenced_stderr() -> Iterator[None]:
 
 def wait_for_workers(resources: Resources) -> int:
     """Give an autoscaler time to provide them, and return how many workers to plan for."""
-    import ray
-    from ray.autoscaler.sdk import request_resources
-
-    def capacity() -> int:
-        return sum(map(resources.fitting_on, ray.nodes()))
-
-    wanted = resources.workers or 1
+    capacity, wanted = resources.capacity, resources.workers or 1
     if capacity() < wanted:
+        from ray.autoscaler.sdk import request_resources
+
         request_resources(bundles=[resources.bundle] * wanted)
         deadline = time.monotonic() + resources.wait_seconds
         while capacity() < wanted and time.monotonic() < deadline:

@@ -1,13 +1,19 @@
 """Work on Ray that crashes, needs GPUs, or meets a node that is not fit for it."""
 
+import time
+
+import psutil
 import pytest
 
 from pipelines import ClusterError
 from pipelines.cluster.nodes import NodeCheck
-from pipelines.cluster.ray_data import RayCluster, pack
+from pipelines.cluster.ray_data import RayCluster
+from pipelines.cluster.relay import Line
 from pipelines.cluster.session import Resources
+from pipelines.cluster.stage import Stage
 from pipelines.storage import Store
 from support.images import write_pairs
+from support.servers import wait_until
 from tests.support import workers  # By the name that workers can import.
 
 pytestmark = pytest.mark.usefixtures("connected")
@@ -49,8 +55,30 @@ def test_a_run_that_is_under_way_makes_do_with_fewer_workers():
         assert list(cluster.map(workers.misbehave, ["a"], unit="")) == [["A"]]
 
 
-def test_blocks_hold_every_item_and_shrink_toward_the_end():
-    blocks = list(pack(range(1000), [0.1] * 1000, workers=2))
-    assert [item for block in blocks for item in block] == list(range(1000))
-    assert 35 < len(blocks[0]) < 45
-    assert len(blocks[-2]) < 5
+def test_work_that_results_bring_joins_the_same_execution():
+    first, second = Stage(workers.misbehave, ""), Stage(workers.misbehave, "")
+    first.add("abc")
+    with RayCluster(Resources(workers=1), NodeCheck()) as cluster:
+        done = []
+        for stage, results in cluster.run(first, second):
+            done += results
+            if stage is first:
+                second.add(f"{result}x" for result in results)
+    assert sorted(done) == ["A", "AX", "B", "BX", "C", "CX"]
+
+
+def test_a_run_outlives_its_relay():
+    import ray
+
+    with RayCluster(Resources(), NodeCheck()) as cluster:
+        blocks = cluster.map(workers.misbehave, ["nap"] * 40, unit="")
+        done = next(blocks)
+        ray.kill(Line().relay, no_restart=False)
+        assert done + [result for block in blocks for result in block] == ["NAP"] * 40
+
+
+def test_a_run_that_is_stopped_leaves_nothing_at_work():
+    with RayCluster(Resources(workers=1), NodeCheck()) as cluster:
+        [child] = next(cluster.map(workers.misbehave, ["pid", "hang"], unit=""))
+        time.sleep(1)  # The same child takes the second item.
+    wait_until(lambda: not psutil.pid_exists(child), seconds=60)

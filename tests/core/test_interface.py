@@ -17,8 +17,8 @@ from support.images import texture
 def test_only_promised_names_are_at_the_top_level(package):
     public = {
         name
-        for name, value in vars(package).items()
-        if not name.startswith("_") and not inspect.ismodule(value)
+        for name in dir(package)
+        if not name.startswith("_") and not inspect.ismodule(getattr(package, name))
     }
     assert public == set(package.__all__)
 

@@ -10,9 +10,9 @@ from numpy.testing import assert_array_equal
 import fusion
 from fusion import scoring
 from pipelines import StorageError, formats, fuse_archive
-from pipelines.cluster import Cluster
 from pipelines.formats import open_picture
 from pipelines.formats.picture import Reading
+from pipelines.fuse.worker import SceneWorker
 from pipelines.storage import File, Store
 from support.images import read_rows, texture
 from support.rasters import landscape, write_raster
@@ -63,21 +63,21 @@ def test_workers_score_their_tiles_and_the_last_step_fuses_and_scores_nothing(
 
 def test_a_killed_run_keeps_its_finished_tiles(archive, tmp_path, monkeypatch):
     expected, _ = sharpen(archive, tmp_path / "calm", tile=48)
-    each, counts = Cluster.map, []
+    stage, staged = SceneWorker.stage, []
 
-    def killed_before_assembly(self, work, items, *, unit, **rest):
-        counts.append((unit, len(items)))
-        if unit == "large scenes" and counts.count((unit, 1)) == 1:
-            raise KeyboardInterrupt
-        return each(self, work, items, unit=unit, **rest)
+    def killed(*_):
+        raise KeyboardInterrupt
 
-    monkeypatch.setattr(Cluster, "map", killed_before_assembly)
-    with pytest.raises(KeyboardInterrupt):
-        sharpen(archive, tmp_path / "out", tile=48)
+    monkeypatch.setattr(SceneWorker, "stage", lambda *given: staged.append(0) or stage(*given))
+    with monkeypatch.context() as patch:
+        patch.setattr(SceneWorker, "assemble", killed)
+        with pytest.raises(KeyboardInterrupt):
+            sharpen(archive, tmp_path / "out", tile=48)
+    assert len(staged) == 9
     for tile in sorted(Path(tmp_path / "out/staging").glob("*/*"))[:4]:
         tile.unlink()
     assert_array_equal(sharpen(archive, tmp_path / "out", tile=48)[0], expected)
-    assert [count for unit, count in counts if unit == "tiles"] == [9, 4]
+    assert len(staged) == 9 + 4
 
 
 @pytest.fixture

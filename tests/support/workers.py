@@ -12,4 +12,8 @@ def misbehave(item):
         os.kill(os.getppid(), signal.SIGKILL)
     if item == "hang":
         time.sleep(3600)
+    if item == "nap":
+        time.sleep(0.05)
+    if item == "pid":
+        return os.getpid()
     return os.environ["CUDA_VISIBLE_DEVICES"] if item == "gpus" else item.upper()
