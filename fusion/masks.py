@@ -28,7 +28,7 @@ class Masked(Derived):
 
     def __init__(self, source: Source, rectangles: Sequence[Rectangle]) -> None:
         super().__init__(source)
-        self._rectangles, self.has_gaps = rectangles, True
+        self.rectangles, self.has_gaps = rectangles, True
         rows, cols = source.shape
         for x, y, width, height in rectangles:
             if x >= cols or y >= rows:
@@ -38,7 +38,7 @@ class Masked(Derived):
 
     def read(self, region: Region) -> Pixels:
         values, valid = self.source.read(region)
-        return Pixels(values, both(valid, outside(self._rectangles, region)))
+        return Pixels(values, both(valid, outside(self.rectangles, region)))
 
 
 def outside(rectangles: Sequence[Rectangle], region: Region) -> Mask:

@@ -53,6 +53,7 @@ def _show_problems(summary: RunSummary, most: int | None) -> None:
     fate = "now deleted" if summary.pruned else "which --prune deletes"
     orphans = [f"{scene} [{label}]" for scene, label in summary.orphans]
     say_list(f"Results whose sources are gone, {fate}", orphans, most)
+    say_list("Waiting", [f"{scene}: {why}" for scene, why in summary.waiting.items()], most)
     failures = dict.fromkeys(f"{failure.scene}: {failure.error}" for failure in summary.failures)
     say_list("Failed", sorted(failures), most)
     doubts = [f"{name}: {_by_cause(counts)}" for name, counts in summary.doubts_by_camera.items()]
@@ -78,6 +79,8 @@ def _show_outcome(summary: RunSummary) -> None:
     if summary.scored or not own:
         counts.append(f"{summary.scored:,} scored")
     counts += [f"{summary.current:,} current", f"{len(summary.failures):,} failed"]
+    if summary.waiting:
+        counts.append(f"{len(summary.waiting):,} waiting")
     if summary.doubtful:
         counts.append(f"{summary.doubtful:,} doubtful")
     say(f"Done in {sum(summary.seconds.values()):.1f} s: {', '.join(counts)}.")

@@ -35,6 +35,10 @@ class DamagedTileError(StorageError):
         return "a staged tile is damaged; the next run makes it again"
 
 
+class UnfinishedError(StorageError):
+    """A recorder is still writing the file."""
+
+
 class ForeignFileError(StorageError):
     """The output holds what a later release, another program or another input put there."""
 

@@ -3,23 +3,53 @@
 import fnmatch
 import re
 from collections.abc import Sequence
+from datetime import datetime
+from functools import lru_cache
 
 from fusion.errors import SettingsError
+from pipelines.archive.pairing.draft import Origin
+from pipelines.archive.pairing.names import SEPARATORS, words
+from pipelines.archive.pairing.times import HOLE, as_datetime, read_time
+
+NO_CAMERAS = "none"
 
 _PLACEHOLDER = "{camera}"
+_UNNAMED = "camera"
+_AROUND_HOLES = re.compile(rf"[{SEPARATORS}]*{HOLE}Z?[{SEPARATORS}]*")
+_HANDHELD = {"img", "vid", "dsc", "pxl", "dji", "flir", "irx"}
 
 
 class CameraPatterns:
     """Globs over scene names. `{camera}` marks the part that names one; else the glob is one."""
 
     def __init__(self, patterns: Sequence[str]) -> None:
-        self._patterns = [(pattern, _compiled(pattern)) for pattern in patterns]
+        self.globs = [pattern for pattern in patterns if pattern != NO_CAMERAS]
+        self._patterns = [(pattern, _compiled(pattern)) for pattern in self.globs]
+        self._follows_layout = NO_CAMERAS not in patterns
+
+    def identify(self, scene: str, origin: Origin | None) -> tuple[str | None, datetime | None]:
+        """The camera and the time: as the user or the pairing says, else as the name does."""
+        camera, time = self.camera_of(scene), origin and origin.time
+        if origin and self._follows_layout:
+            camera = camera or origin.camera or _camera_in(origin.recording)
+        if camera and time is None and (found := read_time(scene, may_be_counter=True)):
+            time = found.start
+        return camera, None if time is None else as_datetime(time)
 
     def camera_of(self, scene: str) -> str | None:
         for pattern, expression in self._patterns:
             if match := expression.match(scene):
                 return match["camera"] if _PLACEHOLDER in pattern else pattern
         return None
+
+
+@lru_cache(maxsize=4096)
+def _camera_in(recording: str | None) -> str | None:
+    """Scenes whose names differ only in their time are a fixed camera's, and the rest names it."""
+    if recording is None or not _HANDHELD.isdisjoint(words(recording.rpartition("/")[2])):
+        return None
+    parts = (_AROUND_HOLES.sub("_", part).strip("_") for part in recording.split("/"))
+    return "/".join(filter(None, parts)) or _UNNAMED
 
 
 def _compiled(pattern: str) -> re.Pattern[str]:

@@ -10,13 +10,16 @@ from typing import NamedTuple, TypeVar
 from fusion.errors import SettingsError
 from fusion.tasks import TASKS, Task
 from pipelines.archive.cameras import CameraPatterns
+from pipelines.archive.containers import container_times
 from pipelines.archive.contents import Contents
 from pipelines.archive.deliveries import Deliveries
 from pipelines.archive.digests import digest_of
 from pipelines.archive.exclusion import excluded, without
 from pipelines.archive.pairing import Pairing, pair_by_layout, pair_by_manifest, pair_by_patterns
 from pipelines.archive.pairing.bands import BandRequests
+from pipelines.archive.pairing.segments import Timing
 from pipelines.archive.pairing.visits import Footprints
+from pipelines.archive.timeline import Timeline
 from pipelines.archive.unsupported import why_unread
 from pipelines.config.jobs import ArchiveConfig
 from pipelines.config.sources import SourceOptions
@@ -42,6 +45,7 @@ class SceneFiles(NamedTuple):
     external: File | None = None
     """Another tool's image of the scene, where that is to be scored."""
     taken_at: datetime | None = None
+    timeline: Timeline | None = None
     sensor: str | None = None
     """The satellite of the last role, where the files are a known product."""
     sidecars: tuple[tuple[str, Stored], ...] = ()
@@ -56,6 +60,11 @@ class SceneFiles(NamedTuple):
     @property
     def versions(self) -> list[str]:
         return [stored.version for stored in self.stored]
+
+    @property
+    def may_be_growing(self) -> bool:
+        """Whether it reads the latest segment of a recorder's sensor."""
+        return bool(self.timeline and (self.timeline.is_latest or self.timeline.has_latest_other))
 
     @property
     def digest(self) -> str:
@@ -82,6 +91,10 @@ class Archive:
     def lacking(self) -> set[str]:
         """The scenes for which a manifest names a file that is not there."""
         return {scene.name for scene in self.scenes if ABSENT in scene.stored}
+
+    @cached_property
+    def paired(self) -> set[str]:
+        return {key for keys in self.pairing.scenes.values() for key in keys}
 
     def has_lost(self, key: str) -> bool:
         """A folder that cannot be reached is listed as a file. What it held is not lost."""
@@ -118,9 +131,14 @@ def open_archive(config: ArchiveConfig, contents: Contents | None = None) -> Arc
     if not listing:
         raise StorageError(f"the input {store.url} does not exist, or holds no files")
     left_out = {key: listing.pop(key) for key in excluded(listing, config.exclude)}
-    deliveries = Deliveries(config, listing, contents or Contents())
+    deliveries = Deliveries(config, listing, contents := contents or Contents())
+    reads_clocks = any(own.clocks.are_read for own in (options, *own_options.values()))
+    timing = Timing(
+        lambda *scene: own_options.get(cameras.identify(*scene)[0] or "", options).clocks,
+        partial(container_times, store, listing, contents) if reads_clocks else None,
+    )
     bands = BandRequests(options.bands, {name: own.bands for name, own in own_options.items()})
-    pairing = deliveries.pair(partial(_pair, config, bands, deliveries.files), bands)
+    pairing = deliveries.pair(partial(_pair, config, bands, timing, deliveries.files), bands)
     pairing = without(pairing, set(left_out))
     if left_out and not pairing.scenes:
         raise SettingsError(f"no scene is left by --exclude {' '.join(config.exclude)}")
@@ -142,12 +160,15 @@ def open_archive(config: ArchiveConfig, contents: Contents | None = None) -> Arc
                 tuple([files.get(key, ABSENT) for key in keys]),
                 pairing.files_per_role.get(name, ()),
                 camera,
+                taken_at=taken_at,
+                timeline=origin.timeline if origin else None,
                 **deliveries.facts(keys, camera),
             )
             for name in names
-            for keys, camera in [(pairing.scenes[name], cameras.camera_of(name))]
+            for keys, origin in [(pairing.scenes[name], pairing.origins.get(name))]
+            for camera, taken_at in [cameras.identify(name, origin)]
         ]
-    if config.camera and not any(scene.camera for scene in scenes):
+    if cameras.globs and not any(scene.camera for scene in scenes):
         raise SettingsError(
             f"no scene matches --camera {' '.join(config.camera)}; "
             f"scenes have names like {names[0]!r}"
@@ -158,6 +179,7 @@ def open_archive(config: ArchiveConfig, contents: Contents | None = None) -> Arc
 def _pair(
     config: ArchiveConfig,
     requests: BandRequests,
+    timing: Timing,
     listing: Mapping[str, Stored],
     names: Collection[str],
     footprints: Footprints,
@@ -174,7 +196,14 @@ def _pair(
         manifest, root = config.read_file(config.manifest), config.input_store.url
         pairing = pair_by_manifest(keys, task.roles, manifest, config.manifest, root)
     elif config.source:
-        pairing = pair_by_patterns(keys, task.roles, config.source, bands=bands)
+        pairing = pair_by_patterns(
+            keys,
+            task.roles,
+            config.source,
+            bands=bands,
+            time_tolerance=config.time_tolerance,
+            timing=timing,
+        )
     else:
         pairing = pair_by_layout(
             keys,
@@ -183,6 +212,7 @@ def _pair(
             time_tolerance=config.time_tolerance,
             sensor_bands=requests.by_sensor,
             footprints=footprints,
+            timing=timing,
         )
     unsupported = {key: why for key in pairing.ignored if (why := why_unread(key))}
     return replace(

@@ -17,6 +17,9 @@ FORMER_OPTIONS: dict[int, dict[str, Any]] = {
         "units": "stored",
         "clouds": "ignore",
         "sidecars": "needed",
+        "clock_offset": {"": "ignore"},
+        "video_qp": 0,
+        "video_steady": False,
     },
 }
 """Values of config fields, as they are once checked."""

@@ -21,6 +21,7 @@ from pipelines.config.editions import FORMER_OPTIONS, task_as_of
 from pipelines.config.flags import Flag, Location, Words, listed
 from pipelines.config.loading import Config
 from pipelines.config.sources import SourceConfig
+from pipelines.config.video import AUTO, Quantiser, Size
 from pipelines.formats.writing import Format
 from pipelines.storage import Store
 
@@ -205,7 +206,16 @@ class ResultConfig(SourceConfig):
     tile: Annotated[
         int | None, Field(ge=16), Flag("Changes memory and parallelism only.", "PIXELS")
     ] = None
-    video_qp: Annotated[int, Field(ge=0, le=51), Flag("0 is exact; 18 gives small clips.", "N")] = 0
+    video_qp: Annotated[Quantiser, Flag("auto, or H.264's quantiser: 0 is exact.", "N")] = AUTO
+    video_size: Annotated[Size | None, Flag("Shrink clips to fit within this.", "WxH")] = None
+    video_fps: Annotated[PositiveFloat | None, Flag("Thin clips out to this rate.", "N")] = None
+    video_steady: Annotated[
+        bool, Flag("Undo a thermal camera's own gain. [default: yes]", "yes|no")
+    ] = True
+
+    @property
+    def video(self) -> dict[str, Any]:
+        return self.model_dump(include={"video_qp", "video_size", "video_fps", "video_steady"})
 
 
 class SceneConfig(ResultConfig):

@@ -14,6 +14,7 @@ from fusion.resampling import Affine
 from fusion.tasks import DEFAULT_TASK, TASKS, Task, task_named
 from pipelines.config.flags import CommaSeparated, Flag, by_role, listed
 from pipelines.config.loading import Config
+from pipelines.config.video import AUTO, Clocks, Offsets
 
 
 @dataclass(frozen=True)
@@ -28,6 +29,7 @@ class SourceOptions:
     masks: Mapping[str, Sequence[Rectangle]] = field(default_factory=dict)
     units: str = "product"
     clouds: str = "keep"
+    clocks: Clocks = field(default_factory=Clocks)
 
     @classmethod
     def checked(
@@ -125,6 +127,11 @@ class SourceConfig(Config):
         Literal["keep", "mask", "ignore"],
         Flag("What to do where a product's own mask says cloud.", "keep|mask|ignore"),
     ] = "keep"
+    clock_offset: Annotated[
+        Offsets,
+        BeforeValidator(by_role),
+        Flag("How far a clock is ahead; auto; or ignore.", "[ROLE=]SECONDS", "by role"),
+    ] = {"": AUTO}
     registration: Annotated[
         Any,
         Field(validation_alias=AliasChoices("register", "registration")),
@@ -137,4 +144,5 @@ class SourceConfig(Config):
         options = SourceOptions.checked(
             task, self.range, self.registration, self.bands, self.nodata, self.palette, self.mask
         )
-        return replace(options, units=self.units, clouds=self.clouds)
+        clocks = Clocks.checked(self.clock_offset, task.roles)
+        return replace(options, units=self.units, clouds=self.clouds, clocks=clocks)

@@ -8,7 +8,7 @@ from fusion.errors import InputError
 from fusion.health import Health
 from pipelines.archive.digests import digest_of
 from pipelines.archive.listing import SceneFiles
-from pipelines.errors import FullError
+from pipelines.errors import ChangedError, FullError, UnfinishedError
 from pipelines.output.table import Row
 from pipelines.output.writing import NEWS, News
 from pipelines.plan.recipes import Recipe
@@ -61,6 +61,8 @@ class RowMaker:
         # Sources that were fused before are sound, whatever went wrong while scoring them.
         is_bad_input = isinstance(error, InputError) and not step.row_to_score
         news = News.SETBACK if step.has_good_result and not is_bad_input else None
+        if isinstance(error, UnfinishedError | ChangedError) and scene.may_be_growing:
+            news = News.WAITING
         return self.row(scene, step) | {
             "status": "failed",
             "error": reason_for(error, files),

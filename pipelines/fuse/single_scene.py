@@ -35,7 +35,7 @@ def fuse_files(
     chosen = create_method(name, task, config.set, lambda model: Store.at(model).read())
     files = [with_sidecars(File.at(store), options) for store in stores]
     files_per_role = () if task.is_stack or len(files) <= 2 else (1, len(files) - 1)
-    request = Request(name, chosen, file_format, metrics, video_qp=config.video_qp)
+    request = Request(name, chosen, file_format, metrics, **config.video)
     try:
         with tempfile.TemporaryDirectory(prefix="nightfuse-") as folder:
             rendering = open_scene(files, files_per_role, options).rendering(request)

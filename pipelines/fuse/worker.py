@@ -144,7 +144,7 @@ class SceneWorker(RowMaker):
     def _rendering(self, scene: SceneFiles, step: Step, sources: OpenScene) -> Rendering:
         """With the survey of the scene's camera, if it has one."""
         recipe, key = self.recipe(scene, step), step.camera_key
-        if scene.camera is None:
+        if scene.camera is None or not sources.has_every_source:
             return sources.rendering(recipe)
         if key is None:
             encode_survey(sources.rendering(recipe).survey)  # It says why, if it can.
@@ -190,7 +190,7 @@ class SceneWorker(RowMaker):
             "source_signature": signature,
             "output": key,
             "output_version": version,
-            "taken_at": result.taken_at,
+            "taken_at": result.taken_at or scene.taken_at,
             "width": result.shape[1],
             "height": result.shape[0],
             "seconds": time.perf_counter() - started,

@@ -18,14 +18,18 @@ def orphans(
 ) -> Iterator[Orphan]:
     """Results of scenes that the archive has lost a source of.
 
-    A scene that merely does not pair under today's options has lost nothing.
+    A scene that merely does not pair under today's options has lost nothing. But a segment that
+    was passed through alone has made way, once its partner has come.
     """
     lacking = archive.lacking
-    for batch in ledger.batches(["scene", "label", "sources"]):
+    for batch in ledger.batches(["scene", "label", "sources", "files_per_role"]):
         for position, scene in enumerate(batch["scene"].to_pylist()):
             if (scene not in archive.pairing.scenes or scene in lacking) and is_covered(scene):
                 sources = batch["sources"][position].as_py()
-                if any(map(archive.has_lost, sources)):
+                was_alone = batch["files_per_role"][position].as_py() == [1, 0]
+                if any(map(archive.has_lost, sources)) or (
+                    was_alone and sources[0] in archive.paired
+                ):
                     yield Orphan(scene, batch["label"][position].as_py())
 
 

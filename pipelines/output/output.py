@@ -24,6 +24,7 @@ from pipelines.output.lease import LEASE_KEY, Lease
 from pipelines.output.ledger import Ledger
 from pipelines.output.origin import require_same_input
 from pipelines.output.records import (
+    edition_of,
     last_concluded,
     mark_as_dead,
     next_run,
@@ -65,6 +66,8 @@ class Output:
         }
         """Images of ours that no row may record, with their versions."""
         self.contents = Contents(self.store, self.files)
+        if self._runs and not self.ledger.last_run and leftovers(self.files, ()):
+            self.ledger.edition = edition_of(self.store, min(self._runs))  # It only staged tiles.
         config = self.config = self.config.as_of(self.ledger.edition)
         summary = self.summary
         summary.run = next_run([*self._runs, self.ledger.last_run])

@@ -90,6 +90,8 @@ class RunSummary:
     """How many of a camera's new files have no partner."""
     own_reading: dict[str, dict[str, Any]] = field(default_factory=dict)
     """As `reading`, for the cameras and satellites that have options of their own."""
+    waiting: dict[str, str] = field(default_factory=dict)
+    """Scenes that a recorder is still writing a file of, and which file that is."""
 
     @property
     def failed_scenes(self) -> int:

@@ -52,6 +52,7 @@ COLUMNS = pa.schema(
         "kept_output": pa.string(),
         "doubts": pa.list_(pa.string()),
         "offset_px": pa.float64(),
+        "clock_offset": pa.float64(),
         "valid_fraction": pa.float64(),
         "pixel_hashes": pa.list_(pa.int64()),
         "sensor": pa.string(),

@@ -30,6 +30,8 @@ class News(Enum):
     ADOPTED = auto()
     SETBACK = auto()
     """A failure that was not the input's. The scene's good row stays."""
+    WAITING = auto()
+    """A recorder is still writing a source. That is no failure, and leaves no row."""
     FULL = auto()
     """The output has no room, so no other scene would fare better."""
 
@@ -53,7 +55,9 @@ class Writer:
         """The rows' images must be published already."""
         summary, no_room = self._output.summary, None
         for row in rows:
-            news = row.pop(NEWS, None)
+            if (news := row.pop(NEWS, None)) is News.WAITING:
+                summary.waiting[row["scene"]] = row["error"]
+                continue
             self.needs_its_claims |= row["status"] == "failed" and not row["bad_input"]
             if news is News.ADOPTED:
                 summary.current += 1

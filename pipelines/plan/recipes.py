@@ -90,7 +90,8 @@ def _recipe(label: str, variant: Variant, config: FuseConfig, task: Task) -> Rec
         "settings": chosen,
         "model": method.model_digest,
         "format": config.format,
-        "video_qp": config.video_qp,
+        "clocks": options.clocks.fact,
+        **config.video,
     }
     digest = digest_of({name: fact for name, fact in facts.items() if fact})
     return Recipe(
@@ -100,5 +101,5 @@ def _recipe(label: str, variant: Variant, config: FuseConfig, task: Task) -> Rec
         select_metrics(config.metrics),
         _checked(label),
         digest,
-        video_qp=config.video_qp,
+        **config.video,
     )

@@ -11,6 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from pipelines.archive.listing import Archive, SceneFiles
+from pipelines.archive.timeline import NO_PARTNER
 from pipelines.output.claims import image_keys
 from pipelines.output.ledger import Ledger
 from pipelines.output.output import Output
@@ -18,7 +19,7 @@ from pipelines.output.summary import Failure, Orphan
 from pipelines.output.table import Row
 from pipelines.plan.recipes import Recipe
 
-_RARELY_READ = ("sources", "source_versions", "kept_output")
+_RARELY_READ = ("sources", "source_versions", "kept_output", "warnings")
 
 
 class Cause(StrEnum):
@@ -114,11 +115,15 @@ class Judge:
             cause = Cause.FORCED if config.force else _what_changed(entry.fingerprint, fingerprint)
             step = Step(label, cause, *camera, has_good_result=bool(is_good))
             if cause is Cause.SOURCES and is_good:
+                has_same_recipe = entry.fingerprint.endswith(fingerprint.partition("-")[2])
+                if has_same_recipe and self._has_only_gained_neighbours(scene, entry):
+                    summary.current += 1
+                    return None
                 if self._has_only_lost_sources(scene, entry):
                     summary.current += 1
                     summary.kept.append(Orphan(scene.name, label))
                     return None
-                if config.adopt and entry.fingerprint.endswith(fingerprint.partition("-")[2]):
+                if config.adopt and has_same_recipe:
                     step = step._replace(row_to_adopt=self._row(entry))
             return self._fusing(step, scene, entry)
         if entry.error is not None and entry.bad_input:
@@ -165,6 +170,14 @@ class Judge:
         own = tuple(key for key in there if key == recorded or key in self.output.strays)
         foreign = () if self.output.config.adopt else tuple(key for key in there if key not in own)
         return step._replace(own_images=own, foreign_images=foreign)
+
+    def _has_only_gained_neighbours(self, scene: SceneFiles, entry: Entry) -> bool:
+        """A segment that came late does not touch a result in which every frame had a partner."""
+        if not scene.timeline or entry.doubts != 0:
+            return False
+        then = set(zip(entry.rest("sources"), entry.rest("source_versions") or (), strict=False))
+        is_complete = not any(NO_PARTNER in warning for warning in entry.rest("warnings"))
+        return is_complete and set() < then < set(zip(scene.keys, scene.versions, strict=True))
 
     def _has_only_lost_sources(self, scene: SceneFiles, entry: Entry) -> bool:
         """As when retention has removed some frames of a stack, and left the others alone."""

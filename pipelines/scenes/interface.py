@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 import safetensors.numpy
@@ -18,6 +18,7 @@ from fusion.scoring import Scores
 from fusion.sources import Image, Pixels, Source
 from fusion.survey import Survey
 from fusion.tiles import Region, Shape
+from pipelines.archive.timeline import Timeline
 from pipelines.cluster import Cluster, LocalCluster
 from pipelines.config.sources import SourceOptions
 from pipelines.errors import DamagedTileError, StorageError, first_line
@@ -78,7 +79,10 @@ class Request:
     method: Method
     format: Format | None
     metrics: Sequence[str]
-    video_qp: int = field(default=0, kw_only=True)
+    video_qp: int | Literal["auto"] = field(default=0, kw_only=True)
+    video_size: tuple[int, int] | None = field(default=None, kw_only=True)
+    video_fps: float | None = field(default=None, kw_only=True)
+    video_steady: bool = field(default=False, kw_only=True)
 
     @property
     def settings(self) -> dict[str, Any]:
@@ -140,6 +144,9 @@ class OpenScene(ABC):
     metadata = Metadata()
     taken_at: datetime | None = None
     warnings: tuple[str, ...] = ()
+    timeline: Timeline | None = None
+    has_every_source = True
+    """If not, it is passed through, and has no `scene`."""
 
     def __init__(
         self, files: Sequence[File], files_per_role: Sequence[int], options: SourceOptions

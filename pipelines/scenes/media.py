@@ -69,4 +69,6 @@ class SceneReader:
         )
 
     def open(self, scene: SceneFiles) -> OpenScene:
-        return open_scene(self.files(scene), scene.files_per_role, self.options_of(scene))
+        opened = open_scene(self.files(scene), scene.files_per_role, self.options_of(scene))
+        opened.timeline = scene.timeline
+        return opened

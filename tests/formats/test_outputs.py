@@ -100,8 +100,8 @@ def files(case, folder):
 def pixels(case, key):
     data = io.BytesIO(case.read(key))
     if key.endswith(".mp4"):
-        with av.open(data) as clip:
-            return np.array([frame.to_ndarray(format="rgb24") for frame in clip.decode(video=0)])
+        with av.open(data) as clip:  # They are grey, which ec49ccb tinted by rounding.
+            return np.array([frame.to_ndarray(format="gray") for frame in clip.decode(video=0)])
     with rasterio.open(data) as raster:
         return raster.read()
 

@@ -61,7 +61,7 @@ def test_what_a_release_adds_counts_only_where_it_is_used():
     class Later(AafSettings):
         dropout: float = 0
 
-    fields = [(name, object) for name in (*SCENES[0]._fields, "sidecars")]
+    fields = [(name, object) for name in (*SCENES[0]._fields, "added")]
     scenes = [NamedTuple("Renamed", fields)(*scene, ()) for scene in SCENES]
     given = QUICK.model_dump(by_alias=True, exclude_unset=True)
     assert name_of(settings=Later(**given), scenes=scenes, fog={}) == name_of()

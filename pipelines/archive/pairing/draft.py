@@ -2,10 +2,24 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
+from typing import NamedTuple
 
 from pipelines.archive.pairing.names import is_safe
+from pipelines.archive.timeline import Timeline
 
 _NAMELESS = "scene"
+
+
+class Origin(NamedTuple):
+    """What pairing has learnt of a scene, beside its files."""
+
+    time: float | None = None
+    """In seconds since 1970."""
+    camera: str | None = None
+    """As a pattern names it."""
+    timeline: Timeline | None = None
+    recording: str | None = None
+    """The name that the scenes of a timeline share, with holes for their times."""
 
 
 @dataclass(frozen=True)
@@ -18,7 +32,9 @@ class Pairing:
             come first.
         ignored: Keys that are not source images.
         files_per_role: Scene name -> how many of its keys each role has, for the scenes in which
-            some role is several band files. Stacks are never among them.
+            some role is several band files. Stacks are never among them. A role of a timeline
+            may have several segments or none, and a segment may serve several scenes.
+        origins: By scene name, where patterns or timelines tell.
     """
 
     scenes: dict[str, tuple[str, ...]]
@@ -27,6 +43,7 @@ class Pairing:
     files_per_role: dict[str, tuple[int, ...]] = field(default_factory=dict)
     unsupported: dict[str, str] = field(default_factory=dict)
     """Key -> why a file that may well hold sources is not read."""
+    origins: dict[str, Origin] = field(default_factory=dict)
 
     def joined(self, other: "Pairing") -> "Pairing":
         """With what `other` says of files that are in no scene yet. Its reasons come first."""
@@ -52,6 +69,7 @@ class Draft:
 
     def __init__(self) -> None:
         self.paired: set[str] = set()
+        self.origins: dict[str, Origin] = {}
         self._scenes: dict[str, tuple[str, ...]] = {}
         self._files_per_role: dict[str, tuple[int, ...]] = {}
         self._reasons: dict[str, str] = {}
@@ -77,7 +95,7 @@ class Draft:
     def add_roles(self, name: str, files: Sequence[Sequence[str]]) -> bool:
         """Like `add`, with the files given role by role."""
         keys = [key for of_role in files for key in of_role]
-        if (added := self.add(name, keys)) and len(keys) > len(files):
+        if (added := self.add(name, keys)) and any(len(own) != 1 for own in files):
             self._files_per_role[name or _NAMELESS] = tuple(map(len, files))
         return added
 
@@ -99,6 +117,7 @@ class Draft:
             unpaired={key: self._reasons[key] for key in unpaired},
             ignored=sorted(self._ignored - self.paired),
             files_per_role=dict(sorted(self._files_per_role.items())),
+            origins={name: self.origins[name] for name in self._scenes if name in self.origins},
         )
 
 

@@ -6,10 +6,13 @@ from pipelines.archive.pairing.bands import NO_REQUEST, BandRequest, BandRequest
 from pipelines.archive.pairing.draft import Draft, Pairing
 from pipelines.archive.pairing.images import is_source
 from pipelines.archive.pairing.previews import find_previews
+from pipelines.archive.pairing.recordings import find_recordings
+from pipelines.archive.pairing.segments import BY_PATHS, Timing, cut_scenes
 from pipelines.archive.pairing.sensors import pair_sensors
 from pipelines.archive.pairing.stacks import find_stacks
 from pipelines.archive.pairing.vendors import Orders
 from pipelines.archive.pairing.visits import Footprints, no_footprints
+from pipelines.formats.kinds import is_clip
 from pipelines.gc_pause import collector_paused
 
 
@@ -22,13 +25,14 @@ def pair_by_layout(
     time_tolerance: float | None = None,
     sensor_bands: Mapping[str, BandRequest] = {},
     footprints: Footprints = no_footprints,
+    timing: Timing = BY_PATHS,
 ) -> Pairing:
     """Find scenes from the role words, or the frame marks, in the names of files and folders.
 
     `bands` chooses and orders, by role, bands that are separate files. `time_tolerance` is how
     many seconds apart the time stamps of partners may be; by default it follows the frame rate.
     `sensor_bands` is `bands` for each of some satellites. `footprints` is asked only of radar and
-    optical products.
+    optical products, and `timing` only of clips.
 
     Raises:
         SettingsError: `bands` names a role that is not among `roles`.
@@ -50,9 +54,11 @@ def pair_by_layout(
     if len(roles) == 1:
         find_stacks(images, draft)
     else:
+        for recording in find_recordings(filter(is_clip, images), roles, timing.in_containers):
+            cut_scenes(recording, timing, draft)
         orders = Orders(images if "pan" in roles else ())
-        if tiled := orders.tiled:
-            images = [key for key in images if key not in tiled]
+        if taken := {*orders.tiled, *draft.paired}:
+            images = [key for key in images if key not in taken]
         pair_sensors(images, roles, requests, time_tolerance, footprints, draft)
         orders.pair(draft)
     return draft.finish()

@@ -2,7 +2,8 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import count
 from typing import NamedTuple
 
 from fusion.errors import SettingsError, unknown_name
@@ -19,9 +20,12 @@ from pipelines.archive.pairing.bands import (
 from pipelines.archive.pairing.draft import Draft, Pairing, rivalry
 from pipelines.archive.pairing.images import is_hidden, is_image, is_source
 from pipelines.archive.pairing.names import natural_order
+from pipelines.archive.pairing.pattern_times import TIME, Named, join_by_time, named_by, time_regex
+from pipelines.archive.pairing.segments import BY_PATHS, Timing
 
-_SCENE, _BAND = "{scene}", "{band}"
-_WILDCARD = re.compile(r"(\{scene\}|\{band\}|\*+)")
+_SCENE, _BAND, _CAMERA = "{scene}", "{band}", "{camera}"
+_GROUPS = {_SCENE: ".+", _BAND: "[^/]+", _CAMERA: "[^/]+?"}
+_WILDCARD = re.compile(rf"({'|'.join(map(re.escape, _GROUPS))}|{TIME}|\*+)")
 
 
 class _Source(NamedTuple):
@@ -31,10 +35,10 @@ class _Source(NamedTuple):
     regex: re.Pattern[str]
     literal_length: int
 
-    def scene_of(self, key: str) -> str | None:
+    def scene_of(self, key: str) -> Named | None:
         # A wildcard for the extension would take in sidecars too; a literal one is the user's word.
         if (match := self.regex.fullmatch(key)) and (is_image(key) or self._spells_extension()):
-            return match["scene"]
+            return named_by(self.pattern, match)
         return None
 
     def band_of(self, key: str) -> str | None:
@@ -52,13 +56,15 @@ def pair_by_patterns(
     patterns: Sequence[str],
     *,
     bands: BandRequest = NO_REQUEST,
+    time_tolerance: float | None = None,
+    timing: Timing = BY_PATHS,
 ) -> Pairing:
     """Find scenes with patterns such as `infrared=ir/{scene}.png`.
 
     `{scene}` may span folders and repeat, `*` matches within one part of a path, and the rest is
     literal. A file that fits several patterns goes to the one with the most literal text. A role's
     band files are marked by `{band}`, or given in order by several patterns; `bands` chooses
-    among them.
+    among them. `{camera}` and `{time}` are part of the scene's name, and may stand in its place.
 
     Raises:
         SettingsError: A pattern is malformed, or a role has none.
@@ -70,7 +76,7 @@ def pair_by_patterns(
     sources.sort(key=lambda source: -source.literal_length)
 
     draft = Draft()
-    scenes: dict[str, list[tuple[_Source, str]]] = defaultdict(list)
+    fitted: dict[str, tuple[_Source, Named]] = {}
     for key in dict.fromkeys(keys):
         fits = [(source, scene) for source in sources if (scene := source.scene_of(key))]
         if bands and len(fits) > 1:
@@ -82,9 +88,12 @@ def pair_by_patterns(
         elif len(fits) > 1 and _are_tied(fits[0][0], fits[1][0]):
             draft.refuse([key], f"it fits the patterns of {fits[0][0].role} and {fits[1][0].role}")
         else:
-            source, scene = fits[0]
-            scenes[scene].append((source, key))
+            fitted[key] = fits[0]
 
+    read = {key: (source.role, named) for key, (source, named) in fitted.items()}
+    scenes: dict[str, list[tuple[_Source, str]]] = defaultdict(list)
+    for key, name in join_by_time(read, roles, timing, time_tolerance, draft).items():
+        scenes[name].append((fitted[key][0], key))
     while scenes:
         name, found = scenes.popitem()
         if len(roles) == 1:
@@ -100,8 +109,10 @@ def _parse(text: str, position: int, roles: Sequence[str]) -> _Source:
         raise SettingsError(f"--source {text!r} is not ROLE=PATTERN, as in {roles[0]}={_SCENE}.png")
     if (role := role.strip()) not in roles:
         raise unknown_name("--source role", role, roles)
-    if _SCENE not in pattern:
-        raise SettingsError(f"--source {text!r} needs {_SCENE} where the scene's name stands")
+    if _SCENE not in pattern and not re.search(TIME, pattern):
+        raise SettingsError(
+            f"--source {text!r} needs {_SCENE} where the scene's name stands, or {{time}}"
+        )
     if pattern.startswith("/") or "://" in pattern:
         raise SettingsError(f"--source {text!r} must be relative to the input folder")
 
@@ -109,16 +120,21 @@ def _parse(text: str, position: int, roles: Sequence[str]) -> _Source:
         raise SettingsError(f"--source {text!r}: the frames of a stack cannot be split by {_BAND}")
 
     pieces = _WILDCARD.split(pattern.removeprefix("./"))
-    repeats = {_SCENE: "(?P=scene)", _BAND: "(?P=band)"}
-    regex = [
-        repeats.get(piece, "[^/]*") if index % 2 else re.escape(piece)
-        for index, piece in enumerate(pieces)
-    ]
-    regex[pieces.index(_SCENE)] = "(?P<scene>.+)"
-    if _BAND in pieces:
-        regex[pieces.index(_BAND)] = "(?P<band>[^/]+)"
-    compiled = re.compile("".join(regex), re.DOTALL)
+    compiled = re.compile("".join(_regex_of(pieces)), re.DOTALL)
     return _Source(role, position, pattern, compiled, sum(map(len, pieces[::2])))
+
+
+def _regex_of(pieces: Sequence[str]) -> Iterator[str]:
+    """Literal text and wildcards take turns."""
+    times = count()
+    for index, piece in enumerate(pieces):
+        if index % 2 == 0:
+            yield re.escape(piece)
+        elif piece in _GROUPS:
+            name = piece[1:-1]
+            yield f"(?P={name})" if piece in pieces[:index] else f"(?P<{name}>{_GROUPS[piece]})"
+        else:
+            yield "[^/]*" if piece.startswith("*") else time_regex(piece, next(times))
 
 
 def _check_cover(sources: Sequence[_Source], roles: Sequence[str]) -> None:

@@ -1,0 +1,53 @@
+"""The options that only clips have: their clocks, and the form of a result."""
+
+from collections.abc import Sequence
+from typing import Annotated, Any, Literal, NamedTuple, Self
+
+from pydantic import BeforeValidator, Field
+
+from fusion.errors import unknown_name
+
+AUTO: Literal["auto"] = "auto"
+IGNORE = "ignore"
+SEARCHED_SECONDS = 15.0
+"""How far, either way, `--clock-offset auto` looks."""
+
+
+def _split_at_x(value: Any) -> Any:
+    return value.lower().split("x") if isinstance(value, str) else value
+
+
+Quantiser = Literal["auto"] | Annotated[int, Field(ge=0, le=51)]
+Side = Annotated[int, Field(ge=16)]
+Size = Annotated[tuple[Side, Side], BeforeValidator(_split_at_x)]
+Offsets = dict[str, float | Literal["auto", "ignore"]]
+
+
+class Clocks(NamedTuple):
+    """How the clocks of a scene's two sensors are read."""
+
+    ahead: float = 0.0
+    """The seconds by which the user says that the first sensor's clock is ahead of the second's."""
+    is_auto: bool = False
+    """Whether what remains is to be found from motion."""
+    are_read: bool = True
+    """If not, clips pair by their names and start together, as in the outputs of release 0.1."""
+
+    @classmethod
+    def checked(cls, offsets: Offsets, roles: Sequence[str]) -> Self:
+        """An offset under the role "" is the first sensor's."""
+        for role in offsets.keys() - {"", *roles}:
+            raise unknown_name("role", role, roles)
+        given = {role: offset for role, offset in offsets.items() if not isinstance(offset, str)}
+        ahead = sum(-offset if role == roles[-1] else offset for role, offset in given.items())
+        return cls(float(ahead), AUTO in offsets.values(), IGNORE not in offsets.values())
+
+    @property
+    def fact(self) -> list[Any] | None:
+        """For a fingerprint."""
+        return list(self) if self.are_read or self.ahead else None
+
+    @property
+    def reach(self) -> float:
+        """How far from where its clock puts it a frame may belong."""
+        return SEARCHED_SECONDS if self.is_auto else 0.0

@@ -1,0 +1,194 @@
+"""A scene's clips, opened: the leading one, and the other sensor's segments that may cover it."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+from datetime import datetime
+from fractions import Fraction
+from functools import cache, cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from fusion.errors import InputError
+from fusion.health import Doubt
+from fusion.preparation import prepare_scene
+from fusion.scene import Calibration, Scene
+from fusion.sources import ArraySource, Source
+from fusion.video.framing import framed_scene
+from fusion.video.fusing import plane_of
+from fusion.video.gain import calmest, summary_of
+from pipelines.archive.pairing.names import without_extension
+from pipelines.archive.pairing.recordings import timed_segment
+from pipelines.archive.pairing.times import as_seconds
+from pipelines.config.sources import SourceOptions
+from pipelines.errors import DamagedFileError, UnfinishedError
+from pipelines.formats.clips import Clip
+from pipelines.formats.clips.index import Excerpt
+from pipelines.formats.clips.pictures import grey_of, is_colour, rgb_of, upright_aspect
+from pipelines.scenes.clips.reading import FrameReader
+from pipelines.scenes.clips.reel import NO_FRAME, Placed, Reel
+from pipelines.scenes.interface import OpenScene
+from pipelines.storage import File
+
+_SHARES_TRIED = 0.1, 0.5, 0.9
+
+
+class Reference(NamedTuple):
+    """The moment that a clip is surveyed at: a frame of each sensor, and how to read them."""
+
+    frames: tuple[Any, ...]
+    readers: tuple[FrameReader, ...]
+
+
+class Footage(OpenScene):
+    """The last file leads. Where a scene has only one sensor, that is the one."""
+
+    def __init__(
+        self, files: Sequence[File], files_per_role: Sequence[int], options: SourceOptions
+    ) -> None:
+        super().__init__(files, files_per_role, options)
+        counts, task = tuple(files_per_role or [1] * len(files)), options.task
+        if task.sharpens or task.is_stack or len(counts) != 2 or counts[1] > 1:
+            raise InputError(f"{task.name} takes no clips, or not {len(files)} of them")
+        self.leading_role = task.roles[counts[1]]
+        self.clip = cache(lambda number: Clip(files[number]))
+        self.unread: list[InputError | UnfinishedError] = []
+        """Why some of the segments are not in the `reel`."""
+
+    @staticmethod
+    def shares(count: int) -> Sequence[float]:
+        return [(n + 0.5) / count for n in range(count)]
+
+    @staticmethod
+    def first_picture(file: File) -> Source:
+        [frame] = Clip(file).frames_at([0])
+        return ArraySource(rgb_of(frame) if is_colour(frame) else grey_of(frame))
+
+    @property
+    def doubts(self) -> frozenset[Doubt]:
+        return frozenset(() if self.has_every_source else [Doubt.INCOMPLETE])
+
+    @cached_property
+    def has_every_source(self) -> bool:  # type: ignore[override]
+        return bool(len(self._moments))
+
+    @cached_property
+    def taken_at(self) -> datetime | None:  # type: ignore[override]
+        """A timeline's own time comes with its scene."""
+        return None if self.timeline else self.leading.created
+
+    @cached_property
+    def leading(self) -> Clip:
+        return self._finished(len(self.files) - 1, bool(self.timeline and self.timeline.is_latest))
+
+    @cached_property
+    def reel(self) -> Reel:
+        """Placed by the clocks. One bad segment of a timeline is only a gap in it."""
+        clocks, timeline, segments = self.options.clocks, self.timeline, {}
+        seconds, count = self.leading.index.seconds, len(self.files) - 1
+        starts = timeline.starts if timeline else self._starts_by_themselves()
+        for number, start in enumerate(starts):
+            if timeline and start - clocks.ahead > seconds + clocks.reach:
+                break
+            is_latest = bool(timeline and timeline.has_latest_other) and number == count - 1
+            try:
+                segments[number] = Placed(self._finished(number, is_latest), start - clocks.ahead)
+            except (DamagedFileError, UnfinishedError) as error:
+                if not timeline:
+                    raise
+                self.unread.append(error)
+        return Reel.joining(segments)
+
+    @property
+    def tolerance(self) -> float:
+        """How far in time a frame's partner may be."""
+        return 1.01 * max(self.reel.interval, self.leading.index.interval)
+
+    @cached_property
+    def reference(self) -> Reference:
+        """In the middle, unless something large and hot is in the picture there."""
+        if not self.has_every_source:
+            [frame] = self.leading.frames_at([len(self.leading.index.stamps) // 2])
+            return Reference((frame,), (self._reader(frame, -1),))
+        moments = [self._moment_at(share) for share in _SHARES_TRIED]
+        others = [self._other_frame(place) for _, place in moments]
+        reader = self._reader(others[1], 0)
+        chosen = calmest([summary_of(plane_of(reader(frame))) for frame in others])
+        [frame] = self.leading.frames_at([moments[chosen][0]])
+        return Reference((others[chosen], frame), (reader, self._reader(frame, -1)))
+
+    def scene(self, calibration: Calibration | None = None, share: float | None = None) -> Scene:
+        """The frames at a share of the way through the time that the sensors have in common."""
+        if not self.has_every_source:
+            raise InputError(f"only its {self.leading_role} was recorded")
+        frames, readers = self.reference
+        if share is not None:
+            position, place = self._moment_at(share)
+            frames = self._other_frame(place), *self.leading.frames_at([position])
+        sources = [read(frame) for read, frame in zip(readers, frames, strict=True)]
+        task, preparation = self.options.task, self.options.preparation
+        if calibration:
+            return prepare_scene(task, sources, preparation, calibration=calibration)
+        other = next(iter(self.reel.segments.values())).clip
+        widening = self.pixel_aspect / upright_aspect(frames[0], other.pixel_aspect)
+        return framed_scene(task, sources, preparation, float(widening))
+
+    @property
+    def pixel_aspect(self) -> Fraction:
+        return upright_aspect(self.reference.frames[-1], self.leading.pixel_aspect)
+
+    def frames(self, excerpts: Iterable[tuple[int, Excerpt]]) -> Iterator[Any]:
+        for number, excerpt in excerpts:
+            yield from self.clip(number).frames([excerpt])
+
+    @cached_property
+    def _moments(self) -> np.ndarray:
+        """Positions of the leading clip, each with a place. A wrong clock may leave them apart."""
+        times = self.leading.index.times
+        for within in (self.tolerance, self.options.clocks.reach):
+            places = self.reel.nearest(times, within)
+            if (positions := np.flatnonzero(places != NO_FRAME)).size:
+                break
+        return np.c_[positions, places[positions]]
+
+    def _moment_at(self, share: float) -> tuple[int, int]:
+        position, place = self._moments[int(share * len(self._moments))]
+        return position, place
+
+    def _other_frame(self, place: int) -> Any:
+        [frame] = self.frames(self.reel.excerpts(np.array([place])))
+        return frame
+
+    def _reader(self, frame: Any, source: int) -> FrameReader:
+        role = self.leading_role if source else self.options.task.roles[0]
+        file = self.files[source or next(iter(self.reel.segments))]
+        return FrameReader.of(frame, str(file), role, self.options, keeps_colour=bool(source))
+
+    def _finished(self, number: int, is_latest: bool) -> Clip:
+        """A sensor's latest segment, if it is not whole, is still being written."""
+        with suppress(*[DamagedFileError] * is_latest):
+            clip = self.clip(number)
+            if clip.index.seconds and not (is_latest and clip.is_open_ended):
+                return clip
+        raise UnfinishedError(f"{self.files[number]} is still being written")
+
+    def _starts_by_themselves(self) -> Sequence[float]:
+        """For files that no pairing has timed: by their paths, else by their containers."""
+        count = len(self.files) - 1
+        if self.options.clocks.are_read:
+            names = (without_extension(file.key or file.store.url) for file in self.files)
+            named = [found[1].start for name in names if (found := timed_segment(name, name))]
+            created = (self.clip(number).created for number in range(count + 1))
+            for times in (named, [as_seconds(moment) for moment in created if moment]):
+                if len(times) > count and self._meet(starts := np.array(times[:-1]) - times[-1]):
+                    return starts.tolist()
+        lengths = (self.clip(number).index.seconds for number in range(count))
+        return np.cumsum([0, *lengths])[:count].tolist()
+
+    def _meet(self, starts: Iterable[float]) -> bool:
+        """Times by which clips have nothing in common are an editor's, and no recorder's."""
+        ahead, seconds = self.options.clocks.ahead, self.leading.index.seconds
+        return any(
+            -self.clip(number).index.seconds < start - ahead < seconds
+            for number, start in enumerate(starts)
+        )

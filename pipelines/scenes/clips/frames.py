@@ -1,0 +1,164 @@
+"""The frames of a take, as scenes of luminance on the result's grid, and fused."""
+
+import math
+from collections import deque
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import groupby
+from typing import Any, NamedTuple
+
+import cv2
+import numpy as np
+
+from fusion.arrays import Bytes, Floats
+from fusion.masks import Masked, Rectangle, without_mask
+from fusion.method import Method
+from fusion.preparation import prepare_scene
+from fusion.resampling import Affine
+from fusion.scene import Calibration, Scene
+from fusion.sources import ArraySource, Source
+from fusion.tiles import Shape, whole
+from fusion.video.fusing import LEVELS, FrameFuser, Lighting, plane_of, rescaled
+from fusion.video.gain import Steadier
+from pipelines.formats.clips.pictures import Look, Planes, frame_of, planes_of
+from pipelines.scenes.clips.footage import Footage
+from pipelines.scenes.clips.reading import FrameReader
+from pipelines.scenes.clips.script import Take
+
+
+class Setup(NamedTuple):
+    """What all the frames of a clip share, beside their calibration."""
+
+    readers: tuple[FrameReader, ...]
+    grid: Shape
+    look: Look
+    lighting: Lighting | None
+    heat: Floats | None
+    """The summary of the thermal frame whose gain the others are brought to."""
+
+
+class Frame(NamedTuple):
+    time: float
+    decoded: Any
+    planes: Planes
+    """Of the leading clip, as the result codes them."""
+    scene: Scene | None
+
+
+@dataclass
+class Frames:
+    clips: Footage
+    calibration: Calibration
+    setup: Setup
+    method: Method
+
+    def of(self, take: Take) -> Iterator[Frame]:
+        leading = self.clips.clip(len(self.clips.files) - 1).frames(take.leading)
+        others = self._others(self.clips.frames(take.others))
+        for time, is_matched, decoded in zip(take.times, take.is_matched, leading, strict=True):
+            planes, valid = self._planes(decoded)
+            scene = None
+            if is_matched:
+                scene = self._scene([next(others), self._luminance(planes, valid)], self._on_grid)
+            yield Frame(time, decoded, planes, scene)
+
+    def fused(self, frames: Iterable[Frame]) -> Iterator[tuple[Frame, Bytes | None]]:
+        """Each with its fused luminance. The frames are a group, and depend on no other."""
+        lighting, changes = self.setup.lighting, 0
+
+        def light_of(frame: Frame) -> int | None:
+            nonlocal lighting, changes
+            if not (lighting and frame.scene):
+                return None
+            if not lighting.holds_for(frame.scene):
+                sources = [frame.scene.originals[0], self.setup.readers[-1](frame.decoded)]
+                in_colour = Scene(frame.scene.task, sources, self.calibration)
+                lighting, changes = (
+                    lighting.adapted(self.method, in_colour, frame.scene),
+                    changes + 1,
+                )
+            return changes
+
+        for light, run in groupby(frames, light_of):
+            if lighting and light is not None:
+                yield from self._fused_run(run, lighting.context)
+            else:
+                yield from ((frame, None) for frame in run)
+
+    def _fused_run(self, run: Iterable[Frame], context: Any) -> Iterator[tuple[Frame, Bytes]]:
+        waiting: deque[Frame] = deque()
+
+        def scenes() -> Iterator[Scene]:
+            for frame in run:
+                waiting.append(frame)
+                yield from filter(None, [frame.scene])
+
+        return ((waiting.popleft(), fused) for fused in self._fuser(scenes(), context))
+
+    @cached_property
+    def _fuser(self) -> FrameFuser:
+        return FrameFuser(self.method, has_fixed_gaps=not self.clips.options.nodata)
+
+    def _others(self, decoded: Iterable[Any]) -> Iterator[Source]:
+        """A slow sensor's frame serves several of the other's, and is read once."""
+        read, heat = self.setup.readers[0], self.setup.heat
+        steady, latest = None if heat is None else Steadier(heat), None
+        for frame in decoded:
+            if frame is not latest:
+                latest, source = frame, read(frame)
+                if steady and (bare := without_mask(source)).bands == 1:
+                    values, valid = bare.read(whole(bare.shape))
+                    source = _masked_like(source, ArraySource(steady(values[..., 0]), valid=valid))
+            yield source
+
+    def _planes(self, decoded: Any) -> tuple[Planes, Bytes | None]:
+        """With where the frame has data."""
+        reader, look = self.setup.readers[-1], self.setup.look
+        if not reader.changes(decoded):
+            return planes_of(decoded, look), None
+        source = without_mask(reader(decoded))
+        values, valid = source.read(whole(source.shape))
+        if source.bands == 2 or source.dtype != np.uint8:
+            unit = self.calibration.ranges[-1] if source.dtype != np.uint8 else LEVELS
+            values = rescaled(plane_of(source), unit, LEVELS)[..., None]
+        return planes_of(frame_of(values), look), None if valid is None else valid.view(np.uint8)
+
+    def _luminance(self, planes: Planes, valid: Bytes | None) -> Source:
+        grid, luma = self.setup.grid, rescaled(planes.luma, self.setup.look.levels, LEVELS)
+        if luma.shape != grid:
+            luma = np.asarray(cv2.resize(luma, grid[::-1], interpolation=cv2.INTER_AREA))
+        if valid is not None:
+            valid = np.asarray(cv2.resize(valid, grid[::-1], interpolation=cv2.INTER_NEAREST))
+        source = ArraySource(luma, valid=None if valid is None else valid.view(bool))
+        return Masked(source, self._masks) if self._masks else source
+
+    def _scene(self, sources: list[Source], calibration: Calibration) -> Scene:
+        options = self.clips.options
+        return prepare_scene(options.task, sources, options.preparation, calibration=calibration)
+
+    @cached_property
+    def _on_grid(self) -> Calibration:
+        """The calibration is for the leading clip at its own size and depth."""
+        own, grid = self.calibration, self.setup.grid
+        is_deep = own.dtypes[1:] not in ((), ("uint8",)) or own.ranges[1].high > LEVELS.high
+        return replace(
+            own,
+            ranges=(own.ranges[0], LEVELS if is_deep else own.ranges[1]),
+            transforms=(own.transforms[0] @ Affine.stretching(grid, own.shapes[1]), Affine()),
+            shapes=(own.shapes[0], grid),
+            dtypes=own.dtypes and (own.dtypes[0], "uint8"),
+        )
+
+    @cached_property
+    def _masks(self) -> list[Rectangle]:
+        reader = self.setup.readers[-1]
+        down, across = np.divide(self.setup.grid, reader.shape)
+        return [
+            Rectangle(int(x * across), int(y * down), math.ceil(w * across), math.ceil(h * down))
+            for x, y, w, h in self.clips.options.masks.get(reader.role, ())
+        ]
+
+
+def _masked_like(model: Source, source: Source) -> Source:
+    return Masked(source, model.rectangles) if isinstance(model, Masked) else source

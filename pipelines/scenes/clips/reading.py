@@ -1,0 +1,74 @@
+"""From a decoded frame to a source, with the options that the user gave its role."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from fusion.masks import Masked
+from fusion.palettes import WHITE_HOT, Palette
+from fusion.sources import ArraySource, Image, Source
+from fusion.tiles import Shape
+from pipelines.config.sources import SourceOptions
+from pipelines.errors import blaming
+from pipelines.formats.clips.pictures import grey_of, is_colour, is_deep, rgb_of, upright_shape
+from pipelines.formats.picture import RGB, Band, choose_bands, lacking
+from pipelines.scenes.palettes import palette_for
+
+_AS_IT_IS = Palette(WHITE_HOT)
+
+
+@dataclass(frozen=True)
+class FrameReader:
+    """What it decides from one frame holds for all, even if the camera changes its size."""
+
+    file: str
+    role: str
+    options: SourceOptions
+    shape: Shape
+    keeps_colour: bool
+    palette: Palette = _AS_IT_IS
+    warnings: tuple[str, ...] = ()
+
+    @classmethod
+    def of(
+        cls, frame: Any, file: str, role: str, options: SourceOptions, *, keeps_colour: bool
+    ) -> "FrameReader":
+        reader, name = (
+            cls(file, role, options, upright_shape(frame), True),
+            options.palettes.get(role),
+        )
+        if name or (is_colour(frame) and not (keeps_colour or is_deep(frame))):
+            picture = ArraySource(reader._picture(frame))
+            with blaming(file):
+                palette, remarks = palette_for(role, name, picture)
+            warnings = tuple(f"{file}: {remark}" for remark in remarks)
+            reader = replace(reader, palette=palette, warnings=warnings)
+        return replace(reader, keeps_colour=keeps_colour)
+
+    def changes(self, frame: Any) -> bool:
+        """Whether the source is more than the frame's own picture, masks apart."""
+        asked = self.options.bands.keys() | self.options.nodata.keys()
+        is_counts = is_deep(frame) and not is_colour(frame)
+        return self.role in asked or self.palette != _AS_IT_IS or is_counts
+
+    def __call__(self, frame: Any) -> Source:
+        picture = self._picture(frame)
+        missing = lacking(picture, self.options.nodata.get(self.role))
+        heat = self.palette.to_heat(picture)
+        source = ArraySource(heat, valid=None if missing is None else ~missing)
+        if rectangles := self.options.masks.get(self.role):
+            with blaming(self.file):
+                return Masked(source, rectangles)
+        return source
+
+    def _picture(self, frame: Any) -> Image:
+        wanted = tuple(self.options.bands.get(self.role, ()))
+        if is_colour(frame) and (self.keeps_colour or self.palette.curve or wanted):
+            picture, bands = rgb_of(frame, self.shape), list(RGB)
+        else:
+            picture, bands = np.atleast_3d(grey_of(frame, self.shape)), [Band()]
+        if not wanted:
+            return picture
+        with blaming(self.file):
+            return picture[..., choose_bands(wanted, bands)]
