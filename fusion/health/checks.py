@@ -107,7 +107,7 @@ class _Examination:
 
     def _of_source(self, source: _Seen) -> Iterator[Doubt]:
         view = source.overview
-        if levels.is_constant(view):
+        if levels.is_blank(view):
             yield Doubt.BLANK_SOURCE
             return
         if levels.is_mostly_above_range(view) or (
@@ -119,7 +119,7 @@ class _Examination:
 
     def _of_neighbours(self, earlier: _Seen, later: _Seen) -> Iterator[Doubt]:
         first, second = earlier.overview, later.overview
-        if levels.is_constant(first) or levels.is_constant(second):
+        if levels.is_blank(first) or levels.is_blank(second):
             return
         if self._expected.covers_one_area and _missing_share(first, second) > _MOST_MISSING:
             yield Doubt.INCOMPLETE

@@ -22,8 +22,11 @@ _VACATED = 0.25
 _A_PERSON = 0.002  # The share of a frame that one covers, some way off.
 
 
-def is_constant(view: View) -> bool:
+def is_blank(view: View) -> bool:
+    """Constant, or without any data."""
     values = view.values
+    if not values.size:
+        return min(view.plane.shape) >= _CELL  # Resampling leaves nothing of a smaller one.
     return bool(values.size > 1 and values.max() - values.min() < GREY_LEVEL / 100)
 
 

@@ -63,13 +63,28 @@ def untagged_fill(source: Source, regions: list[Region]) -> float | None:
     return None
 
 
-def has_zero_collar(source: Source) -> bool:
-    """Whether a corner is zero in every band, as outside a satellite's swath."""
+def collar_of_highest(source: Source) -> float | None:
+    """The top of a deep integer type, such as 65535, if it fills a corner and is far from the data.
+
+    Elsewhere in a picture it is a fire or a glint, on which the sensor has saturated.
+    """
+    if source.dtype.kind == "f" or source.dtype.itemsize == 1:
+        return None
+    highest = np.iinfo(source.dtype).max
+    if not has_collar(source, highest):
+        return None
+    values = sampled(lambda region: source.read(region).values, spots(source.shape))
+    return float(highest) if values[values != highest].max(initial=0) < 0.75 * highest else None
+
+
+def has_collar(source: Source, fill: int) -> bool:
+    """Whether a corner holds that value in every band, as outside a satellite's swath."""
     rows, cols = source.shape
     ends = [[slice(max(size - 4, 0), size), slice(0, min(size, 4))] for size in (rows, cols)]
     corners = [(down, across) for down in ends[0] for across in ends[1]]
-    corners = corners[: 4 if is_decoded(source) else 1]  # That one was read already.
-    return any(valid is None and not values.any() for values, valid in map(source.read, corners))
+    if not is_decoded(source):
+        corners = corners[:1]  # That one was read already.
+    return any(ok is None and (values == fill).all() for values, ok in map(source.read, corners))
 
 
 class WithoutFill(Derived):

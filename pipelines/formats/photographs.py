@@ -109,14 +109,12 @@ def _pixels(photo: PIL.Image.Image, data: bytes) -> tuple[Image, Image | None]:
     if photo.format == "PNG" and data[_PNG_BIT_DEPTH_OFFSET] == 16 and photo.mode != "I;16":
         if photo.tell():
             raise InputError("an animated PNG of 16-bit colour is not read: store it as a TIFF")
-        # Pillow keeps only 8 bits of these.
-        deep = cv2.imdecode(np.frombuffer(data, np.uint8), cv2.IMREAD_UNCHANGED)
-        if deep is None:
-            raise InputError("the PNG is damaged")
-        is_grey = data[_PNG_BIT_DEPTH_OFFSET + 1] == 4
-        return deep[..., 0] if is_grey else deep[..., 2::-1], deep[..., 3] if deep.shape[
-            2
-        ] > 3 else None
+        deep, is_grey = _deep_colour(data), data[_PNG_BIT_DEPTH_OFFSET + 1] == 4
+        alpha = deep[..., 3] if deep.shape[2] > 3 else None
+        return deep[..., 0] if is_grey else deep[..., 2::-1], alpha
+    if photo.format == "PPM" and photo.mode == "RGB" and (white := _white_of_ppm(data)) > 255:
+        scaled = np.rint(_deep_colour(data)[..., ::-1] * np.float32(65535 / white))
+        return scaled.clip(0, 65535).astype(np.uint16), None
     if photo.mode in ("I", "I;16"):
         grey, clear = np.asarray(photo).astype(np.uint16), photo.info.get("transparency")
         return grey, None if clear is None else (grey != clear) * np.uint16(65535)
@@ -128,3 +126,17 @@ def _pixels(photo: PIL.Image.Image, data: bytes) -> tuple[Image, Image | None]:
     colour = np.asarray(photo.convert("RGBA"))[..., :3]
     is_grey_palette = photo.mode == "P" and (colour == colour[..., :1]).all()
     return colour[..., 0] if is_grey_palette else colour, alpha
+
+
+def _deep_colour(data: bytes) -> Image:
+    """As BGR or BGRA. Pillow keeps only 8 bits of these."""
+    deep = cv2.imdecode(np.frombuffer(data, np.uint8), cv2.IMREAD_UNCHANGED)
+    if deep is None:
+        raise InputError("the file is truncated or damaged")
+    return np.asarray(deep)
+
+
+def _white_of_ppm(data: bytes) -> int:
+    """Pillow has read it from the header, but tells only the decoder, and only before loading."""
+    arguments = PIL.Image.open(io.BytesIO(data)).tile[0].args
+    return int(arguments[-1]) if isinstance(arguments, tuple) else 255

@@ -26,8 +26,9 @@ from pipelines.errors import blaming
 from pipelines.formats.capture import Capture
 from pipelines.formats.contents import (
     WithoutFill,
+    collar_of_highest,
     ends_in_alpha,
-    has_zero_collar,
+    has_collar,
     holds_data,
     is_two_valued,
     sampled,
@@ -78,11 +79,14 @@ def open_raster(
     for opened in chain([first], others):
         page = _held_if_small(opened, orientation, reading)
         remarks += opened.remarks
-        if (fill := _untagged_fill(page, opened, reading)) is not None:
+        fill = _untagged_fill(page, opened, reading)
+        if fill is None and is_placed and nodata is None:
+            fill = collar_of_highest(page)
+        if fill is not None:
             page, nodata = WithoutFill(page, fill), fill if nodata is None else nodata
             remarks.append(f"{fill:g} was taken for nodata: say which value is with --nodata")
         pages.append(reading.keep(page))
-    if is_placed and nodata is None and has_zero_collar(pages[0]):
+    if is_placed and nodata is None and has_collar(pages[0], 0):
         remarks.append("a corner is all 0, and was fused: if that is fill, say --nodata 0")
     warned = tuple(dict.fromkeys(remarks))
     return replace(picture, pages=pages, nodata=nodata, capture=capture, warnings=warned)

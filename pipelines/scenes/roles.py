@@ -4,8 +4,9 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 
+from fusion.errors import InputError
 from fusion.masks import Masked
-from fusion.palettes import WHITE_HOT, Heat
+from fusion.palettes import BLACK_HOT, WHITE_HOT, Heat
 from fusion.resampling import Affine, placed
 from fusion.sources import Stacked
 from pipelines.archive.pairing import band_of, product_nodata
@@ -55,6 +56,14 @@ def open_role(
     return picture
 
 
+def require_one_order_of_colours(frames: Sequence[Picture]) -> None:
+    orders = {tuple(band.colour for band in frame.bands) for frame in frames}
+    if sum(set(order) == _COLOUR_BANDS for order in orders) > 1:
+        raise InputError(
+            "the frames hold their colours in different orders: say --bands red,green,blue"
+        )
+
+
 def _open_image(
     image: ProductImage, role: str, reading: Reading, options: SourceOptions
 ) -> Picture:
@@ -80,6 +89,9 @@ def _joined(whole: Picture, parts: Sequence[Picture]) -> Picture:
 
 def _as_heat(picture: Picture, role: str, options: SourceOptions) -> Picture:
     name = options.palettes.get(role)
+    if role == "infrared" and not name and any(band.scale < 0 for band in picture.bands):
+        remark = f"its scale is negative: if low counts are hot, say --palette {role}={BLACK_HOT}"
+        picture = replace(picture, warnings=(*picture.warnings, remark))
     if picture.holds_counts or (not name and picture.pages[0].dtype.itemsize > 1):
         return picture
     palette, remarks = palette_for(role, name, picture.pages[0])

@@ -22,7 +22,7 @@ from pipelines.scenes.grids import cropped, line_up
 from pipelines.scenes.interface import Findings, OpenScene, Rendering, Request
 from pipelines.scenes.locating import result_columns
 from pipelines.scenes.products import ProductImage
-from pipelines.scenes.roles import open_role
+from pipelines.scenes.roles import open_role, require_one_order_of_colours
 from pipelines.scenes.sky import Sky
 from pipelines.scenes.tiles import StillRendering
 from pipelines.storage import File
@@ -43,6 +43,8 @@ class Stills(OpenScene):
         roles = task.roles * len(groups) if task.is_stack else task.roles_for(len(groups))
         shelf = Shelf() if task.is_stack else None
         pictures = [open_role(*each, options, shelf) for each in zip(groups, roles, strict=True)]
+        if task.is_stack:
+            require_one_order_of_colours(pictures)
         self.warnings = tuple(remark for picture in pictures for remark in picture.warnings)
         self._doubts = frozenset(doubt for picture in pictures for doubt in picture.doubts)
         self.sources: list[Source] = []

@@ -10,8 +10,8 @@ from fusion import InputError
 from fusion.tiles import whole
 from pipelines.formats import decode
 from pipelines.formats.picture import Reading
-from support.commands import nightfuse
-from support.images import encoded, texture
+from support.commands import assert_refused, nightfuse
+from support.images import encoded, read_image, texture
 from support.rasters import fuse_files, landscape, pixels_of, write_raster
 
 pytestmark = pytest.mark.filterwarnings("ignore::rasterio.errors.NotGeoreferencedWarning")
@@ -55,7 +55,14 @@ def test_four_bits_span_black_to_white(tiff):
 
 
 @pytest.mark.parametrize(
-    ("dtype", "fill"), [(np.int16, -9999), (np.float32, -9999), (np.float32, -3.4028e38)]
+    ("dtype", "fill"),
+    [
+        (np.int16, -9999),
+        (np.float32, -9999),
+        (np.float32, -3.4028e38),
+        (np.uint16, 65535),
+        (np.int16, 32767),
+    ],
 )
 def test_an_untagged_collar_gives_the_result_of_a_tagged_one(tmp_path, dtype, fill):
     pan, bands = (image.astype(dtype) for image in landscape())
@@ -81,6 +88,22 @@ def test_fill_is_found_unless_it_is_among_the_data_or_the_user_knows_better(tiff
     assert read(tiff(depths), most_values_held=most_values_held)[1:] == (None, ())
     assert read(tiff(collared), most_values_held=most_values_held)[1].mean() == 0.75
     assert read(tiff(collared), most_values_held=most_values_held, nodata=-1)[1:] == (None, ())
+
+
+def test_a_saturated_spot_is_no_fill(tmp_path, tiff):
+    pan = landscape()[0]
+    pan[60:70, 60:70] = 65535
+    assert read(write_raster(tmp_path / "pan.tif", pan).read_bytes())[1:] == (None, ())
+    pan[-20:, -20:] = 65535  # A fire in the corner of a camera's picture.
+    assert read(tiff(pan))[1:] == (None, ())
+
+
+@pytest.mark.parametrize("white", [65535, 4095])
+def test_a_deep_ppm_keeps_its_levels(white):
+    counts = texture(bands=3) + np.uint16(1000)
+    values = read(f"P6 80 64 {white}\n".encode() + counts.astype(">u2").tobytes())[0]
+    assert np.abs(values / 65535 * white - counts).max() < 0.1
+    assert_array_equal(read(encoded(texture(bands=3), "ppm"))[0], texture(bands=3))
 
 
 def test_a_collar_of_zeros_is_fused_with_a_warning(tmp_path):
@@ -168,3 +191,24 @@ def test_bands_tagged_blue_first_are_not_swapped_in_silence(tmp_path):
     flags = ["--task", "multi-focus", "--method", "average", "-o", tmp_path / "out.png"]
     result = nightfuse("scene", file, file, *flags)
     assert "--bands red,green,blue" in result.stdout + result.stderr
+
+
+def test_frames_with_their_colours_in_different_orders_are_not_mixed(tmp_path):
+    frame, edit = texture(bands=3), tagged("blue", "green", "red")
+    files = [
+        write_raster(tmp_path / "f1.tif", frame),
+        write_raster(tmp_path / "f2.tif", frame[..., ::-1], edit=edit),
+    ]
+    flags = ["--task", "multi-focus", "--method", "average", "-o", tmp_path / "out.png"]
+    assert_refused(nightfuse("scene", *files, *flags), "f2.tif", "--bands red,green,blue")
+    assert nightfuse("scene", *files, *flags, "--bands", "red,green,blue").returncode == 0
+    assert_array_equal(read_image(flags[-1]), frame)
+
+
+def test_counts_that_fall_as_heat_rises_are_warned_of(tmp_path):
+    def falling(raster):
+        raster.scales = [-0.04]
+
+    file = write_raster(tmp_path / "a.tif", texture() + np.uint16(7000), edit=falling)
+    result = nightfuse("scene", file, file, "--method", "average", "-o", tmp_path / "out.tif")
+    assert "--palette infrared=black-hot" in result.stdout + result.stderr

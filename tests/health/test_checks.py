@@ -56,6 +56,10 @@ def test_a_constant_source_is_blank(task, level):
     assert doubts([np.full_like(first, level), *others], task) == ["blank-source"]
 
 
+def test_a_source_without_any_data_is_blank():
+    assert doubts([thermal() * np.float32(np.nan), visible()]) == ["blank-source"]
+
+
 def test_a_shift_beyond_the_near_search_is_measured():
     health = checked([moved(thermal(), 45), visible()])
     assert health["doubts"] == ["misaligned"]
@@ -97,6 +101,17 @@ def test_a_hot_lorry_and_a_cold_sky_leave_the_range_good():
     frame = counts(thermal())
     frame[:100], frame[200:, :200] = counts(noisy(np.full((100, 416), 9)), -700), 12_000
     assert doubts([frame, visible()], ranges=STORED_RANGE) == []
+
+
+def test_the_horizon_of_a_cold_dull_night_is_no_lost_edge():
+    frame = counts(thermal() // 24)
+    frame[:200] = counts(noisy(np.full((200, 416), 9)), -700)
+    assert doubts([frame, visible()], ranges=STORED_RANGE) == []
+
+
+def test_two_places_are_told_apart_at_night():
+    lamps = cv2.circle(visible() // 4, (80, 60), 40, (255, 255, 255), -1)
+    assert doubts([thermal()[::-1, ::-1] // 6, lamps]) == ["unrelated"]
 
 
 @pytest.mark.parametrize(("transmission", "veil"), [(0, 4), (0.02, 4), (0.05, 190), (0.2, 190)])
