@@ -1,6 +1,7 @@
 """How often the checks find a planted fault, and doubt a sound scene: python -m benchmarks.health
 
-Untouched scenes are fused by their task's default method, and planted ones by its fastest.
+Untouched scenes are fused by their task's default method, and planted ones by its fastest. The
+sources are checked as they are given, though pan-sharpening corrects a small shift.
 """
 
 import argparse

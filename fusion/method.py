@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from fusion import models
 from fusion.arrays import Bytes
+from fusion.resampling import Affine
 
 Plane = NDArray[np.float32]
 
@@ -126,6 +127,10 @@ class Method(ABC):
 
     def found_offset(self, context: Any) -> float | None:
         """How far apart the survey found the sources, in pixels, if `fuse` then lines them up."""
+        return None
+
+    def correction(self, context: Any) -> Affine | None:
+        """How `fuse` moves the second source onto the first, if it does, on the scene's grid."""
         return None
 
     @abstractmethod

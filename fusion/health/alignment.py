@@ -31,7 +31,8 @@ _BORDER = np.ones((3, 3), np.uint8)
 _LEAST_IN_LINE, _LEAST_ELSEWHERE, _LEAST_FAR_AWAY = 3.5, 4.5, 5.5
 _BEYOND_DOUBT = 7.0
 _LEAST_LEAD = 1.0
-_WORTH_OF_STRAIN = 0.8  # A turn can fit noise or parallax, so it must explain clearly more.
+# A turn can fit noise, so it must explain more than a shift; clearly more, if it can fit parallax.
+_WORTH_OF_STRAIN, _WORTH_OF_RIGID_STRAIN = 0.8, 0.95
 
 
 class Match(NamedTuple):
@@ -41,7 +42,7 @@ class Match(NamedTuple):
     """Whether they agree clearly worse as they lie. Along one straight edge, any shift fits."""
 
 
-def match_edges(first: View, second: View) -> Match | None:
+def match_edges(first: View, second: View, *, is_rigid: bool = False) -> Match | None:
     """None if no shift, small turn or small zoom makes the edges agree better than by chance."""
     if min(first.plane.shape) < MIN_SIDE:
         return Match(None)
@@ -53,7 +54,7 @@ def match_edges(first: View, second: View) -> Match | None:
     shifts = evidence[0]
 
     favoured = evidence.copy()
-    favoured[1:] *= _WORTH_OF_STRAIN
+    favoured[1:] *= _WORTH_OF_RIGID_STRAIN if is_rigid else _WORTH_OF_STRAIN
     motion, y, x = np.unravel_index(favoured.argmax(), evidence.shape)
     best = favoured[motion, y, x]
     # Long edges agree a little at any shift along them, so a weak match may hide a better one.

@@ -1,6 +1,7 @@
 """All the checks of one scene. A stack is gone through with two frames in memory at a time."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from itertools import chain, pairwise
 from typing import NamedTuple
 
@@ -30,24 +31,35 @@ def check_scene(
     scene: Scene,
     fused: ArrayLike | Source,
     valid_fraction: float | None = None,
-    moved_px: float | None = None,
+    correction: Affine | None = None,
 ) -> Health:
     """Check a result against its sources. A known `valid_fraction` saves reading all of it.
 
-    `moved_px` is how far the method moved one source, to line it up with the other.
+    `correction` is how the method moved the second source. Only what that leaves counts.
     """
     result = as_source(fused, "the fused image")
     scale = max(result.shape[0] // scene.shape[0], 1)
     if result.shape != (scene.shape[0] * scale, scene.shape[1] * scale):
         raise InputError(f"the fused image has the shape {result.shape}, not {scene.shape}")
-    examination = _Examination(scene, moved_px or 0)
+    examination = _Examination(_corrected(scene, correction) if correction else scene)
     doubts = examination.doubts(result, Affine(a=scale, e=scale))
     return Health(
         frozenset(doubts),
         round(scale * max(examination.offsets), 2) if examination.offsets else None,
         _valid_fraction(result) if valid_fraction is None else valid_fraction,
-        moved_px=None if moved_px is None else round(moved_px, 2),
     )
+
+
+def _corrected(scene: Scene, correction: Affine) -> Scene:
+    first, second = scene.calibration.transforms
+    transforms = first, second @ correction.inverse()
+    corrected = Scene(
+        scene.task, scene.originals, replace(scene.calibration, transforms=transforms)
+    )
+    corrected.pixel_sizes = (
+        scene.pixel_sizes
+    )  # A slight stretch must not change the overview's size.
+    return corrected
 
 
 class _Seen(NamedTuple):
@@ -59,8 +71,7 @@ class _Seen(NamedTuple):
 
 
 class _Examination:
-    def __init__(self, scene: Scene, moved_px: float) -> None:
-        self._moved_px = moved_px
+    def __init__(self, scene: Scene) -> None:
         self._scene, self._task, self._expected = scene, scene.task, EXPECTATIONS[scene.task.name]
         self._reduction = reduction_for(scene)
         self._tolerance = self._expected.tolerance_at(max(scene.pixel_sizes))
@@ -126,10 +137,10 @@ class _Examination:
         if np.array_equal(earlier.detailed.plane, later.detailed.plane) and first.valid.any():
             self.offsets.append(0.0)
             yield Doubt.FROZEN if self._task.is_stack else Doubt.NO_DETAIL
-        elif (match := match_edges(first, second)) is None:
+        elif (match := match_edges(first, second, is_rigid=self._expected.is_rigid)) is None:
             yield from self._of_unmatched(earlier, later)
         elif match.offset is not None:
-            offset = max(match.offset * self._reduction - self._moved_px, 0)
+            offset = match.offset * self._reduction
             if offset <= self._tolerance or match.is_clear:
                 self.offsets.append(offset)
             if offset > self._tolerance and match.is_clear:

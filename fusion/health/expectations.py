@@ -21,6 +21,8 @@ class Expectation:
     """Whether each band is a measurement. In false colour, one may well be constant."""
     covers_one_area: bool = False
     """Whether the sources should have data in the same places. Cameras' views may differ."""
+    is_rigid: bool = False
+    """Whether the sources are taken from one place at one moment, so that nothing moves apart."""
     is_live: bool = False
     """Whether a source that comes twice is a fault. One map may well be fused with many others."""
 
@@ -56,7 +58,7 @@ EXPECTATIONS = {
         has_true_bands=False,
     ),
     tasks.PANSHARPEN.name: Expectation(
-        _ON_ONE_SATELLITE, adds_sharpness=True, covers_one_area=True
+        _ON_ONE_SATELLITE, adds_sharpness=True, covers_one_area=True, is_rigid=True
     ),
     tasks.SAR_OPTICAL.name: Expectation(_BETWEEN_SENSORS, may_be_veiled=True, covers_one_area=True),
 }

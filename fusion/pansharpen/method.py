@@ -16,6 +16,7 @@ from fusion.pansharpen.floor import FLOOR_REACH, lift_specks
 from fusion.pansharpen.grids import AS_STORED, Grids, coarse_of, each_band, from_true_zero
 from fusion.pansharpen.sensor import WIDEST_REDUCTION, Sensor
 from fusion.pansharpen.statistics import SurveyPixels
+from fusion.resampling import Affine
 from fusion.stored_names import stored_as
 from fusion.tiles import Shape
 
@@ -92,6 +93,14 @@ class Sharpening(Method):
 
     def found_offset(self, context: Any) -> float | None:
         return max(group.found_offset for group in context) if isinstance(context, list) else None
+
+    def correction(self, context: Any) -> Affine | None:
+        """That of the bands' mean."""
+        if not isinstance(context, list):
+            return None
+        moves = [(*g.sensor.placement.offset, *g.sensor.placement.stretch) for g in context]
+        down, across, taller, wider = np.mean(moves, axis=0).tolist()
+        return Affine(a=1 + wider, c=across, e=1 + taller, f=down)
 
     def fuse(self, window: Window, context: Any) -> Floats:
         if not isinstance(context, list):

@@ -13,6 +13,7 @@ import fusion
 from fusion.engine import Engine
 from fusion.health import Health, check_scene, pixel_hashes
 from fusion.pansharpen.indices import Sums
+from fusion.resampling import Affine
 from fusion.scene import Scene
 from fusion.scoring import Scores, score_scene
 from fusion.sources import Pixels, Source
@@ -83,9 +84,9 @@ class StillRendering(Rendering):
         return self._health(self._stills.first_picture(result))
 
     def _health(
-        self, result: Source, valid_fraction: float | None = None, moved_px: float | None = None
+        self, result: Source, valid_fraction: float | None = None, correction: Affine | None = None
     ) -> Health:
-        health = check_scene(self._clear, result, valid_fraction, moved_px)
+        health = check_scene(self._clear, result, valid_fraction, correction)
         health = health.doubting(self._stills.doubts)
         return replace(health, pixel_hashes=pixel_hashes(self._scene)) if self._given else health
 
@@ -130,8 +131,11 @@ class StillRendering(Rendering):
 
     def _finish(self, written: Written, sums: Sums | None = None) -> Rendered:
         stills, shape = self._stills, self._engine.shape
-        moved_px = self._request.method.found_offset(self._engine.context)
-        health = self._health(written.stored, written.valid_count / math.prod(shape), moved_px)
+        method, context = self._request.method, self._engine.context
+        valid_fraction = written.valid_count / math.prod(shape)
+        health = self._health(written.stored, valid_fraction, method.correction(context))
+        if (moved_px := method.found_offset(context)) is not None:
+            health = replace(health, moved_px=round(moved_px, 2))
         scores = score_scene(self._scored, written.stored, self._request.metrics, sums)
         columns, remarks = stills.findings(shape, self._scene)
         warnings = (*stills.warnings, *self._scene.warnings, *written.warnings, *remarks)

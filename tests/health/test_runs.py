@@ -2,7 +2,6 @@ import cv2
 import numpy as np
 import pyarrow.parquet as pq
 import pytest
-import rasterio
 
 from pipelines import fuse_archive, score_archive
 from pipelines.archive.pairing.names import skips_a_number
@@ -11,6 +10,7 @@ from pipelines.storage import Store
 from support.commands import nightfuse
 from support.images import defocused, encoded, read_rows
 from support.nights import in_this_process
+from support.rasters import write_raster
 from support.views import counts, moved, noisy, pan_and_bands, thermal, visible
 
 HEALTH = ["doubts", "offset_px", "valid_fraction", "pixel_hashes"]
@@ -114,31 +114,25 @@ def test_another_tools_results_are_checked(archive, tmp_path):
     ]
 
 
-def test_tiles_give_the_health_of_the_whole(archive, tmp_path):
+@pytest.mark.parametrize(
+    ("motion", "calibrate", "offset"),
+    [({"down": 3}, False, 3), ({"down": 3, "right": -4}, True, 0), ({"degrees": 2}, True, 4.7)],
+    ids=["a shift", "a shift that is corrected", "a turn, which is not"],
+)
+def test_the_offset_is_what_the_method_leaves_in_any_tiles(
+    archive, tmp_path, motion, calibrate, offset
+):
     pan, bands = pan_and_bands()
+    pan = moved(pan, **motion)
     pan[:, :104] = 0
-    for name, pixel, image in (("pan", 1, moved(pan, 0, 3)[..., None]), ("ms", 4, bands)):
-        (tmp_path / "in" / name).mkdir(parents=True)
-        rows, cols, count = image.shape
-        place = rasterio.Affine(pixel, 0, 500_000, 0, -pixel, 4_000_000)
-        with rasterio.open(
-            tmp_path / "in" / name / "a.tif",
-            "w",
-            "GTiff",
-            cols,
-            rows,
-            count,
-            "EPSG:32631",
-            place,
-            "uint16",
-            0,
-        ) as raster:
-            raster.write(image.transpose(2, 0, 1))
+    write_raster(tmp_path / "in/pan/a.tif", pan, 1, nodata=0)
+    write_raster(tmp_path / "in/ms/a.tif", bands, 4, nodata=0)
+    options = {"task": "pansharpen", "method": "gram-schmidt", "set": {"calibrate": calibrate}}
     for tile in (None, 160):
-        doubts = archive.run(task="pansharpen", method="gram-schmidt", tile=tile, force=True)
+        doubts = archive.run(**options, tile=tile, force=True)
         [row] = archive.rows()
-        assert (doubts, row["valid_fraction"]) == ({"a": ["misaligned"]}, 0.75)
-        assert row["offset_px"] == pytest.approx(3, abs=0.5)
+        assert (doubts, row["valid_fraction"]) == ({"a": ["misaligned"]} if offset else {}, 0.75)
+        assert row["offset_px"] == pytest.approx(offset, abs=0.7)
 
 
 def test_a_stack_with_a_gap_in_its_numbers_is_incomplete(archive):
