@@ -9,7 +9,7 @@ import numpy as np
 import pydantic
 from numpy.typing import NDArray
 
-from fusion import models
+from fusion import gpu, models
 from fusion.arrays import Bytes
 from fusion.resampling import Affine
 
@@ -96,6 +96,8 @@ class Method(ABC):
     """Output pixels along each side of an input pixel."""
     prefers_gpu: ClassVar[bool] = False
     """Whether `fuse` should give its workers GPUs where the cluster has them."""
+    gpu_problem = staticmethod(gpu.torch_problem)
+    """Why it cannot use the GPU that this process was given, if it cannot."""
     prefers_bytes: ClassVar[bool] = False
     """Whether its own `fuse_frames` is so fast that 8-bit stills should go that way too."""
     is_thread_safe: ClassVar[bool] = False

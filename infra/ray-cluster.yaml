@@ -1,5 +1,6 @@
 # An autoscaling cluster on EC2, for `ray up infra/ray-cluster.yaml`.
-# Set the region, the two images and the two instance profiles: see docs/deploying.md.
+# Set the region, MACHINE_IMAGE, both container images and both instance profiles:
+# see docs/deploying.md.
 cluster_name: nightfuse
 max_workers: 24
 upscaling_speed: 4.0
@@ -14,7 +15,7 @@ auth:
   ssh_user: ubuntu
 
 docker:
-  image: nightfuse:cpu
+  image: nightfuse-cpu:COMMIT
   container_name: nightfuse
   # The launcher copies files into the container, and installs boto3 on the head.
   run_options: [--user=root, "--ulimit=nofile=65536:65536"]
@@ -25,6 +26,7 @@ available_node_types:
     resources: {CPU: 0}  # Only the driver runs here, so no scene can exhaust its memory.
     node_config:
       InstanceType: m6i.xlarge
+      ImageId: &machine MACHINE_IMAGE  # Ray's default is from Ubuntu 18.04, too old for CUDA 13.
       IamInstanceProfile: {Name: nightfuse-head}
       BlockDeviceMappings: &disk
         - DeviceName: /dev/sda1
@@ -35,6 +37,7 @@ available_node_types:
     resources: {CPU: 16}
     node_config:
       InstanceType: c6i.4xlarge
+      ImageId: *machine
       InstanceMarketOptions: {MarketType: spot}  # The work of a lost node is done again.
       IamInstanceProfile: {Name: nightfuse-worker}
       BlockDeviceMappings: *disk
@@ -43,9 +46,10 @@ available_node_types:
     max_workers: 4
     resources: {CPU: 8, GPU: 1}
     docker:
-      worker_image: nightfuse:gpu
+      worker_image: nightfuse-gpu:COMMIT
     node_config:
       InstanceType: g5.2xlarge
+      ImageId: *machine
       IamInstanceProfile: {Name: nightfuse-worker}
       BlockDeviceMappings: *disk
 

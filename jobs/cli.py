@@ -9,6 +9,7 @@ import typer
 
 import fusion
 from jobs.commands.dictionary import dictionary
+from jobs.commands.doctor import doctor
 from jobs.commands.export import export
 from jobs.commands.fuse import fuse
 from jobs.commands.methods import methods
@@ -20,7 +21,7 @@ from jobs.commands.tune import tune
 from jobs.output import ExitCode, complain
 
 app = typer.Typer(add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
-for command in (fuse, score, train, tune, export, dictionary, scene, report, methods):
+for command in (fuse, score, train, tune, export, dictionary, scene, report, methods, doctor):
     app.command()(command)
 
 

@@ -1,8 +1,10 @@
 """Giving a subcommand the flags that its config declares."""
 
 import inspect
+import os
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from functools import wraps
+from pathlib import Path
 from typing import Annotated, Any
 
 from pydantic.fields import FieldInfo
@@ -18,6 +20,13 @@ ConfigFile = Annotated[
     str | None, Option("--config", metavar="FILE", help="TOML with any of these; flags win.")
 ]
 Command = Callable[..., Any]
+_CONFIG_VARIABLE, _CONFIG_FILE = "NIGHTFUSE_CONFIG", "nightfuse.toml"
+
+
+def usual_config() -> str | None:
+    """The config file of a command that is given no locations."""
+    local = _CONFIG_FILE if Path(_CONFIG_FILE).exists() else None
+    return os.environ.get(_CONFIG_VARIABLE) or local
 
 
 def takes(

@@ -1,6 +1,5 @@
 """What a method that can be trained adds to a `Method`."""
 
-import os
 from abc import abstractmethod
 from typing import TYPE_CHECKING, ClassVar
 
@@ -31,15 +30,6 @@ class LearnedMethod(Method):
         Its `forward(pairs, pool, colour)` surveys only through the `Pool` of `scene_means`.
         """
         return None
-
-
-def on_gpu() -> bool:
-    """Whether this process was given a GPU, as Ray gives one through `CUDA_VISIBLE_DEVICES`."""
-    if not os.environ.get("CUDA_VISIBLE_DEVICES"):
-        return False
-    import torch
-
-    return torch.cuda.is_available()
 
 
 def trainable_named(name: str) -> "type[Trainable]":

@@ -1,7 +1,5 @@
 """Fusion by sparse representation (Yang and Li, 2010; Liu, Liu and Wang, 2015)."""
 
-import os
-from functools import cache
 from typing import Literal
 
 from pydantic import Field
@@ -9,6 +7,7 @@ from pydantic import Field
 from fusion import models
 from fusion.arrays import Floats
 from fusion.errors import SettingsError
+from fusion.gpu import on_gpu
 from fusion.sparse.activity import Coding
 from fusion.sparse.codes import Codes
 from fusion.sparse.dictionary import Dictionary
@@ -53,7 +52,7 @@ class SparseRepresentation(SparseMethod):
 
     @property
     def layout(self) -> Layout:
-        return Layout(self.offsets, _GPU_CHUNK_PATCHES) if _gpu() else Layout(self.offsets)
+        return Layout(self.offsets, _GPU_CHUNK_PATCHES) if on_gpu() else Layout(self.offsets)
 
     def code(self, patches: Patches, dictionary: Dictionary) -> Coding:
         return Coding(dictionary, patches.details, self.pursue(patches.details, dictionary))
@@ -71,20 +70,10 @@ class SparseRepresentation(SparseMethod):
             codes = matching_pursuit(bundles[0], dictionary, **limits)
         elif members > 1:
             codes = simultaneous_omp(bundles, dictionary, **limits)
-        elif device := _gpu():
+        elif on_gpu():
             from fusion.sparse.torch_omp import torch_omp
 
-            codes = torch_omp(bundles[0], dictionary, pursuit=pursuit, device=device, **limits)
+            codes = torch_omp(bundles[0], dictionary, pursuit=pursuit, device="cuda", **limits)
         else:
             codes = omp(bundles[0], dictionary, pursuit=pursuit, **limits)
         return codes.reshape(members, sources, count)
-
-
-@cache
-def _gpu() -> str | None:
-    """The GPU that this process was given, as Ray does through `CUDA_VISIBLE_DEVICES`."""
-    if not os.environ.get("CUDA_VISIBLE_DEVICES"):
-        return None
-    import torch
-
-    return "cuda" if torch.cuda.is_available() else None

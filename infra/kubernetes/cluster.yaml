@@ -23,7 +23,7 @@ spec:
           seccompProfile: {type: RuntimeDefault}
         containers:
           - name: ray
-            image: nightfuse:cpu
+            image: nightfuse-cpu
             envFrom: &storage
               - secretRef: {name: nightfuse-storage}
             env:
@@ -47,7 +47,7 @@ spec:
           securityContext: *unprivileged
           containers:
             - name: ray
-              image: nightfuse:cpu
+              image: nightfuse-cpu
               envFrom: *storage
               resources:
                 limits: {cpu: "7", memory: 14Gi, ephemeral-storage: 50Gi}
@@ -62,7 +62,7 @@ spec:
             - {key: nvidia.com/gpu, operator: Exists, effect: NoSchedule}
           containers:
             - name: ray
-              image: nightfuse:gpu
+              image: nightfuse-gpu
               envFrom: *storage
               resources:
                 limits: {cpu: "4", memory: 16Gi, ephemeral-storage: 50Gi, nvidia.com/gpu: "1"}

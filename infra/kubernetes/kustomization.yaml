@@ -4,9 +4,9 @@ kind: Kustomization
 resources:
   - cluster.yaml
   - nightly.yaml
-images:
-  - name: nightfuse
-    newName: nightfuse  # Where you pushed the tags cpu and gpu.
+images:  # Where you pushed them, and the commit that both were built from. Never reuse a tag.
+  - {name: nightfuse-cpu, newName: nightfuse-cpu, newTag: COMMIT}
+  - {name: nightfuse-gpu, newName: nightfuse-gpu, newTag: COMMIT}
 configMapGenerator:
   - name: nightfuse
     files: [nightfuse.toml]

@@ -26,7 +26,7 @@ spec:
             seccompProfile: {type: RuntimeDefault}
           containers:
             - name: submit
-              image: nightfuse:cpu
+              image: nightfuse-cpu
               command: [bash, -euc]
               args:
                 - |

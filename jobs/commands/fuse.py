@@ -1,20 +1,16 @@
 """`nightfuse fuse`."""
 
-import os
-from pathlib import Path
 from typing import Annotated
 
 from typer import Option
 
 from fusion.errors import SettingsError
 from jobs.demo import prepare_demo
-from jobs.options import ConfigFile, Flags, takes
+from jobs.options import ConfigFile, Flags, takes, usual_config
 from jobs.output import ExitCode
 from jobs.runs import carry_out
 from pipelines.config.jobs import FuseConfig
 from pipelines.fuse.fusing import plan_fusing
-
-_CONFIG_VARIABLE, _CONFIG_FILE = "NIGHTFUSE_CONFIG", "nightfuse.toml"
 
 
 @takes(FuseConfig)
@@ -32,12 +28,7 @@ def fuse(
     if demo and (input or config):
         raise SettingsError("--demo takes no INPUT, OUTPUT or --config")
     if not (input or config or demo):
-        config = _usual_config()
+        config = usual_config()
     if not (input or config):
         flags["input"], flags["output"] = prepare_demo()
     return carry_out(FuseConfig.load(config, flags), plan_fusing)
-
-
-def _usual_config() -> str | None:
-    local = _CONFIG_FILE if Path(_CONFIG_FILE).exists() else None
-    return os.environ.get(_CONFIG_VARIABLE) or local

@@ -7,17 +7,9 @@ from typer import Argument
 from fusion.errors import SettingsError
 from jobs.options import ConfigFile
 from jobs.output import say
-from pipelines.config.jobs import FuseConfig
+from pipelines.config.jobs import EitherConfig
 from pipelines.output.records import REPORT_KEY
 from pipelines.storage import Store
-
-
-class _EitherConfig(FuseConfig):
-    """The file of a `fuse` job, or of a `score` job."""
-
-    fused: str | None = None
-    label: str | None = None
-    pattern: str | None = None
 
 
 def report(
@@ -30,7 +22,7 @@ def report(
     from pipelines.report import write_report
 
     if config:
-        settings = _EitherConfig.load(config, {"output": output})
+        settings = EitherConfig.load(config, {"output": output})
         store, input_store = settings.output_store, settings.input_store
     elif output:
         store, input_store = Store.at(output), None

@@ -49,7 +49,8 @@ def _show_news(advance: Callable[[int], None], shown: Journal, journal: Journal)
 def show_plan(run: "TrainingRun") -> None:
     hardware, split = run.hardware, run.split
     if hardware.gpus_per_worker and not hardware.has_cuda:
-        complain("the workers' torch cannot use their GPUs, so they train on CPUs", "warning")
+        cause = "the workers' torch cannot use their GPUs"
+        complain(f"{cause}, so they train on CPUs: `nightfuse doctor` says why", "warning")
     gpus = f" with {hardware.gpus_per_worker:g} GPU each" if hardware.gpus_per_worker else ""
     say(
         f"{split.reader.store.url}: {counted(len(split.training), 'scene')} to train on, "

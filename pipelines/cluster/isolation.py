@@ -14,6 +14,7 @@ import time
 from functools import lru_cache
 from multiprocessing.connection import Connection, Pipe
 
+from fusion.gpu import DEVICES_VARIABLE
 from pipelines.cluster.scratch import use_own_scratch
 from pipelines.errors import ClusterError
 
@@ -35,6 +36,14 @@ class Child:
 
     def __init__(self) -> None:
         self._process: subprocess.Popen[bytes] | None = None
+        self._gpus = ""
+
+    def use_gpus(self, names: str) -> None:
+        """It sees only these, whatever the worker has inherited. CUDA reads them once."""
+        if names != self._gpus and self._process:
+            self._process.kill()
+            self._process.wait()
+        self._gpus = names
 
     def call(self, pickled_function: bytes, item: bytes, timeout: float) -> bytes:
         """`function(item)`, all pickled. A function is unpickled once, however often it is sent."""
@@ -61,10 +70,11 @@ class Child:
     def _start(self) -> subprocess.Popen[bytes]:
         self._pipe, theirs = Pipe()
         command = f"from {__name__} import _serve; _serve({theirs.fileno()}, {os.getpid()})"
+        own = {"PYTHONPATH": os.pathsep.join(sys.path), DEVICES_VARIABLE: self._gpus}
         with theirs:
             return subprocess.Popen(
                 [sys.executable, "-P", "-c", command],
-                env=os.environ | _ONE_THREAD | {"PYTHONPATH": os.pathsep.join(sys.path)},
+                env=os.environ | _ONE_THREAD | own,
                 pass_fds=[theirs.fileno()],
             )
 

@@ -1,10 +1,11 @@
 """Making sure that every node runs this product, and sees the job's locations."""
 
 import hashlib
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
-from typing import Protocol
+from typing import Any, Protocol
 
 import fusion
 from fusion.errors import SettingsError
@@ -62,20 +63,39 @@ class NodeCheck:
         return None
 
     def require_of_all_nodes(self, resources: Resources) -> None:
-        import ray
-        from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
-
-        probe = ray.remote(num_cpus=0)(lambda check: check.problem())
-        nodes = [node for node in ray.nodes() if resources.fitting_on(node)]
-        places = [NodeAffinitySchedulingStrategy(node["NodeID"], soft=True) for node in nodes]
-        answers = [probe.options(scheduling_strategy=place).remote(self) for place in places]
-        for node, answer in zip(nodes, answers, strict=True):
-            try:
-                problem = ray.get(answer)
-            except ray.exceptions.WorkerCrashedError:
+        for node, answer in ask_nodes(lambda _: self.problem(), resources):
+            if isinstance(answer, CrashedError):
                 continue  # A node that is going down is no reason to stop.
-            except ray.exceptions.RayError as error:
-                last_line = str(error).strip().splitlines()[-1]
-                problem = f"cannot run nightfuse {self.version} ({last_line})"
-            if problem:
-                raise ClusterError(f"the node {node['NodeManagerAddress']} {problem}")
+            if answer:
+                raise ClusterError(f"the node {node['NodeManagerAddress']} {answer}")
+
+
+class CrashedError(ClusterError):
+    """The process that was to answer for a node died."""
+
+
+def ask_nodes(
+    question: Callable[[dict[str, Any]], Any], resources: Resources, seconds: float | None = None
+) -> Iterator[tuple[dict[str, Any], Any]]:
+    """Call it on all nodes that have room for a worker, at once. An answer may be an error."""
+    import ray
+    from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
+
+    probe = ray.remote(num_cpus=0)(lambda function, node: function(node))
+    nodes = [node for node in ray.nodes() if resources.fitting_on(node)]
+    places = [NodeAffinitySchedulingStrategy(node["NodeID"], soft=True) for node in nodes]
+    answers = [
+        probe.options(scheduling_strategy=place).remote(question, node)
+        for node, place in zip(nodes, places, strict=True)
+    ]
+    ray.wait(answers, num_returns=len(answers), timeout=seconds)
+    for node, answer in zip(nodes, answers, strict=True):
+        try:
+            yield node, ray.get(answer, timeout=None if seconds is None else 1)
+        except ray.exceptions.GetTimeoutError:
+            yield node, ClusterError(f"gives no answer in {seconds:g} s")
+        except ray.exceptions.WorkerCrashedError:
+            yield node, CrashedError("lost the process that was checking it")
+        except ray.exceptions.RayError as error:
+            cause = str(error).strip().splitlines()[-1]
+            yield node, ClusterError(f"cannot run nightfuse {product_version()} ({cause})")

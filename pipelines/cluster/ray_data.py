@@ -70,7 +70,7 @@ class _Execution:
         self._news: SimpleQueue[Finished | Exception] = SimpleQueue()
         self._is_closed = Event()
         work = tuple(pickle.dumps(stage.work) for stage in stages)
-        self._shifts = _shifts(Shift(self._line, work, resources.timeout_seconds, check), resources)
+        self._shifts = _shifts(Shift(self._line, work, resources, check))
         self._threads = [self._start(self._serve), self._start(self._watch)]
 
     def next_finished(self) -> Finished:
@@ -134,7 +134,7 @@ class _Execution:
                 return
 
 
-def _shifts(shift: Shift, resources: Resources) -> Any:
+def _shifts(shift: Shift) -> Any:
     import ray.data
 
     logging.getLogger("ray.data").setLevel(logging.CRITICAL)
@@ -151,7 +151,7 @@ def _shifts(shift: Shift, resources: Resources) -> Any:
     opened = start.map_batches(
         _opened_shifts, fn_args=[shift.line], batch_size=None, num_cpus=0, label_selector=here
     )
-    return opened.map(_work, fn_args=[shift], num_cpus=1, num_gpus=resources.gpus_per_worker)
+    return opened.map(_work, fn_args=[shift], num_cpus=1, num_gpus=shift.resources.gpus_per_worker)
 
 
 def _opened_shifts(_: object, line: Line) -> Iterator[dict[str, list[int]]]:

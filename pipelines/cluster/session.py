@@ -6,12 +6,13 @@ import shutil
 import signal
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import chdir, contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
 import fusion
+from fusion import gpu
 from pipelines.errors import ClusterError, first_line
 
 PRODUCT_ROOT = Path(fusion.__file__).resolve().parents[1]
@@ -35,6 +36,8 @@ class Resources(NamedTuple):
     """For one item of work."""
     prefers_gpu: bool = False
     """Whether to take a share of a GPU for each worker, if they all fit."""
+    gpu_checks: tuple[Callable[[], str | None], ...] = (gpu.torch_problem,)
+    """Each says why a worker cannot use its GPU, if it cannot."""
 
     @property
     def bundle(self) -> dict[str, float]:
@@ -67,6 +70,8 @@ def ray_session(*, dashboard: bool = False) -> Iterator[None]:
     """Be connected to Ray. A connection that the caller made already is used, and left open."""
     for name, value in _QUIET_ENVIRONMENT.items():
         os.environ.setdefault(name, value)
+    if gpu.DEVICES_VARIABLE in os.environ and not gpu.is_given():
+        os.environ[gpu.DEVICES_VARIABLE] = ""  # Ray would take -1 for the name of a GPU.
     import ray
 
     if ray.is_initialized():

@@ -3,6 +3,7 @@
 Ray Data takes the driver some 10 ms for a task, and a question takes far less.
 """
 
+import operator
 import pickle
 import time
 from dataclasses import dataclass
@@ -11,10 +12,12 @@ from typing import Any, NamedTuple
 from pipelines.cluster.isolation import Child, CrashError, OverdueError
 from pipelines.cluster.nodes import NodeCheck
 from pipelines.cluster.relay import Line
+from pipelines.cluster.session import Resources
 from pipelines.errors import ClusterError, LeaseError
 
 LONGEST_BLOCK_SECONDS = 30.0
 _SHIFT_SECONDS = 300.0  # Then other jobs get a turn at the CPU.
+_GPU_CHECK_SECONDS = 600.0
 _TRIES_PER_ITEM = 2
 
 _child = Child()  # One for each Ray worker, kept from shift to shift.
@@ -46,12 +49,13 @@ class Shift:
     line: Line
     pickled_work: tuple[bytes, ...]
     """For each stage."""
-    timeout_seconds: float
+    resources: Resources
     check: NodeCheck
 
     def __call__(self, row: dict[str, Any]) -> dict[str, Any]:
         try:
             self._require_fit_node()
+            self._take_gpu()
             self._work(int(row["shift"]))
         except (ClusterError, LeaseError) as error:
             return {"error": pickle.dumps(error)}
@@ -62,6 +66,21 @@ class Shift:
             if problem := self.check.problem():
                 raise ClusterError(f"a node {problem}")
             _passed_checks.append(self.check)
+
+    def _take_gpu(self) -> None:
+        """The child is asked, since it will import the same libraries for its work."""
+        import ray
+
+        _child.use_gpus(",".join(map(str, ray.get_gpu_ids())))
+        for check in self.resources.gpu_checks if self.resources.gpus_per_worker else ():
+            answer = _child.call(
+                pickle.dumps(operator.call), pickle.dumps(check), _GPU_CHECK_SECONDS
+            )
+            if problem := pickle.loads(answer):
+                raise ClusterError(
+                    f"Ray lists a GPU on the node {ray.util.get_node_ip_address()}, but {problem}; "
+                    "or give --gpus-per-worker 0"
+                )
 
     def _work(self, shift: int) -> None:
         report, end = Report(shift), time.monotonic() + _SHIFT_SECONDS
@@ -81,7 +100,7 @@ class Shift:
 
     def _do(self, work: bytes, item: bytes, tries: int) -> bytes:
         try:
-            return _child.call(work, item, self.timeout_seconds)
+            return _child.call(work, item, self.resources.timeout_seconds)
         except CrashError as error:
             return self._do(work, item, tries - 1) if tries > 1 else pickle.dumps(error)
         except OverdueError as error:

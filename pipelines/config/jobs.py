@@ -257,6 +257,14 @@ class FuseConfig(ResultConfig, RunConfig):
         return super()._overlay(values, flags) | {"variants": variants}
 
 
+class EitherConfig(FuseConfig):
+    """The file of a `fuse` job, or of a `score` job."""
+
+    fused: str | None = None
+    label: str | None = None
+    pattern: str | None = None
+
+
 def _without(table: Any, keys: Mapping[str, Any]) -> Any:
     """A variant's table less the settings that flags override."""
     if not isinstance(table, Mapping):

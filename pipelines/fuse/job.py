@@ -68,9 +68,10 @@ def make_plan(planner: Planner, output: Output) -> Plan:
 
 
 def resources_for(config: RunConfig, methods: Iterable[Method]) -> Resources:
-    gpus = config.gpus_per_worker
+    gpus, methods = config.gpus_per_worker, list(methods)
     prefers_gpu = gpus is None and all(method.prefers_gpu for method in methods)
-    return Resources(config.workers, gpus or 0, config.wait, config.timeout, prefers_gpu)
+    checks = tuple({method.gpu_problem for method in methods})
+    return Resources(config.workers, gpus or 0, config.wait, config.timeout, prefers_gpu, checks)
 
 
 def _cluster(plan: Plan, output: Output, lease: Lease, progress: Progress) -> RayCluster:

@@ -4,6 +4,7 @@ from pipelines.storage.file import File, names_of, signature_of, stat
 from pipelines.storage.local import LocalStore, is_partial
 from pipelines.storage.reader import RangeReader
 from pipelines.storage.s3 import S3Store
+from pipelines.storage.server import ServerStore
 from pipelines.storage.spliced import Read, Span, Spliced
 from pipelines.storage.store import PASSED_OVER, Store, Stored
 
@@ -14,6 +15,7 @@ __all__ = [
     "RangeReader",
     "Read",
     "S3Store",
+    "ServerStore",
     "Span",
     "Spliced",
     "Store",

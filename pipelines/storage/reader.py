@@ -24,7 +24,8 @@ class RangeReader(io.RawIOBase):
             return b""
 
     def seek(self, offset: int, whence: int = 0) -> int:
-        return self._file.seek(offset, whence)
+        self._file.seek(offset, whence)  # Over SFTP, this returns nothing.
+        return self._file.tell()
 
     def readable(self) -> bool:
         return True

@@ -32,6 +32,8 @@ _DELETES_AT_ONCE = 8
 _MAKING_ROOM = "delete old files of runs/ or all of staging/ by hand, and then --prune can run"
 PASSED_OVER = -1
 """The size of an entry that a listing could not follow. Its version says why."""
+_EXTRAS = {"gs": "gcs", "gcs": "gcs", "sftp": "sftp", "ssh": "sftp"}
+_EXTRAS |= dict.fromkeys(("abfs", "abfss", "az"), "azure")
 _VERSION_FIELDS = ("ETag", "etag", "generation")
 _TIME_FIELDS = ("mtime", "LastModified", "last_modified", "updated", "created")
 
@@ -64,6 +66,12 @@ class Store:
 
     @classmethod
     def _at(cls, protocol: str, path: str, options: dict[str, Any]) -> "Store":
+        login, _, host = path.partition("/")[0].rpartition("@")
+        if ":" in login and not protocol.startswith("http"):
+            raise SettingsError(
+                f"the URL of {host} holds a password, which would be recorded with the results: "
+                "give it as `password` under [storage] in the config file"
+            )
         return cls(f"{protocol}://{path.rstrip('/')}", options)
 
     def locate(self, key: str) -> str:
@@ -74,15 +82,21 @@ class Store:
         return same_server and f"{other.url}/".startswith(f"{self.url.rstrip('/')}/")
 
     def beside(self, location: str) -> "Store":
-        """Another location, reached with this one's options if it is of the same protocol."""
+        """Another location, reached with this one's options if it is on the same server."""
         other = Store.at(location)
         same_protocol = other.url.partition("://")[0] == self.url.partition("://")[0]
-        return replace(self, url=other.url) if same_protocol else other
+        is_same = same_protocol and other._address_options() == self._address_options()
+        return replace(self, url=other.url) if is_same else other
 
     def list(self, folder: str = "") -> dict[str, Stored]:
         """Every file at any depth. A location that is not there yet has none."""
         with self._explaining("list", folder):
             return dict(self._walk(folder))
+
+    def any_key(self) -> str | None:
+        """That of some file, found without listing them all where the store allows."""
+        with self._explaining("list", ""):
+            return next((key for key, stored in self._walk("") if stored.size > 0), None)
 
     def stat(self, key: str = "") -> Stored:
         with self._explaining("see", key):
@@ -170,9 +184,23 @@ class Store:
         """Drop the parts of uploads that were never finished, where a listing hides them."""
 
     def filesystem(self) -> fsspec.AbstractFileSystem:
-        protocol, _ = fsspec.core.split_protocol(self.url)
         # A cached listing would hide what other writers did.
-        return fsspec.filesystem(protocol or "file", use_listings_cache=False, **self.options)
+        options = self._address_options() | dict(self.options)
+        return self._client()(use_listings_cache=False, **options)
+
+    def _client(self) -> Any:
+        protocol = fsspec.core.split_protocol(self.url)[0] or "file"
+        try:
+            return fsspec.get_filesystem_class(protocol)
+        except (ImportError, ValueError) as error:
+            extra = _EXTRAS.get(protocol)
+            cure = f"pip install 'nightfuse[{extra}]' on every node" if extra else first_line(error)
+            raise StorageError(f"{protocol}:// cannot be opened: {cure}") from error
+
+    def _address_options(self) -> dict[str, Any]:
+        """The host, port, user or account in the URL, which its path leaves out."""
+        protocol, path = fsspec.core.split_protocol(self.url)
+        return self._client()._get_kwargs_from_urls(f"{protocol}://{path.partition('/')[0]}/")
 
     def _walk(self, folder: str) -> Iterator[tuple[str, Stored]]:
         filesystem, root = self._resolve("")
@@ -220,8 +248,10 @@ class Store:
         filesystem.rm_file(path)
 
     def _resolve(self, key: str) -> tuple[fsspec.AbstractFileSystem, str]:
+        """A key is no part of the URL: a `?` in it starts no query."""
         filesystem = self.filesystem()
-        return filesystem, filesystem._strip_protocol(self.locate(key))
+        root = filesystem._strip_protocol(self.url)
+        return filesystem, f"{root.rstrip('/')}/{key}" if key else root
 
     def _require(self, key: str, found: str, version: str | None) -> None:
         if version not in (None, found):

@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+from fusion.gpu import torch_problem
 from pipelines.cluster.session import Resources, wait_for_workers
 from pipelines.config.jobs import ArchiveConfig
 from pipelines.errors import ClusterError
@@ -42,12 +43,7 @@ def find_hardware(config: ArchiveConfig, workers: int | None) -> Hardware:
 def _cuda_works(gpus: float, wait_seconds: float) -> bool:
     import ray
 
-    def probe() -> bool:
-        import torch
-
-        return torch.cuda.is_available()
-
-    answer = ray.remote(num_cpus=0, num_gpus=gpus)(probe).remote()
+    answer = ray.remote(num_cpus=0, num_gpus=gpus)(lambda: not torch_problem()).remote()
     try:
         return ray.get(answer, timeout=wait_seconds + START_SECONDS)
     except ray.exceptions.GetTimeoutError:

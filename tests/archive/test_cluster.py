@@ -34,7 +34,8 @@ def test_an_item_that_crashes_its_process_costs_no_other():
 
 
 def test_workers_get_the_gpus_that_they_ask_for():
-    assert run_fragile(["gpus"], Resources(workers=1, gpus_per_worker=1)) in (["0"], ["1"])
+    asking = Resources(workers=1, gpus_per_worker=1, gpu_checks=())
+    assert run_fragile(["gpus"], asking) in (["0"], ["1"])
 
 
 def test_a_node_with_other_code_or_without_the_files_is_refused(tmp_path):

@@ -1,5 +1,6 @@
 """Who gets which block, without Ray."""
 
+import os
 import pickle
 from contextlib import contextmanager
 
@@ -7,6 +8,7 @@ import pytest
 
 from pipelines.cluster import LocalCluster, dispatch
 from pipelines.cluster.dispatch import Dispatcher, block_seconds
+from pipelines.cluster.isolation import Child
 from pipelines.cluster.shifts import Report
 from pipelines.cluster.stage import Stage
 
@@ -116,3 +118,11 @@ def test_progress_is_shown_for_one_stage_after_another():
             tiles.add([10 * result] * 2)
     assert order == [1, 10, 10, 2, 20, 20]
     assert shown == [("scenes", 2, 2), ("tiles", 4, 4)]
+
+
+def test_a_child_sees_only_the_gpus_of_its_shift_whatever_was_inherited(monkeypatch):
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "0,1")
+    child, question = Child(), (pickle.dumps(os.getenv), pickle.dumps("CUDA_VISIBLE_DEVICES"))
+    for gpus in ("", "1"):
+        child.use_gpus(gpus)
+        assert pickle.loads(child.call(*question, timeout=60)) == gpus

@@ -101,6 +101,7 @@ def test_the_launcher_file_meets_ray_s_schema():
 
     kinds = cluster["available_node_types"]
     assert kinds[cluster["head_node_type"]]["resources"] == {"CPU": 0}
+    assert len({kind["node_config"]["ImageId"] for kind in kinds.values()}) == 1
     assert sum(kind.get("max_workers", 0) for kind in kinds.values()) == cluster["max_workers"]
 
 
@@ -113,10 +114,30 @@ def test_the_image_gets_all_that_the_wheel_needs_and_has_every_tag_in_use():
     tags = {
         tag
         for file in INFRA.rglob("*.yaml")
-        for tag in re.findall(r"image: nightfuse:(\w+)", file.read_text())
+        for tag in re.findall(r"image: nightfuse-(\w+)", file.read_text())
     }
 
     sent = re.findall(r"^!(.+)", (INFRA / "Dockerfile.dockerignore").read_text(), re.M)
     assert set(sent) == needed
     assert tags == {"cpu", "gpu"}
     assert tags < set(re.findall(r"^FROM .* AS (\w+)", (INFRA / "Dockerfile").read_text(), re.M))
+
+
+def test_all_images_take_their_tag_from_one_commit():
+    images = load("kubernetes/kustomization.yaml")["images"]
+    pods = [NIGHTLY["spec"]["jobTemplate"]["spec"], *GROUPS]
+    used = {each["image"] for pod in pods for each in pod["template"]["spec"]["containers"]}
+    launched = re.findall(r"image: (\S+)", (INFRA / "ray-cluster.yaml").read_text())
+
+    assert used == {image["name"] for image in images}
+    assert set(launched) == {f"{image['name']}:{image['newTag']}" for image in images}
+    assert len({image["newTag"] for image in images}) == 1
+
+
+def test_the_gpu_image_asks_for_the_gpus_and_finds_their_driver():
+    stage = (INFRA / "Dockerfile").read_text().partition(" AS gpu")[2].partition("FROM ")[0]
+    variables = dict(re.findall(r"\b([A-Z_]+)=(\S+)", stage))
+
+    assert variables["NVIDIA_VISIBLE_DEVICES"] == "all"
+    assert {"compute", "utility"} <= set(variables["NVIDIA_DRIVER_CAPABILITIES"].split(","))
+    assert "/usr/local/nvidia/lib64" in variables["LD_LIBRARY_PATH"].split(":")

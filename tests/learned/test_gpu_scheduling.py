@@ -1,19 +1,19 @@
 """Where `fuse` puts the method `aaf`. The cluster's GPUs are logical: nothing here runs CUDA."""
 
-import numpy as np
 import pytest
 import ray
 import torch
 
 import fusion
+from fusion import gpu
 from fusion.catalogue import method_class
 from fusion.learned.aaf import method, torch_inference
 from fusion.learned.aaf.inference import CpuInference
 from fusion.learned.aaf.weights import load_weights
+from pipelines import ClusterError, fuse_archive
 from pipelines.config.jobs import RunConfig
 from pipelines.fuse.job import resources_for
-from support.commands import nightfuse
-from support.images import read_image, write_pairs
+from support.images import write_pairs
 
 WITH_A_GPU = {"CPU": 16, "GPU": 1, "accelerator_type:T4": 1}
 
@@ -37,21 +37,55 @@ def test_aaf_gets_gpus_where_they_help(monkeypatch, resources, methods, options,
     )
 
 
+@pytest.fixture
+def cuda(monkeypatch):
+    """A build of torch for CUDA with a GPU, as far as its checks can tell."""
+    ones = torch.ones
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "1")
+    monkeypatch.setattr(torch.version, "cuda", "13.0")
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
+    monkeypatch.setattr(torch.cuda, "get_device_name", lambda: "Tesla V100")
+    monkeypatch.setattr(torch, "ones", lambda *size, **_: ones(*size))
+
+
 @pytest.mark.parametrize(
-    ("devices", "has_cuda", "on_gpu"), [("1", True, True), ("", True, False), ("1", False, False)]
+    ("devices", "on_gpu"), [("1", True), ("", False), ("-1", False), ("NoDevFiles", False)]
 )
-def test_a_worker_uses_only_a_gpu_that_it_was_given(monkeypatch, devices, has_cuda, on_gpu):
+def test_a_worker_uses_only_a_gpu_that_it_was_given(cuda, monkeypatch, devices, on_gpu):
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", devices)
-    monkeypatch.setattr(torch.cuda, "is_available", lambda: has_cuda)
     monkeypatch.setattr(torch_inference, "TorchInference", lambda weights, device: device)
     chosen = method.inference_for(load_weights("tuned"))
     assert chosen == "cuda" if on_gpu else isinstance(chosen, CpuInference)
 
 
-def test_a_pool_of_gpu_actors_fuses_an_archive(connected, tmp_path):
+def test_a_gpu_is_held_to_the_precision_of_the_cpu(cuda):
+    torch.backends.cudnn.allow_tf32 = torch.backends.cuda.matmul.allow_tf32 = True
+    assert gpu.on_gpu()
+    assert not torch.backends.cudnn.allow_tf32
+    assert not torch.backends.cuda.matmul.allow_tf32
+
+
+def without_kernels(*_, **__):
+    raise RuntimeError("CUDA error: no kernel image is available for execution on the device\n...")
+
+
+@pytest.mark.parametrize(
+    ("name", "value", "cause"),
+    [
+        ("torch.version.cuda", None, "a build for CPUs"),
+        ("torch.cuda.is_available", lambda: False, "no NVIDIA driver for CUDA 13.0"),
+        ("torch.ones", without_kernels, "no kernels for the Tesla V100.*cu126"),
+    ],
+)
+def test_a_gpu_that_torch_cannot_use_is_explained(cuda, monkeypatch, name, value, cause):
+    monkeypatch.setattr(name, value)
+    with pytest.warns(fusion.FusionWarning, match=cause):
+        assert not gpu.on_gpu()
+
+
+@pytest.mark.skipif(torch.cuda.is_available(), reason="the cluster's GPUs may be real")
+def test_fuse_stops_at_a_gpu_that_ray_lists_and_torch_cannot_use(connected, tmp_path):
     archive = write_pairs(tmp_path / "in").url
-    options = ["--method=aaf", "--workers=1", "--gpus-per-worker=0.5"]
-    assert nightfuse("fuse", archive, tmp_path / "out", *options).returncode == 0
-    sources = [read_image(f"{archive}/{side}/b.png") for side in ("ir", "vis")]
-    fused = read_image(tmp_path / "out/fused/aaf/b.png").astype(int)
-    assert np.abs(fused - fusion.fuse(sources, method="aaf")).max() <= 1
+    with pytest.raises(ClusterError, match=r"Ray lists a GPU on the node .* but torch"):
+        fuse_archive(archive, tmp_path / "out", method="aaf", workers=1, gpus_per_worker=0.5)
+    assert not (tmp_path / "out/fused").exists()

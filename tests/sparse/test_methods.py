@@ -10,7 +10,7 @@ import fusion
 from fusion.catalogue import create_method
 from fusion.engine import fuse_scene
 from fusion.preparation import prepare_scene
-from fusion.sparse import sr, torch_omp
+from fusion.sparse import torch_omp
 from fusion.tasks import MULTI_FOCUS
 from pipelines.storage import Store
 from support.commands import nightfuse
@@ -155,13 +155,12 @@ def test_a_worker_with_a_gpu_codes_in_torch_and_gets_the_same_picture(method, mo
         return solve(*arguments, device="cpu", **options)
 
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "0")
-    monkeypatch.setattr("torch.cuda.is_available", lambda: True)
-    monkeypatch.setattr(sr, "_gpu", sr._gpu.__wrapped__)
+    monkeypatch.setattr("fusion.gpu.torch_problem", lambda: None)
     monkeypatch.setattr(torch_omp, "torch_omp", solve_on_the_cpu)
     assert psnr(fusion.fuse(pair, "multi-focus", method), compiled) > 50
     assert devices == {"cuda"}
 
-    monkeypatch.setattr("torch.cuda.is_available", lambda: False)
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "-1")
     devices.clear()
     assert_array_equal(fusion.fuse(pair, "multi-focus", method), compiled)
     assert not devices

@@ -10,12 +10,13 @@ from pydantic import Field
 from fusion import models
 from fusion.arrays import AnyFloats
 from fusion.errors import InputError
+from fusion.gpu import on_gpu
 from fusion.learned.aaf.architecture import HALO
 from fusion.learned.aaf.inference import CpuInference
 from fusion.learned.aaf.pooling import Context
 from fusion.learned.aaf.weights import Weights, load_weights
 from fusion.learned.light import Pooled
-from fusion.learned.method import LearnedMethod, on_gpu
+from fusion.learned.method import LearnedMethod
 from fusion.method import Method, Plane, Sample, Window
 
 if TYPE_CHECKING:

@@ -62,6 +62,12 @@ class Onnx(Method):
 
     tasks = (INFRARED_VISIBLE.name,)
 
+    @staticmethod
+    def gpu_problem() -> str | None:
+        from fusion.learned.onnx.model import gpu_problem
+
+        return gpu_problem()
+
     def __init__(self, settings: Settings, read_model: models.Reader = models.read_local) -> None:
         super().__init__(settings)
         if not (name := settings.weights).endswith(SUFFIX):

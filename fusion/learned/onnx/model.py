@@ -12,6 +12,7 @@ import onnx
 import onnxruntime
 from google.protobuf.message import DecodeError, Message
 
+from fusion import gpu
 from fusion.errors import FusionWarning, SettingsError
 from fusion.learned.onnx import METADATA
 from fusion.method import Plane
@@ -54,6 +55,12 @@ class OnnxModel:
         return _session(self._data).run([output], feed)[0]
 
 
+def gpu_problem() -> str | None:
+    if _CUDA in onnxruntime.get_available_providers():
+        return None
+    return "onnxruntime is a build for CPUs: install onnxruntime-gpu in its place"
+
+
 @lru_cache(maxsize=4)
 def _session(data: bytes) -> onnxruntime.InferenceSession:
     options = onnxruntime.SessionOptions()
@@ -62,11 +69,11 @@ def _session(data: bytes) -> onnxruntime.InferenceSession:
     # Or the same bytes could be read in the runtime's own format, which was not checked.
     options.add_session_config_entry("session.load_model_format", "ONNX")
     providers: list[Any] = [_CPU]
-    if os.environ.get("CUDA_VISIBLE_DEVICES"):  # As Ray gives a worker its GPU.
-        if _CUDA in onnxruntime.get_available_providers():
-            providers.insert(0, (_CUDA, {"use_tf32": 0}))
+    if gpu.is_given():
+        if problem := gpu_problem():
+            warnings.warn(f"the GPU is not used, since {problem}", FusionWarning, 1)
         else:
-            warnings.warn("onnx runs on the CPU: install onnxruntime-gpu", FusionWarning, 1)
+            providers.insert(0, (_CUDA, {"use_tf32": 0}))
     return onnxruntime.InferenceSession(data, options, providers)
 
 

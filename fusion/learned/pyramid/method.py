@@ -9,8 +9,9 @@ from pydantic import Field
 
 from fusion import models
 from fusion.curves import between
+from fusion.gpu import on_gpu
 from fusion.learned.files import digest_of
-from fusion.learned.method import LearnedMethod, on_gpu
+from fusion.learned.method import LearnedMethod
 from fusion.learned.pyramid.inference import fuse_planes
 from fusion.learned.pyramid.tone import Light, Tone
 from fusion.learned.pyramid.weights import load_weights
