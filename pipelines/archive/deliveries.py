@@ -48,7 +48,7 @@ class Deliveries:
         self._pointers = contents.ask(
             named_files, map(self._file, filter(is_pointer, others))
         ).given
-        roots = [key for key in others if key in _STAC_ROOTS or key.endswith("_stac.json")]
+        roots = [key for key in others if _is_stac_root(key)]
         self._catalogue = Catalogue(
             [config.stac_file] if config.stac_file else roots,
             lambda key: self._file(key) if key in self.files else None,
@@ -165,6 +165,12 @@ class Deliveries:
         return File(self._store, key, size, version)
 
 
+def names_others(key: str) -> bool:
+    """Whether a file may hold, name or describe images."""
+    is_pack = key.lower().endswith(PACK_SUFFIXES)
+    return is_pack or is_sidecar(key) or is_pointer(key) or _is_stac_root(key)
+
+
 def named_files(pointer: File) -> list[str]:
     root = f"{pointer.store.url}/"
     return [
@@ -188,6 +194,10 @@ def needs_sidecars(image: File) -> bool:
         for p in pictures
     )
     return first != second
+
+
+def _is_stac_root(key: str) -> bool:
+    return key in _STAC_ROOTS or key.endswith("_stac.json")
 
 
 def _is_plain_name(key: str) -> bool:

@@ -19,6 +19,7 @@ from pipelines.archive.pairing import Pairing, pair_by_layout, pair_by_manifest,
 from pipelines.archive.pairing.bands import BandRequests
 from pipelines.archive.pairing.segments import Timing
 from pipelines.archive.pairing.visits import Footprints
+from pipelines.archive.settled import AreCurrent, Settled
 from pipelines.archive.timeline import Timeline
 from pipelines.archive.unsupported import why_unread
 from pipelines.config.jobs import ArchiveConfig
@@ -27,6 +28,7 @@ from pipelines.errors import StorageError
 from pipelines.formats.picture import Description
 from pipelines.gc_pause import collector_paused
 from pipelines.storage import PASSED_OVER, File, Store, Stored
+from pipelines.storage.listing import Listing
 from pipelines.storage.packed import pack_of
 
 OUTPUT_FOLDERS = ("fused", "history", "runs", "cameras", "staging", "stac")
@@ -86,6 +88,13 @@ class Archive:
     """Those of the pairing that `only` and `limit` leave."""
     own_options: Mapping[str, SourceOptions] = field(default_factory=dict)
     """By camera or satellite."""
+    settled: Settled = field(default_factory=Settled)
+    """Further scenes, which need nothing. Neither they nor their files are in the fields above."""
+
+    def settled_scenes(self, names: Collection[str]) -> list[SceneFiles]:
+        """Those of these names, without their files."""
+        cameras = self.settled.cameras_of(names)
+        return [SceneFiles(name, (), (), camera=camera) for name, camera in cameras.items()]
 
     @cached_property
     def lacking(self) -> set[str]:
@@ -111,7 +120,9 @@ class Archive:
         return tuple((store, key) for store, key in (*own, *theirs) if not store.trouble_with(key))
 
 
-def open_archive(config: ArchiveConfig, contents: Contents | None = None) -> Archive:
+def open_archive(
+    config: ArchiveConfig, contents: Contents | None = None, are_current: AreCurrent | None = None
+) -> Archive:
     """`contents` spares it a look into the packs and catalogues that it has seen before."""
     store, options = config.input_store, config.source_options
     task, cameras = options.task, CameraPatterns(config.camera)
@@ -127,7 +138,7 @@ def open_archive(config: ArchiveConfig, contents: Contents | None = None) -> Arc
                 f"the input {config.input} lies in {folder}, which is written to: "
                 "choose another output"
             )
-    listing = store.list()
+    settled, listing = Settled.apart_from(Listing.of(store), config, are_current)
     if not listing:
         raise StorageError(f"the input {store.url} does not exist, or holds no files")
     left_out = {key: listing.pop(key) for key in excluded(listing, config.exclude)}
@@ -168,12 +179,12 @@ def open_archive(config: ArchiveConfig, contents: Contents | None = None) -> Arc
             for keys, origin in [(pairing.scenes[name], pairing.origins.get(name))]
             for camera, taken_at in [cameras.identify(name, origin)]
         ]
-    if cameras.globs and not any(scene.camera for scene in scenes):
+    if cameras.globs and not (any(scene.camera for scene in scenes) or settled.has_cameras):
         raise SettingsError(
             f"no scene matches --camera {' '.join(config.camera)}; "
             f"scenes have names like {names[0]!r}"
         )
-    return Archive(store, options, files.keys(), pairing, scenes, own_options)
+    return Archive(store, options, files.keys(), pairing, scenes, own_options, settled)
 
 
 def _pair(

@@ -135,6 +135,11 @@ class ArchiveConfig(SourceConfig):
         merged = {name: getattr(self, name) | given[name] for name in tables}
         return self.model_copy(update=given | merged | {"cameras": {}, "sensors": {}})
 
+    @property
+    def takes_all_by_layout(self) -> bool:
+        told = self.source or self.manifest or self.stac_file
+        return not (told or self.exclude or self.only or self.limit)
+
     def wants(self, scene: str) -> bool:
         globs = self.only
         return not globs or scene in globs or any(fnmatchcase(scene, glob) for glob in globs)

@@ -1,15 +1,17 @@
 """The main job: fuse what is stale in an archive."""
 
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
-from pipelines.archive.listing import Archive
+from pipelines.archive.listing import open_archive
 from pipelines.config.editions import task_as_of
 from pipelines.config.jobs import FuseConfig
 from pipelines.fuse.job import run_job
 from pipelines.output.output import Output
 from pipelines.output.summary import RunSummary
+from pipelines.plan.in_bulk import are_current
 from pipelines.plan.plan import Plan
 from pipelines.plan.recipes import build_recipes
 
@@ -24,15 +26,17 @@ def fuse_archive(input: str | Path, output: str | Path, **options: Any) -> RunSu
     return run_job(config, plan_fusing)
 
 
-def plan_fusing(config: FuseConfig, archive: Archive, output: Output) -> Plan:
+def plan_fusing(config: FuseConfig, output: Output) -> Plan:
     ledger = output.ledger
-    task = task_as_of(ledger.edition, archive.options.task)
+    task = task_as_of(ledger.edition, config.source_options.task)
     if not (config.method or config.variants):
         ledger.keep_default_method(task.name, task.default_method)
     task = replace(task, default_method=ledger.default_methods.get(task.name, task.default_method))
     recipes = build_recipes(config, task)
+    asks_more = config.force or config.check or config.adopt or config.refresh_cameras
+    in_bulk = None if asks_more else partial(are_current, recipes, output)
     return Plan.of(
-        archive,
+        output.meet(open_archive(config, output.contents, in_bulk)),
         recipes,
         output,
         tile=config.tile,

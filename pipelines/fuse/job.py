@@ -5,7 +5,6 @@ from contextlib import contextmanager
 from typing import Any
 
 from fusion.method import Method
-from pipelines.archive.listing import Archive, open_archive
 from pipelines.cluster import Progress, no_progress
 from pipelines.cluster.nodes import NodeCheck
 from pipelines.cluster.ray_data import RayCluster
@@ -22,7 +21,7 @@ from pipelines.output.writing import writing
 from pipelines.plan.plan import Plan
 from pipelines.storage.spool import spooling
 
-Planner = Callable[[Any, Archive, Output], Plan]
+Planner = Callable[[Any, Output], Plan]
 """It takes the job's own kind of config first."""
 
 
@@ -58,13 +57,11 @@ def run_job(
 
 def make_plan(planner: Planner, output: Output) -> Plan:
     """It starts no Ray, and writes nothing unless to record that it failed."""
-    summary = output.summary
     with output.recording_failure(has_lease=False):
-        with summary.timing("list"):
+        with output.summary.timing("list"):
             output.read()
-            archive = open_archive(config := output.config, output.contents)
-        with summary.timing("plan"):
-            return planner(config, output.meet(archive), output)
+        with output.summary.timing("plan"):
+            return planner(output.config, output)
 
 
 def resources_for(config: RunConfig, methods: Iterable[Method]) -> Resources:

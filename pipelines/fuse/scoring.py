@@ -8,7 +8,7 @@ import pyarrow.compute as pc
 
 from fusion.errors import SettingsError
 from pipelines.archive.external import match_results
-from pipelines.archive.listing import Archive
+from pipelines.archive.listing import open_archive
 from pipelines.config.jobs import ScoreConfig
 from pipelines.errors import StorageError
 from pipelines.fuse.job import run_job
@@ -27,7 +27,8 @@ def score_archive(
     return run_job(ScoreConfig.load(None, locations | options), plan_scoring)
 
 
-def plan_scoring(config: ScoreConfig, archive: Archive, output: Output) -> Plan:
+def plan_scoring(config: ScoreConfig, output: Output) -> Plan:
+    archive = output.meet(open_archive(config, output.contents))
     store, recipe, summary = config.fused_store, external_recipe(config), output.summary
     rows = output.ledger.select(["scene", "label", "method"])
     own = rows.filter(pc.field("label") == recipe.label)

@@ -1,17 +1,16 @@
 """Counting the doubts of a run's scenes, whether it fused them or found them current."""
 
 from collections import Counter, defaultdict
-from collections.abc import Sequence
 
 import pyarrow.compute as pc
 
-from pipelines.archive.listing import SceneFiles
+from pipelines.archive.listing import Archive
 from pipelines.output.deliveries import origin_of
 from pipelines.output.ledger import Ledger
 from pipelines.output.summary import RunSummary
 
 
-def count_doubts(ledger: Ledger, scenes: Sequence[SceneFiles], summary: RunSummary) -> set[str]:
+def count_doubts(ledger: Ledger, archive: Archive, summary: RunSummary) -> set[str]:
     """Put the counts in the summary, and return the doubtful scenes."""
     rows = [
         row
@@ -20,6 +19,7 @@ def count_doubts(ledger: Ledger, scenes: Sequence[SceneFiles], summary: RunSumma
         if row["label"] in summary.settings
     ]
     names = {row["scene"] for row in rows}
+    scenes = archive.scenes + archive.settled_scenes(names)
     origins = {scene.name: origin_of(scene) for scene in scenes if scene.name in names}
     rows = [row for row in rows if row["scene"] in origins]
     by_camera: dict[str, Counter[str]] = defaultdict(Counter)

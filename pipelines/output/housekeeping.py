@@ -1,7 +1,10 @@
 """Finding what an output holds in vain: results without sources, and what dead runs left."""
 
 import re
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable
+
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from pipelines.archive.listing import OUTPUT_FOLDERS, Archive
 from pipelines.output.claims import is_claims
@@ -13,24 +16,26 @@ STAGING = "staging"
 _STAGED = re.compile(rf"{STAGING}/[0-9a-f]{{16}}(-[0-9a-f]{{16,}})+/[^/]+")
 
 
-def orphans(
-    ledger: Ledger, archive: Archive, is_covered: Callable[[str], bool]
-) -> Iterator[Orphan]:
+def orphans(ledger: Ledger, archive: Archive, is_covered: Callable[[str], bool]) -> list[Orphan]:
     """Results of scenes that the archive has lost a source of.
 
     A scene that merely does not pair under today's options has lost nothing. But a segment that
     was passed through alone has made way, once its partner has come.
     """
-    lacking = archive.lacking
-    for batch in ledger.batches(["scene", "label", "sources", "files_per_role"]):
-        for position, scene in enumerate(batch["scene"].to_pylist()):
-            if (scene not in archive.pairing.scenes or scene in lacking) and is_covered(scene):
-                sources = batch["sources"][position].as_py()
-                was_alone = batch["files_per_role"][position].as_py() == [1, 0]
-                if any(map(archive.has_lost, sources)) or (
-                    was_alone and sources[0] in archive.paired
-                ):
-                    yield Orphan(scene, batch["label"][position].as_py())
+    whole = pa.array([*archive.pairing.scenes.keys() - archive.lacking], pa.string())
+    present = pa.chunked_array([whole, *archive.settled.scenes["name"].chunks])
+    is_absent, first = pc.invert(pc.is_in(ledger.column("scene"), present)).combine_chunks(), 0
+    lost: dict[Orphan, list[str]] = {}
+    columns = ["scene", "label", "sources", "files_per_role"]
+    for batch in ledger.batches(columns) if is_absent.true_count else ():
+        absent, first = batch.filter(is_absent.slice(first, len(batch))), first + len(batch)
+        for scene, label, sources, counts in zip(*absent.to_pydict().values(), strict=True):
+            if is_covered(scene):
+                has_made_way = counts == [1, 0] and sources[0] in archive.paired
+                gone = sources if has_made_way else list(filter(archive.has_lost, sources))
+                lost[Orphan(scene, label)] = gone
+    still_there = archive.settled.holding({key for keys in lost.values() for key in keys})
+    return [orphan for orphan, keys in lost.items() if not still_there.issuperset(keys)]
 
 
 def leftovers(outputs: Iterable[str], keep_staged: Collection[str] | None) -> list[str]:

@@ -12,6 +12,7 @@ from fusion.errors import NightfuseError
 from fusion.metrics import select_metrics
 from pipelines.archive.contents import Contents
 from pipelines.archive.listing import Archive
+from pipelines.archive.settled import Settled
 from pipelines.cluster.nodes import require_lasting
 from pipelines.config.jobs import RunConfig
 from pipelines.errors import ForeignFileError, describe
@@ -33,6 +34,7 @@ from pipelines.output.records import (
 )
 from pipelines.output.stac.catalogue import Catalogue
 from pipelines.output.summary import RunSummary
+from pipelines.storage.listing import Listing
 
 _MOST_NAMED = 20
 
@@ -55,16 +57,13 @@ class Output:
 
     def read(self) -> None:
         """From here on, `config` has the defaults that this output was first made with."""
-        self.files = self.store.list()
+        listing = Listing.of(self.store)
+        is_image = pc.starts_with(listing.table["key"], "fused/")
+        self.files = listing.files(pc.invert(is_image))
+        """Once the output has met its archive, with all images but those of settled scenes."""
+        self.images = Listing(listing.table.filter(is_image), {})
         self.ledger, self.surveys = Ledger(self.store, self.files), StoredSurveys(self.files)
         self.previous, self._unfinished = last_concluded(self.store, self._runs)
-        strays = self.ledger.facts.get("strays", {}) | claimed_images(self.store, self.files)
-        self.strays = {
-            key: version
-            for key, version in strays.items()
-            if key in self.files and self.files[key].version == version
-        }
-        """Images of ours that no row may record, with their versions."""
         self.contents = Contents(self.store, self.files)
         if self._runs and not self.ledger.last_run and leftovers(self.files, ()):
             self.ledger.edition = edition_of(self.store, min(self._runs))  # It only staged tiles.
@@ -77,20 +76,25 @@ class Output:
     def meet(self, archive: Archive) -> Archive:
         """Note what the archive has gained and lost, and return what is to be planned of it."""
         config, summary, pairing = self.config, self.summary, archive.pairing
+        self._take_in_images(archive.settled)
         last_input = self.previous.input if self.previous else None
         require_same_input(config, self.ledger, archive, last_input)
         summary.unpaired, summary.unsupported = dict(pairing.unpaired), pairing.unsupported
         summary.ignored = len(pairing.ignored)
-        summary.orphans = list(orphans(self.ledger, archive, config.covers))
+        summary.orphans = orphans(self.ledger, archive, config.covers)
         if archive.lacking or self.ledger.facts.get("retired"):
             archive = self._without_retired(archive)
-        self._scenes, summary.scenes = archive.scenes, len(archive.scenes)
-        names = pa.array([scene.name for scene in archive.scenes], pa.string())
-        is_new = pc.invert(pc.is_in(names, self.ledger.column("scene"))).to_pylist()
+        self._archive, summary.scenes = archive, len(archive.scenes) + len(archive.settled)
+        scenes = archive.scenes + archive.settled_scenes(archive.settled.one_of_each_origin())
+        names, recorded = (
+            pa.array([s.name for s in scenes], pa.string()),
+            self.ledger.column("scene"),
+        )
+        is_new = pc.invert(pc.is_in(names, recorded.filter(pc.is_in(recorded, names)))).to_pylist()
         note_deliveries(
             summary,
             self.previous,
-            archive.scenes,
+            scenes,
             is_new,
             is_whole=config.is_whole,
             forgets=config.prune,
@@ -101,6 +105,19 @@ class Output:
             known = ", ".join(list(summary.deliveries)[:_MOST_NAMED])
             summary.warnings.append(f"the table of {name!r} fits no scene; there are: {known}")
         return archive
+
+    def _take_in_images(self, settled: Settled) -> None:
+        rows = self.ledger.select(["scene", "output"])
+        theirs = rows["output"].filter(pc.is_in(rows["scene"], settled.scenes["name"]))
+        self.files |= self.images.files(pc.invert(pc.is_in(self.images.table["key"], theirs)))
+        del self.images
+        strays = self.ledger.facts.get("strays", {}) | claimed_images(self.store, self.files)
+        self.strays = {
+            key: version
+            for key, version in strays.items()
+            if key in self.files and self.files[key].version == version
+        }
+        """Images of ours that no row may record, with their versions."""
 
     def _without_retired(self, archive: Archive) -> Archive:
         """A file that a manifest still names is no failure if its scene was fused, or pruned."""
@@ -143,7 +160,7 @@ class Output:
     def conclude(self) -> None:
         summary = self.summary
         faults = {failure.scene for failure in summary.failures}
-        doubtful = count_doubts(self.ledger, self._scenes, summary)
+        doubtful = count_doubts(self.ledger, self._archive, summary)
         count = len(faults)
         if self.config.strict:
             count = len(faults | doubtful) + len(summary.silent) + len(summary.partnerless)

@@ -34,7 +34,8 @@ class Plan:
     def update(self, output: Output) -> Self:
         """Find what is stale. That is also counted in the summary, beside what is not."""
         summary, scenes, steps = output.summary, self.archive.scenes, defaultdict(list)
-        summary.current, summary.failures, summary.kept = 0, [], []
+        summary.current = len(self.archive.settled) * len(self.recipes)
+        summary.failures, summary.kept = [], []
         judge = Judge(self.archive, output, self.refreshes_cameras)
         for recipe in self.recipes:
             for scene, entry in with_entries(scenes, output.ledger, recipe.label):

@@ -83,8 +83,12 @@ def with_entries(
 ) -> Iterator[tuple[SceneFiles, Entry | None]]:
     """Each scene, with the entry of its row under the label, if it has one."""
     unseen, first, names = {scene.name: scene for scene in scenes}, 0, Entry._fields[:-3]
+    is_asked = pc.is_in(
+        ledger.column("scene"), pa.array(list(unseen), pa.string())
+    ).combine_chunks()
     for batch in ledger.batches([*names, "label", *_RARELY_READ]):
-        positions = pc.indices_nonzero(pc.equal(batch["label"], label))
+        is_wanted = pc.and_(is_asked.slice(first, len(batch)), pc.equal(batch["label"], label))
+        positions = pc.indices_nonzero(is_wanted)
         *plain, doubts, scored = batch.select(names).take(positions).columns
         plain += [pc.list_value_length(doubts), pc.binary_join(scored, ","), positions]
         columns = (*(column.to_pylist() for column in plain), repeat(batch), repeat(first))
@@ -200,11 +204,11 @@ def _what_changed(then: str, now: str) -> Cause:
 
 
 def _what_it_lacks(entry: Entry, recipe: Recipe, *, wants_checks: bool) -> Cause | None:
-    if _lacks_metrics(entry.scored, tuple(recipe.metrics)):
+    if lacks_metrics(entry.scored, tuple(recipe.metrics)):
         return Cause.METRICS
     return Cause.UNCHECKED if wants_checks and entry.doubts is None else None
 
 
 @cache
-def _lacks_metrics(scored: str, wanted: tuple[str, ...]) -> bool:
+def lacks_metrics(scored: str, wanted: tuple[str, ...]) -> bool:
     return not set(wanted).issubset(scored.split(","))

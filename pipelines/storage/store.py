@@ -90,8 +90,11 @@ class Store:
 
     def list(self, folder: str = "") -> dict[str, Stored]:
         """Every file at any depth. A location that is not there yet has none."""
+        return dict(self.walk(folder))
+
+    def walk(self, folder: str = "") -> Iterator[tuple[str, Stored]]:
         with self._explaining("list", folder):
-            return dict(self._walk(folder))
+            yield from self._walk(folder)
 
     def any_key(self) -> str | None:
         """That of some file, found without listing them all where the store allows."""

@@ -13,7 +13,7 @@ _ACCENT = r"\u0300-\u036f"
 WORD = re.compile(rf"[0-9]+|(?:[A-Z][{_ACCENT}]*)+(?!{_LOWER})|[A-Z]?(?:{_LOWER}|[{_ACCENT}])+")
 
 _NUMBER = re.compile(r"([0-9]+)")
-_DIGITS_TO_ZERO = bytes.maketrans(b"123456789", b"000000000")
+DIGITS_TO_ZERO = bytes.maketrans(b"123456789", b"000000000")
 _HASH = re.compile(r"(?<![A-Za-z])[0a-f][0a-f-]{14,}[0a-f](?![A-Za-z])")
 
 
@@ -54,7 +54,7 @@ def shape_of(text: str) -> str:
     names. So the costly reading is done once for each shape.
     """
     encoded = text.encode("utf-8", "surrogatepass")
-    return encoded.translate(_DIGITS_TO_ZERO).decode("utf-8", "surrogatepass")
+    return encoded.translate(DIGITS_TO_ZERO).decode("utf-8", "surrogatepass")
 
 
 def mask_hashes(shape: str) -> str:

@@ -15,13 +15,15 @@ _MAY_BE_SAID = re.compile("|".join(PREVIEWS))
 _RASTERS = (".tif", ".tiff", ".jp2")
 
 
+def may_be_preview(path: str) -> bool:
+    return bool(_MAY_BE_SAID.search(path.lower()))
+
+
 def find_previews(images: Sequence[str]) -> set[str]:
     everything = "\n".join(images).lower()
     if not any(word in everything for word in PREVIEWS):
         return set()
-    suspects = {
-        key: home for key in images if _MAY_BE_SAID.search(key.lower()) and (home := _home(key))
-    }
+    suspects = {key: home for key in images if may_be_preview(key) and (home := _home(key))}
     folders = {folder for folder, _ in suspects.values()}
     originals, with_rasters = defaultdict(set), set()
     for key in images:

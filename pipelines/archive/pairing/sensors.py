@@ -62,6 +62,10 @@ def pair_sensors(
     matcher.explain_band_sets()
 
 
+def may_be_stamped(name_shape: str) -> bool:
+    return name_shape.rpartition("/")[2].count("0") >= _FEWEST_STAMP_DIGITS
+
+
 def _group_by_shape(images: Iterable[str], roles: Sequence[str]) -> dict[str, list[str]]:
     shape_of = shaper(roles)
     families: dict[str, list[str]] = defaultdict(list)
@@ -102,7 +106,7 @@ def _pair_nearest_times(
     stamped = [
         offer
         for name_shape, same_shape in offers.items()
-        if name_shape.rpartition("/")[2].count("0") >= _FEWEST_STAMP_DIGITS
+        if may_be_stamped(name_shape)
         for offer in same_shape
     ]
     waiting = {reading.role for reading, keys in stamped if not matcher.used.issuperset(keys)}
