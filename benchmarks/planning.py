@@ -4,15 +4,21 @@ Both listings are made up on the fly, with keys and ETags as long as real ones. 
 and on disk. One scene in a hundred has a source that changed.
 """
 
+import argparse
 import hashlib
+import os
+import re
 import resource
+import subprocess
 import sys
 import tempfile
 import time
+from collections import deque
 from collections.abc import Iterator
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
 from multiprocessing import get_context
+from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
@@ -107,16 +113,43 @@ def plan_tonight(folder: str, scenes: int) -> tuple[float, float]:
     return seconds, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e9
 
 
-def main(scenes: int = 1_000_000) -> None:
-    targets = Targets()
+def listing_seconds(scenes: int) -> float:
+    """What making up the listings takes. It is part of every release's time."""
+    started = time.perf_counter()
+    for store in (_Sources("", scenes=scenes), _Results("no such folder", scenes=scenes)):
+        deque(store.walk(), maxlen=0)
+    return time.perf_counter() - started
+
+
+def figures_of(checkout: Path, scenes: int) -> tuple[float, float]:
+    """As another release's own benchmark prints them."""
+    command = [sys.executable, "-m", "benchmarks.planning", str(scenes)]
+    environment = os.environ | {"PYTHONPATH": str(checkout.resolve())}
+    printed = subprocess.run(command, cwd=checkout, env=environment, capture_output=True, text=True)
+    seconds, gigabytes = map(float, re.findall(r"(\S+) +target", printed.stdout)[:2])
+    return seconds, gigabytes
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("scenes", type=int, nargs="?", default=1_000_000)
+    parser.add_argument("--against", type=Path, help="a checkout of release 0.1, to run as well")
+    options, targets = parser.parse_args(), Targets()
+    scenes = options.scenes
     fresh_processes = ProcessPoolExecutor(1, get_context("spawn"), max_tasks_per_child=1)
     with tempfile.TemporaryDirectory() as folder, fresh_processes:
         fresh_processes.submit(write_last_night, folder, scenes).result()
         seconds, gigabytes = fresh_processes.submit(plan_tonight, folder, scenes).result()
-    targets.at_most(f"planning {scenes:,} scenes, s", seconds, 60)
-    targets.at_most("its peak memory, GB", gigabytes, 2)
+    print(f"making up the listings alone takes {listing_seconds(scenes):.1f} s")
+    targets.at_most(f"planning {scenes:,} scenes, s", seconds, 20)
+    targets.at_most("its peak memory, GB", gigabytes, 1)
+    if options.against:
+        their_seconds, their_gigabytes = figures_of(options.against, scenes)
+        print(f"the other release takes {their_seconds:.1f} s and {their_gigabytes:.2f} GB")
+        targets.at_most("time, as a share of the other release's", seconds / their_seconds, 0.25)
+        targets.at_most("memory, likewise", gigabytes / their_gigabytes, 0.5)
     targets.exit()
 
 
 if __name__ == "__main__":
-    main(*map(int, sys.argv[1:]))
+    main()
