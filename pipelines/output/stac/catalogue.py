@@ -82,7 +82,10 @@ class Catalogue:
         """In batches, each of which links only to those before."""
         from pipelines.output.stac import documents  # pystac and shapely are slow to import.
 
-        rows = self._ledger.table.filter(pc.field("footprint").is_valid())
+        batches = self._ledger.batches(self._ledger.schema.names)
+        rows = pa.Table.from_batches(
+            (batch.filter(batch["footprint"].is_valid()) for batch in batches), self._ledger.schema
+        )
         items = [key for key in self._runs if key in keys]
         stale = rows.filter(pa.array([key in keys for key in self._runs], pa.bool_()))
         names = iter(items)
