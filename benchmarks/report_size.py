@@ -1,69 +1,122 @@
-"""The size of the report, and the time to build it: `python -m benchmarks.report_size [ROWS]`.
+"""What the report costs to write, and to open: `python -m benchmarks.report_size [SCENES]`.
 
-The output is made up, and as hard as a real one gets: 30 runs of 20 cameras and five methods, every
-metric, a failure in a hundred, and pictures of pure noise, which JPEG cannot shrink.
+The output is made up, and as hard as a real one gets: 30 runs of 20 cameras and two methods, every
+metric, a failure in a hundred, and pictures of pure noise, which JPEG cannot shrink. Then one
+night adds 1% to it, and one changes nothing. With `chromium` on the PATH, the page is opened too.
 """
 
+import shutil
 import sys
 import tempfile
 import time
+from collections.abc import Iterable
+from pathlib import Path
 
 import cv2
 import numpy as np
+from playwright.sync_api import sync_playwright
 
 from benchmarks.common import Targets
 from fusion.metrics import GREY_METRICS
+from pipelines.archive.listing import REPORT_FOLDER
 from pipelines.output.ledger import Ledger
-from pipelines.output.records import REPORT_KEY, next_run, publish_record
-from pipelines.output.summary import RunSummary
+from pipelines.output.records import REPORT_KEY, next_run, publish_record, recorded_runs
+from pipelines.output.summary import Delivery, RunSummary
 from pipelines.output.table import Row
-from pipelines.report import write_report
+from pipelines.output.tallies import tally
+from pipelines.report.page import update_report
 from pipelines.storage import Store
 
 RUNS, CAMERAS = 30, 20
-LABELS = ("sr", "aaf", "hmsd", "maximum", "average")
+LABELS = ("sr", "maximum")
 WIDTH, HEIGHT = 1920, 1080
 
 
-def make_output(archive: Store, output: Store, rows: int) -> None:
-    random, ledger = np.random.default_rng(0), Ledger(output, {})
-    for store, key in ((archive, "ir.png"), (archive, "vis.png"), (output, "fused/any.png")):
-        noise = random.integers(0, 256, (HEIGHT, WIDTH, 3), np.uint8)
-        store.publish(key, cv2.imencode(".png", noise)[1].tobytes())
-    for numbers in np.array_split(np.arange(rows // len(LABELS)), RUNS):
-        run = next_run([ledger.last_run])
-        summary = RunSummary(run, "ok", input=archive.url, task="infrared-visible")
-        made = [_row(n, label, run, random) for n in numbers.tolist() for label in LABELS]
+class MadeOutput:
+    def __init__(self, folder: Path) -> None:
+        self.archive, self.store = Store.at(folder / "archive"), Store.at(folder / "output")
+        self._random, self._ledger = np.random.default_rng(0), Ledger(self.store, {})
+        self._last = RunSummary()
+        for store, key in ((self.archive, "ir"), (self.archive, "vis"), (self.store, "fused/any")):
+            noise = self._random.integers(0, 256, (HEIGHT, WIDTH, 3), np.uint8)
+            store.publish(f"{key}.png", cv2.imencode(".png", noise)[1].tobytes())
+
+    def run(self, numbers: Iterable[int]) -> None:
+        name, last = next_run(recorded_runs(self.store)), self._last
+        run = RunSummary(name, "ok", input=self.archive.url, task="infrared-visible", is_whole=True)
+        run.settings, run.failures = {label: {} for label in LABELS}, list(last.failures)
+        made = [self._row(number, label, name) for number in numbers for label in LABELS]
         for row in made:
-            summary.count(row, only_scored=False)
-        ledger.append(run, made)
-        publish_record(output, summary)
-    ledger.commit()
+            run.count(row, only_scored=False)
+        run.scenes = last.scenes + len(made) // len(LABELS)
+        delivered = Delivery(run.started_at, (run.scenes - last.scenes) // CAMERAS)
+        run.deliveries = {f"camera-{number}": delivered for number in range(CAMERAS)}
+        self._ledger.append(name, made)
+        self._ledger.merge()
+        run.by_camera, self._last = tally(self._ledger.batches, run), run
+        publish_record(self.store, run)
+
+    def report(self) -> tuple[float, list[int]]:
+        """Its processor time, and the size of each file that it wrote."""
+        self._ledger.commit()
+        before = self.store.list()
+        ledger, started = Ledger(self.store, before), time.process_time()
+        update_report(self.store, ledger, self.archive)
+        seconds, after = time.process_time() - started, self.store.list()
+        return seconds, [each.size for key, each in after.items() if before.get(key) != each]
+
+    def _row(self, number: int, label: str, run: str) -> Row:
+        camera = f"camera-{number % CAMERAS}"
+        row: Row = {"scene": f"{camera}/{number:08d}", "label": label, "method": label, "run": run}
+        row |= {"task": "infrared-visible", "settings": "{}", "fingerprint": ""}
+        row |= {"camera": camera, "sources": ["ir.png", "vis.png"], "warnings": []}
+        if number % 101 == 0:
+            return row | {"status": "failed", "error": f"truncated after {number} bytes"}
+        row |= {"output": "fused/any.png", "width": WIDTH, "height": HEIGHT, "seconds": 1.0}
+        row |= {"status": "ok", "doubts": ["misaligned"] if number % 103 == 0 else []}
+        scores = 10 + self._random.standard_t(5, len(GREY_METRICS))
+        return row | dict(zip(GREY_METRICS, scores.tolist(), strict=True))
 
 
-def _row(number: int, label: str, run: str, random: np.random.Generator) -> Row:
-    camera = f"camera-{number % CAMERAS}"
-    row = {"scene": f"{camera}/{number:08d}", "label": label, "method": label, "run": run}
-    row |= {"task": "infrared-visible", "settings": "{}", "fingerprint": ""}
-    facts: Row = {"camera": camera, "sources": ["ir.png", "vis.png"], "warnings": []}
-    if number % 100 == 0:
-        return row | facts | {"status": "failed", "error": f"truncated after {number} bytes"}
-    facts |= {"output": "fused/any.png", "width": WIDTH, "height": HEIGHT, "seconds": 1.0}
-    scores = 10 + random.standard_t(5, len(GREY_METRICS))
-    return row | facts | {"status": "ok"} | dict(zip(GREY_METRICS, scores.tolist(), strict=True))
+def time_in_a_browser(chromium: str, page: Path, scene: str) -> tuple[float, float]:
+    """Seconds by the clock until the page has loaded, and then until a first search is answered."""
+    with sync_playwright() as playwright:
+        tab = playwright.chromium.launch(executable_path=chromium).new_page()
+        tab.goto(page.as_uri())
+        opened = tab.evaluate("performance.getEntriesByType('navigation')[0].duration") / 1000
+        started = time.perf_counter()
+        tab.evaluate("name => { location.hash = `find?q=${name}`; }", scene)
+        tab.wait_for_selector(".found details[open]", state="attached", timeout=0)
+        return opened, time.perf_counter() - started
 
 
-def main(rows: int) -> None:
+def main(scenes: int) -> None:
+    targets, tonight = Targets(), scenes // 100
     with tempfile.TemporaryDirectory() as folder:
-        output = Store.at(f"{folder}/output")
-        make_output(Store.at(f"{folder}/archive"), output, rows)
-        started = time.process_time()
-        write_report(output)
-        seconds, page = time.process_time() - started, output.read(REPORT_KEY)
-    targets = Targets()
-    targets.at_least("pictures in the gallery", page.count(b"data:image/jpeg"), 42)
-    targets.at_most(f"{rows:,} rows: MB", len(page) / 1e6, 15)
-    targets.at_most(f"{rows:,} rows: seconds of processor time", seconds, 30)
+        output = MadeOutput(Path(folder))
+        for numbers in np.array_split(np.arange(scenes - tonight), RUNS):
+            output.run(numbers.tolist())
+        seconds, _ = output.report()
+        targets.at_most(f"{scenes:,} scenes, from nothing: s of processor time", seconds, 30)
+
+        output.run(range(scenes - tonight, scenes))
+        seconds, sizes = output.report()
+        files = output.store.list(REPORT_FOLDER)
+        targets.at_most("a night that adds 1%: s of processor time", seconds, 10)
+        targets.at_least("pictures", sum(key.endswith(".jpg") for key in files), 4)
+        targets.at_most("all files: MB", sum(each.size for each in files.values()) / 1e6, 25)
+
+        output.run([])
+        seconds, sizes = output.report()
+        targets.at_most("an idle night: s of processor time", seconds, 1)
+        targets.at_most("an idle night: files written", len(sizes), 1)
+        targets.at_most("an idle night: kB written", sum(sizes) / 1e3, 200)
+
+        if chromium := shutil.which("chromium"):
+            page = Path(output.store.locate(REPORT_KEY))
+            opened, found = time_in_a_browser(chromium, page, f"{scenes // 2:08d}")
+            targets.at_most("s to open the page", opened, 2)
+            targets.at_most("s more for the first search", found, 2)
     targets.exit()
 
 

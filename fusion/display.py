@@ -75,15 +75,23 @@ def read_within(source: Source, region: Region, side: int) -> Pixels:
 
 
 def data_url(picture: Image, most_bytes: int) -> str:
-    """A JPEG, made smaller until it fits."""
+    return f"data:image/jpeg;base64,{base64.b64encode(jpeg_within(picture, most_bytes)).decode()}"
+
+
+def jpeg_within(picture: Image, most_bytes: int) -> bytes:
+    """Made smaller until it fits."""
     while True:
         options = [cv2.IMWRITE_JPEG_QUALITY, _JPEG_QUALITY, cv2.IMWRITE_JPEG_OPTIMIZE, 1]
         jpeg = cv2.imencode(".jpg", picture[..., ::-1], options)[1]
         if jpeg.size <= most_bytes:
-            return f"data:image/jpeg;base64,{base64.b64encode(jpeg.tobytes()).decode()}"
-        shape = picture.shape[0], picture.shape[1]
-        size = _fitted(shape, int(0.95 * max(shape) * (most_bytes / jpeg.size) ** 0.5))[::-1]
-        picture = np.atleast_3d(cv2.resize(picture, size, interpolation=cv2.INTER_AREA))
+            return jpeg.tobytes()
+        side = 0.95 * max(picture.shape[:2]) * (most_bytes / jpeg.size) ** 0.5
+        picture = shrunk_picture(picture, int(side))
+
+
+def shrunk_picture(picture: Image, side: int) -> Image:
+    size = _fitted((picture.shape[0], picture.shape[1]), side)[::-1]
+    return np.atleast_3d(cv2.resize(picture, size, interpolation=cv2.INTER_AREA))
 
 
 def _shown_bands(count: int, bands: Sequence[Band]) -> list[int]:

@@ -87,4 +87,5 @@ def _show_outcome(summary: RunSummary) -> None:
     for label in own:
         say(f"Pictures: {summary.output}/fused/{label}")
     say(f"Metrics:  {summary.output}/metrics.parquet")
-    say(f"Report:   {summary.output}/{REPORT_KEY}")
+    if not any(warning.startswith(REPORT_KEY) for warning in summary.warnings):
+        say(f"Report:   {summary.output}/{REPORT_KEY}")

@@ -31,7 +31,8 @@ from pipelines.storage import PASSED_OVER, File, Store, Stored
 from pipelines.storage.listing import Listing
 from pipelines.storage.packed import pack_of
 
-OUTPUT_FOLDERS = ("fused", "history", "runs", "cameras", "staging", "stac")
+REPORT_FOLDER = "report.html.d"
+OUTPUT_FOLDERS = ("fused", "history", "runs", "cameras", "staging", "stac", REPORT_FOLDER)
 _WITNESSES = 3
 ABSENT = Stored("absent", 0)  # Named by a manifest. Its scene fails, and says so.
 Own = TypeVar("Own")

@@ -34,14 +34,14 @@ def run_job(
 ) -> RunSummary:
     """Find the scenes, plan what is stale, do that on the cluster, and record it."""
     output = Output(config)
-    plan = make_plan(planner, output)
+    with _reporting_failure(output):
+        plan = make_plan(planner, output)
     show(output.summary, plan)
     if config.dry_run:
         output.summary.status = "dry-run"
     elif not plan.has_work and output.is_tidy:
         output.conclude()
-        if REPORT_KEY not in output.files:
-            _report(output)
+        _report(output)
     else:
         with output.lease() as lease, _reporting(output):
             if output.was_overtaken(lease):
@@ -79,25 +79,38 @@ def _cluster(plan: Plan, output: Output, lease: Lease, progress: Progress) -> Ra
 
 
 @contextmanager
-def _reporting(output: Output) -> Iterator[None]:
-    """Also after a failure: yesterday's report would say that all is well."""
+def _reporting_failure(output: Output) -> Iterator[None]:
+    """Or yesterday's report would say that all is well. A lost lease is another run's to report."""
     try:
-        with output.recording_failure(has_lease=True):
-            yield
-    except Exception as error:
-        if not isinstance(error, LeaseError):
+        yield
+    except BaseException as error:
+        if output.has_recorded_failure and not isinstance(error, LeaseError):
             _report(output)
         raise
+
+
+@contextmanager
+def _reporting(output: Output) -> Iterator[None]:
+    with _reporting_failure(output), output.recording_failure(has_lease=True):
+        yield
     _report(output)
 
 
 def _report(output: Output) -> None:
     """A report that fails is only a warning: no result depends on it."""
-    from pipelines.report import write_report
+    from pipelines.report.page import update_report
+    from pipelines.report.prometheus import COUNTS_KEY, write_counts
 
+    summary, ledger = output.summary, getattr(output, "ledger", None)
+    with _as_warning(summary, COUNTS_KEY):
+        write_counts(output.store, summary)
+    with _as_warning(summary, REPORT_KEY), summary.timing("report"):
+        update_report(output.store, ledger, output.config.input_store)
+
+
+@contextmanager
+def _as_warning(summary: RunSummary, key: str) -> Iterator[None]:
     try:
-        with output.summary.timing("report"):
-            table, input_store = output.ledger.table, output.config.input_store
-            write_report(output.store, table=table, input_store=input_store)
+        yield
     except Exception as error:
-        output.summary.warnings.append(f"{REPORT_KEY} was not written: {describe(error)}")
+        summary.warnings.append(f"{key} was not written: {describe(error)}")

@@ -9,6 +9,9 @@ from fnmatch import fnmatchcase
 from functools import lru_cache
 from statistics import median
 
+import pyarrow as pa
+import pyarrow.compute as pc
+
 from pipelines.archive.listing import SceneFiles
 from pipelines.output.summary import Delivery, RunSummary
 
@@ -21,6 +24,17 @@ _DATED = re.compile(r"\d{4}|^\d+$")
 def origin_of(scene: SceneFiles) -> str:
     """Its camera or satellite, or else its folder."""
     return _named(scene) or _undated(scene.name.rpartition("/")[0])
+
+
+def origins_of(rows: pa.Table | pa.RecordBatch) -> pa.Array:
+    """The same for rows of the table, which have their `scene`, `camera` and `sensor`."""
+    names = pc.coalesce(rows["camera"], rows["sensor"])
+    if not names.null_count:
+        return names
+    folders = pc.replace_substring_regex(rows["scene"], "/?[^/]*$", "")
+    distinct = pc.unique(folders)
+    undated = pa.array(list(map(_undated, distinct.to_pylist())), pa.string())
+    return pc.coalesce(names, undated.take(pc.index_in(folders, distinct)))
 
 
 def note_deliveries(

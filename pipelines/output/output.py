@@ -34,6 +34,7 @@ from pipelines.output.records import (
 )
 from pipelines.output.stac.catalogue import Catalogue
 from pipelines.output.summary import RunSummary
+from pipelines.output.tallies import tally
 from pipelines.storage.listing import Listing
 
 _MOST_NAMED = 20
@@ -51,7 +52,9 @@ class Output:
             input=config.input_store.url,
             output=self.store.url,
             task=config.task,
+            is_whole=config.is_whole,
         )
+        self.has_recorded_failure = False
         self.staging_to_keep: set[str] | None = set() if config.is_whole else None
         """The folders of staged pieces that a later run can use, or None if any may be."""
 
@@ -161,6 +164,7 @@ class Output:
         summary = self.summary
         faults = {failure.scene for failure in summary.failures}
         doubtful = count_doubts(self.ledger, self._archive, summary)
+        summary.by_camera = tally(self.ledger.batches, summary)
         count = len(faults)
         if self.config.strict:
             count = len(faults | doubtful) + len(summary.silent) + len(summary.partnerless)
@@ -180,6 +184,7 @@ class Output:
                 summary.status, summary.error = "interrupted", "it was told to stop"
             is_ours = self._runs and not isinstance(error, ForeignFileError)
             if has_lease or (is_ours and not self.config.dry_run):
+                self.has_recorded_failure = True
                 with suppress(NightfuseError):  # The first error is the one to tell.
                     publish_record(self.store, summary)
             raise

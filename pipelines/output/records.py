@@ -30,10 +30,14 @@ def record_key(run: str) -> str:
     return f"runs/{run}.json"
 
 
+def run_of_record(key: str) -> str | None:
+    return match["run"] if (match := _KEY.fullmatch(key)) else None
+
+
 def recorded_runs(store: Store) -> dict[str, str]:
     """The version of each run's record."""
-    matches = ((_KEY.fullmatch(key), stored) for key, stored in store.list("runs").items())
-    return {match["run"]: stored.version for match, stored in matches if match}
+    listing = store.list("runs")
+    return {run: listing[key].version for key in listing if (run := run_of_record(key))}
 
 
 def next_run(earlier: Iterable[str]) -> str:
@@ -50,13 +54,14 @@ def publish_record(store: Store, summary: RunSummary) -> None:
     record["failures"] = [failure._asdict() for failure in summary.failures]
     for name in ("orphans", "kept"):
         record[name] = [result._asdict() for result in record[name]]
-    record["deliveries"] = {name: asdict(each) for name, each in summary.deliveries.items()}
+    for name in ("deliveries", "by_camera"):
+        record[name] = {camera: asdict(each) for camera, each in record[name].items()}
     store.publish(record_key(summary.run), _encoded(record))
 
 
 def parse_record(data: bytes) -> RunSummary:
     """Raises ValueError if it is damaged. What an earlier release did not record is its default."""
-    return TypeAdapter(RunSummary).validate_json(data)
+    return _adapter().validate_json(data)
 
 
 def last_concluded(store: Store, runs: Iterable[str]) -> tuple[RunSummary | None, list[str]]:
@@ -85,6 +90,11 @@ def mark_as_dead(store: Store, runs: Iterable[str], successor: str) -> None:
     for key in map(record_key, runs):
         record = json.loads(store.read(key))
         store.publish(key, _encoded(record | {"status": "interrupted", "error": error}))
+
+
+@cache
+def _adapter() -> TypeAdapter[RunSummary]:
+    return TypeAdapter(RunSummary)
 
 
 @cache

@@ -39,6 +39,18 @@ class Delivery:
 
 
 @dataclass
+class Tally:
+    """Counts of one camera's scenes in a run."""
+
+    fused: int = 0
+    """Or scored."""
+    doubtful: int = 0
+    """Among those."""
+    failed: int = 0
+    """With the bad input of earlier nights."""
+
+
+@dataclass
 class RunSummary:
     """Counts are of results: one for each scene and label."""
 
@@ -92,6 +104,9 @@ class RunSummary:
     """As `reading`, for the cameras and satellites that have options of their own."""
     waiting: dict[str, str] = field(default_factory=dict)
     """Scenes that a recorder is still writing a file of, and which file that is."""
+    by_camera: dict[str, Tally] = field(default_factory=dict)
+    is_whole: bool | None = None
+    """Whether it was to look at every scene. Release 0.1 does not say."""
 
     @property
     def failed_scenes(self) -> int:

@@ -1,4 +1,4 @@
-"""`report.html`: one file that tells how the last run went, and shows what it made."""
+"""`report.html`: the state of the archive now, what changed since the last run, and any scene."""
 
 from pipelines.report.page import write_report
 

@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from fusion.metrics import METRICS
-from pipelines.report.past import metric_columns
+from pipelines.output.table import COLUMNS
 
 Values = NDArray[np.float64]
 Positions = NDArray[np.intp]
@@ -26,6 +26,11 @@ _KNOWN = {
     name: Column(name, metric.summary, 1 if metric.higher_is_better else -1)
     for name, metric in METRICS.items()
 }
+
+
+def metric_columns(schema: pa.Schema) -> list[str]:
+    floats = (field.name for field in schema if pa.types.is_floating(field.type))
+    return [name for name in floats if name not in COLUMNS.names]
 
 
 def columns_of(table: pa.Table) -> list[Column]:
@@ -55,8 +60,8 @@ def groups_of(table: pa.Table, *keys: str) -> dict[Any, Positions]:
     groups = numbered.group_by(keys, use_threads=False).aggregate([("position", "list")])
     names = zip(*(groups[key].to_pylist() for key in keys), strict=True)
     return {
-        name if len(keys) > 1 else name[0]: np.array(positions, np.intp)
-        for name, positions in zip(names, groups["position_list"].to_pylist(), strict=True)
+        name if len(keys) > 1 else name[0]: positions.values.to_numpy()
+        for name, positions in zip(names, groups["position_list"], strict=True)
     }
 
 

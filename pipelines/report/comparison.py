@@ -1,6 +1,6 @@
 """Methods side by side, on the scenes that all of them have fused."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -37,15 +37,23 @@ class Comparison(NamedTuple):
     """The best mean rank first."""
     shared_scenes: int
     """If there is none, each label is summed up over its own scenes, and has no rank."""
+    is_sample: bool
 
 
-def compare_methods(results: pa.Table) -> list[Comparison]:
-    """One for each task, of rows that are `ok`."""
-    return [_compare(task, results.take(rows)) for task, rows in groups_of(results, "task").items()]
+def compare_methods(results: pa.Table, totals: Mapping[tuple[str, str], int]) -> list[Comparison]:
+    """One for each task, of rows that are `ok`: a sample of so many, by task and label."""
+    return [
+        _compare(
+            task,
+            results.take(rows),
+            {label: totals[of, label] for of, label in totals if of == task},
+        )
+        for task, rows in groups_of(results, "task").items()
+    ]
 
 
-def _compare(task: str, results: pa.Table) -> Comparison:
-    columns, totals = columns_of(results), groups_of(results, "label")
+def _compare(task: str, results: pa.Table, totals: Mapping[str, int]) -> Comparison:
+    columns, is_sample = columns_of(results), len(results) < sum(totals.values())
     scenes, counts = pc.value_counts(results["scene"]).flatten()
     shared = scenes.filter(pc.equal(counts, len(totals)))
     if len(shared):
@@ -67,10 +75,10 @@ def _compare(task: str, results: pa.Table) -> Comparison:
         cells = list(map(Cell, averages[n], deviations, standings[n]))
         method = table["method"][0].as_py()
         speed = (np.nan, np.nan) if method == EXTERNAL else _speed(table)
-        entries.append(Entry(label, method, len(totals[label]), ranks[n], cells, *speed))
+        entries.append(Entry(label, method, totals[label], ranks[n], cells, *speed))
     entries.sort(key=lambda entry: (np.nan_to_num(entry.rank), entry.label))
     sizes = np.nan_to_num(np.abs(averages)).max(axis=0).tolist()
-    return Comparison(task, columns, sizes, entries, len(shared))
+    return Comparison(task, columns, sizes, entries, len(shared), is_sample)
 
 
 def _mean_ranks(merits: Values) -> Values:

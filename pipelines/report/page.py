@@ -1,128 +1,158 @@
-"""Putting the report together."""
+"""Putting the report together. The page itself is small, and is written after every run."""
 
-import base64
-import hashlib
 from collections.abc import Sequence
+from contextlib import suppress
 from datetime import UTC, datetime
-from functools import cache
-from importlib.resources import files
+from itertools import pairwise
+from statistics import median
 from typing import Any
 
-import jinja2
 import pyarrow as pa
 
-import fusion
+from pipelines.errors import ForeignFileError, MissingError, describe
+from pipelines.output.ledger import Ledger
 from pipelines.output.records import REPORT_KEY
 from pipelines.output.summary import RunSummary
-from pipelines.report import problems, wording
-from pipelines.report.columns import where
-from pipelines.report.comparison import compare_methods
-from pipelines.report.gallery import make_gallery
-from pipelines.report.past import Records, read_records
-from pipelines.report.reopening import Reopener
-from pipelines.report.trends import past_results, trend_panel
-from pipelines.report.unusual import FAR, FEWEST_USUAL, drifting_cameras, unusual_scenes
+from pipelines.report.digest import Digest, make_digest, stored_digest, table_identity
+from pipelines.report.folder import Folder
+from pipelines.report.links import link_to
+from pipelines.report.nights import grid_of
+from pipelines.report.past import is_concluded, read_runs
+from pipelines.report.problems import Case, Cause, by_cause, in_order, one_cause, shortened
+from pipelines.report.rendering import render, script
+from pipelines.report.rows import Rows
+from pipelines.report.standing import Standing, standing_of
 from pipelines.report.verdict import verdict_on
 from pipelines.storage import Store
+
+_MARKS = ("· nightfuse</title>".encode(), b'<b class="brand">nightfuse</b>')  # Of every release.
+_MOST_CORRECTIONS_IN_PAGE = 150
+_LEAST_HOURS_OVERDUE, _GAPS_OVERDUE = 36, 1.5
 
 
 def write_report(
     output: Store, *, table: pa.Table | None = None, input_store: Store | None = None
 ) -> None:
-    """Write `report.html` from what `output` holds.
+    """Write `report.html`, and the files beside it, anew from what `output` holds.
 
     `table` spares reading `metrics.parquet` again. `input_store` brings the input's own storage
     options; without it, the input that the runs name is reached with the output's.
     """
-    records = read_records(output, table)
-    page = _environment().get_template("report.html").render(_content(output, records, input_store))
-    output.publish(REPORT_KEY, page.encode(errors="replace"))
-
-
-def _content(output: Store, records: Records, input_store: Store | None) -> dict[str, Any]:
-    runs, results = records.runs, where(records.table, status="ok")
-    run = runs[-1] if runs else None
-    name = run.run if run else ""
-    unpaired = problems.unpaired_causes(
-        run.unpaired if run else {}, earlier=runs[-2].unpaired if len(runs) > 1 else {}
+    report = _Report(output, input_store)
+    may_be_missing = bool(report.runs)
+    rows = (
+        Rows.stored_in(output, may_be_missing=may_be_missing)
+        if table is None
+        else Rows.of_table(table)
     )
-    content: dict[str, Any] = {
-        "output": output.url,
-        "written_at": datetime.now(UTC),
-        "records": records,
-        "run": run,
-        "failures": problems.failure_causes(records.table, name),
-        "warnings": problems.warning_causes(results, name),
-        "unpaired": unpaired,
-        "orphans": problems.orphan_causes(run, runs[-2] if len(runs) > 1 else None),
-        "comparisons": compare_methods(results),
-        "drifts": [],
-    }
-    if len(results):
-        content |= _about_results(records, results, Reopener(output, runs, input_store))
-    newly_unpaired = sum(cause.new for cause in unpaired)
-    return content | {"verdict": verdict_on(run, content["drifts"], newly_unpaired)}
+    report.write(rows, is_anew=True)
 
 
-def _about_results(records: Records, results: pa.Table, reopener: Reopener) -> dict[str, Any]:
-    """One label leads: its results stand for the cameras, and choose the gallery's scenes."""
-    task, labels, last_run = _labels_in_order(results, records.runs)
-    results, past = where(results, task=task), past_results(records, task)
-    leading_past = where(past, label=labels[0])
-    drifts = drifting_cameras(leading_past, last_run)
-    unusual, unusual_count = unusual_scenes(where(results, label=labels[0]), last_run)
+def update_report(output: Store, ledger: Ledger | None, input_store: Store) -> None:
+    """After a run: only what has changed. One that could not read its ledger has none."""
+    rows = Rows.of_ledger(ledger) if ledger else Rows.stored_in(output, may_be_missing=True)
+    _Report(output, input_store).write(rows, is_anew=False)
+
+
+class _Report:
+    def __init__(self, output: Store, input_store: Store | None) -> None:
+        self._output, self._input = output, input_store
+        self._remarks: list[str] = []
+        self.runs = read_runs(output, self._remarks)
+
+    def write(self, rows: Rows, *, is_anew: bool) -> None:
+        self._require_ours()
+        folder = Folder(self._output, is_trusted=not is_anew)
+        try:
+            page = self._page(rows, self._digest(rows, folder, is_anew), folder)
+            folder.publish()
+        except Exception as error:  # Yesterday's headline must not stay for the sake of a picture.
+            self._remarks.append(f"The pictures and the search are missing: {describe(error)}")
+            self._output.publish(REPORT_KEY, self._page(rows, Digest(), None))
+            raise
+        self._output.publish(REPORT_KEY, page)
+        folder.tidy()
+
+    def _require_ours(self) -> None:
+        with suppress(MissingError):
+            page = self._output.read(REPORT_KEY)
+            if not all(mark in page for mark in _MARKS):
+                location = self._output.locate(REPORT_KEY)
+                raise ForeignFileError(f"{location} is not a nightfuse report: move it away")
+
+    def _digest(self, rows: Rows, folder: Folder, is_anew: bool) -> Digest:
+        output, table = self._output, table_identity(rows)
+        if digest := stored_digest(output, folder, table):
+            return digest
+        last = self.runs[-1] if self.runs else RunSummary()
+        if last.status == "interrupted" and not is_anew:  # It has only seconds left.
+            self._remarks.append("The pictures and the search lack what the last run made.")
+            return stored_digest(output, folder, None) or Digest()
+        if last.error:  # Its input may be out of reach, so the next run makes the pictures again.
+            table = f"{table} after an error"
+            if digest := stored_digest(output, folder, table):
+                return digest
+        return make_digest(output, rows, self.runs, folder, table=table, input_store=self._input)
+
+    def _page(self, rows: Rows, digest: Digest, folder: Folder | None) -> bytes:
+        """Without a folder, it holds its lists whole."""
+        runs, standing = self.runs, standing_of(self.runs, rows, digest.doubted_since)
+        run = runs[-1] if runs else None
+        tallies = {each.run: each.by_camera or digest.tallies.get(each.run, {}) for each in runs}
+        causes = _causes(standing)
+        if folder:
+            causes = {name: shortened(each, folder) for name, each in causes.items()}
+        page = render(
+            "report.html",
+            output=self._output.url,
+            written_at=datetime.now(UTC),
+            remarks=self._remarks + digest.remarks,
+            run=run,
+            last=run.run if run else "",
+            is_concluded=run is not None and is_concluded(run),
+            overdue_hours=_overdue_hours(runs),
+            verdict=verdict_on(run, standing, digest.drifts),
+            fused=sum(counts.fused for counts in tallies[run.run].values()) if run else 0,
+            standing=standing,
+            causes=causes,
+            grid=grid_of(runs, tallies),
+            digest=digest,
+            script=folder and folder.put("script", "js", script()),
+            search=folder and self._search(digest, standing, folder),
+        )
+        return page.encode(errors="replace")
+
+    def _search(self, digest: Digest, standing: Standing, folder: Folder) -> dict[str, Any]:
+        url = standing.seen_by.input if standing.seen_by else ""
+        archive = self._input
+        if url and (archive is None or archive.url != url):
+            archive = (archive or self._output).beside(url)
+        corrections: Any = standing.corrections
+        if len(corrections) > _MOST_CORRECTIONS_IN_PAGE:
+            corrections = folder.put_data("list", corrections)
+        return {
+            "index": digest.index,
+            "input": archive and link_to(self._output, archive),
+            "corrections": corrections,
+        }
+
+
+def _causes(standing: Standing) -> dict[str, list[Cause]]:
+    def single(summary: str, cases: Sequence[Case]) -> list[Cause]:
+        return [one_cause(summary, cases)] if cases else []
+
     return {
-        "label": labels[0],
-        "drifts": drifts,
-        "unusual": unusual,
-        "unusual_count": unusual_count,
-        "by_camera": trend_panel(leading_past, "camera", [drift.camera for drift in drifts]),
-        "by_label": trend_panel(past, "label", labels),
-        "gallery": make_gallery(results, labels, unusual, reopener),
+        "doubts": in_order(one_cause(code, cases) for code, cases in standing.doubts.items()),
+        "failures": by_cause(standing.failures),
+        "unpaired": by_cause(standing.unpaired),
+        "unsupported": by_cause(standing.unsupported),
+        "orphans": single("--prune would delete their results", standing.orphans),
+        "kept": single("their results are kept; --force fuses what is left", standing.kept),
     }
 
 
-def _labels_in_order(results: pa.Table, runs: Sequence[RunSummary]) -> tuple[str, list[str], str]:
-    """The task, the labels and the run of the newest results, labels as that run named them."""
-    newest = results.group_by(["task", "label"]).aggregate([("run", "max")]).to_pylist()
-    last_run = max(entry["run_max"] for entry in newest)
-    named = [label for run in runs if run.run == last_run for label in run.settings]
-    places = {label: place for place, label in enumerate(named)}
-    newest.sort(key=lambda entry: (places.get(entry["label"], len(places)), entry["label"]))
-    newest.sort(key=lambda entry: entry["run_max"], reverse=True)
-    task = newest[0]["task"]
-    return task, [entry["label"] for entry in newest if entry["task"] == task], last_run
-
-
-@cache
-def _environment() -> jinja2.Environment:
-    environment = jinja2.Environment(
-        loader=jinja2.PackageLoader(__package__),
-        autoescape=True,
-        undefined=jinja2.StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    helpers = (
-        wording.counted,
-        wording.figure,
-        wording.duration,
-        wording.run_title,
-        wording.clipped,
-    )
-    environment.filters |= {helper.__name__: helper for helper in helpers}
-    environment.filters["thousands"] = "{:,}".format
-    style, script = (
-        (files(__package__) / "templates" / name).read_text("utf-8")
-        for name in ("report.css", "report.js")
-    )
-    environment.globals |= {
-        "style": style,
-        "script": script,
-        "script_hash": base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
-        "version": fusion.__version__,
-        "FAR": FAR,
-        "FEWEST_USUAL": FEWEST_USUAL,
-        "MOST_CAUSES": problems.MOST_CAUSES,
-    }
-    return environment
+def _overdue_hours(runs: Sequence[RunSummary]) -> int:
+    """A run that is killed, or never started, cannot say so. The page then says that it is old."""
+    starts = [datetime.fromisoformat(run.started_at) for run in runs]
+    gaps = [(later - earlier).total_seconds() / 3600 for earlier, later in pairwise(starts)]
+    return round(max(_GAPS_OVERDUE * median(gaps or [0]), _LEAST_HOURS_OVERDUE))

@@ -1,100 +1,121 @@
-"""Failures, warnings and unpaired files, grouped by cause."""
+"""Problems, grouped by cause."""
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from pipelines.output.summary import RunSummary
-from pipelines.report.columns import where
+from pipelines.report.columns import groups_of
+from pipelines.report.folder import Folder
+from pipelines.report.rows import Rows
 
-MOST_CAUSES = 20
-_MOST_CASES = 25
-_LEADING_FILES = re.compile(r"(cannot \w+ )?(?:/|\w+://)")
+LONG_AGO = ""
+"""The `since` of a problem that is older than the records at hand."""
+_MOST_CAUSES = 20
+_MOST_IN_PAGE, _LEAST_OF_A_CAUSE = 150, 10
+_MOST_WARNED_SHOWN = 25
+_OTHER_CAUSES = "other causes"
+_LEADING_FILES = re.compile(r"(cannot \w+ )?(?:/|\w+://).*?\.\w{2,8}(?: and \d+ more)?: ", re.S)
 _PARTICULARS = re.compile(r"\([^()]*\)|\S*/\S+|'[^' ]*'|\b\d[\dx,.]*(?<![,.])")
 
 
 class Case(NamedTuple):
     name: str
     message: str
-    is_new: bool = False
+    since: str
+    """The run that first had it."""
 
 
-class Cause(NamedTuple):
+@dataclass(frozen=True)
+class Cause:
     summary: str
     total: int
-    new: int
-    """How many the last run added."""
     cases: list[Case]
-    """The first few."""
+    """The newest first."""
+    latest: str
+    latest_count: int
+    """The run of the newest cases, and how many it added."""
+    rest: str | None = None
+    """The file of the cases that are not among `cases`."""
+
+    def new_in(self, run: str) -> int:
+        return self.latest_count if run and run == self.latest else 0
 
 
-def failure_causes(table: pa.Table, last_run: str) -> list[Cause]:
-    """A scene that failed alike under several labels counts once."""
-    rows = where(table, status="failed").select(["scene", "error", "sources", "run"])
-    return _grouped(
-        (Case(scene, error or "", run == last_run), _without_files(error or "", sources))
-        for scene, error, sources, run in zip(*rows.to_pydict().values(), strict=True)
+def one_cause(summary: str, cases: Iterable[Case]) -> Cause:
+    ordered = sorted(sorted(cases), key=lambda case: case.since, reverse=True)
+    latest = ordered[0].since
+    return Cause(summary, len(ordered), ordered, latest, sum(c.since == latest for c in ordered))
+
+
+def by_cause(cases: Iterable[Case]) -> list[Cause]:
+    """Messages that differ only in numbers and names are one cause."""
+    by_reason = defaultdict(list)
+    for case in cases:
+        by_reason[_without_files(case.message)].append(case)
+    causes = in_order(
+        one_cause(summary, (case for reason in reasons for case in by_reason[reason]))
+        for summary, reasons in _kinds(by_reason).items()
     )
+    if len(causes) > _MOST_CAUSES:
+        others = (case for cause in causes[_MOST_CAUSES - 1 :] for case in cause.cases)
+        causes[_MOST_CAUSES - 1 :] = [one_cause(_OTHER_CAUSES, others)]
+    return causes
 
 
-def warning_causes(table: pa.Table, last_run: str) -> list[Cause]:
-    warned = table.filter(pc.list_value_length(pc.field("warnings")) > 0)
-    rows = warned.select(["scene", "warnings", "sources", "run"])
-    return _grouped(
-        (Case(scene, warning, run == last_run), _without_files(warning, sources))
-        for scene, warnings, sources, run in zip(*rows.to_pydict().values(), strict=True)
-        for warning in warnings
-    )
+def in_order(causes: Iterable[Cause]) -> list[Cause]:
+    """The newest first, and then the most common."""
+    by_size = sorted(causes, key=lambda cause: (-cause.total, cause.summary))
+    return sorted(by_size, key=lambda cause: cause.latest, reverse=True)
 
 
-def unpaired_causes(unpaired: dict[str, str], earlier: dict[str, str]) -> list[Cause]:
-    return _grouped((Case(key, why, key not in earlier), why) for key, why in unpaired.items())
+def shortened(causes: Sequence[Cause], folder: Folder) -> list[Cause]:
+    """The end of a long list goes to a file, which is written again only when it changes."""
+    most = max(_MOST_IN_PAGE // max(len(causes), 1), _LEAST_OF_A_CAUSE)
+    return [
+        replace(cause, cases=cause.cases[:most], rest=folder.put_data("list", cause.cases[most:]))
+        if cause.total > most
+        else cause
+        for cause in causes
+    ]
 
 
-def orphan_causes(run: RunSummary | None, earlier: RunSummary | None) -> list[Cause]:
-    if run is None or run.pruned:
-        return []
-    known = {orphan.scene for orphan in earlier.orphans} if earlier else set()
-    labels = defaultdict(list)
-    for orphan in run.orphans:
-        labels[orphan.scene].append(orphan.label)
-    reason = "--prune would delete their results"
-    return _grouped(
-        (Case(scene, ", ".join(names), scene not in known), reason)
-        for scene, names in labels.items()
-    )
+def warning_causes(rows: Rows) -> list[Cause]:
+    """With their newest scenes only. Every scene may have a warning, and the search finds those."""
+    is_warned = (pc.field("status") == "ok") & (pc.list_value_length(pc.field("warnings")) > 0)
+    warned = rows.read(["scene", "status", "run", "warnings"], is_warned)
+    each = warned.select(["scene", "run"]).take(pc.list_parent_indices(warned["warnings"]))
+    each = each.append_column("message", pc.list_flatten(warned["warnings"]))
+    messages, causes = groups_of(each, "message"), []
+    for summary, alike in _kinds(messages, _without_files).items():
+        own = each.take(pa.concat_arrays([pa.array(messages[message]) for message in alike]))
+        scenes = own.group_by("scene").aggregate([("message", "min"), ("run", "min")])
+        scenes = scenes.select(["scene", "message_min", "run_min"])
+        scenes = scenes.sort_by([("run_min", "descending"), ("scene", "ascending")])
+        cases = [Case(*row.values()) for row in scenes[:_MOST_WARNED_SHOWN].to_pylist()]
+        new = pc.sum(pc.equal(scenes["run_min"], cases[0].since)).as_py()
+        causes.append(Cause(summary, len(scenes), cases, cases[0].since, new))
+    return in_order(causes)
 
 
-def _without_files(message: str, sources: Sequence[str] | None) -> str:
+def _without_files(message: str) -> str:
     """Messages begin with the files that they are about, whose names may hold anything."""
     if not (opening := _LEADING_FILES.match(message)):
         return message
-    ends = (start + len(key) for key in sources or () if (start := message.find(f"/{key}")) >= 0)
-    _, colon, reason = message[max(ends, default=0) :].partition(": ")
-    if not colon:
-        return message
+    reason = message[opening.end() :]
     return f"{opening[1]}a file: {reason}" if opening[1] else reason
 
 
-def _grouped(cases: Iterable[tuple[Case, str]]) -> list[Cause]:
-    """Reasons that differ only in numbers and names are one cause. New and common ones lead."""
-    by_reason: dict[str, dict[str, Case]] = defaultdict(dict)
-    for case, reason in cases:
-        if case.is_new or case.name not in by_reason[reason]:
-            by_reason[reason][case.name] = case
-    by_kind = defaultdict(list)
-    for reason in by_reason:
-        by_kind[_PARTICULARS.sub("…", reason)].append(reason)
-
-    causes = []
-    for kind, reasons in by_kind.items():
-        named = {name: case for reason in reasons for name, case in by_reason[reason].items()}
-        new_first = sorted(named.values(), key=lambda case: not case.is_new)
-        new = sum(case.is_new for case in new_first)
-        summary = reasons[0] if len(reasons) == 1 else kind
-        causes.append(Cause(summary, len(named), new, new_first[:_MOST_CASES]))
-    return sorted(causes, key=lambda cause: (not cause.new, -cause.total, cause.summary))
+def _kinds(messages: Iterable[str], reason_in: Callable[[str], str] = str) -> dict[str, list[str]]:
+    """The messages that are alike, under words that fit them all."""
+    kinds = defaultdict(list)
+    for message in messages:
+        kinds[_PARTICULARS.sub("…", reason_in(message))].append(message)
+    return {
+        reason_in(alike[0]) if len(set(map(reason_in, alike))) == 1 else kind: alike
+        for kind, alike in kinds.items()
+    }

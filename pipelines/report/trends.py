@@ -1,7 +1,7 @@
 """The median of each metric, run by run, laid out as small line charts."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -15,11 +15,10 @@ from pipelines.report.columns import (
     groups_of,
     medians,
     values_of,
-    where,
 )
-from pipelines.report.past import MOST_RUNS, Records, trend_columns
 
 MOST_LINES = 8
+_SCENES = Column("scenes", "How many scenes each median is of", 0)
 _LEAST_SPAN = 0.1  # Of the values. A steady metric is drawn flat, not as a magnified wiggle.
 
 
@@ -29,6 +28,7 @@ class Point(NamedTuple):
     """Both run from 0 to 1, from the top left corner."""
     run: str
     value: float
+    scenes: int
 
 
 class Chart(NamedTuple):
@@ -40,26 +40,20 @@ class Chart(NamedTuple):
 
 class Panel(NamedTuple):
     names: list[str]
-    """One for each line."""
+    last_counts: list[int]
+    """One of each for a line: the scenes of its last point."""
     left_out: int
     runs: list[str]
     charts: list[Chart]
 
 
-def past_results(records: Records, task: str) -> pa.Table:
-    """The results that the last runs made, whether or not they still stand, each once."""
-    present = records.table.select(trend_columns(records.table.schema))
-    rows = pa.concat_tables([present, *records.history], promote_options="permissive")
-    rows = where(rows, status="ok", task=task)
-    last_runs = sorted(pc.unique(rows["run"]).to_pylist())[-MOST_RUNS:]
-    rows = rows.filter(pc.is_in(rows["run"], pa.array(last_runs, pa.string())))
-    numbered = rows.append_column("position", pa.array(np.arange(len(rows))))
-    firsts = numbered.group_by(["scene", "label", "run"]).aggregate([("position", "min")])
-    return rows.take(np.sort(firsts["position_min"].to_numpy()))
+def trend_panel(
+    past: pa.Table, counts: Mapping[tuple[str, str], int], key: str, first: Sequence[str | None]
+) -> Panel | None:
+    """A line for each value of `key`: those that are named `first`, then those with most rows.
 
-
-def trend_panel(past: pa.Table, key: str, first: Sequence[str | None]) -> Panel | None:
-    """A line for each value of `key`: those that are named `first`, then those with most rows."""
+    `counts` are of scenes, by run and that value. They get the first chart.
+    """
     past = past.filter(pc.field(key).is_valid())
     groups, runs = groups_of(past, key), sorted(pc.unique(past["run"]).to_pylist())
     if len(runs) < 2 or not (columns := columns_of(past)):
@@ -74,27 +68,30 @@ def trend_panel(past: pa.Table, key: str, first: Sequence[str | None]) -> Panel 
             series[line, runs.index(run)] = medians(values[positions])
     if np.isfinite(series).any(axis=2).sum(axis=1).max() < 2:
         return None  # Single points are no trend.
-    charts = [
-        _chart(column, series[..., n], runs)
+    scenes = np.array([[counts.get((run, name), 0) for run in runs] for name in names], float)
+    charts = [_chart(_SCENES, scenes, scenes, runs)] + [
+        _chart(column, series[..., n], scenes, runs)
         for n, column in enumerate(columns)
         if np.isfinite(series[..., n]).any()
     ]
-    return Panel(list(map(str, names)), len(groups) - len(names), runs, charts)
+    last_counts = [int(line[line > 0][-1]) for line in scenes]
+    return Panel(list(map(str, names)), last_counts, len(groups) - len(names), runs, charts)
 
 
-def _chart(column: Column, series: Values, runs: Sequence[str]) -> Chart:
-    ticks = _round_ticks(float(np.nanmin(series)), float(np.nanmax(series)))
+def _chart(column: Column, series: Values, scenes: Values, runs: Sequence[str]) -> Chart:
+    low, high = float(np.nanmin(series)), float(np.nanmax(series))
+    ticks = _round_ticks(0, max(high, 3)) if column is _SCENES else _round_ticks(low, high)
 
     def y_of(value: float) -> float:
         return (ticks[-1] - value) / (ticks[-1] - ticks[0])
 
     lines = [
         [
-            Point(n / (len(runs) - 1), y_of(value), run, value)
-            for n, (run, value) in enumerate(zip(runs, line, strict=True))
+            Point(n / (len(runs) - 1), y_of(value), run, value, int(count))
+            for n, (run, value, count) in enumerate(zip(runs, line, counts, strict=True))
             if math.isfinite(value)
         ]
-        for line in series
+        for line, counts in zip(series, scenes, strict=True)
     ]
     return Chart(column, lines, [(y_of(tick), tick) for tick in ticks])
 

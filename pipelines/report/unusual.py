@@ -89,8 +89,8 @@ class _Usual:
     def finding(self, values: Values, camera: str | None, run: str) -> Finding:
         distances = self.distances(values)
         departures = [
-            Departure(self._columns[n].name, values[n], self._centre[n])
+            Departure(self._columns[n].name, float(values[n]), float(self._centre[n]))
             for n in np.argsort(-distances)[:_MOST_METRICS_NAMED]
             if distances[n] > FAR
         ]
-        return Finding(camera, run, distances.max(), departures)
+        return Finding(camera, run, float(distances.max()), departures)

@@ -1,11 +1,12 @@
-"""Whether the last run was good, in one line."""
+"""Whether all is well, in one line."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Literal, NamedTuple
 
 from pipelines.output.summary import RunSummary
+from pipelines.report.standing import Standing
 from pipelines.report.unusual import Finding
-from pipelines.report.wording import counted
+from pipelines.report.wording import counted, listed
 
 
 class Verdict(NamedTuple):
@@ -13,26 +14,46 @@ class Verdict(NamedTuple):
     headline: str
 
 
-def verdict_on(run: RunSummary | None, drifts: Sequence[Finding], newly_unpaired: int) -> Verdict:
+def verdict_on(run: RunSummary | None, standing: Standing, drifts: Sequence[Finding]) -> Verdict:
     if run is None:
         return Verdict("warn", "No run is on record")
     if run.status == "running":
         return Verdict("warn", "The run has not finished: it is under way, or was killed")
     if run.status not in ("ok", "failed"):
         return Verdict("bad", "The run was interrupted")
-    failed = run.failed_scenes
-    if run.error or (run.status == "failed" and not failed):
-        return Verdict("bad", "The run stopped on an error")
-    if failed:
-        headline = f"{failed:,} of {counted(max(run.scenes, failed), 'scene')} failed"
-        return Verdict("bad" if run.status == "failed" else "warn", headline)
-    if drifts:
-        cameras = sum(drift.camera is not None for drift in drifts)
-        changed = f"{counted(cameras, 'camera')} changed" if cameras else "the metrics have moved"
-        return Verdict("warn", f"Nothing failed, but {changed}")
-    if newly_unpaired:
-        files = counted(newly_unpaired, "new file")
-        return Verdict("warn", f"Nothing failed, but {files} could not be paired")
+    if run.error:
+        has_begun = run.fused or run.scored or "work" in run.seconds
+        how = "stopped on an error" if has_begun else "could not start"
+        return Verdict("bad", f"The last run failed: it {how}")
+
+    worries = list(_worries(run, standing, drifts))
+    if failed := len(standing.failures):
+        is_of_this_run = run.failed_scenes == failed <= run.scenes
+        share = f"{failed:,} of {counted(run.scenes, 'scene')}"
+        worries.insert(0, f"{share if is_of_this_run else counted(failed, 'scene')} failed")
+        is_allowed = run.status == "ok" and is_of_this_run  # By --max-failures.
+        return Verdict("warn" if is_allowed else "bad", "; ".join(worries))
+    if worries:
+        tone: Literal["warn", "bad"] = "bad" if run.status == "failed" else "warn"
+        return Verdict(tone, f"Nothing failed, but {'; '.join(worries)}")
+    if run.status == "failed":
+        return Verdict("bad", "The last run failed")
     if run.fused or run.scored:
         return Verdict("good", "All went well")
     return Verdict("good", "Nothing new: every result is current")
+
+
+def _worries(run: RunSummary, standing: Standing, drifts: Sequence[Finding]) -> Iterator[str]:
+    if alone := list(run.partnerless):
+        yield f"{listed(alone)} {'has' if len(alone) == 1 else 'have'} new files without a partner"
+    if run.silent:
+        yield f"{listed(run.silent)} {'is' if len(run.silent) == 1 else 'are'} silent"
+    if doubtful := len(standing.doubtful):
+        yield f"{counted(doubtful, 'scene')} {'is' if doubtful == 1 else 'are'} doubtful"
+    if drifts:
+        cameras = sum(drift.camera is not None for drift in drifts)
+        yield f"{counted(cameras, 'camera')} changed" if cameras else "the metrics have moved"
+    if not alone and (new := sum(case.since == run.run for case in standing.unpaired)):
+        yield f"{counted(new, 'new file')} could not be paired"
+    if new := sum(case.since == run.run for case in standing.unsupported):
+        yield f"{counted(new, 'new file')} could not be read"

@@ -2,7 +2,8 @@
 
 import math
 import tempfile
-from collections.abc import Iterator, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
@@ -14,14 +15,21 @@ from fusion.sources import ArraySource, Image, Pixels, Source
 from fusion.tasks import PANSHARPEN, SAR_OPTICAL
 from fusion.tiles import Region, Shape, whole
 from pipelines.errors import first_line
+from pipelines.formats.kinds import kind_of
 from pipelines.output.table import Row
+from pipelines.report.links import link_to_result
 from pipelines.report.reopening import Reopener, Sources, open_image
-from pipelines.storage import File
+from pipelines.report.rows import Rows
+from pipelines.storage import File, Store
 
 SIDE = 1280
 _DETAIL_FROM_SIDE = 1.5 * SIDE
 _DETAIL_SHAPE = (600, 900)
 _LARGE_PIXELS = 2048**2
+_MOST_LABELS = 12
+_MOST_PIXELS_DECODED = 400_000_000
+_MOST_PIXELS_PER_FILE = 32_000_000  # Beyond about this, a file is a raster with overviews.
+_NOT_READ = {"output_version", "source_versions", "source_signature", "pixel_hashes", "scored"}
 _SATELLITE_TASKS = (PANSHARPEN.name, SAR_OPTICAL.name)
 
 
@@ -32,13 +40,65 @@ class Layer(NamedTuple):
     """None for a source."""
 
 
+class Viewer:
+    """Opens each scene once, and no more of them than a report can afford."""
+
+    def __init__(self, rows: Rows, reopener: Reopener, output: Store) -> None:
+        self._rows, self._reopener, self._output = rows, reopener, output
+        self._results: dict[str, dict[str, Row]] = defaultdict(dict)
+        self._views: dict[tuple[str, ...], Views] = {}
+        self._decoded: Counter[str] = Counter()
+
+    def prepare(self, scenes: Iterable[str]) -> None:
+        """Fetch their rows, in one pass over the table."""
+        names = [name for name in self._rows.schema.names if name not in _NOT_READ]
+        for row in self._rows.of_scenes(names, set(scenes) - self._results.keys()).to_pylist():
+            if row["status"] == "ok":
+                self._results[row["scene"]][row["label"]] = row
+
+    def compared(self, scene: str, labels: Sequence[str]) -> "Views | None":
+        """With the results of these labels."""
+        results = self._results[scene]
+        rows = [results[label] for label in labels if label in results]
+        return self._open(rows[:_MOST_LABELS], "compared")
+
+    def doubted(self, scene: str) -> "Views | None":
+        """With one result: the newest that has doubts."""
+        rows = sorted(self._results[scene].values(), key=lambda r: (bool(r["doubts"]), r["run"]))
+        return self._open(rows[-1:], "doubted")
+
+    def _open(self, rows: Sequence[Row], purpose: str) -> "Views | None":
+        """Each purpose has a budget of its own, and its first scene is always within that."""
+        if not rows:
+            return None
+        key = (rows[0]["scene"], *(row["label"] for row in rows))
+        if key not in self._views:
+            pixels = (rows[0]["width"] or 1) * (rows[0]["height"] or 1)
+            cost, spent = (
+                min(pixels, _MOST_PIXELS_PER_FILE) * (len(rows) + 2),
+                self._decoded[purpose],
+            )
+            if spent and spent + cost > _MOST_PIXELS_DECODED:
+                return None
+            self._decoded[purpose] += cost
+            self._views[key] = Views(rows, self._reopener, self._output)
+        return self._views[key]
+
+
 class Views:
     """Of the whole scene, and of the middle of a large one at full resolution.
 
     Whatever cannot be read is left out, and `remarks` say why.
     """
 
-    def __init__(self, rows: Sequence[Row], reopener: Reopener) -> None:
+    def __init__(self, rows: Sequence[Row], reopener: Reopener, output: Store) -> None:
+        self.scene, self.task = rows[0]["scene"], rows[0]["task"]
+        self.size = rows[0]["width"], rows[0]["height"]
+        self.doubts = list(dict.fromkeys(code for row in rows for code in row["doubts"] or ()))
+        self.links = {row["label"]: link_to_result(output, row["output"]) for row in rows}
+        """To the results at full size."""
+        is_clip = kind_of(rows[0]["output"]).media == "clips"
+        self.clip = self.links[rows[0]["label"]] if is_clip else None
         self.whole: list[Layer] = []
         self.detail: list[Layer] = []
         self.remarks: list[str] = []

@@ -2,10 +2,14 @@
 
 import math
 import re
+from collections.abc import Sequence
 from datetime import datetime
 
+from fusion.health import Doubt
+
 _RUN_NAME = re.compile(r"0*(\d+)-(\d{8}T\d{6})Z-\w+")
-_LONGEST_TEXT = 400
+_LONGEST_TEXT, _LONGEST_NAME = 400, 80
+_MOST_NAMED = 4
 
 
 def counted(count: int, noun: str) -> str:
@@ -33,10 +37,31 @@ def duration(seconds: float) -> str:
 
 
 def run_title(name: str) -> str:
+    return f"run {run_number(name)}, {day}" if (day := run_day(name)) else name
+
+
+def run_number(name: str) -> int:
+    return int(match[1]) if (match := _RUN_NAME.fullmatch(name)) else 0
+
+
+def run_day(name: str) -> str:
     if not (match := _RUN_NAME.fullmatch(name)):
-        return name
+        return ""
     started = datetime.fromisoformat(match[2])
-    return f"run {match[1]}, {started.day} {started:%b}"
+    return f"{started.day} {started:%b}"
+
+
+def listed(names: Sequence[str]) -> str:
+    """Short enough for a headline."""
+    shown = [name if len(name) <= _LONGEST_NAME else f"{name[:_LONGEST_NAME]}…" for name in names]
+    if len(shown) > _MOST_NAMED:
+        shown[_MOST_NAMED - 1 :] = [f"{len(shown) - _MOST_NAMED + 1:,} others"]
+    return " and ".join(filter(None, [", ".join(shown[:-1]), shown[-1]]))
+
+
+def doubt_of(code: str) -> Doubt | None:
+    """None for one that only a later release knows."""
+    return next((doubt for doubt in Doubt if doubt == code), None)
 
 
 def clipped(text: str) -> str:

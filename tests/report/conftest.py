@@ -1,13 +1,16 @@
 import html
 import re
+import shutil
 
 import pytest
+from playwright.sync_api import expect, sync_playwright
 
 import fusion
 from pipelines.output.ledger import Ledger
 from pipelines.output.records import next_run, publish_record, recorded_runs
 from pipelines.output.summary import RunSummary
-from pipelines.report import write_report
+from pipelines.output.tallies import tally
+from pipelines.report.page import update_report
 from pipelines.storage import Store
 from support.images import encoded, texture
 
@@ -45,10 +48,11 @@ class MadeOutput:
         if summary.pruned:
             ledger.remove(summary.run, summary.orphans)
         ledger.commit()
+        summary.by_camera = tally(ledger.batches, summary)
         publish_record(self.store, summary)
 
     def page(self):
-        write_report(self.store)
+        update_report(self.store, None, self.input)
         return self.path.read_text()
 
     def text(self, section):
@@ -60,3 +64,46 @@ class MadeOutput:
 @pytest.fixture
 def output(tmp_path):
     return MadeOutput(tmp_path)
+
+
+@pytest.fixture(scope="module")
+def tab():
+    """One for all tests: a new tab is a new process."""
+    if not (chromium := shutil.which("chromium")):
+        pytest.skip("chromium is not on the PATH")
+    with sync_playwright() as playwright:
+        page = playwright.chromium.launch(executable_path=chromium).new_page()
+        page.set_default_timeout(20_000)
+        expect.set_options(timeout=20_000)
+        yield page
+
+
+@pytest.fixture
+def browse(tab, tmp_path):
+    """Opens `out/report.html`, and in the end demands a silent console and no outside request."""
+    complaints, requests = [], []
+    listeners = dict.fromkeys(("console", "pageerror", "dialog"), lambda it: complaints.append(it))
+    listeners["request"] = lambda request: requests.append(request.url)
+    for event, listener in listeners.items():
+        tab.on(event, listener)
+
+    def open_report(width=1280, folder="out"):
+        tab.set_viewport_size({"width": width, "height": 900})
+        tab.goto((tmp_path / folder / "report.html").as_uri())
+        return tab
+
+    open_report.complaints = complaints
+    yield open_report
+    for event, listener in listeners.items():
+        tab.remove_listener(event, listener)
+    assert complaints == []
+    assert [url for url in requests if not url.startswith(("data:", tmp_path.as_uri()))] == []
+
+
+@pytest.fixture
+def opened(output, browse):
+    def open_report(width=1280):
+        output.page()
+        return browse(width)
+
+    return open_report

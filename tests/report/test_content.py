@@ -1,5 +1,8 @@
 """What the page says of outputs whose rows were chosen."""
 
+import base64
+import gzip
+import json
 import math
 import re
 
@@ -9,8 +12,9 @@ import pytest
 from pipelines.output.records import next_run, publish_record
 from pipelines.output.summary import Orphan, RunSummary
 from pipelines.output.table import to_table
-from pipelines.report import write_report
+from pipelines.report import results, write_report
 from pipelines.report.comparison import compare_methods
+from pipelines.report.links import link_to
 from pipelines.storage import LocalStore, Store
 from support.commands import assert_refused, nightfuse
 
@@ -25,13 +29,18 @@ def night(output, number, camera, sf, scenes=8):
     ]
 
 
+def charts(output):
+    key = re.search('data-charts="(.*?)"', output.page())[1]
+    return json.loads(gzip.decompress(base64.b64decode(output.store.read(key).split(b'"')[1])))
+
+
 @pytest.mark.parametrize(
     ("facts", "headline"),
     [
         ({}, "All went well"),
         ({"status": "running"}, "The run has not finished"),
         ({"status": "interrupted", "error": "it was told to stop"}, "The run was interrupted"),
-        ({"status": "failed", "error": "no bucket"}, "The run stopped on an error"),
+        ({"status": "failed", "error": "no bucket"}, "The last run failed: it stopped on an error"),
         ({"unpaired": {"ir/x.png": "alone"}}, "Nothing failed, but 1 new file could not be paired"),
     ],
 )
@@ -53,12 +62,17 @@ def test_failures_are_grouped_by_cause_and_the_new_ones_lead(output):
         return output.failure(scene, error, sources=[f"{scene}.png"])
 
     output.run([failure(f"old: {n}", f"truncated after {n} bytes") for n in range(3)])
-    output.run([failure("new", "it is empty"), output.row("fine")], status="failed", current=7)
+    output.run(
+        [failure("new", "it is empty"), output.row("fine")],
+        status="failed",
+        scenes=9,
+        is_whole=False,
+    )
 
     outcome = output.text("outcome")
 
-    assert outcome.startswith("1 of 2 scenes failed")
-    assert re.search("Fused 1 .* Skipped 7 .* Unpaired 0 .* Failed 1 ", outcome)
+    assert outcome.startswith("4 scenes failed")
+    assert re.search("Fused 1 .* Skipped 7 .* Failed 4 scenes, 1 new Unpaired 0 ", outcome)
     assert re.search(
         "1 scene it is empty all new .* 3 scenes truncated after … bytes as before",
         output.text("problems"),
@@ -68,7 +82,7 @@ def test_failures_are_grouped_by_cause_and_the_new_ones_lead(output):
 def test_results_without_sources_are_listed_until_they_are_pruned(output):
     output.run([output.row("kept", en=7.0), output.row("lost", en=1.0)])
     output.run(orphans=[Orphan("lost", "average")])
-    assert "lost average" in output.text("problems")
+    assert "lost new average" in output.text("problems")
 
     output.run(orphans=[Orphan("lost", "average")], pruned=1)
 
@@ -85,7 +99,9 @@ def test_methods_are_compared_on_shared_scenes_in_each_metric_s_direction(output
         output.row("a", "second", en=6.0, n_abf=0.2, psnr=30.0, method="external"),
     ]
 
-    [comparison] = compare_methods(to_table(rows))
+    [comparison] = compare_methods(
+        to_table(rows), {("infrared-visible", "first"): 3, ("infrared-visible", "second"): 2}
+    )
 
     first, second = comparison.entries
     assert [column.name for column in comparison.columns] == ["en", "psnr", "n_abf"]
@@ -124,9 +140,52 @@ def test_trends_keep_results_that_later_runs_replaced(output):
     for en in (7.0, 6.0, 5.0):
         output.run([output.row("latest", en=en)])
 
-    points = re.findall(r"average, run (\d), \d+ \w+: ([\d.]+)", output.text("trends"))
+    points = re.findall(
+        r"average, run (\d), \d+ \w+: ([\d.]+), the median of 1 scene<", charts(output)
+    )
 
     assert points == [("1", "7.00"), ("2", "6.00"), ("3", "5.00")]
+
+
+def test_a_large_table_is_sampled_but_its_counts_are_exact(output, monkeypatch):
+    monkeypatch.setattr(results, "MOST_COMPARED", 11)
+    monkeypatch.setattr(results, "MOST_IN_A_MEDIAN", 5)
+    for run in (1, 2):
+        output.run([output.row(f"{run}/{n:03d}", camera="gate", en=n / 10) for n in range(101)])
+
+    assert charts(output).count("5.00, the median of 101 scenes") == 4
+    assert re.search("on a sample .* average 202 scenes", output.text("methods"))
+
+
+def test_a_night_that_adds_scenes_leaves_the_index_of_the_others_alone(output):
+    def index():
+        output.page()
+        return {key: each for key, each in output.store.list().items() if "/scenes-" in key}
+
+    output.run([output.row("a")])
+    before = index()
+    output.run([output.row("b")])
+
+    assert before.items() < index().items()
+
+
+@pytest.mark.parametrize(
+    ("output", "archive", "options", "link"),
+    [
+        ("s3://b/site/out", "s3://b/site/in put", {}, "./../in%20put"),
+        ("s3://b/out", "s3://c/in", {}, "https://c.s3.amazonaws.com/in"),
+        (
+            "/out",
+            "s3://c/in",
+            {"endpoint_url": "http://me:secret@store:9000"},
+            "http://store:9000/c/in",
+        ),
+        ("s3://b/out", "/in", {}, "file:///in"),
+        ("/out", "memory://in", {}, None),
+    ],
+)
+def test_sources_are_linked_wherever_a_browser_can_reach_them(output, archive, options, link):
+    assert link_to(Store(output), Store(archive, options)) == link
 
 
 def test_the_gallery_shows_the_middle_and_the_worst_and_reads_no_other_scene(output, monkeypatch):
@@ -153,7 +212,7 @@ def test_lost_and_damaged_files_cost_only_their_own_part(output):
     assert "The sources are not shown" in page
     assert "The result of maximum is not shown" in page
     assert page.count("is damaged, and was passed over") == 2
-    assert page.count("data:image/jpeg") == 1
+    assert len(set(re.findall(r"picture-\S+\.jpg", page))) == 1
 
 
 def test_a_browser_is_told_that_the_report_in_a_bucket_is_a_page(bucket):

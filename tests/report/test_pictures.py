@@ -1,6 +1,5 @@
 """The gallery of real runs: sources and results must look and lie alike."""
 
-import base64
 import io
 import re
 from functools import partial
@@ -11,30 +10,32 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from fusion.display import Stretch, data_url
+from fusion.display import Stretch, jpeg_within
 from fusion.ranges import Range
 from fusion.sources import Pixels
 from pipelines import formats, fuse_archive, score_archive
 from pipelines.formats.picture import Band, Reading
-from pipelines.report import overviews, views
+from pipelines.report import overviews, views, write_report
 from pipelines.report.reopening import Reopener
 from pipelines.storage import Store
 from support.images import encoded, psnr, read_rows, texture
 from support.rasters import fuse_files, landscape, write_raster
 
 
-def decoded(url):
-    return np.asarray(Image.open(io.BytesIO(base64.b64decode(url.partition(",")[2]))).convert("L"))
+def decoded(jpeg, mode="L"):
+    return np.asarray(Image.open(io.BytesIO(jpeg)).convert(mode))
+
+
+def pictures(store, markup, mode="L"):
+    found = re.findall(r'<img src="(.*?)" alt="(.*?)"', markup)
+    return {name: decoded(store.read(key), mode) for key, name in found}
 
 
 def exhibits(output):
     """The pictures of each, in grey, by name."""
     page = Store.at(output).read("report.html").decode()
     assert "not shown" not in page
-    return [
-        {name: decoded(url) for url, name in re.findall(r'src="(data:.*?)" alt="(.*?)"', part)}
-        for part in page.split('class="exhibit"')[1:]
-    ]
+    return [pictures(Store.at(output), part) for part in page.split('class="exhibit"')[1:]]
 
 
 def test_sources_are_shown_as_the_run_read_and_aligned_them(bucket):
@@ -75,7 +76,7 @@ def test_a_large_raster_is_shown_reduced_and_in_detail(output, tmp_path, monkeyp
         "pipelines.scenes.stills.Reading", partial(Reading, most_values_held=bands.size)
     )
 
-    output.page()
+    write_report(output.store)
 
     whole, detail = exhibits(tmp_path / "out")
     assert list(whole) == list(detail) == ["pan", "multispectral", "gram-schmidt"]
@@ -85,6 +86,7 @@ def test_a_large_raster_is_shown_reduced_and_in_detail(output, tmp_path, monkeyp
         assert np.corrcoef(detail[name].ravel(), picture[96:160, 80:176].ravel())[0, 1] > 0.97, name
 
     monkeypatch.setattr(overviews, "MOST_PIXELS_READ", 200**2)
+    write_report(output.store)
     assert "pan/a.tif has no overviews" in output.page()
 
 
@@ -101,6 +103,37 @@ def test_clips_are_shown_by_their_first_frames(output):
 
     [shown] = exhibits(output.store.url)
     assert [psnr(picture, texture(seed=0)) > 35 for picture in shown.values()] == [True] * 3
+
+
+def test_each_doubt_comes_first_with_a_picture_that_shows_it(output):
+    square = np.full((64, 80), 60, np.uint8)
+    square[20:44, 20:40] = 255
+    output.input.publish("square.png", encoded(square))
+    output.input.publish("shifted.png", encoded(np.roll(square, 10, axis=1)))
+    squares, camera = {"sources": ["square.png", "shifted.png"]}, {"camera": "gate"}
+    output.run(
+        [
+            output.row("a", doubts=["misaligned", "clipped"], offset_px=10.0, **squares),
+            output.row(
+                "b9", doubts=[], pixel_hashes=[1, 2], sources=["square.png", "vis.png"], **camera
+            ),
+            output.row("b10", doubts=["frozen"], pixel_hashes=[3, 2], **camera),
+        ]
+    )
+
+    page = output.page()
+
+    assert re.findall('<section id="(\\w+)"', page)[:2] == ["outcome", "doubts"]
+    assert re.search("do not line up .* --register affine.* by 10.0 pixels", output.text("doubts"))
+    shown = pictures(output.store, page.partition('<section id="nights"')[0], "RGB")
+    [edges] = (picture for caption, picture in shown.items() if caption.startswith("Edges"))
+    redness = edges[32, :, 0].astype(int) - edges[32, :, 1]
+    assert redness[20] > 100 > -100 > redness[30]
+    marked = shown["infrared: red above its range, blue below"]
+    assert [marked[32, 30], marked[5, 5]] == pytest.approx(
+        np.array([(255, 40, 40), [60] * 3]), abs=9
+    )
+    assert (shown["visible in b9"] == shown["visible in this scene: the same pixels"]).all()
 
 
 def test_named_bands_are_shown_in_true_colour():
@@ -121,10 +154,10 @@ def test_clouds_do_not_leave_the_ground_black():
 def test_a_picture_is_made_smaller_until_it_fits_its_share_of_the_page():
     noise = np.random.default_rng(0).integers(0, 256, (300, 600, 3), np.uint8)
 
-    url = data_url(noise, most_bytes=30_000)
+    jpeg = jpeg_within(noise, most_bytes=30_000)
 
-    rows, cols = decoded(url).shape
-    assert 15_000 < len(url) * 3 / 4 < 30_100
+    rows, cols = decoded(jpeg).shape
+    assert 15_000 < len(jpeg) <= 30_000
     assert cols / rows == pytest.approx(2, rel=0.02)
 
 

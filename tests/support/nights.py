@@ -65,7 +65,8 @@ class Night:
         return read_rows(self.output.url)
 
     def records(self):
-        return [json.loads(self.output.read(key)) for key in sorted(self.output.list("runs"))]
+        keys = sorted(key for key in self.output.list("runs") if key.endswith(".json"))
+        return [json.loads(self.output.read(key)) for key in keys]
 
     def assert_like_a_fresh_run(self, **options):
         fresh = Store.at(f"{self.output.url}-fresh")

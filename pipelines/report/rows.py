@@ -1,0 +1,77 @@
+"""The table, read a few columns and a batch at a time, since it may hold millions of rows."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from pipelines.errors import MissingError, StorageError
+from pipelines.output.ledger import TABLE_KEY, Ledger
+from pipelines.output.table import BATCH_ROWS, COLUMNS, completed, open_parquet
+from pipelines.output.tallies import Batches
+from pipelines.report.columns import Positions, metric_columns
+from pipelines.storage import Store
+
+
+@dataclass(frozen=True)
+class Rows:
+    schema: pa.Schema
+    batches: Batches
+    """Each call gives the rows in the same order."""
+
+    @classmethod
+    def of_ledger(cls, ledger: Ledger) -> Self:
+        return cls(ledger.schema, ledger.batches)
+
+    @classmethod
+    def of_table(cls, table: pa.Table) -> Self:
+        whole = completed(table)
+        return cls(whole.schema, lambda names: whole.select(names).to_batches(BATCH_ROWS))
+
+    @classmethod
+    def stored_in(cls, output: Store, *, may_be_missing: bool) -> Self:
+        try:
+            data = output.read(TABLE_KEY)
+        except MissingError:
+            if may_be_missing:
+                return cls.of_table(COLUMNS.empty_table())
+            raise
+        if not (stored := open_parquet(data, output.locate(TABLE_KEY))):
+            raise StorageError(f"{output.locate(TABLE_KEY)} is damaged: the next run rebuilds it")
+        file = stored[0]
+
+        def batches(names: Sequence[str]) -> Iterable[pa.RecordBatch]:
+            found = file.iter_batches(BATCH_ROWS, columns=names)
+            return (completed(batch, names).select(names) for batch in found)
+
+        return cls(completed(file.schema_arrow.empty_table()).schema, batches)
+
+    @property
+    def metrics(self) -> list[str]:
+        return metric_columns(self.schema)
+
+    def read(self, names: Sequence[str], condition: pc.Expression | None = None) -> pa.Table:
+        batches = self.batches(names)
+        if condition is not None:
+            return self._joined(names, (pa.table(batch).filter(condition) for batch in batches))
+        return self._joined(names, map(pa.table, batches))
+
+    def of_scenes(self, names: Sequence[str], scenes: Iterable[str]) -> pa.Table:
+        wanted = pa.array(list(scenes), pa.string())
+        return self.read(names, pc.field("scene").isin(wanted)) if wanted else self._joined(names)
+
+    def take(self, names: Sequence[str], positions: Positions) -> pa.Table:
+        """`positions` must rise."""
+        parts, first = [], 0
+        for batch in self.batches(names):
+            start, stop = np.searchsorted(positions, [first, first + len(batch)])
+            parts.append(pa.table(batch.take(positions[start:stop] - first)))
+            first += len(batch)
+        return self._joined(names, parts)
+
+    def _joined(self, names: Sequence[str], parts: Iterable[pa.Table] = ()) -> pa.Table:
+        nothing = self.schema.empty_table().select(names)
+        return pa.concat_tables([nothing, *parts], promote_options="default").combine_chunks()

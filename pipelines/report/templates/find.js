@@ -1,0 +1,112 @@
+const FIRST_FOUND = 20;
+const FOUND_AT_ONCE = 200;
+const ADDRESS = /^#find(?:\?(.*))?$/s;
+
+function isWanted({ q, camera, state, from, to, scene: name, place }) {
+  const words = q.toLowerCase().split(/\s+/).filter(Boolean);
+  const bounds = place.split(",").map(Number);
+  const isInState = (scene) =>
+    ({ "": true, doubtful: scene.doubts.length, warned: scene.warnings })[state]
+    || scene.state === state || scene.doubts.includes(state);
+  return (scene) => (!name || scene.name === name)
+    && (!camera || scene.camera === camera)
+    && (!from || scene.date >= from)
+    && (!to || scene.date <= to)
+    && words.every((word) => scene.words.includes(word) || scene.warnings?.some((each) => each.toLowerCase().includes(word)))
+    && isInState(scene)
+    && (!place || (scene.footprint && overlaps(scene.footprint, bounds)));
+}
+
+/** The search is kept in the page's address, so that it can be linked to, and Back returns to it. */
+function startSearch(section) {
+  const facts = JSON.parse(section.dataset.search);
+  const [form, status, list, more, clear, map] = ["form", "[role=status]", ".found", ".more button", ".clear", "#map"]
+    .map((selector) => section.querySelector(selector));
+  const fields = [...form.elements];
+  let loading, found = [];
+
+  function setFields(values) {
+    const camera = values.get("camera");
+    if (camera) offerCameras([camera]);
+    for (const field of fields) field.value = values.get(field.name) ?? "";
+  }
+
+  function offerCameras(names) {
+    const { camera } = form.elements;
+    const [chosen, [all, ...offered]] = [camera.value, camera.options];
+    const sorted = [...new Set([...offered.map((option) => option.value), ...names])].sort();
+    camera.replaceChildren(all, ...sorted.map((name) => new Option(name, name)));
+    camera.value = chosen;
+  }
+
+  async function loadAll() {
+    status.textContent = "Loading the scenes…";
+    const scenes = await loadScenes(facts);
+    offerCameras(scenes.map((scene) => scene.camera));
+    return scenes;
+  }
+
+  async function search() {
+    let scenes;
+    try {
+      scenes = await (loading ??= loadAll());
+    } catch (error) {
+      status.textContent = error.message;
+      return;
+    }
+    const wanted = Object.fromEntries(fields.map((field) => [field.name, field.value]));
+    const isNarrowed = Object.values(wanted).some(Boolean);
+    found = isNarrowed ? scenes.filter(isWanted(wanted)) : scenes;
+    status.textContent = `${isNarrowed ? `${found.length.toLocaleString("en")} of ` : ""}${counted(scenes.length, "scene")}`;
+    clear.hidden = !isNarrowed;
+    list.replaceChildren();
+    extend(FIRST_FOUND);
+    redrawMap();
+  }
+
+  function extend(count) {
+    const next = found.slice(list.children.length, list.children.length + count);
+    list.append(...next.map((scene) => scene.describe(facts.input, found.length === 1)));
+    more.hidden = list.children.length === found.length;
+    more.textContent = `Show more of the other ${counted(found.length - list.children.length, "scene")}`;
+  }
+
+  function redrawMap() {
+    if (map) drawMap(map, found, (bounds) => {
+      form.elements.place.value = bounds;
+      location.hash = address();
+    });
+  }
+
+  const address = () => `#find?${new URLSearchParams([...new FormData(form)].filter(([, value]) => value))}`;
+
+  function follow() {
+    const match = location.hash.match(ADDRESS);
+    if (!match) return;
+    if (match[1] !== undefined) setFields(new URLSearchParams(match[1]));
+    section.scrollIntoView();
+    search();
+  }
+
+  function change() {
+    history.replaceState(null, "", address());
+    search();
+  }
+
+  form.addEventListener("submit", (event) => event.preventDefault());
+  form.addEventListener("input", () => {
+    form.elements.scene.value = "";
+    change();
+  });
+  clear.addEventListener("click", () => {
+    setFields(new URLSearchParams());
+    change();
+  });
+  more.addEventListener("click", () => extend(FOUND_AT_ONCE));
+  addEventListener("hashchange", follow);
+  // A link to the search that is already in the address changes nothing, and so fires nothing.
+  addEventListener("click", ({ target }) => target.closest("a")?.href === location.href && follow());
+  addEventListener("resize", () => loading && redrawMap());
+  whenNear(section, () => loading ?? search());
+  follow();
+}

@@ -1,0 +1,105 @@
+const SHOWN_IN_PLACE = { img: /\.(png|jpe?g|webp)$/i, video: /\.(mp4|webm|mkv|mov)$/i };
+const IN_A_PACK = /(?<=\.tar|\.zip)!\/.*/is;
+
+/** One scene of the index. Its rows, one for each label, stay in the columns of their parts. */
+class Scene {
+  constructor(name, part, position) {
+    Object.assign(this, { name, places: [part, position], run: "", state: "fused", doubts: [] });
+  }
+
+  get rows() {
+    const rows = [];
+    for (let n = 0; n < this.places.length; n += 2) {
+      const columns = Object.entries(this.places[n]);
+      rows.push(Object.fromEntries(columns.map(([name, all]) => [name, all[this.places[n + 1]]])));
+    }
+    return rows;
+  }
+
+  take(part, n) {
+    if (part.run[n] > this.run) Object.assign(this, { run: part.run[n], camera: part.camera[n] });
+    this.taken ??= part.taken[n];
+    this.footprint ??= part.footprint?.[n];
+    this.error ??= part.error[n];
+    for (const doubt of part.doubts[n] ?? []) if (!this.doubts.includes(doubt)) this.doubts.push(doubt);
+    if (part.warnings[n]?.length) this.warnings = [...new Set([...this.warnings ?? [], ...part.warnings[n]])];
+  }
+
+  /** A correction is the scene's present error, or null if what its rows tell no longer holds. */
+  settle(correction, runDate) {
+    if (correction === null) Object.assign(this, { wasFailed: Boolean(this.error), error: null, doubts: [] });
+    else this.error = correction ?? this.error;
+    this.state = this.error ? "failed" : this.doubts.length ? "doubtful" : "fused";
+    this.date = this.taken?.slice(0, 10) ?? runDate;
+    const words = [this.name, this.camera, this.taken ?? this.date, this.error, ...this.doubts];
+    if (this.state !== "fused") words.push(this.state);
+    this.words = words.join("\n").toLowerCase();
+  }
+
+  get tone() {
+    return { failed: "bad", doubtful: "warn", fused: this.wasFailed ? "plain" : "good" }[this.state];
+  }
+
+  /** Its line in a list. The rest is made when that is opened, so that no image is fetched before. */
+  describe(input, isOpen) {
+    const state = this.state === "doubtful" ? this.doubts.join(", ") : this.tone === "plain" ? "failed earlier" : this.state;
+    const details = make("details", {}, make("summary", {},
+      make("code", { class: "cause" }, this.name), " ",
+      make("span", { class: "quiet age" }, `${this.camera} · ${this.taken?.slice(0, 16) ?? this.date}`), " ",
+      make("span", { class: `badge ${this.tone}` }, state)));
+    details.addEventListener("toggle", () => details.append(this.particulars(input)), { once: true });
+    details.open = isOpen;
+    return make("li", {}, details);
+  }
+
+  particulars(input) {
+    const rows = this.rows.sort((a, b) => b.run.localeCompare(a.run));
+    const results = rows.filter((row) => row.output);
+    const address = (row) => ("link" in row ? row.link : `./${encodePath(row.output)}`);
+    const link = (href, text) => (href ? make("a", { href }, text) : make("span", {}, text));
+    const entry = (name, items) => items.length
+      ? [make("dt", {}, name), make("dd", {}, ...items.map((item) => make("div", {}, item)))] : [];
+    const sources = rows[0].sources ?? [];
+    return make("div", { class: "particulars" },
+      make("dl", {},
+        ...entry("Error", this.error ? [this.error] : []),
+        ...entry("Warnings", this.warnings ?? []),
+        ...entry("Results", results.map((row) => link(address(row), row.output))),
+        ...entry("Sources", sources.map((key) => link(input && `${input}/${encodePath(key.replace(IN_A_PACK, ""))}`, key))),
+        ...entry("Made by", [runFacts(this.run).title])),
+      results.length > 0 && preview(address(results[0])));
+  }
+}
+
+const encodePath = (key) => key.split("/").map(encodeURIComponent).join("/");
+
+/** Only of what lies beside the page: it asks no other server for anything. */
+function preview(src) {
+  if (!src?.startsWith("./")) return null;
+  if (SHOWN_IN_PLACE.img.test(src)) return make("a", { href: src }, make("img", { src, alt: "The result" }));
+  if (!SHOWN_IN_PLACE.video.test(src)) return null;
+  return watchClip(make("video", { src, controls: "", playsinline: "", preload: "metadata" }));
+}
+
+/** Every scene: the failed and the doubtful first, and then the newest. */
+async function loadScenes({ index, corrections }) {
+  const loading = Promise.all(index.map(load));
+  const corrected = new Map(Object.entries(typeof corrections === "string" ? await load(corrections) : corrections));
+  const byName = new Map();
+  for (const part of await loading) {
+    part.scene.forEach((name, n) => {
+      let scene = byName.get(name);
+      if (scene) scene.places.push(part, n);
+      else byName.set(name, (scene = new Scene(name, part, n)));
+      scene.take(part, n);
+    });
+  }
+  const dates = new Map();
+  for (const scene of byName.values()) {
+    if (!dates.has(scene.run)) dates.set(scene.run, runFacts(scene.run).date);
+    scene.settle(corrected.get(scene.name), dates.get(scene.run));
+  }
+  const rank = { doubtful: 0, failed: 1, fused: 2 };
+  const compare = (a, b) => (a < b ? -1 : +(a > b));
+  return [...byName.values()].sort((a, b) => rank[a.state] - rank[b.state] || compare(b.run, a.run));
+}
