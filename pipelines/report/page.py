@@ -11,6 +11,7 @@ import pyarrow as pa
 
 from pipelines.errors import ForeignFileError, MissingError, describe
 from pipelines.output.ledger import Ledger
+from pipelines.output.overlay import Overlay
 from pipelines.output.records import REPORT_KEY
 from pipelines.output.summary import RunSummary
 from pipelines.report.digest import Digest, make_digest, stored_digest, table_identity
@@ -43,14 +44,14 @@ def write_report(
     rows = (
         Rows.stored_in(output, may_be_missing=may_be_missing)
         if table is None
-        else Rows.of_table(table)
+        else Rows(Overlay(later=table))
     )
     report.write(rows, is_anew=True)
 
 
 def update_report(output: Store, ledger: Ledger | None, input_store: Store) -> None:
     """After a run: only what has changed. One that could not read its ledger has none."""
-    rows = Rows.of_ledger(ledger) if ledger else Rows.stored_in(output, may_be_missing=True)
+    rows = Rows(ledger) if ledger else Rows.stored_in(output, may_be_missing=True)
     _Report(output, input_store).write(rows, is_anew=False)
 
 
@@ -62,8 +63,8 @@ class _Report:
 
     def write(self, rows: Rows, *, is_anew: bool) -> None:
         self._require_ours()
-        folder = Folder(self._output, is_trusted=not is_anew)
         try:
+            folder = Folder(self._output, is_trusted=not is_anew)
             page = self._page(rows, self._digest(rows, folder, is_anew), folder)
             folder.publish()
         except Exception as error:  # Yesterday's headline must not stay for the sake of a picture.

@@ -81,4 +81,4 @@ def _read_all(
 def _parse_history(data: bytes) -> pa.Table:
     file = pq.ParquetFile(pa.BufferReader(data), page_checksum_verification=True)
     names = [*HISTORY_COLUMNS, *metric_columns(file.schema_arrow)]
-    return completed(file.read(names), HISTORY_COLUMNS).select(names)
+    return completed(file.read(names)).select(names)

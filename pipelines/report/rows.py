@@ -1,7 +1,6 @@
 """The table, read a few columns and a batch at a time, since it may hold millions of rows."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
@@ -10,26 +9,15 @@ import pyarrow.compute as pc
 
 from pipelines.errors import MissingError, StorageError
 from pipelines.output.ledger import TABLE_KEY, Ledger
-from pipelines.output.table import BATCH_ROWS, COLUMNS, completed, open_parquet
-from pipelines.output.tallies import Batches
+from pipelines.output.overlay import Overlay
+from pipelines.output.table import open_parquet
 from pipelines.report.columns import Positions, metric_columns
 from pipelines.storage import Store
 
 
-@dataclass(frozen=True)
 class Rows:
-    schema: pa.Schema
-    batches: Batches
-    """Each call gives the rows in the same order."""
-
-    @classmethod
-    def of_ledger(cls, ledger: Ledger) -> Self:
-        return cls(ledger.schema, ledger.batches)
-
-    @classmethod
-    def of_table(cls, table: pa.Table) -> Self:
-        whole = completed(table)
-        return cls(whole.schema, lambda names: whole.select(names).to_batches(BATCH_ROWS))
+    def __init__(self, table: Ledger | Overlay) -> None:
+        self.schema, self.batches = table.schema, table.batches
 
     @classmethod
     def stored_in(cls, output: Store, *, may_be_missing: bool) -> Self:
@@ -37,17 +25,11 @@ class Rows:
             data = output.read(TABLE_KEY)
         except MissingError:
             if may_be_missing:
-                return cls.of_table(COLUMNS.empty_table())
+                return cls(Overlay())
             raise
-        if not (stored := open_parquet(data, output.locate(TABLE_KEY))):
-            raise StorageError(f"{output.locate(TABLE_KEY)} is damaged: the next run rebuilds it")
-        file = stored[0]
-
-        def batches(names: Sequence[str]) -> Iterable[pa.RecordBatch]:
-            found = file.iter_batches(BATCH_ROWS, columns=names)
-            return (completed(batch, names).select(names) for batch in found)
-
-        return cls(completed(file.schema_arrow.empty_table()).schema, batches)
+        if stored := open_parquet(data, output.locate(TABLE_KEY)):
+            return cls(Overlay(stored[0]))
+        raise StorageError(f"{output.locate(TABLE_KEY)} is damaged: the next run rebuilds it")
 
     @property
     def metrics(self) -> list[str]:

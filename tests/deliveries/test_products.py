@@ -52,7 +52,7 @@ def test_a_bucket_of_three_satellites_is_sharpened_as_if_unpacked_by_hand(
         for fact in ("transform", "crs", "scales", "offsets", "descriptions", "colorinterp"):
             assert getattr(ours, fact) == getattr(theirs, fact)
     assert opened(output, rows["sentinel-2"]).count == 6
-    assert (output / "report.html").read_text().count("data:image") >= 9
+    assert (output / "report.html").read_text().count('.jpg" alt="') >= 9
 
 
 def test_landsat_keeps_its_reflectance_names_colours_and_time(archive, output):

@@ -2,7 +2,6 @@
 
 import io
 import re
-from functools import partial
 
 import av
 import cv2
@@ -72,9 +71,7 @@ def test_a_large_raster_is_shown_reduced_and_in_detail(output, tmp_path, monkeyp
     monkeypatch.setattr(views, "_DETAIL_SHAPE", (64, 96))
     monkeypatch.setattr(formats, "_MOST_BYTES_FETCHED_WHOLE", 0)
     # The bands are held in memory, and the pan band is not.
-    monkeypatch.setattr(
-        "pipelines.scenes.stills.Reading", partial(Reading, most_values_held=bands.size)
-    )
+    monkeypatch.setattr(Reading, "most_values_held", bands.size)
 
     write_report(output.store)
 
