@@ -23,6 +23,7 @@ _QUIET_ENVIRONMENT = {
     "RAY_USAGE_STATS_ENABLED": "0",
     "RAY_ENABLE_UV_RUN_RUNTIME_ENV": "0",  # Under `uv run`, Ray would build a new environment.
     "RAY_worker_niceness": "0",  # Ray's default lets any other process starve the workers.
+    "RAY_idle_worker_killing_time_threshold_ms": "60000",  # Else each step would start some anew.
 }
 
 

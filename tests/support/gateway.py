@@ -22,13 +22,15 @@ class Request(BaseHTTPRequestHandler):
     def sender(self):
         ends = self.client_address, self.server.server_address
         [pid] = {c.pid for c in psutil.net_connections("tcp4") if (c.laddr, c.raddr) == ends}
+        if pid is None:  # psutil would take that for this process.
+            raise ConnectionAbortedError("the sender has died")
         return psutil.Process(pid)
 
     def relay(self):
         self.close_connection = True
         body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
-        fault = self.server.fault_for(self)
         with suppress(ConnectionError):  # The sender may have been killed, or have given up.
+            fault = self.server.fault_for(self)
             if isinstance(fault, int):
                 self.send_error(fault)
             elif fault != HANG_UP:

@@ -38,6 +38,7 @@ def pytest_configure(config):
         RAY_USAGE_STATS_ENABLED="0",
         RAY_ENABLE_UV_RUN_RUNTIME_ENV="0",
         RAY_worker_niceness="0",
+        RAY_idle_worker_killing_time_threshold_ms="600000",  # Workers stay warm between tests.
         AWS_EC2_METADATA_DISABLED="true",
         AWS_DEFAULT_REGION="us-east-1",
         CPL_AWS_AUTODETECT_EC2="NO",
