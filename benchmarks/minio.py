@@ -40,8 +40,17 @@ def minio(folder: Path) -> Iterator[None]:
 
 def requests_so_far() -> Counter[str]:
     """By operation, as the server counted them."""
-    time.sleep(_METRICS_CACHE_SECONDS)
-    with urlopen(f"http://{_ADDRESS}/minio/v2/metrics/cluster") as reply:
-        metrics = reply.read().decode()
+    metrics = _metrics()
     counts = re.findall(r'^minio_s3_requests_total\{api="(\w+)".*\} (\S+)$', metrics, re.MULTILINE)
     return Counter({operation: int(float(count)) for operation, count in counts})
+
+
+def bytes_sent_so_far() -> int:
+    [count] = re.findall(r"^minio_s3_traffic_sent_bytes\S* (\S+)$", _metrics(), re.MULTILINE)
+    return int(float(count))
+
+
+def _metrics() -> str:
+    time.sleep(_METRICS_CACHE_SECONDS)
+    with urlopen(f"http://{_ADDRESS}/minio/v2/metrics/cluster") as reply:
+        return reply.read().decode()

@@ -221,5 +221,7 @@ class SceneWorker(RowMaker):
         scores = rendering.score(image, missing) if missing else {}
         if row.get("doubts") is None:
             row = row | health_columns(scene, rendering.check(image))
+            if not scene.external:
+                row |= {"sensor": scene.sensor, **rendering.locate((row["height"], row["width"]))}
         scored = list(dict.fromkeys([*row["scored"], *scores]))
         return row | scores | {"run": self.run, "scored": scored, NEWS: News.SCORED}

@@ -137,6 +137,10 @@ class Rendering(ABC):
     def check(self, result: File) -> Health:
         """Check a result that was stored earlier."""
 
+    def locate(self, shape: Shape) -> Mapping[str, Any]:
+        """The columns that say where and when a result of that shape was taken."""
+        return {}
+
 
 class OpenScene(ABC):
     """A scene's files, in the task's order. `files_per_role` is empty if each is one source."""

@@ -2,12 +2,12 @@
 
 import json
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
 from itertools import chain
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import fusion
 from fusion.engine import Engine
@@ -18,7 +18,7 @@ from fusion.scene import Scene
 from fusion.scoring import Scores, score_scene
 from fusion.sources import Pixels, Source
 from fusion.survey import Survey
-from fusion.tiles import Region, cut_tiles, whole
+from fusion.tiles import Region, Shape, cut_tiles, whole
 from pipelines.cluster import LocalCluster
 from pipelines.formats.shelf import is_decoded
 from pipelines.formats.writing import Format, Written, usual_format, write_photograph
@@ -82,6 +82,10 @@ class StillRendering(Rendering):
 
     def check(self, result: File) -> Health:
         return self._health(self._stills.first_picture(result))
+
+    def locate(self, shape: Shape) -> Mapping[str, Any]:
+        columns, _ = self._stills.findings(shape, self._scene)
+        return {**columns, "taken_at": self._stills.taken_at} if "footprint" in columns else {}
 
     def _health(
         self, result: Source, valid_fraction: float | None = None, correction: Affine | None = None
