@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from fusion.arrays import Mask
 from fusion.resampling import Affine
@@ -26,13 +27,13 @@ class Clouds(NamedTuple):
         rows, cols = (np.arange(span.start, span.stop, stride) + 0.5 for span in region)
         x, y = self.to_mask(cols, rows[:, None])
         height, width = self.mask.shape
-        known = (x >= 0) & (x < width) & (y >= 0) & (y < height)
+        known = ((x >= 0) & (x < width)) & ((y >= 0) & (y < height))
         down, across = y.clip(0, height - 1).astype(int), x.clip(0, width - 1).astype(int)
         top, left = int(down.min()), int(across.min())
         values, valid = self.mask.read(np.s_[top : down.max() + 1, left : across.max() + 1])
         if valid is not None:
-            known = known & valid[down - top, across - left]
-        return known & (values[down - top, across - left, 0] > 0.5), known
+            known &= _picked(valid, down - top, across - left)
+        return known & _picked(values[..., 0] > 0.5, down - top, across - left), known
 
     def fraction(self, shape: Shape) -> float | None:
         """The share of cloud in a grid's pixels that have data, from an even sample of them."""
@@ -52,3 +53,9 @@ class Cloudless(Derived):
     def read(self, region: Region) -> Pixels:
         values, valid = self.source.read(region)
         return Pixels(values, both(valid, *(~each.under(region)[0] for each in self._clouds)))
+
+
+def _picked(mask: Mask, rows: NDArray[np.int_], cols: NDArray[np.int_]) -> Mask:
+    if cols.ndim == 1:  # The grids are parallel, and an axis at a time is far quicker.
+        return mask.take(cols, axis=1).take(rows[:, 0], axis=0)
+    return mask[rows, cols]

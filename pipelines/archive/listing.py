@@ -107,10 +107,11 @@ class Archive:
         return {key for keys in self.pairing.scenes.values() for key in keys}
 
     def has_lost(self, key: str) -> bool:
-        """A folder that cannot be reached is listed as a file. What it held is not lost."""
-        places = (key, *map(str, PurePosixPath(key).parents))
-        if (pack := pack_of(key)) != key and pack in self.pairing.unpaired:
-            return False  # Nor is what a pack holds that cannot be read.
+        """A folder that cannot be reached is listed as a file. What it held is not lost.
+
+        Nor is a member of a tar or zip file that is still there, though damaged or excluded.
+        """
+        places = (pack_of(key), *map(str, PurePosixPath(key).parents))
         return not any(place in self.files for place in places)
 
     def witness(self) -> tuple[tuple[Store, str], ...]:

@@ -24,12 +24,12 @@ APRIL = LANDSAT.replace("0301", "0402")
 
 
 def items_of(output):
-    """By title. Every link is followed, and every document checked against STAC's own schemas."""
+    """By title. Every link is followed, and every document checked against the schemas of STAC."""
     root, items = pystac.Catalog.from_file(output / "stac/catalog.json"), {}
     for catalogue, _, own in root.walk():
         for document in (catalogue, *own):
             stored = json.loads(Store.at(document.self_href).read())
-            pystac.validation.validate_dict(stored, extensions=[])
+            pystac.validation.validate_dict(stored)
         items |= {item.properties["title"]: item for item in catalogue.get_items()}
     return items
 

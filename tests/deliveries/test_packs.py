@@ -70,6 +70,15 @@ def test_a_pack_that_is_cut_short_costs_no_other_scene_and_loses_no_result(archi
     assert fuse(archive, output) == before
 
 
+def test_an_excluded_pack_keeps_its_result_and_a_removed_one_does_not(archive, output):
+    tar = pack(products.landsat(archive, side=32), ".tar")
+    pack(products.landsat(archive, APRIL, side=32), ".zip")
+    before = fuse(archive, output)
+    assert fuse(archive, output, exclude=["*.tar"], prune=True) == before
+    tar.unlink()
+    assert list(fuse(archive, output, prune=True)) == [f"{APRIL}/{APRIL}"]
+
+
 def test_a_changed_byte_in_a_zip_fails_its_scene(archive, output):
     file = pack(products.landsat(archive), ".zip")
     data = bytearray(file.read_bytes())
