@@ -170,6 +170,9 @@ class _Ranged:
         self._position = offset + (0, self._position, self._size)[whence]
         return self._position
 
+    def tell(self) -> int:
+        return self._position
+
     def close(self) -> None:
         self._size, self._read = 0, lambda start, stop: b""  # Which lets its spool go.
 
