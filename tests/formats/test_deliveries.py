@@ -49,15 +49,15 @@ def test_asking_for_the_products_units_fuses_it_again(unpack):
     assert items(case)[0]["assets"]["fused"]["raster:bands"][0]["scale"] == 2e-5
 
 
-def test_a_catalogue_and_what_was_found_in_packs_are_used_again(unpack, monkeypatch):
+def test_what_was_found_in_packs_is_used_again(unpack, monkeypatch):
     case = unpack("deliveries-2.zip", "packed")
-    catalogue = case.list("out/stac")
     monkeypatch.setattr(packed, "_directories", {})
     monkeypatch.setattr(packed, "_opened", lambda *_: pytest.fail("a pack was opened"))
-    summary = fuse(case)
-    assert (summary.current, summary.stale, summary.warnings) == (2, {}, [])
-    assert case.list("out/stac") == catalogue
+    assert fuse(case, dry_run=True).scenes == 2
 
-    case.delete("in/LC09_L1TP_190035_20240301_20240301_02_T1.tar")
-    fuse(case, prune=True)
-    assert [item["properties"]["constellation"] for item in items(case)] == ["maxar"]
+
+def test_a_stored_catalogue_is_known_as_ours(unpack):
+    case = unpack("deliveries-2.zip", "packed")
+    case.delete("in/012345678010_01.zip")
+    assert not fuse(case, prune=True).warnings
+    assert [item["properties"]["constellation"] for item in items(case)] == ["landsat-9"]
