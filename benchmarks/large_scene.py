@@ -1,15 +1,19 @@
-"""Pan-sharpening a made scene from S3 to S3: `python -m benchmarks.large_scene [SIDE...]`.
+"""Pan-sharpening one large made scene: `python -m benchmarks.large_scene [SIDE]`.
 
-It starts MinIO and a local Ray. `gram-schmidt` is also timed from disk to disk, beside
-gdal_pansharpen writing a COG with the same options on as many threads.
+From disk to disk it runs beside gdal_pansharpen, which writes a COG with Deflate, a predictor and
+overviews too, on the same two cores. With `--s3` it also goes from MinIO to MinIO.
 """
 
+import os
+import resource
 import shutil
 import subprocess
 import sys
 import tempfile
 import time
+from argparse import ArgumentParser
 from pathlib import Path
+from typing import NamedTuple
 
 import cv2
 import numpy as np
@@ -20,11 +24,28 @@ from rasterio.windows import Window
 from benchmarks.common import Targets
 from benchmarks.minio import BUCKET, minio
 from benchmarks.processes import watch_job
+from fusion.catalogue import create_method
+from fusion.tasks import PANSHARPEN
 from fusion.tiles import cut_tiles, shape_of
-from pipelines.storage import Store
+from pipelines.config.jobs import SceneConfig
+from pipelines.scenes.interface import Rendering, Request, Staging
+from pipelines.scenes.media import open_scene
+from pipelines.storage import File, Store
 
 RATIO, BANDS, BLOCK = 4, 4, 1024
-COG_OPTIONS = {"compress": "deflate", "level": 1, "predictor": "yes", "resampling": "average"}
+GDAL = (
+    "gdal_pansharpen.py -q -of COG -threads 2 -co NUM_THREADS=2 -co COMPRESS=DEFLATE -co LEVEL=1 "
+    "-co PREDICTOR=YES -co OVERVIEW_RESAMPLING=AVERAGE -co BIGTIFF=IF_SAFER"
+)
+VALIDATOR = "osgeo_utils.samples.validate_cloud_optimized_geotiff"
+
+
+class Cost(NamedTuple):
+    seconds: float
+    processor_seconds: float
+
+    def __str__(self) -> str:
+        return f"{self.seconds:.1f} s, of the processor {self.processor_seconds:.1f} s"
 
 
 def make_scene(folder: Path, side: int) -> None:
@@ -50,54 +71,102 @@ def make_scene(folder: Path, side: int) -> None:
                 raster.write(block[:, :rows, :cols], window=Window.from_slices(*region))
 
 
-def through_s3(scene: Path, side: int, targets: Targets) -> None:
-    archive = Store.at(f"{BUCKET}/{side}/in")
+def beside_gdal(scene: Path, folder: Path, targets: Targets) -> None:
+    sources, result = [scene / "pan.tif", scene / "ms.tif"], folder / "result.tif"
+    theirs = _cost_of(*GDAL.split(), *sources, result)
+    print(f"gdal_pansharpen: {theirs}; {result.stat().st_size / 1e6:.0f} MB")
+    ours = ["nightfuse", "scene", *sources, "-o", result, "--task=pansharpen"]
+    bare, scored = _cost_of(*ours, "--metrics=none"), _cost_of(*ours)
+    print(f"`scene` without metrics: {bare}; {result.stat().st_size / 1e6:.0f} MB")
+    print(f"`scene`: {scored}")
+    _require_valid(result)
+    result.unlink()
+    job = watch_job(str(scene), str(folder / "fused"), "--task=pansharpen", "--metrics=none")
+    shutil.rmtree(folder / "fused")
+    print(f"`fuse` without metrics: {job.seconds:.1f} s; {_by_worker(job.worker_seconds)}")
+
+    targets.at_least("`scene`, times GDAL's speed", theirs.seconds / bare.seconds, 1.5)
+    targets.at_least("`fuse`, with Ray's start", theirs.seconds / job.seconds, 1)
+    added = scored.processor_seconds / bare.processor_seconds - 1
+    targets.at_most("processor time that the default metrics add, %", 100 * added, 25)
+    targets.at_most("the largest process of `fuse`, GB", job.largest_process / 1e9, 1)
+
+
+def on_one_worker(scene: Path, folder: Path, targets: Targets) -> None:
+    """The steps of `fuse` in this process, once the kernels are loaded as in any worker."""
+    warm = _rendering(scene)
+    warm.render_piece(warm.pieces(None)[0])
+    times, rendering = [time.process_time()], _rendering(scene)
+    staged = Staging(Store.at(folder), "staging", rendering.pieces(None))
+    times.append(time.process_time())
+    for piece in staged.pieces:
+        staged.store.publish(f"staging/{piece.name}", rendering.render_piece(piece))
+    times.append(time.process_time())
+    staged.store.publish_file("result.tif", rendering.assemble(staged, folder).file)
+    survey, tiles, join = np.diff([*times, time.process_time()])
+    print(f"Of the processor: survey {survey:.1f} s, tiles {tiles:.1f} s, last step {join:.1f} s")
+    targets.at_most(
+        "what only one worker can do, %", 100 * (1 - tiles / (survey + tiles + join)), 10
+    )
+
+
+def through_s3(scene: Path, targets: Targets) -> None:
+    archive = Store.at(f"{BUCKET}/in")
     for file in scene.iterdir():
         archive.publish_file(file.name, file)
-    job = watch_job(archive.url, f"{BUCKET}/{side}/out", "--task=pansharpen")
-    shares = ", ".join(f"{seconds:.0f}" for seconds in job.worker_seconds)
-    print(f"{side} a side, S3 to S3, with metrics: {job.seconds:.1f} s; by worker, CPU s: {shares}")
-    targets.at_most("  the largest process, GB", job.largest_process / 1e9, 1.5)
+    job = watch_job(archive.url, f"{BUCKET}/out", "--task=pansharpen")
+    print(f"`fuse`, S3 to S3: {job.seconds:.1f} s; {_by_worker(job.worker_seconds)}")
+    targets.at_most("its largest process, GB", job.largest_process / 1e9, 1)
 
 
-def beside_gdal(scene: Path, folder: Path, targets: Targets) -> None:
-    flags = ["--task=pansharpen", "--method=gram-schmidt", "--metrics=none"]
-    job = watch_job(str(scene), str(folder / "ours"), *flags).seconds
-    sources = [scene / "pan.tif", scene / "ms.tif"]
-    alone = _seconds_of("nightfuse", "scene", *sources, "-o", folder / "alone.tif", *flags)
-    options = [
-        f"{key.upper()}={value}" for key, value in (COG_OPTIONS | {"num_threads": 2}).items()
-    ]
-    command = ["gdal_pansharpen.py", "-q", "-of", "COG", "-threads", "2"]
-    command += [word for option in options for word in ("-co", option)]
-    theirs = _seconds_of(*command, *sources, folder / "gdal.tif")
-    print(
-        f"disk to disk: gdal_pansharpen {theirs:.1f} s, `scene` {alone:.1f} s, `fuse` {job:.1f} s"
-    )
-    targets.at_least("  `scene`, times the speed of gdal_pansharpen", theirs / alone, 1)
-    targets.at_least("  `fuse`, which starts Ray and stages tiles", theirs / job, 1)
+def _rendering(scene: Path) -> Rendering:
+    name, options = PANSHARPEN.default_method, SceneConfig(task=PANSHARPEN.name).source_options
+    request = Request(name, create_method(name, PANSHARPEN, {}), None, PANSHARPEN.default_metrics)
+    files = [File.at(Store.at(scene / file)) for file in ("pan.tif", "ms.tif")]
+    return open_scene(files, (), options).rendering(request)
 
 
-def _seconds_of(*command: str | Path) -> float:
-    started = time.perf_counter()
+def _by_worker(seconds: list[float]) -> str:
+    return "of the processor, by worker: " + ", ".join(f"{each:.0f} s" for each in seconds)
+
+
+def _cost_of(*command: str | Path) -> Cost:
+    def used() -> float:
+        return sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
+
+    started, before = time.perf_counter(), used()
     subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
-    return time.perf_counter() - started
+    return Cost(time.perf_counter() - started, used() - before)
 
 
-def main(*sides: int) -> None:
-    targets, sides = Targets(), sides or (1600, 5000, 16_000)
-    with tempfile.TemporaryDirectory() as name, minio(Path(name) / "minio"):
-        scene = Path(name) / "scene"
-        scene.mkdir()
-        for side in sides:
-            make_scene(scene, side)
-            through_s3(scene, side, targets)
-        if shutil.which("gdal_pansharpen.py"):
-            beside_gdal(scene, Path(name), targets)
-        else:
-            print("gdal_pansharpen.py is not on the PATH, so there is no peer to time.")
+def _require_valid(cog: Path) -> None:
+    """By GDAL's own check, in the Python that its scripts run in."""
+    script = Path(shutil.which("gdal_pansharpen.py") or "")
+    python = script.read_text().partition("\n")[0].removeprefix("#!").split()
+    subprocess.run([*python, "-m", VALIDATOR, "--full-check=yes", cog], check=True)
+
+
+def main() -> None:
+    parser = ArgumentParser(description=__doc__)
+    parser.add_argument("side", type=int, nargs="?", default=16_000)
+    parser.add_argument("--s3", action="store_true")
+    arguments, targets = parser.parse_args(), Targets()
+    if not shutil.which("gdal_pansharpen.py"):
+        sys.exit("gdal_pansharpen.py is not on the PATH: install gdal-bin")
+    os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[:2])
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        (scene := folder / "scene").mkdir()
+        make_scene(scene, arguments.side)
+        on_one_worker(scene, folder, targets)
+        shutil.rmtree(folder / "staging")
+        (folder / "result.tif").unlink()
+        beside_gdal(scene, folder, targets)
+        if arguments.s3:
+            with minio(folder / "minio"):
+                through_s3(scene, targets)
     targets.exit()
 
 
 if __name__ == "__main__":
-    main(*map(int, sys.argv[1:]))
+    main()

@@ -10,6 +10,7 @@ from fusion.sources import Image, Pixels, Source, survey_regions
 from fusion.tiles import cut_tiles
 
 _PERCENTILES = (0.1, 99.9)
+_VALUES_IN_CACHE = 2**17
 _SAMPLED_PIXELS = 500_000
 _NOISE_DEVIATIONS_IN_RANGE = 100  # So that noise is never stretched past 2.5 grey levels.
 
@@ -27,6 +28,14 @@ class Range(NamedTuple):
         return unit.astype(np.float32, copy=False)
 
     def from_unit(self, unit: NDArray[np.float32], dtype: np.dtype[Any]) -> Image:
+        if unit.size <= _VALUES_IN_CACHE:
+            return self._scaled(unit, dtype)
+        pixels, step = np.empty_like(unit, dtype), max(_VALUES_IN_CACHE // unit[0].size, 1)
+        for row in range(0, len(unit), step):
+            pixels[row : row + step] = self._scaled(unit[row : row + step], dtype)
+        return pixels
+
+    def _scaled(self, unit: NDArray[np.float32], dtype: np.dtype[Any]) -> Image:
         wide = np.promote_types(dtype, np.float32)
         pixels = np.multiply(unit, self.high - self.low, dtype=wide)
         if self.low:

@@ -28,6 +28,7 @@ _LINE_SPACING = 4  # In pixels of the overview.
 _SAMPLES_ALONG_A_SIDE = 32
 _OPENCV_TYPES = ("uint8", "uint16", "int16", "float32", "float64")
 _INTERPOLATION_REACH = 2
+_BLOCK_SIDE, _FEWEST_BLOCKS = 512, 8
 _OPAQUE = 255
 
 
@@ -58,7 +59,7 @@ class Glimpse:
     ) -> None:
         self._reduction, self._range = reduction, value_range
         self._lattice = [
-            [_read(source, region, to_source) for region in row]
+            [_read(source, _on_blocks(region, shape), to_source) for region in row]
             for _, row in groupby(survey_regions(shape), key=lambda region: region[0])
         ]
 
@@ -112,6 +113,16 @@ def reduction_for(scene: Scene) -> int:
     """A power of two. Up to 4, averaging loses noise, and hardly an edge that two sensors share."""
     by_size = min(math.sqrt(math.prod(scene.shape)) / 96, 4)
     return 1 << int(math.log2(max(min(max(by_size, *scene.pixel_sizes), *scene.shape), 1)))
+
+
+def _on_blocks(region: Region, shape: Shape) -> Region:
+    """In a large scene, a window is moved onto one block of a GeoTIFF, and so unpacks no others."""
+    if min(shape) < _FEWEST_BLOCKS * _BLOCK_SIDE:
+        return region
+    rows, cols = (
+        slice(s.start - s.start % _BLOCK_SIDE, s.stop - s.start % _BLOCK_SIDE) for s in region
+    )
+    return rows, cols
 
 
 def _read(source: Source, region: Region, to_source: Affine) -> _Window:

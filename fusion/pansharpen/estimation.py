@@ -25,7 +25,9 @@ _SHARED_BLURS = np.linspace(0, 0.8, 9)
 _LEAST_AGREEMENT = 0.3
 _CLEAR_AGREEMENT = 0.6
 _LEAST_DAMPING, _MOST_DAMPING = 5e-4, 0.03
-_MOST_SLACK = 0.3  # In fine pixels.
+# These are in fine pixels.
+_MOST_SLACK = 0.3
+_SURE_OFFSETS = (1.0, 1.5)  # Over these the slack fades: nothing fakes so much.
 
 
 def estimate_sensor(windows: Sequence[Window]) -> Sensor:
@@ -81,7 +83,9 @@ def _less_slack(match: Match) -> Placement:
     if any(placement.stretch):
         return placement
     down, across = placement.offset
-    share = 1 - slack / max(math.hypot(down, across), slack, NEGLIGIBLE)
+    distance = math.hypot(down, across)
+    slack *= float(np.interp(distance, _SURE_OFFSETS, (1, 0)))
+    share = 1 - slack / max(distance, slack, NEGLIGIBLE)
     return placement._replace(offset=(share * down, share * across))
 
 

@@ -2,6 +2,7 @@
 
 import math
 import os
+import sys
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -78,7 +79,7 @@ class ThreadCluster(Cluster):
     """Threads of this process, for work that leaves Python's lock to compiled code."""
 
     def _blocks(self, stages: Sequence[Stage]) -> Iterator[Finished]:
-        pool = ThreadPoolExecutor(min(os.cpu_count() or 1, _MOST_THREADS))
+        pool = ThreadPoolExecutor(min(_usable_cores(), _MOST_THREADS))
         try:
             while stage := next_stage(stages):
                 items = stage.take(math.inf)
@@ -88,3 +89,7 @@ class ThreadCluster(Cluster):
                     yield Finished(stage, [(item, future.result())])
         finally:
             pool.shutdown(cancel_futures=True)
+
+
+def _usable_cores() -> int:
+    return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1

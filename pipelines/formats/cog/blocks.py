@@ -11,6 +11,7 @@ from fusion.sources import Image, Pixels, both
 
 FRAME = 4
 """The bytes before a block's data, and after it."""
+_LEVEL = 3  # Of ISA-L, whose hardest is still faster than the easiest of GDAL.
 _OPENCV_TYPES = (np.uint8, np.uint16, np.int16, np.float32)
 
 
@@ -74,7 +75,7 @@ def _sums_of_four(values: Image, dtype: np.dtype[Any]) -> Image:
 
 def _deflated(values: Image) -> bytes:
     """Between its length and a repeat of its last bytes, by which GDAL saves requests."""
-    data = isal_zlib.compress(values.data.cast("B"), 1)  # Faster than GDAL's, for 4% more bytes.
+    data = isal_zlib.compress(values.data.cast("B"), _LEVEL)
     return b"".join([len(data).to_bytes(FRAME, "little"), data, data[-FRAME:]])
 
 
