@@ -51,6 +51,8 @@ class Pair(NamedTuple):
     sharp: Floats
     bands: Floats
     ratio: int
+    counts: bool = True
+    """Whether the targets are taken over it."""
 
     @property
     def is_real(self) -> bool:
@@ -77,6 +79,8 @@ def pairs() -> Iterator[Pair]:
     yield Pair("pansharpen-4x", pan, bands, 4)
     pan, bands = read("pansharpen-harbour", "pan2.tif"), read("pansharpen-harbour", "ms2.tif")
     yield Pair("pansharpen-harbour", pan[:, 200:], bands[:, 100:], 2)
+    true_bands = bands[:, 100:292:2, :296:2]  # Each pixel is stored four times.
+    yield Pair("pansharpen-harbour, true pixels", pan[:, 200:584, :592], true_bands, 4, False)
     pan, bands = read("pansharpen-landsat", "pan_*"), read("pansharpen-landsat", "ms_*")
     yield Pair("pansharpen-landsat, held out", pan[:, :, :796], bands[:, :, :398], 2)
     pan, bands = read("landsat8-l1", "*_B8.TIF"), read("landsat8-l1", "*_B[2-5].TIF")
@@ -84,6 +88,8 @@ def pairs() -> Iterator[Pair]:
     ten_metres = read("ssl4eo-sar-optical", "B[2348].tif")
     yield Pair("Sentinel-2, B11", ten_metres, read("ssl4eo-sar-optical", "B11.tif"), 2)
     yield Pair("Sentinel-2, made pan", ten_metres[:3].mean(axis=0, keepdims=True), ten_metres, 4)
+    bands = read("deliveries/planet-stac", "*_AnalyticMS.tif")[:, 80:176, 48:208]
+    yield Pair("PlanetScope, made pan", bands[:3].mean(axis=0, keepdims=True), bands, 4, False)
 
 
 def read(name: str, pattern: str) -> Floats:
@@ -145,7 +151,7 @@ def by_walds_protocol(methods: dict[str, Sharpener], targets: Targets) -> None:
             best = min((scores[name].ergas for name in PEERS if name in scores), default=np.nan)
             for name, (ergas, sam, q2n) in scores.items():
                 print(f"  {name:<18} ERGAS {ergas:6.2f}   SAM {sam:5.2f}   Q2n {q2n:.3f}")
-                shares[name].append(ergas / best)
+                shares[name] += [ergas / best] if pair.counts else []
         print(f"\nERGAS over the better peer's, {condition}: the mean, and the worst")
         for name, own in shares.items():
             print(f"  {name:<18} {fmean(own):.3f}  {max(own):.3f}")
@@ -154,7 +160,7 @@ def by_walds_protocol(methods: dict[str, Sharpener], targets: Targets) -> None:
 
 
 def at_full_size(methods: dict[str, Sharpener], targets: Targets) -> None:
-    for pair in filter(lambda pair: pair.is_real, pairs()):
+    for pair in filter(lambda pair: pair.is_real and pair.counts, pairs()):
         print(f"\n{pair.name}, at full size")
         for name, sharpen in methods.items():
             fused = sharpen(pair.sharp, pair.bands)[0]

@@ -50,6 +50,8 @@ class Window:
     """What a value of 0 in each source's own units has become."""
     coarse: Coarse | None = None
     """For `pansharpen`, whose `planes` are the sharp source's bands alone."""
+    darks: tuple[NDArray[np.float32], ...] = ()
+    """For each source, what no light has become in each of its bands. If empty, that is `zeros`."""
 
 
 class Glimpse(NamedTuple):

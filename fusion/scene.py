@@ -68,6 +68,8 @@ class Scene:
         self._survey_pixels = min(SURVEY_PIXELS, share)
         self.halo_unit = 1.0
         """The scene's pixels in one pixel of a method's halo."""
+        self.darks: Sequence[Sequence[float]] = ()
+        """For each source, the count that stands for no light in each band, where that is not 0."""
 
     @property
     def warnings(self) -> tuple[str, ...]:
@@ -204,6 +206,10 @@ class Scene:
             origin=(region[0].start, region[1].start),
             pixel_sizes=self.pixel_sizes,
             zeros=tuple(-low / (high - low) for low, high in self.ranges),
+            darks=tuple(
+                unit.to_unit(np.array(dark))
+                for dark, unit in zip(self.darks, self.ranges, strict=False)
+            ),
         )
 
 

@@ -95,6 +95,9 @@ class _Examination:
         elif task.is_stack:
             is_dull = self._expected.adds_sharpness and tally.is_nothing_sharper
             has_no_gain = is_dull or tally.is_nothing_gained
+        elif self._expected.has_speckle:
+            radar, optical = earlier.detailed, later.detailed
+            has_no_gain = is_left_out(radar, optical, fused) or is_left_out(optical, radar, fused)
         else:
             is_unused = is_left_out(earlier.detailed, later.detailed, fused)
             has_no_gain = is_unused or tally.is_nothing_gained

@@ -23,6 +23,8 @@ class Expectation:
     """Whether the sources should have data in the same places. Cameras' views may differ."""
     is_rigid: bool = False
     """Whether the sources are taken from one place at one moment, so that nothing moves apart."""
+    has_speckle: bool = False
+    """Whether most of a source's detail may be noise, which a good result leaves out."""
     is_live: bool = False
     """Whether a source that comes twice is a fault. One map may well be fused with many others."""
 
@@ -60,5 +62,7 @@ EXPECTATIONS = {
     tasks.PANSHARPEN.name: Expectation(
         _ON_ONE_SATELLITE, adds_sharpness=True, covers_one_area=True, is_rigid=True
     ),
-    tasks.SAR_OPTICAL.name: Expectation(_BETWEEN_SENSORS, may_be_veiled=True, covers_one_area=True),
+    tasks.SAR_OPTICAL.name: Expectation(
+        _BETWEEN_SENSORS, may_be_veiled=True, covers_one_area=True, has_speckle=True
+    ),
 }

@@ -28,12 +28,13 @@ def lift_specks(fused: Floats, band: Floats, pan: Floats, reduced: Floats, grids
         np.asarray(cv2.erode(plane, _NEIGHBOURS), np.float32) for plane in (band, reduced)
     )
     edges = grids.rows.cell_edges(), grids.cols.cell_edges()
-    gained = np.zeros_like(band)
-    _lift(fused, pan, darkest, darkest_pan, *edges, np.empty((3, pan.shape[1]), np.float32), gained)
+    lines, sums = np.empty((4, pan.shape[1]), np.float32), np.empty((2, *band.shape), np.float32)
+    _lift(fused, pan, darkest, darkest_pan, *edges, lines, sums)
+    gained, light = sums
     if gained.any():
         nearby = grids.coarse_filter(_SPREAD)
-        light = nearby(np.maximum(band, 0)) * np.float32(grids.ratio**2)
-        _dim(fused, nearby(gained / np.maximum(light, gained + np.float32(1e-30))), *edges)
+        shares = gained / np.maximum(nearby(light), gained + np.float32(1e-30))
+        _dim(fused, nearby(shares), *edges)
 
 
 @kernel(allocates=False)
@@ -45,9 +46,10 @@ def _lift(
     rows: Edges,
     cols: Edges,
     lines: Floats,
-    gained: Floats,
+    sums: Floats,
 ) -> None:
-    highest, slopes, lifts = lines[0], lines[1], lines[2]
+    """Leaves in `sums` what the pixels of each coarse one gained, and their light after that."""
+    highest, slopes, lifts, lights = lines[0], lines[1], lines[2], lines[3]
     zero, no_floor = np.float32(0), np.float32(-np.inf)
     for i in range(len(rows) - 1):
         for j in range(len(cols) - 1):
@@ -56,19 +58,21 @@ def _lift(
             for col in range(np.uintp(cols[j]), np.uintp(cols[j + 1])):
                 highest[col], slopes[col] = high, slope
         for col in range(len(lifts)):
-            lifts[col] = zero
+            lifts[col], lights[col] = zero, zero
         for row in range(rows[i], rows[i + 1]):
             values, guide = fused[row], pan[row]
             for col in range(len(values)):
                 floor = min(highest[col], max(slopes[col] * guide[col], zero))
                 lifted = max(values[col], floor)
                 lifts[col] += lifted - values[col]
+                lights[col] += lifted
                 values[col] = lifted
         for j in range(len(cols) - 1):
-            total = zero
+            gained, light = zero, zero
             for col in range(np.uintp(cols[j]), np.uintp(cols[j + 1])):
-                total += lifts[col]
-            gained[i, j] = total
+                gained += lifts[col]
+                light += lights[col]
+            sums[0, i, j], sums[1, i, j] = gained, light
 
 
 @kernel(allocates=False)

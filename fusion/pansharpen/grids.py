@@ -203,16 +203,25 @@ def each_band(window: Window) -> list[Window]:
 
 
 def from_true_zero(window: Window) -> Window:
-    """The window with 0 where its sources have 0, so that ratios and signs mean something."""
-    sharp_zero, band_zero = map(np.float32, window.zeros or (0, 0))
+    """The window with 0 for no light, so that ratios and signs mean something."""
+    sharp_dark, band_dark = darks_of(window)
 
-    def moved(coarse: Coarse) -> Coarse:
-        bands = coarse.bands - band_zero
-        bands[np.abs(bands) < _ROUNDING * abs(band_zero)] = 0
-        return replace(coarse, bands=bands, as_stored=tuple(map(moved, coarse.as_stored)))
+    def moved(coarse: Coarse, dark: Floats) -> Coarse:
+        bands = coarse.bands - dark
+        bands[np.abs(bands) < _ROUNDING * np.abs(dark)] = 0
+        darks = np.split(dark, np.cumsum([len(part.bands) for part in coarse.as_stored], dtype=int))
+        return replace(coarse, bands=bands, as_stored=tuple(map(moved, coarse.as_stored, darks)))
 
-    planes = window.planes - sharp_zero if sharp_zero else window.planes
-    return replace(window, planes=planes, zeros=(0, 0), coarse=moved(coarse_of(window)))
+    planes = window.planes - sharp_dark if sharp_dark.any() else window.planes
+    coarse = moved(coarse_of(window), band_dark)
+    return replace(window, planes=planes, zeros=(0, 0), darks=(), coarse=coarse)
+
+
+def darks_of(window: Window) -> list[Floats]:
+    """Of the sharp source and of the bands: (bands, 1, 1)."""
+    counts = len(window.planes), len(coarse_of(window).bands)
+    darks = zip(counts, window.darks or window.zeros or (0, 0), strict=True)
+    return [np.full(count, dark, np.float32)[:, None, None] for count, dark in darks]
 
 
 def _span(start: int, count: int) -> range:

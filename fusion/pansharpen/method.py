@@ -13,7 +13,7 @@ from fusion.method import Method, Sample, Window
 from fusion.pansharpen.estimation import estimate_sensor, shared_sensor
 from fusion.pansharpen.filters import Doubles
 from fusion.pansharpen.floor import FLOOR_REACH, lift_specks
-from fusion.pansharpen.grids import AS_STORED, Grids, coarse_of, each_band, from_true_zero
+from fusion.pansharpen.grids import AS_STORED, Grids, coarse_of, darks_of, each_band, from_true_zero
 from fusion.pansharpen.sensor import WIDEST_REDUCTION, Sensor
 from fusion.pansharpen.statistics import SurveyPixels
 from fusion.resampling import Affine
@@ -106,13 +106,12 @@ class Sharpening(Method):
         if not isinstance(context, list):
             return self.sharpen(Grids(window), context).bands
         fused = np.empty((len(coarse_of(window).bands), *window.valid.shape), np.float32)
-        zero = window.zeros[-1] if window.zeros else 0
-        places = iter(fused)
+        places = zip(fused, darks_of(window)[1].ravel().tolist(), strict=True)
         for part, group in zip(self._groups(from_true_zero(window)), context, strict=True):
             bands = self._floored(Grids(part, group.sensor.placement), group.fit)
             for band, scale in zip(bands, group.scales.tolist(), strict=True):
-                scaled = band if scale == 1 else band * scale
-                np.add(scaled, zero + _ABOVE_ROUNDING * abs(zero), out=next(places))
+                scaled, (place, dark) = band if scale == 1 else band * scale, next(places)
+                np.add(scaled, dark + _ABOVE_ROUNDING * abs(dark), out=place)
         return fused
 
     def _groups(self, window: Window) -> list[Window]:

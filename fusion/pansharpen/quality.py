@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 
 import cv2
 import numpy as np
@@ -35,7 +36,7 @@ def scored_squares(shape: Shape, within: Region | None = None) -> Iterator[Regio
 
 
 def square_sums(scene: Scene, square: Region, result: Pixels, value_range: Range) -> Sums:
-    window = scene.read(square)[1]
+    window = replace(scene.read(square)[1], darks=())  # Counts are scored as they are stored.
     if not window.valid.any():
         return {}
     fused = value_range.to_unit(fill_gaps([result.values], result.valid)[0].transpose(2, 0, 1))

@@ -99,6 +99,12 @@ class Picture:
     def place(self) -> Place | None:
         return self.georeference or self.sensor_model
 
+    @property
+    def darks(self) -> list[float]:
+        """The count that stands for no light in each band, such as Landsat's 5000."""
+        bands = self.bands if len(self.bands) == self.pages[0].bands else [Band()]
+        return [-band.offset / band.scale if band.scale > 0 else 0.0 for band in bands]
+
 
 @dataclass(frozen=True)
 class Metadata:

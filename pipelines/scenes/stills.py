@@ -57,6 +57,7 @@ class Stills(OpenScene):
         is_counts = template.pages[0].dtype == "uint16" and {b.scale for b in template.bands} == {1}
         if is_counts and (name := groups[task.template][0].missing_metadata):
             self.warnings += (f"there is no {name}, so the result has no scale or offset",)
+        self._darks = [picture.darks for picture in pictures] if task.sharpens else []
         self._sky = Sky(images, base, options.clouds)
         if options.clouds == "mask":
             self.sources = self._sky.without_clouds(self.sources, self.placements)
@@ -120,6 +121,8 @@ class Stills(OpenScene):
 
     def _prepared(self, sources: Sequence[Source], calibration: Calibration | None) -> Scene:
         task, preparation = self.options.task, self.options.preparation
-        return prepare_scene(
+        scene = prepare_scene(
             task, sources, preparation, placements=self.placements, calibration=calibration
         )
+        scene.darks = self._darks
+        return scene

@@ -41,6 +41,8 @@ def test_the_result_is_a_cog_with_the_bands_descriptions_and_its_own_recipe(file
 @pytest.mark.parametrize("suffix", [".tif", ".jp2"])
 def test_band_files_give_what_a_stacked_file_gives_in_the_order_asked_for(files, tmp_path, suffix):
     lossless = {"quality": 100, "reversible": True} if suffix == ".jp2" else {}
+    with rasterio.open(files[1], "r+") as stacked:
+        stacked.offsets = 0, 0, 0  # As in the separate files: the floor lies at no light.
     bands = landscape()[1]
     separate = [write_raster(tmp_path / f"b{n}{suffix}", bands[..., n], **lossless) for n in (2, 0)]
     expected = pixels_of(fuse_files(files[0], *separate)[0])
@@ -106,6 +108,12 @@ def test_radar_leaves_no_blotch_in_a_field_and_shows_a_ship_on_dark_water():
     assert fused[:, 96:, 0].std() < 0.005 * 1500
     assert fused[31, 21, 0] > 3 * 200
     assert_allclose(np.diff(fused), np.diff(optical.astype(float)), atol=1)
+
+
+def test_leaving_speckle_out_is_no_doubt_but_leaving_the_radar_out_is(radar_scene):
+    fused = fusion.fuse(radar_scene, "sar-optical")
+    assert "no-detail" not in fusion.check(radar_scene, fused, "sar-optical")["doubts"]
+    assert "no-detail" in fusion.check(radar_scene, radar_scene[1], "sar-optical")["doubts"]
 
 
 def test_radar_gives_the_same_picture_linear_or_in_decibels(radar_scene):
