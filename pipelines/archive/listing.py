@@ -29,7 +29,7 @@ from pipelines.formats.picture import Description
 from pipelines.gc_pause import collector_paused
 from pipelines.storage import PASSED_OVER, File, Store, Stored
 from pipelines.storage.listing import Listing
-from pipelines.storage.packed import pack_of
+from pipelines.storage.packed import PACK_SUFFIXES, pack_of
 
 REPORT_FOLDER = "report.html.d"
 OUTPUT_FOLDERS = ("fused", "history", "runs", "cameras", "staging", "stac", REPORT_FOLDER)
@@ -140,6 +140,8 @@ def open_archive(
                 f"the input {config.input} lies in {folder}, which is written to: "
                 "choose another output"
             )
+    if store.url.lower().endswith(PACK_SUFFIXES) and store.filesystem().isfile(store.url):
+        raise SettingsError(f"the input {config.input} is one file: give the folder that holds it")
     settled, listing = Settled.apart_from(Listing.of(store), config, are_current)
     if not listing:
         raise StorageError(f"the input {store.url} does not exist, or holds no files")

@@ -6,6 +6,7 @@ from dataclasses import replace
 
 from pipelines.archive.contents import Contents
 from pipelines.archive.pairing import Pairing, sensor_of
+from pipelines.archive.pairing.images import is_hidden
 from pipelines.storage import File, Stored
 from pipelines.storage.packed import INSIDE, members_of, size_of
 
@@ -31,7 +32,8 @@ class Packs:
             own_name = folder.rpartition("/")[2]
             # As a desktop unpacks: into a new folder, unless all is in one of that name already.
             is_wrapped = all(
-                name.startswith((f"{own_name}/", f"{own_name}.SAFE/")) for name in sizes
+                name.startswith((f"{own_name}/", f"{own_name}.SAFE/")) or is_hidden(name)
+                for name in sizes
             )
             prefix = folder.removesuffix(own_name) if is_wrapped else f"{folder}/"
             for name, size in sizes.items():

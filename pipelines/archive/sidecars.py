@@ -25,7 +25,11 @@ def metadata_names(image: str) -> list[str]:
     if sensor.startswith("landsat") and (band := _LANDSAT_BAND.search(image)):
         return [image[: band.start()] + end for end in ("_MTL.txt", "_MTL.xml", "_MTL.TXT")]
     if sensor == "sentinel-2":
-        root = image.rpartition("GRANULE/")[0] or image[: image.rfind("/") + 1]
+        root = (
+            image.rpartition("GRANULE/")[0]
+            if "GRANULE/" in image
+            else image[: image.rfind("/") + 1]
+        )
         return [f"{root}MTD_MSIL2A.xml", f"{root}MTD_MSIL1C.xml"]
     if sensor == "planetscope" and "_SR" not in stem.rpartition("/")[2]:
         return [f"{stem}_metadata.xml", f"{stem.removesuffix('_clip')}_metadata_clip.xml"]

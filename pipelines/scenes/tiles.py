@@ -23,6 +23,7 @@ from pipelines.cluster import LocalCluster
 from pipelines.formats.shelf import is_decoded
 from pipelines.formats.writing import Format, Written, usual_format, write_photograph
 from pipelines.scenes.interface import (
+    Findings,
     OpenScene,
     Piece,
     Rendered,
@@ -84,8 +85,14 @@ class StillRendering(Rendering):
         return self._health(self._stills.first_picture(result))
 
     def locate(self, shape: Shape) -> Mapping[str, Any]:
-        columns, _ = self._stills.findings(shape, self._scene)
+        columns, _ = self._findings(shape)
         return {**columns, "taken_at": self._stills.taken_at} if "footprint" in columns else {}
+
+    def _findings(self, shape: Shape) -> Findings:
+        found = self._stills.findings(shape, self._scene)
+        if self._request.format in (None, "tiff"):
+            return found
+        return found._replace(columns={**found.columns, "raster": None})  # The file has no grid.
 
     def _health(
         self, result: Source, valid_fraction: float | None = None, correction: Affine | None = None
@@ -141,7 +148,7 @@ class StillRendering(Rendering):
         if (moved_px := method.found_offset(context)) is not None:
             health = replace(health, moved_px=round(moved_px, 2))
         scores = score_scene(self._scored, written.stored, self._request.metrics, sums)
-        columns, remarks = stills.findings(shape, self._scene)
+        columns, remarks = self._findings(shape)
         warnings = (*stills.warnings, *self._scene.warnings, *written.warnings, *remarks)
         return Rendered(written.file, shape, scores, warnings, health, stills.taken_at, columns)
 

@@ -169,6 +169,13 @@ def test_a_footprint_across_180_degrees_is_cut_there(archive, output):
     assert_allclose(item.bbox[::2], [179.997, -179.997], atol=1e-3)
 
 
+def test_a_jpeg_has_a_footprint_and_no_item(archive, output):
+    write_pair(archive)
+    [row] = fuse(archive, output, format="jpeg").values()
+    assert row["footprint"]
+    assert not versions(output)
+
+
 def test_photographs_get_no_catalogue(archive, output):
     write_pairs(str(archive), "a")
     fuse(archive, output, task="infrared-visible", method=["average"])

@@ -116,6 +116,14 @@ def test_a_pack_past_a_limit_is_refused_by_name(archive, output, monkeypatch, ma
         fuse_archive(archive, output, task="pansharpen")
 
 
+def test_a_pack_as_the_input_is_refused_with_the_remedy(place, output):
+    Store.at(place).publish("order.tar/inner.zip", b"PK")
+    with pytest.raises(SettingsError, match="give the folder that holds it"):
+        fuse_archive(f"{place}/order.tar/inner.zip", output)
+    with pytest.raises(SettingsError, match="found no"):
+        fuse_archive(f"{place}/order.tar", output)
+
+
 def test_links_in_a_tar_are_not_followed(tmp_path, archive, output):
     folder = products.landsat(archive)
     pan = folder / f"{LANDSAT}_B8.TIF"

@@ -75,6 +75,11 @@ def test_equal_ground_has_equal_reflectance_under_either_baseline_of_sentinel_2(
     assert_allclose(physical(old), physical(new), atol=2e-4)
 
 
+def test_a_safe_folder_can_be_the_input_itself(archive, output):
+    [row] = fuse(products.sentinel_2(archive), output).values()
+    assert opened(output, row).offsets[0] == -0.1
+
+
 def test_maxar_bands_are_in_radiance_and_show_in_true_colour(archive, output):
     products.maxar(archive)
     [row] = fuse(archive, output).values()

@@ -37,8 +37,8 @@ class Catalogue:
         self._ledger, self._files = ledger, files
         self._runs: dict[str, str] = {}
         """For each item, in the order of the table: the run that made its row."""
-        for batch in ledger.batches(["scene", "label", "taken_at", "run", "footprint"]):
-            located = batch.filter(batch["footprint"].is_valid()).drop_columns("footprint")
+        for batch in ledger.batches(["scene", "label", "taken_at", "run", "raster"]):
+            located = batch.filter(batch["raster"].is_valid()).drop_columns("raster")
             for *result, run in zip(*located.to_pydict().values(), strict=True):
                 self._runs[_item_key(*result)] = run
         self._below: dict[str, set[str]] = defaultdict(set)
@@ -84,7 +84,7 @@ class Catalogue:
 
         batches = self._ledger.batches(self._ledger.schema.names)
         rows = pa.Table.from_batches(
-            (batch.filter(batch["footprint"].is_valid()) for batch in batches), self._ledger.schema
+            (batch.filter(batch["raster"].is_valid()) for batch in batches), self._ledger.schema
         )
         items = [key for key in self._runs if key in keys]
         stale = rows.filter(pa.array([key in keys for key in self._runs], pa.bool_()))

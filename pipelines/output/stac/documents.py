@@ -18,7 +18,6 @@ Json = dict[str, Any]
 
 _ITEM_COLUMNS = ("scene", "label", "task", "method", "sources", "doubts", "run")
 _COMMON_NAMES = {"coastal", "blue", "green", "yellow", "red", "rededge", "nir", "nir08", "pan"}
-_MEDIA_TYPES = {".tif": pystac.MediaType.COG, ".png": "image/png", ".jpg": "image/jpeg"}
 _BEFORE_ANY_SATELLITE = datetime(1957, 1, 1, tzinfo=UTC)
 
 
@@ -98,7 +97,7 @@ def _asset(key: str, image: str, layout: Json) -> pystac.Asset:
         spectral.append({"name": name, **({"common_name": common[0]} if common else {})})
     return pystac.Asset(
         _href(key, image),
-        media_type=_MEDIA_TYPES.get(suffix := posixpath.splitext(image)[1], f"image/{suffix[1:]}"),
+        media_type=pystac.MediaType.COG,
         roles=["data"],
         extra_fields={"raster:bands": stored, "eo:bands": spectral},
     )
