@@ -24,6 +24,7 @@ _REACH = 5  # In pixels of the overview, like all lengths here.
 _CELLS = 5  # Along each side.
 _STRAINS = np.r_[0, np.outer([1, -1, 1j, -1j], np.arange(0.5, 4.5, 0.5)).ravel()]
 """The zooms (real) and turns (imaginary) to try, by how far they move a pixel on average."""
+_FINER = 5  # Odd, so that no shift at all is among the finer ones.
 _BORDER = np.ones((3, 3), np.uint8)
 
 # Chance alone gives about 1.5 as the best of the nine shifts that are in line, and 3.2 as the best
@@ -40,6 +41,8 @@ class Match(NamedTuple):
     """How far apart the same edges lie: the root mean square over the overview."""
     is_clear: bool = False
     """Whether they agree clearly worse as they lie. Along one straight edge, any shift fits."""
+    is_partly_in_line: bool = False
+    """Whether they keep half of their best agreement as they lie, as when one depth lines up."""
 
 
 def match_edges(first: View, second: View, *, is_rigid: bool = False) -> Match | None:
@@ -50,7 +53,7 @@ def match_edges(first: View, second: View, *, is_rigid: bool = False) -> Match |
     known = cv2.erode(valid.view(np.uint8), _BORDER, borderValue=0).astype(np.float32)
     surfaces = _correlate_cells(edge_field(first.plane, known), edge_field(second.plane, known))
     chance = math.sqrt(float(np.square(surfaces).mean(axis=(2, 3)).sum())) + 1e-9
-    evidence = _sum_cells(surfaces, _motions(valid.shape)) / chance
+    evidence = _sum_cells(surfaces, _usual_motions(valid.shape)) / chance
     shifts = evidence[0]
 
     favoured = evidence.copy()
@@ -62,9 +65,14 @@ def match_edges(first: View, second: View, *, is_rigid: bool = False) -> Match |
     if far is not None and far > _REACH + 1:
         return Match(far, is_clear=True)
     if best >= _LEAST_ELSEWHERE:
-        shift = _summit(evidence[motion, :, x], int(y)), _summit(evidence[motion, y], int(x))
-        lead = best - shifts[_REACH, _REACH]
-        return Match(math.hypot(*shift, abs(_STRAINS[motion])), bool(lead >= _LEAST_LEAD))
+        if motion:
+            offset = _offset_of_strain(surfaces, valid.shape, _STRAINS[motion])
+        else:
+            offset = math.hypot(_summit(shifts[:, x], int(y)), _summit(shifts[y], int(x)))
+        in_place = float(shifts[_REACH, _REACH])
+        return Match(
+            offset, bool(best - in_place >= _LEAST_LEAD), bool(2 * in_place > evidence.max())
+        )
     in_line = shifts[_REACH - 1 : _REACH + 2, _REACH - 1 : _REACH + 2].max()
     return Match(None) if far is not None or in_line >= _LEAST_IN_LINE else None
 
@@ -73,6 +81,19 @@ def _search_widely(first: View, second: View, valid: Mask) -> float | None:
     """The length of the best shift. It is coarse, so sources need share only their large shapes."""
     [(prominence, matrix)] = best_shift(Edges(first.plane, valid), Edges(second.plane, valid))
     return math.hypot(*matrix[:2, 2]) if prominence >= _LEAST_FAR_AWAY else None
+
+
+def _offset_of_strain(surfaces: Floats, shape: tuple[int, ...], rough: complex) -> float:
+    """Cells that move by whole pixels overstate a strain by up to a third, so look between them."""
+    side = _FINER * surfaces.shape[2]
+    fine = [
+        [cv2.resize(cell, (side, side), interpolation=cv2.INTER_CUBIC) for cell in row]
+        for row in surfaces
+    ]
+    strains = _FINER * rough + np.arange(-_FINER, _FINER + 1) * rough / abs(rough) / 2
+    sums = _sum_cells(np.array(fine), _motions(shape, strains))
+    motion, y, x = np.unravel_index(sums.argmax(), sums.shape)
+    return math.hypot(y - side // 2, x - side // 2, abs(strains[motion])) / _FINER
 
 
 def _summit(line: Floats, peak: int) -> float:
@@ -84,12 +105,16 @@ def _summit(line: Floats, peak: int) -> float:
 
 
 @lru_cache(maxsize=16)
-def _motions(shape: tuple[int, ...]) -> NDArray[np.intp]:
+def _usual_motions(shape: tuple[int, ...]) -> NDArray[np.intp]:
+    return _motions(shape, _STRAINS)
+
+
+def _motions(shape: tuple[int, ...], strains: NDArray[np.complexfloating]) -> NDArray[np.intp]:
     """(strains, cells down, cells across, 2): each cell's shift, down and across."""
     middles = (np.arange(_CELLS) + 0.5) / _CELLS - 0.5
     places = shape[0] * middles[:, None] + 1j * shape[1] * middles
     places /= math.hypot(*shape) / math.sqrt(12)
-    shifts = np.multiply.outer(_STRAINS, places)
+    shifts = np.multiply.outer(strains, places)
     return np.rint(np.stack([shifts.real, shifts.imag], axis=-1)).astype(np.intp)
 
 

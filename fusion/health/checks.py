@@ -23,6 +23,7 @@ from fusion.sources import Source, as_source
 from fusion.tiles import cut_tiles
 
 _MOST_MISSING = 1 / 3
+_ROOM_FOR_PARALLAX = 1.0  # In pixels of the scene.
 _TILE_SIDE = 1024
 _LEAVE_NOTHING_TO_GAIN = {Doubt.BLANK_SOURCE, Doubt.FROZEN, Doubt.UNRELATED, Doubt.MISALIGNED}
 
@@ -91,7 +92,8 @@ class _Examination:
             tally.add(later.detailed)
 
         if task.sharpens:
-            has_no_gain = is_not_sharpened(earlier.detailed, later.detailed, fused)
+            is_dull = is_not_sharpened(earlier.detailed, later.detailed, fused)
+            has_no_gain = is_dull and not levels.is_only_noise(later.overview)  # As open water is.
         elif task.is_stack:
             is_dull = self._expected.adds_sharpness and tally.is_nothing_sharper
             has_no_gain = is_dull or tally.is_nothing_gained
@@ -144,9 +146,11 @@ class _Examination:
             yield from self._of_unmatched(earlier, later)
         elif match.offset is not None:
             offset = match.offset * self._reduction
-            if offset <= self._tolerance or match.is_clear:
+            may_be_parallax = match.is_partly_in_line and not self._expected.is_rigid
+            passes = offset <= self._tolerance + _ROOM_FOR_PARALLAX * may_be_parallax
+            if passes or match.is_clear:
                 self.offsets.append(offset)
-            if offset > self._tolerance and match.is_clear:
+            if not passes and match.is_clear:
                 yield Doubt.MISALIGNED
 
     def _of_unmatched(self, *pair: _Seen) -> Iterator[Doubt]:

@@ -66,8 +66,19 @@ def test_a_shift_beyond_the_near_search_is_measured():
     assert health["offset_px"] == pytest.approx(45, abs=3)
 
 
-def test_a_turn_is_doubted():
-    assert doubts([moved(thermal(), degrees=3.5), visible()]) == ["misaligned"]
+@pytest.mark.parametrize(("degrees", "expected"), [(1.8, []), (3.5, ["misaligned"])])
+def test_a_turn_is_measured_and_doubted_if_large(degrees, expected):
+    health = checked([moved(thermal(), degrees=degrees), visible()])
+    assert health["doubts"] == expected
+    radius = np.hypot(*thermal().shape) / 12**0.5
+    assert health["offset_px"] == pytest.approx(np.radians(degrees) * radius, rel=0.12)
+
+
+def test_parallax_gets_a_pixel_more_than_a_knock():
+    knocked = moved(thermal(), 6.6)
+    near_things_apart = np.vstack([thermal()[:150], knocked[150:]])
+    assert doubts([knocked, visible()]) == ["misaligned"]
+    assert doubts([near_things_apart, visible()]) == []
 
 
 def test_only_what_remains_after_registration_counts():
@@ -129,6 +140,11 @@ def test_a_result_that_is_one_source_has_gained_no_detail(task):
 def test_a_pan_that_is_no_sharper_than_its_bands_adds_no_detail():
     pan, bands = pan_and_bands()
     assert doubts([cv2.GaussianBlur(pan, (0, 0), 3), bands], "pansharpen") == ["no-detail"]
+
+
+def test_open_water_has_no_detail_to_gain():
+    pan, bands = noisy(np.full((320, 416), 40)), noisy(np.full((80, 104, 3), 40), seed=1)
+    assert doubts([pan, bands], "pansharpen") == []
 
 
 def test_a_stack_whose_focus_never_moved_adds_no_detail():
