@@ -1,7 +1,8 @@
 """How often the checks find a planted fault, and doubt a sound scene: python -m benchmarks.health
 
 Untouched scenes are fused by their task's default method, and planted ones by its fastest. The
-sources are checked as they are given, though pan-sharpening corrects a small shift.
+sources are checked as they are given, though pan-sharpening corrects a small shift. A normal
+condition, such as fog, counts as doubted if it brings a doubt that its scene did not have.
 """
 
 import argparse
@@ -34,16 +35,20 @@ def doubts_of(task: str, planted: Planted, method: str | None) -> set[str]:
 
 def trials(own: Sequence[Case], *, quick: bool, verbose: bool) -> Iterator[Outcome]:
     for number, case in enumerate(own):
-        fastest = "gram-schmidt" if TASKS[case.task].sharpens else "average"
-        doubts = doubts_of(case.task, Planted(case.sources), fastest if quick else None)
-        yield UNTOUCHED, case.task, bool(doubts)
-        if doubts and verbose:
-            print(f"{case.group} {number}, untouched: {doubts}")
+        task = TASKS[case.task]
+        fastest = "gram-schmidt" if task.sharpens else "average"
+        its_own = doubts_of(case.task, Planted(case.sources), fastest if quick else None)
+        yield UNTOUCHED, case.task, bool(its_own)
+        if its_own and verbose:
+            print(f"{case.group} {number}, untouched: {its_own}")
         other, random = own[(number + len(own) // 2) % len(own)], np.random.default_rng(number)
         for fault in FAULTS + CONDITIONS:
             if planted := fault.plant(case, other, random):
+                if fault.codes and "no-detail" not in fault.codes and not task.sharpens:
+                    # The other checks look at the sources alone, so fusing would only take time.
+                    planted = planted._replace(fused=planted.sources[task.grid])
                 doubts = doubts_of(case.task, planted, fastest)
-                is_doubted = bool(doubts & fault.codes if fault.codes else doubts)
+                is_doubted = bool(doubts & fault.codes if fault.codes else doubts - its_own)
                 yield fault.name, case.task, is_doubted
                 if verbose and is_doubted != bool(fault.codes):
                     print(f"{case.group} {number}, {fault.name}: {doubts or 'no doubt'}")

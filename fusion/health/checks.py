@@ -102,7 +102,7 @@ class _Examination:
             has_no_gain = is_left_out(radar, optical, fused) or is_left_out(optical, radar, fused)
         else:
             is_unused = is_left_out(earlier.detailed, later.detailed, fused)
-            has_no_gain = is_unused or tally.is_nothing_gained
+            has_no_gain = is_unused or tally.is_a_copy
         if has_no_gain and doubts.isdisjoint(_LEAVE_NOTHING_TO_GAIN):
             doubts.add(Doubt.NO_DETAIL)
         if task.sharpens and result.bands < scene.bands:

@@ -14,6 +14,9 @@ _RUN = 32  # Pixels along a row that are judged together.
 _CLEAR_LEAD = 2
 _LEAST_OFFERED = 0.02
 _LEAST_GAIN = 0.1
+_LEAST_OVER_A_COPY = (
+    0.025  # A copy of one source gains 0 to within about 0.01, however it is toned.
+)
 _LEAST_ADDED = (_LEAST_GAIN / 2) ** 2
 _LEAST_SHARPER = 1.25
 _FAINT = _RUN * GREY_LEVEL**2
@@ -71,6 +74,11 @@ class Tally:
         return _takes_nothing(self._result, self._nearest, self._best)
 
     @property
+    def is_a_copy(self) -> bool:
+        """Of one source. In good light, a method may rightly take very little of the infrared."""
+        return _takes_nothing(self._result, self._nearest, self._best, _LEAST_OVER_A_COPY)
+
+    @property
     def is_nothing_sharper(self) -> bool:
         """Than the dullest source, even with the sharpest taken for each place."""
         return self._best.energy < _LEAST_SHARPER * self._least_energy
@@ -95,8 +103,8 @@ def is_left_out(other: View, template: View, result: View) -> bool:
     return offered.energy > _FAINT * len(offered.energies) and added < _LEAST_ADDED * offered.energy
 
 
-def _takes_nothing(result: Detail, base: Detail, best: Detail) -> bool:
-    return (taken := gain(result, base, best)) is not None and taken < _LEAST_GAIN
+def _takes_nothing(result: Detail, base: Detail, best: Detail, least: float = _LEAST_GAIN) -> bool:
+    return (taken := gain(result, base, best)) is not None and taken < least
 
 
 def gain(result: Detail, base: Detail, best: Detail) -> float | None:

@@ -6,7 +6,7 @@ import fusion
 from fusion.health import Doubt
 from fusion.health.expectations import EXPECTATIONS
 from fusion.tasks import TASKS
-from support.images import defocused
+from support.images import defocused, texture
 from support.servers import CHECKOUT
 from support.views import counts, moved, noisy, pan_and_bands, thermal, visible
 
@@ -135,6 +135,13 @@ def test_a_result_that_is_one_source_has_gained_no_detail(task):
     sources = sound_sources(task)
     copy = cv2.resize(sources[1], sources[0].shape[1::-1], interpolation=cv2.INTER_CUBIC)
     assert fusion.check(sources, copy, task)["doubts"] == ["no-detail"]
+
+
+def test_a_trace_of_the_infrared_is_a_gain_and_a_new_tone_is_none():
+    heat, seen = thermal(), visible()[..., 1]
+    heat[:100, 216:] = texture(100, 200)  # In the sky, where the visible shows nothing.
+    for result, expected in [(0.93 * seen + 0.07 * heat, []), (1.3 * seen**0.9, ["no-detail"])]:
+        assert fusion.check([heat, seen], result.astype(np.uint8))["doubts"] == expected
 
 
 def test_a_pan_that_is_no_sharper_than_its_bands_adds_no_detail():
