@@ -79,15 +79,22 @@ class MadeOutput:
 
 
 def time_in_a_browser(chromium: str, page: Path, scene: str) -> tuple[float, float]:
-    """Seconds by the clock until the page has loaded, and then until a first search is answered."""
+    """To load the page, and then to answer a first search: processor time of all its processes."""
     with sync_playwright() as playwright:
-        tab = playwright.chromium.launch(executable_path=chromium).new_page()
+        browser = playwright.chromium.launch(executable_path=chromium)
+        tab, session = browser.new_page(), browser.new_browser_cdp_session()
+
+        def spent() -> float:
+            processes = session.send("SystemInfo.getProcessInfo")["processInfo"]
+            return sum(process["cpuTime"] for process in processes)
+
+        tab.goto(page.with_name("runs").as_uri())  # A browser's first page also pays for its start.
+        started = spent()
         tab.goto(page.as_uri())
-        opened = tab.evaluate("performance.getEntriesByType('navigation')[0].duration") / 1000
-        started = time.perf_counter()
+        opened = spent()
         tab.evaluate("name => { location.hash = `find?q=${name}`; }", scene)
         tab.wait_for_selector(".found details[open]", state="attached", timeout=0)
-        return opened, time.perf_counter() - started
+        return opened - started, spent() - opened
 
 
 def main(scenes: int) -> None:
@@ -115,8 +122,8 @@ def main(scenes: int) -> None:
         if chromium := shutil.which("chromium"):
             page = Path(output.store.locate(REPORT_KEY))
             opened, found = time_in_a_browser(chromium, page, f"{scenes // 2:08d}")
-            targets.at_most("s to open the page", opened, 2)
-            targets.at_most("s more for the first search", found, 2)
+            targets.at_most("opening the page: s of processor time", opened, 2)
+            targets.at_most("the first search: s of processor time", found, 3)
     targets.exit()
 
 

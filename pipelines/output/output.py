@@ -55,6 +55,8 @@ class Output:
             is_whole=config.is_whole,
         )
         self.has_recorded_failure = False
+        self.adopted: set[str] = set()
+        """The scenes whose results were found to be of copies of their sources."""
         self.staging_to_keep: set[str] | None = set() if config.is_whole else None
         """The folders of staged pieces that a later run can use, or None if any may be."""
 
@@ -164,7 +166,7 @@ class Output:
         summary = self.summary
         faults = {failure.scene for failure in summary.failures}
         doubtful = count_doubts(self.ledger, self._archive, summary)
-        summary.by_camera = tally(self.ledger.batches, summary)
+        summary.by_camera = tally(self.ledger.batches, summary, self.adopted)
         count = len(faults)
         if self.config.strict:
             count = len(faults | doubtful) + len(summary.silent) + len(summary.partnerless)
@@ -192,4 +194,4 @@ class Output:
 
 def _reading(config: RunConfig) -> dict[str, Any]:
     nodata = {role: str(value) for role, value in config.nodata.items()}  # JSON has no NaN.
-    return config.source_options.facts | {"nodata": nodata}
+    return config.source_options.facts | {"nodata": nodata, "clocks": config.source_options.clocks}

@@ -61,6 +61,7 @@ class Writer:
             self.needs_its_claims |= row["status"] == "failed" and not row["bad_input"]
             if news is News.ADOPTED:
                 summary.current += 1
+                self._output.adopted.add(row["scene"])
             else:
                 summary.count(row, only_scored=news is News.SCORED)
             if news is News.FULL:

@@ -10,7 +10,7 @@ import jinja2
 
 import fusion
 from pipelines.archive.listing import REPORT_FOLDER
-from pipelines.report import wording
+from pipelines.report import trends, wording
 from pipelines.report.unusual import FAR, FEWEST_USUAL
 
 _SCRIPTS = ("common.js", "wipe.js", "gallery.js", "scenes.js", "map.js", "find.js", "start.js")
@@ -57,6 +57,8 @@ def _environment() -> jinja2.Environment:
         "age_script": age,
         "age_script_hash": base64.b64encode(hashlib.sha256(age.encode()).digest()).decode(),
         "version": fusion.__version__,
+        "LEFT": trends.LEFT,
+        "RIGHT": trends.LEFT + trends.WIDTH,
         "FAR": FAR,
         "FEWEST_USUAL": FEWEST_USUAL,
         "FOLDER": REPORT_FOLDER,

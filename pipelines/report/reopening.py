@@ -16,10 +16,12 @@ from fusion.sources import Source
 from fusion.tasks import Task, task_named
 from pipelines.archive.pairing import pair_by_layout
 from pipelines.config.sources import SourceOptions
+from pipelines.config.video import Clocks
 from pipelines.formats.picture import Band
 from pipelines.output.cameras import StoredSurveys, read_survey
 from pipelines.output.summary import RunSummary
 from pipelines.output.table import Row
+from pipelines.report.links import is_location
 from pipelines.report.past import sizes_in
 from pipelines.scenes.media import media_of, open_scene
 from pipelines.scenes.stills import Stills
@@ -40,6 +42,8 @@ class Sources:
     """The template's, and so the result's."""
     options: SourceOptions
     remark: str | None = None
+    seconds: float = 0
+    """How far into a clip they are."""
 
     def reduced(self, factor: float, folder: Path) -> Scene:
         """The scene from copies of its large rasters, with pixels `factor` times its own."""
@@ -86,7 +90,7 @@ class Reopener:
 
         # A stored survey is of all the frames of a stack.
         calibration = None if task.is_stack else self._camera_calibration(row)
-        options, remark = _options(task, reading), None
+        options, remark = replace(_options(task, reading), clocks=_clocks(reading, row)), None
         is_search = isinstance(options.preparation.register, str) and not calibration
         if is_search and row["width"] * row["height"] > _MOST_PIXELS_REGISTERED:
             options = _registering(options, None)
@@ -97,8 +101,10 @@ class Reopener:
         if len(scene.sources) != len(files):
             shown = {page: f"page {page + 1}" for page in _spread(len(scene.sources))}
         if len(opened.shares(2)) > 1:
-            remark = "These are the clips' first frames."
-        return Sources(scene, shown, files, opened.metadata.bands, options, remark)
+            remark = "The pictures are of the first moment that both clips have."
+        return Sources(
+            scene, shown, files, opened.metadata.bands, options, remark, opened.seconds_at(0)
+        )
 
     def _run_of(self, row: Row) -> RunSummary:
         """The run that made the row; or else the last that found it current, and so read alike."""
@@ -124,15 +130,14 @@ class Reopener:
         return StoredSurveys(sizes_in(self._output, "cameras", ".safetensors"))
 
 
-def open_image(file: File) -> Source:
-    """An image, or the first frame of a clip."""
-    return media_of(str(file)).first_picture(file)
+def open_image(file: File, seconds: float = 0) -> Source:
+    """An image, or the frame that is so far into a clip."""
+    return media_of(str(file)).first_picture(file, seconds)
 
 
 def _file(store: Store, key: str) -> File:
     """`key` may also be a location of its own, as that of another tool's result is."""
-    is_location = key.startswith("/") or "://" in key
-    return File.at(store.beside(key)) if is_location else File.at(store, key)
+    return File.at(store.beside(key)) if is_location(key) else File.at(store, key)
 
 
 def _grouped(row: Row, task: Task) -> tuple[list[str], list[Sequence[str]]]:
@@ -161,6 +166,13 @@ def _options(task: Task, reading: Mapping[str, Any]) -> SourceOptions:
     if isinstance(register, list):
         register = Affine(*register[0], *register[1])
     return _registering(options, register)
+
+
+def _clocks(reading: Mapping[str, Any], row: Row) -> Clocks:
+    """With the offset that the run found, which spares the search. Release 0.1 read no clocks."""
+    clocks = Clocks(*reading["clocks"]) if "clocks" in reading else Clocks(are_read=False)
+    is_found = clocks.is_auto and row["clock_offset"] is not None
+    return clocks._replace(ahead=row["clock_offset"]) if is_found else clocks
 
 
 def _registering(options: SourceOptions, register: Registration) -> SourceOptions:

@@ -18,6 +18,7 @@ from pipelines.report.columns import (
 )
 
 MOST_LINES = 8
+LEFT, WIDTH, _TOP, _HEIGHT = 42, 228, 8, 100  # Of the plot, in the units of the template's chart.
 _SCENES = Column("scenes", "How many scenes each median is of", 0)
 _LEAST_SPAN = 0.1  # Of the values. A steady metric is drawn flat, not as a magnified wiggle.
 
@@ -25,7 +26,7 @@ _LEAST_SPAN = 0.1  # Of the values. A steady metric is drawn flat, not as a magn
 class Point(NamedTuple):
     x: float
     y: float
-    """Both run from 0 to 1, from the top left corner."""
+    """From the top left corner of the chart."""
     run: str
     value: float
     scenes: int
@@ -83,11 +84,11 @@ def _chart(column: Column, series: Values, scenes: Values, runs: Sequence[str]) 
     ticks = _round_ticks(0, max(high, 3)) if column is _SCENES else _round_ticks(low, high)
 
     def y_of(value: float) -> float:
-        return (ticks[-1] - value) / (ticks[-1] - ticks[0])
+        return round(_TOP + _HEIGHT * float((ticks[-1] - value) / (ticks[-1] - ticks[0])), 1)
 
     lines = [
         [
-            Point(n / (len(runs) - 1), y_of(value), run, value, int(count))
+            Point(round(LEFT + WIDTH * n / (len(runs) - 1), 1), y_of(value), run, value, int(count))
             for n, (run, value, count) in enumerate(zip(runs, line, counts, strict=True))
             if math.isfinite(value)
         ]

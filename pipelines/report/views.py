@@ -104,6 +104,7 @@ class Views:
         self.remarks: list[str] = []
         self._shape: Shape = rows[0]["height"], rows[0]["width"]
         self._is_satellite = rows[0]["task"] in _SATELLITE_TASKS
+        self._seconds = 0.0
         self._stretches: dict[str, Stretch] = {}
         self._template: tuple[Source, Stretch] | None = None
 
@@ -114,7 +115,7 @@ class Views:
                 self._add_result(row, reopener.result_file(row))
 
     def _add_sources(self, sources: Sources) -> None:
-        scene = sources.scene
+        scene, self._seconds = sources.scene, sources.seconds
         self.remarks += filter(None, [sources.remark])
         with self._remarking("The sources are not shown whole"), _scratch() as folder:
             if not all(_is_cheap_whole(source) for source in scene.originals):
@@ -139,7 +140,7 @@ class Views:
         return layers
 
     def _add_result(self, row: Row, file: File) -> None:
-        result, stretch = open_image(file), None
+        result, stretch = open_image(file, self._seconds), None
         with self._remarking(f"The result of {row['label']} is not shown whole"):
             pixels = _read_whole(result, file)
             stretch = self._stretch_of_result(result, pixels)

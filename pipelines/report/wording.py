@@ -4,6 +4,7 @@ import math
 import re
 from collections.abc import Sequence
 from datetime import datetime
+from functools import lru_cache
 
 from fusion.health import Doubt
 
@@ -36,6 +37,7 @@ def duration(seconds: float) -> str:
     return f"{minutes} min {seconds} s" if minutes < 60 else f"{minutes // 60} h {minutes % 60} min"
 
 
+@lru_cache(maxsize=1024)
 def run_title(name: str) -> str:
     return f"run {run_number(name)}, {day}" if (day := run_day(name)) else name
 

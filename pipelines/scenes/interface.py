@@ -175,7 +175,12 @@ class OpenScene(ABC):
 
     @staticmethod
     @abstractmethod
-    def first_picture(file: File) -> Source: ...
+    def first_picture(file: File, seconds: float = 0) -> Source:
+        """Of a clip, the first that is so many seconds into it."""
+
+    def seconds_at(self, share: float) -> float:
+        """How far into the result the `scene` at that share lies."""
+        return 0
 
     @abstractmethod
     def scene(self, calibration: Calibration | None = None, share: float | None = None) -> Scene:

@@ -68,7 +68,7 @@ class Stills(OpenScene):
         return self._doubts | {Doubt.INCOMPLETE} if lacks_frames else self._doubts
 
     @staticmethod
-    def first_picture(file: File) -> Source:
+    def first_picture(file: File, seconds: float = 0) -> Source:
         return open_picture(file).pages[0]
 
     def scene(self, calibration: Calibration | None = None, share: float | None = None) -> Scene:

@@ -9,6 +9,7 @@ from urllib.parse import unquote, urlsplit
 import av
 import numpy as np
 import pytest
+import shapely
 from PIL import Image
 from playwright.sync_api import expect
 
@@ -191,6 +192,34 @@ def test_a_clip_plays_and_one_that_cannot_says_so(output, opened):
     assert video.evaluate("clip => clip.videoWidth") == 80
     page.locator(".scenes button").last.click()
     expect(page.locator(".exhibit:visible")).to_contain_text("this browser cannot play it")
+
+
+def test_footprints_lie_on_a_map_that_follows_the_search(output, opened):
+    """At 60 degrees a degree of longitude is half as long, and these straddle the date line."""
+    across = shapely.MultiPolygon([shapely.box(179, 59, 180, 60), shapely.box(-180, 59, -179, 60)])
+    places = {"across": across, "north-east": shapely.box(-178, 60.5, -176, 61.5)}
+    places["within"] = shapely.box(179.2, 59.2, 179.6, 59.4)
+    rows = [output.row(name, sensor="s2", footprint=place.wkb) for name, place in places.items()]
+    output.run([*rows, output.row("nowhere")])
+    page = opened()
+    page.get_by_role("link", name="Search").click()
+    footprints = page.locator(".footprint")
+
+    expect(footprints).to_have_count(3)
+    first, second = (footprints.filter(has_text=name).bounding_box() for name in list(places)[:2])
+    side = first["height"]
+    assert first["width"] == pytest.approx(side, rel=0.05)
+    assert (second["x"] - first["x"]) / side == pytest.approx(1.5, rel=0.05)
+    assert (first["y"] - second["y"]) / side == pytest.approx(1.5, rel=0.05)
+    assert {"60°N", "178°W"} <= {
+        text.replace(".0", "") for text in page.locator("#map text").all_text_contents()
+    }
+
+    footprints.filter(has_text="within").click()
+    expect(page.locator(".found summary code")).to_have_text(["across", "within"])
+    page.go_back()
+    page.get_by_role("searchbox").fill("north")
+    expect(footprints).to_have_count(1)
 
 
 def test_the_page_alone_tells_the_state_and_its_own_age(output, browse, tmp_path):

@@ -9,7 +9,7 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from pipelines.errors import StorageError
 from pipelines.fuse import job
-from pipelines.storage import LocalStore
+from pipelines.storage import LocalStore, Store
 from support.commands import nightfuse
 from support.images import encoded, texture
 from support.nights import Night
@@ -162,6 +162,19 @@ def test_the_page_tells_the_state_of_the_archive_after_every_night(site, browse,
     ) == 5
     assert writes.keys() == {f"runs/{idle.run}.json", "runs/nightfuse.prom", "report.html"}
     assert writes["report.html"] < 50_000
+
+
+def test_the_scenes_of_an_adopted_copy_do_not_count_as_fused(site, tmp_path):
+    site.deliver("gate/1", "gate/2")
+    site.run()
+    site.input = Store.at(
+        shutil.copytree(tmp_path / "in", tmp_path / "copy", copy_function=shutil.copy)
+    )
+    site.deliver("gate/3")
+
+    site.run(adopt=True)
+
+    assert site.counts()["camera_fused_scenes gate"] == 1
 
 
 def test_a_run_that_is_told_to_stop_says_so(site, monkeypatch):

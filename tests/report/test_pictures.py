@@ -19,6 +19,7 @@ from pipelines.report.reopening import Reopener
 from pipelines.storage import Store
 from support.images import encoded, psnr, read_rows, texture
 from support.rasters import fuse_files, landscape, write_raster
+from support.recorder import BODY, Sensor, walker_at
 
 
 def decoded(jpeg, mode="L"):
@@ -100,6 +101,21 @@ def test_clips_are_shown_by_their_first_frames(output):
 
     [shown] = exhibits(output.store.url)
     assert [psnr(picture, texture(seed=0)) > 35 for picture in shown.values()] == [True] * 3
+
+
+def test_clips_whose_clocks_differ_are_shown_at_one_moment(tmp_path):
+    Sensor("visible", "gate_visible_%Y%m%d%H%M%S.mp4").record(tmp_path / "in", 0, 4, count=1)
+    thermal = Sensor("infrared", "gate_thermal_%Y%m%d%H%M%S.mp4", ahead=1)
+    thermal.record(tmp_path / "in", 1, 3, count=1)
+    options = {"method": "maximum", "metrics": "none", "clock_offset": {"infrared": 1}}
+
+    fuse_archive(tmp_path / "in", tmp_path / "out", **options)
+
+    [shown] = exhibits(tmp_path / "out")
+    walkers = [
+        np.flatnonzero(picture[BODY].mean(axis=0) > 180).mean() for picture in shown.values()
+    ]
+    assert walkers == pytest.approx([walker_at(1)] * 3, abs=2.5)  # A frame; a second is 28.
 
 
 def test_each_doubt_comes_first_with_a_picture_that_shows_it(output):

@@ -83,7 +83,7 @@ function startSearch(section) {
   function follow() {
     const match = location.hash.match(ADDRESS);
     if (!match) return;
-    if (match[1] !== undefined) setFields(new URLSearchParams(match[1]));
+    setFields(new URLSearchParams(match[1]));
     section.scrollIntoView();
     search();
   }

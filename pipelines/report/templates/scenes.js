@@ -65,13 +65,19 @@ class Scene {
         ...entry("Error", this.error ? [this.error] : []),
         ...entry("Warnings", this.warnings ?? []),
         ...entry("Results", results.map((row) => link(address(row), row.output))),
-        ...entry("Sources", sources.map((key) => link(input && `${input}/${encodePath(key.replace(IN_A_PACK, ""))}`, key))),
+        ...entry("Sources", sources.map((key) => link(sourceAddress(input, key), key))),
         ...entry("Made by", [runFacts(this.run).title])),
       results.length > 0 && preview(address(results[0])));
   }
 }
 
 const encodePath = (key) => key.split("/").map(encodeURIComponent).join("/");
+
+/** A catalogue may name a file outside the input, which the page knows no way to. */
+function sourceAddress(input, key) {
+  if (!input || key.startsWith("/") || key.includes("://")) return null;
+  return `${input}/${encodePath(key.replace(IN_A_PACK, ""))}`;
+}
 
 /** Only of what lies beside the page: it asks no other server for anything. */
 function preview(src) {

@@ -60,8 +60,10 @@ class Footage(OpenScene):
         return [(n + 0.5) / count for n in range(count)]
 
     @staticmethod
-    def first_picture(file: File) -> Source:
-        [frame] = Clip(file).frames_at([0])
+    def first_picture(file: File, seconds: float = 0) -> Source:
+        clip = Clip(file)
+        times = clip.index.times
+        [frame] = clip.frames_at([int(np.abs(times - times[0] - seconds).argmin())])
         return ArraySource(rgb_of(frame) if is_colour(frame) else grey_of(frame))
 
     @property
@@ -132,6 +134,10 @@ class Footage(OpenScene):
         other = next(iter(self.reel.segments.values())).clip
         widening = self.pixel_aspect / upright_aspect(frames[0], other.pixel_aspect)
         return framed_scene(task, sources, preparation, float(widening))
+
+    def seconds_at(self, share: float) -> float:
+        times = self.leading.index.times
+        return float(times[self._moment_at(share)[0]] - times[0])
 
     @property
     def pixel_aspect(self) -> Fraction:
