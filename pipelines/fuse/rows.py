@@ -54,6 +54,7 @@ class RowMaker:
             "sidecars": [key for key, _ in scene.sidecars],
             "scored": [],
             "files_per_role": list(scene.files_per_role),
+            "segment_starts": list(scene.timeline.starts) if scene.timeline else None,
         }
 
     def failed_row(self, scene: SceneFiles, step: Step, error: Exception) -> Row:

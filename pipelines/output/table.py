@@ -53,6 +53,7 @@ COLUMNS = pa.schema(
         "doubts": pa.list_(pa.string()),
         "offset_px": pa.float64(),
         "clock_offset": pa.float64(),
+        "segment_starts": pa.list_(pa.float64()),
         "valid_fraction": pa.float64(),
         "pixel_hashes": pa.list_(pa.int64()),
         "sensor": pa.string(),

@@ -68,7 +68,8 @@ def gather_evidence(
             earlier = before.get(scene) if code == Doubt.FROZEN else None
             pictures = _pictures(code, views, viewer.doubted(earlier) if earlier else None)
             panels = [Panel(caption, _stored(picture, folder)) for caption, picture in pictures]
-            evidence.append(Evidence(code, scene, panels, views.clip, views.remarks))
+            remarks = views.warnings + views.remarks
+            evidence.append(Evidence(code, scene, panels, views.clip, remarks))
     return evidence
 
 

@@ -15,6 +15,7 @@ from fusion.scene import Calibration, Scene
 from fusion.sources import Source
 from fusion.tasks import Task, task_named
 from pipelines.archive.pairing import pair_by_layout
+from pipelines.archive.timeline import Timeline
 from pipelines.config.sources import SourceOptions
 from pipelines.config.video import Clocks
 from pipelines.formats.picture import Band
@@ -97,6 +98,8 @@ class Reopener:
             remark = "The sources are shown as they came, without their registration."
         flat = [file for group in files for file in group]
         opened = open_scene(flat, list(map(len, files)), options)
+        if row["segment_starts"] is not None:
+            opened.timeline = Timeline(tuple(row["segment_starts"]))
         scene, shown = opened.scene(calibration, share=0), dict(enumerate(names))
         if len(scene.sources) != len(files):
             shown = {page: f"page {page + 1}" for page in _spread(len(scene.sources))}
@@ -172,7 +175,7 @@ def _clocks(reading: Mapping[str, Any], row: Row) -> Clocks:
     """With the offset that the run found, which spares the search. Release 0.1 read no clocks."""
     clocks = Clocks(*reading["clocks"]) if "clocks" in reading else Clocks(are_read=False)
     is_found = clocks.is_auto and row["clock_offset"] is not None
-    return clocks._replace(ahead=row["clock_offset"]) if is_found else clocks
+    return clocks._replace(ahead=row["clock_offset"] if is_found else clocks.ahead, is_auto=False)
 
 
 def _registering(options: SourceOptions, register: Registration) -> SourceOptions:

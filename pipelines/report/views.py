@@ -95,6 +95,7 @@ class Views:
         self.scene, self.task = rows[0]["scene"], rows[0]["task"]
         self.size = rows[0]["width"], rows[0]["height"]
         self.doubts = list(dict.fromkeys(code for row in rows for code in row["doubts"] or ()))
+        self.warnings = rows[0]["warnings"] or []
         self.links = {row["label"]: link_to_result(output, row["output"]) for row in rows}
         """To the results at full size."""
         is_clip = kind_of(rows[0]["output"]).media == "clips"

@@ -104,14 +104,17 @@ def test_clips_are_shown_by_their_first_frames(output):
 
 
 def test_clips_whose_clocks_differ_are_shown_at_one_moment(tmp_path):
-    Sensor("visible", "gate_visible_%Y%m%d%H%M%S.mp4").record(tmp_path / "in", 0, 4, count=1)
+    Sensor("visible", "gate_visible_%Y%m%d%H%M%S.mp4").record(tmp_path / "in", 0, 4, count=2)
     thermal = Sensor("infrared", "gate_thermal_%Y%m%d%H%M%S.mp4", ahead=1)
-    thermal.record(tmp_path / "in", 1, 3, count=1)
+    thermal.record(tmp_path / "in", 1, 2, count=1)
     options = {"method": "maximum", "metrics": "none", "clock_offset": {"infrared": 1}}
 
     fuse_archive(tmp_path / "in", tmp_path / "out", **options)
 
-    [shown] = exhibits(tmp_path / "out")
+    store = Store.at(tmp_path / "out")
+    _, covered, alone = store.read("report.html").decode().split('class="exhibit"')
+    assert (list(pictures(store, alone)), "only its visible" in alone) == (["maximum"], True)
+    shown = pictures(store, covered)
     walkers = [
         np.flatnonzero(picture[BODY].mean(axis=0) > 180).mean() for picture in shown.values()
     ]

@@ -49,7 +49,7 @@ function runFacts(run) {
 /** Put the reason in the place of a clip that does not play. */
 function watchClip(video) {
   const explain = () => video.replaceWith(make("p", { class: "remark" },
-    "This clip is missing, or this browser cannot play it, as with the lossless clips of earlier releases. ",
+    "This clip is missing, or this browser cannot play it, as some cannot play a lossless one. ",
     make("a", { href: video.getAttribute("src") }, "Open it in a video player"), "."));
   video.addEventListener("error", explain);
   if (video.error) explain();
