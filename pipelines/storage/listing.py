@@ -28,7 +28,12 @@ class Listing(NamedTuple):
                 except UnicodeEncodeError:
                     garbled |= {key: at for key, at in part if not _is_text(key + at.version)}
                     batches.append(_as_batch([each for each in part if each[0] not in garbled]))
-        return cls(pa.Table.from_batches(batches, _COLUMNS).combine_chunks(), garbled)
+        table = pa.Table.from_batches(batches, _COLUMNS)
+        batches.clear()
+        for place, name in enumerate(_COLUMNS.names):  # In one piece, `take` need not copy it.
+            table = table.set_column(place, name, table.select([name]).combine_chunks()[0])
+            pa.default_memory_pool().release_unused()
+        return cls(table, garbled)
 
     def files(self, chosen: pa.Array | None = None) -> dict[str, Stored]:
         """By key: all, or those that a mask chooses and the garbled."""
