@@ -42,8 +42,7 @@ class Settled:
         if not (are_current and is_large and config.takes_all_by_layout):
             return cls(), listing.files()
         pairs = plain_pairs(files["key"], config.source_options.task.roles, names_others)
-        cameras = _cameras(pairs["name"], config)
-        scenes = pairs.append_column("camera", cameras)
+        scenes = pairs.append_column("camera", _cameras(pairs["name"], config))
         scenes = scenes.filter(are_current(scenes.append_column("digest", _digests(files, pairs))))
         is_left = np.ones(len(files), bool)
         is_left[scenes["first"]] = is_left[scenes["second"]] = False

@@ -90,7 +90,7 @@ class Ledger:
         return self._rows.select(columns)
 
     def column(self, name: str) -> pa.ChunkedArray:
-        return self.select([name])[0]
+        return self._rows.scenes if name == "scene" else self.select([name])[0]
 
     def rows(self, positions: Iterable[int]) -> list[Row]:
         """Whole rows, in the order of the table."""

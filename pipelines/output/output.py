@@ -12,7 +12,6 @@ from fusion.errors import NightfuseError
 from fusion.metrics import select_metrics
 from pipelines.archive.contents import Contents
 from pipelines.archive.listing import Archive
-from pipelines.archive.settled import Settled
 from pipelines.cluster.nodes import require_lasting
 from pipelines.config.jobs import RunConfig
 from pipelines.errors import ForeignFileError, describe
@@ -81,7 +80,7 @@ class Output:
     def meet(self, archive: Archive) -> Archive:
         """Note what the archive has gained and lost, and return what is to be planned of it."""
         config, summary, pairing = self.config, self.summary, archive.pairing
-        self._take_in_images(archive.settled)
+        self._take_in_images()
         last_input = self.previous.input if self.previous else None
         require_same_input(config, self.ledger, archive, last_input)
         summary.unpaired, summary.unsupported = dict(pairing.unpaired), pairing.unsupported
@@ -111,11 +110,8 @@ class Output:
             summary.warnings.append(f"the table of {name!r} fits no scene; there are: {known}")
         return archive
 
-    def _take_in_images(self, settled: Settled) -> None:
-        rows = self.ledger.select(["scene", "output"])
-        theirs = rows["output"].filter(pc.is_in(rows["scene"], settled.scenes["name"]))
-        self.files |= self.images.files(pc.invert(pc.is_in(self.images.table["key"], theirs)))
-        del self.images
+    def _take_in_images(self) -> None:
+        self.files |= self.images.files()
         strays = self.ledger.facts.get("strays", {}) | claimed_images(self.store, self.files)
         self.strays = {
             key: version

@@ -31,6 +31,10 @@ class Overlay:
     def whole(self) -> pa.Table:
         return self.select(self.schema.names)
 
+    @cached_property
+    def scenes(self) -> pa.ChunkedArray:
+        return self.select(["scene"])[0]
+
     def under(self, tables: Sequence[pa.Table]) -> "Overlay":
         return Overlay(self.stored, latest_rows([self.later, *tables])) if tables else self
 

@@ -1,8 +1,9 @@
 """The metric table's columns, and its form as Parquet."""
 
 import json
+import tempfile
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any
+from typing import IO, Any
 
 import numpy as np
 import pyarrow as pa
@@ -21,6 +22,7 @@ _GEO = {
 """What makes it GeoParquet. With no CRS named, that is in longitude and latitude."""
 BATCH_ROWS = 2**14
 """Few enough to turn into Python objects, which take ten times the memory."""
+_MOST_BYTES_HELD = 32 * 2**20
 
 Row = dict[str, Any]
 
@@ -114,8 +116,9 @@ def write_parquet(
 
 def open_parquet(data: bytes, name: str) -> tuple[pq.ParquetFile, dict[str, Any]] | None:
     """A table's file and its notes, or None if it is damaged anywhere or is not one of ours."""
+    source = _on_disk(data) if len(data) > _MOST_BYTES_HELD else pa.BufferReader(data)
     try:
-        file = pq.ParquetFile(pa.BufferReader(data), page_checksum_verification=True)
+        file = pq.ParquetFile(source, page_checksum_verification=True, pre_buffer=False)
         notes = json.loads((file.schema_arrow.metadata or {})[_METADATA_KEY])
         if notes["format"] > FORMAT:
             raise ForeignFileError(
@@ -127,6 +130,12 @@ def open_parquet(data: bytes, name: str) -> tuple[pq.ParquetFile, dict[str, Any]
         return None
     is_whole = rows == file.metadata.num_rows and _IN_EVERY_TABLE.issubset(file.schema_arrow.names)
     return (file, notes) if is_whole else None
+
+
+def _on_disk(data: bytes) -> IO[bytes]:
+    file = tempfile.TemporaryFile()  # noqa: SIM115  It lives as long as the table that reads it.
+    file.write(data)
+    return file
 
 
 def is_other_table(data: bytes) -> bool:

@@ -19,13 +19,14 @@ _COLUMNS = ("label", "fingerprint", "error", "output_version", "scored")
 
 
 def are_current(recipes: Sequence[Recipe], output: Output, scenes: pa.Table) -> pa.Array:
+    """Their images are of no more interest, and are taken out of the output's."""
     ledger, images, metrics = output.ledger, output.images.table, tuple(recipes[0].metrics)
-    scene_at = pc.index_in(ledger.column("scene"), scenes["name"])
-    image_at = pc.index_in(ledger.column("output"), images["key"])
+    scene_at = _places(ledger.column("scene"), among=scenes["name"])
+    image_at = _places(ledger.column("output"), among=images["key"])
     cameras = scenes["camera"].fill_null("")
     valid = pa.array(_valid(recipes, output, cameras.unique().to_pylist()), pa.string())
     scenes = pa.table({"digest": scenes["digest"], "camera": cameras}).combine_chunks()
-    counts, first = np.zeros(len(scenes), np.int32), 0
+    scene_of_image, first = np.full(len(images), len(scenes)), 0
     for rows in ledger.batches(_COLUMNS):
         at, image = (places.slice(first, len(rows)) for places in (scene_at, image_at))
         first, own, scored = first + len(rows), scenes.take(at), pc.binary_join(rows["scored"], ",")
@@ -40,8 +41,20 @@ def are_current(recipes: Sequence[Recipe], output: Output, scenes: pa.Table) -> 
             rows["error"].is_null(),
         ):
             at = pc.if_else(condition, at, None)
-        np.add.at(counts, at.drop_null().to_numpy(), 1)
-    return pa.array(counts == len(recipes))
+        scene_of_image[image.filter(at.is_valid())] = at.drop_null()
+    is_current = np.bincount(scene_of_image, minlength=len(scenes) + 1) == len(recipes)
+    is_current[-1] = False  # It stands for no scene.
+    output.images = output.images._replace(table=images.filter(~is_current[scene_of_image]))
+    return pa.array(is_current[:-1])
+
+
+def _places(names: pa.ChunkedArray, among: pa.ChunkedArray) -> pa.ChunkedArray:
+    """In two halves, since the hash table is the peak of a plan's memory."""
+    half, places = len(among) // 2, []
+    for start, part in ((0, among[:half]), (half, among[half:])):
+        pa.default_memory_pool().release_unused()
+        places.append(pc.add(pc.index_in(names, part), start))
+    return pc.coalesce(*places)
 
 
 def _valid(recipes: Sequence[Recipe], output: Output, cameras: Sequence[str]) -> Iterator[str]:

@@ -8,6 +8,7 @@ and all the other files still pair as they would have.
 import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import partial
 
 import numpy as np
 import numpy.typing as npt
@@ -52,7 +53,7 @@ def plain_pairs(
         members = {}
     images = [shape for shape in members if is_source(shape)]
     tables = [_joined(keys, offers, members) for offers in _uncontested(images, roles)]
-    return pa.concat_tables([PAIRS.empty_table(), *tables]).combine_chunks()
+    return pa.concat_tables([PAIRS.empty_table(), *tables])
 
 
 def _by_shape(keys: pa.ChunkedArray) -> dict[str, Places]:
@@ -101,27 +102,31 @@ def _uncontested(shapes: Sequence[str], roles: Sequence[str]) -> Iterator[list[O
 
 def _joined(keys: pa.ChunkedArray, offers: list[Offer], members: Mapping[str, Places]) -> pa.Table:
     """Less the first pair, which stays to show how the archive is laid out."""
-    (reading, shape), places = offers[0], [members[shape] for _, shape in offers]
-    names = [_names(keys.take(at), of) for at, (of, _) in zip(places, offers, strict=True)]
-    name = reading.name(mask_hashes(without_extension(shape)))
-    folders = [pc.utf8_slice_codeunits(own, 0, max(name.rfind("/"), 0)) for own in names]
-    first, second = map(pc.ascii_lower, names)
-    partners = pc.index_in(first, second)
-    pairs = pa.table(
-        [names[0], folders[0], places[0], pa.array(places[1]).take(partners)], schema=PAIRS
-    )
-    pairs = pairs.filter(partners.is_valid())
-    if may_be_stamped(name) and len(pairs) < max(map(len, names)):
+    (reading, shape), (other_reading, other_shape) = offers
+    name, own, others = _name_of(shape, reading), members[shape], members[other_shape]
+    names, other_names = _names(keys, own, reading), _names(keys, others, other_reading)
+    partners = pc.index_in(pc.ascii_lower(names), pc.ascii_lower(other_names))
+    folder = partial(pc.utf8_slice_codeunits, start=0, stop=max(name.rfind("/"), 0))
+    pairs = pa.table([names, folder(names), own, pc.take(others, partners)], schema=PAIRS)
+    if partners.null_count:
+        pairs = pairs.filter(partners.is_valid())
+    if may_be_stamped(name) and len(pairs) < max(len(own), len(others)):
         # Files without a partner are paired by time, within the frame rate of their folder.
-        lone = (
-            folders[0].filter(partners.is_null()),
-            folders[1].filter(pc.invert(pc.is_in(second, first))),
-        )
-        needed = pc.utf8_lower(pa.chunked_array([*lone[0].chunks, *lone[1].chunks], pa.string()))
+        lone = names.filter(partners.is_null())
+        other_lone = other_names.filter(~np.isin(others, pairs["second"]))
+        needed = pc.utf8_lower(folder(pa.chunked_array(lone.chunks + other_lone.chunks, lone.type)))
         pairs = pairs.filter(pc.invert(pc.is_in(pc.utf8_lower(pairs["folder"]), needed)))
     return pairs[1:]
 
 
-def _names(keys: pa.ChunkedArray, reading: Reading) -> pa.ChunkedArray:
-    pieces = (pc.utf8_slice_codeunits(keys, kept.start, kept.stop) for kept in reading.kept)
-    return pc.binary_join_element_wise(*pieces, "")
+def _name_of(shape: str, reading: Reading) -> str:
+    return reading.name(mask_hashes(without_extension(shape)))
+
+
+def _names(keys: pa.ChunkedArray, places: Places, reading: Reading) -> pa.ChunkedArray:
+    names = []
+    for start in range(0, len(places), _KEYS_AT_ONCE):
+        own = keys.take(places[start : start + _KEYS_AT_ONCE])
+        pieces = (pc.utf8_slice_codeunits(own, kept.start, kept.stop) for kept in reading.kept)
+        names += pc.binary_join_element_wise(*pieces, "").chunks
+    return pa.chunked_array(names, pa.string())
