@@ -1,0 +1,115 @@
+"""What a clip costs beside ffmpeg, and how memory and workers behave as it grows.
+
+    python -m benchmarks.video [speed] [memory] [workers]
+
+It needs the `ffmpeg` program. The clips are M3SVD's, enlarged, and played to and fro.
+"""
+
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from benchmarks.common import Targets, data_set
+from benchmarks.processes import watch_job
+from pipelines.config.video import AUTO
+from pipelines.formats.clips import Clip
+from pipelines.formats.clips.encoding import PRESET, Coding
+from pipelines.storage import File, Store
+
+_RATE, _SECONDS = 25, 30
+_FFMPEG = "ffmpeg", "-nostdin", "-y", "-v", "error"
+
+
+class Usage(NamedTuple):
+    seconds: float
+    """Of processor time."""
+    megabytes: float
+
+
+def speed(folder: Path, targets: Targets) -> None:
+    thermal, visible = _recorded(folder, (640, 512), (1920, 1080), _SECONDS)
+    result = folder / "fused.mp4"
+    _fused(*_recorded(folder / "first", (80, 64), (256, 144), 1), result)  # Compiles the kernels.
+    peer, ours = _blended(thermal, visible, folder / "blended.mp4"), _fused(thermal, visible, result)
+    for name, usage in (("ffmpeg", peer), ("nightfuse", ours)):
+        cores = usage.seconds / _SECONDS
+        print(f"{name}: {1000 * cores / _RATE:.1f} ms a frame, {cores:.2f} cores, {usage.megabytes:.0f} MB")
+    targets.at_most("1080p: processor time over ffmpeg's", ours.seconds / peer.seconds, 3)
+    ratio = result.stat().st_size / visible.stat().st_size
+    targets.at_most("bit rate over the visible clip's", ratio, 2)
+    small = _fused(thermal, visible, result, "--video-size=1280x720", "--video-fps=12.5")
+    print(f"at 1280x720 and 12.5 fps: {small.seconds / _SECONDS:.2f} cores")
+
+
+def memory(folder: Path, targets: Targets) -> None:
+    peaks = [
+        _fused(*_recorded(folder, (160, 128), (320, 180), 60 * minutes), folder / "f.mp4").megabytes
+        for minutes in (1, 10)
+    ]
+    print("one minute: {:.0f} MB, ten minutes: {:.0f} MB".format(*peaks))
+    targets.at_most("memory for ten minutes over one's", peaks[1] / peaks[0], 1.1)
+
+
+def workers(folder: Path, targets: Targets) -> None:
+    _recorded(folder / "in", (320, 256), (640, 360), 120)
+    seconds = sorted(watch_job(str(folder / "in"), str(folder / "out")).worker_seconds)
+    print("processor seconds by worker:", [round(own) for own in seconds])
+    targets.at_least("one clip: the second worker's share", sum(seconds[:-1]) / sum(seconds), 0.35)
+
+
+def _recorded(folder: Path, thermal: tuple[int, int], visible: tuple[int, int], seconds: int) -> list[Path]:
+    """As a recorder writes them, with a sensor's noise. Ten seconds repeat."""
+    folder.mkdir(parents=True, exist_ok=True)
+    for role, (width, height) in (("infrared", thermal), ("visible", visible)):
+        [source], loop = (data_set("m3svd-video") / role).glob("*.mp4"), folder / "loop.mp4"
+        to_and_fro = "trim=end_frame=125,split[a][b];[b]reverse[c];[a][c]concat"
+        sensor = f"crop=640:360,scale={width}:{height},noise=c0s=4:c0f=t"
+        filters = f"{to_and_fro},settb=1/{_RATE},setpts=N,{sensor}"
+        coding = f"-r {_RATE} -t {min(seconds, 10)} -preset veryfast -crf 23 -g 50 -bf 0".split()
+        _run(*_FFMPEG, "-i", source, "-filter_complex", filters, *coding, loop)
+        _run(*_FFMPEG, "-stream_loop", -1, "-i", loop, "-t", seconds, "-c", "copy", folder / f"{role}.mp4")
+        loop.unlink()
+    return [folder / "infrared.mp4", folder / "visible.mp4"]
+
+
+def _fused(thermal: Path, visible: Path, result: Path, *flags: str) -> Usage:
+    return _run(sys.executable, "-m", "nightfuse", "scene", thermal, visible, "-o", result, *flags)
+
+
+def _blended(thermal: Path, visible: Path, result: Path) -> Usage:
+    index = Clip(File.at(Store.at(str(visible)))).index
+    coding = Coding.of(index, np.arange(len(index.stamps)), AUTO)
+    settings = coding.settings[0].replace("keyint=infinite", f"keyint={coding.frames}")
+    inputs = (word for file in (thermal, visible) for word in ("-threads", 1, "-i", file))
+    blend = "-filter_complex", "[0]scale=1920:1080[t];[1][t]blend=c0_mode=average"
+    encoder = "-c:v", "libx264", "-preset", PRESET, "-x264-params", settings
+    return _run(*_FFMPEG, "-filter_complex_threads", 1, *inputs, *blend, *encoder, result)
+
+
+def _run(*words: object) -> Usage:
+    with subprocess.Popen(list(map(str, words)), stdout=subprocess.DEVNULL) as process:
+        _, status, usage = os.wait4(process.pid, 0)
+    if status:
+        sys.exit(f"{words[0]} failed")
+    return Usage(usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024)
+
+
+def main() -> None:
+    if not shutil.which("ffmpeg"):
+        print("Skipped: it needs the program ffmpeg.")
+        return
+    targets, parts = Targets(), {part.__name__: part for part in (speed, memory, workers)}
+    for name in sys.argv[1:] or parts:
+        with tempfile.TemporaryDirectory() as folder:
+            parts[name](Path(folder), targets)
+    targets.exit()
+
+
+if __name__ == "__main__":
+    main()
