@@ -36,10 +36,12 @@ def speed(folder: Path, targets: Targets) -> None:
     thermal, visible = _recorded(folder, (640, 512), (1920, 1080), _SECONDS)
     result = folder / "fused.mp4"
     _fused(*_recorded(folder / "first", (80, 64), (256, 144), 1), result)  # Compiles the kernels.
-    peer, ours = _blended(thermal, visible, folder / "blended.mp4"), _fused(thermal, visible, result)
+    peer, ours = (
+        _blended(thermal, visible, folder / "blended.mp4"),
+        _fused(thermal, visible, result),
+    )
     for name, usage in (("ffmpeg", peer), ("nightfuse", ours)):
-        cores = usage.seconds / _SECONDS
-        print(f"{name}: {1000 * cores / _RATE:.1f} ms a frame, {cores:.2f} cores, {usage.megabytes:.0f} MB")
+        print(f"{name}: {usage.seconds / _SECONDS:.2f} cores, {usage.megabytes:.0f} MB")
     targets.at_most("1080p: processor time over ffmpeg's", ours.seconds / peer.seconds, 3)
     ratio = result.stat().st_size / visible.stat().st_size
     targets.at_most("bit rate over the visible clip's", ratio, 2)
@@ -63,7 +65,9 @@ def workers(folder: Path, targets: Targets) -> None:
     targets.at_least("one clip: the second worker's share", sum(seconds[:-1]) / sum(seconds), 0.35)
 
 
-def _recorded(folder: Path, thermal: tuple[int, int], visible: tuple[int, int], seconds: int) -> list[Path]:
+def _recorded(
+    folder: Path, thermal: tuple[int, int], visible: tuple[int, int], seconds: int
+) -> list[Path]:
     """As a recorder writes them, with a sensor's noise. Ten seconds repeat."""
     folder.mkdir(parents=True, exist_ok=True)
     for role, (width, height) in (("infrared", thermal), ("visible", visible)):
@@ -73,7 +77,18 @@ def _recorded(folder: Path, thermal: tuple[int, int], visible: tuple[int, int], 
         filters = f"{to_and_fro},settb=1/{_RATE},setpts=N,{sensor}"
         coding = f"-r {_RATE} -t {min(seconds, 10)} -preset veryfast -crf 23 -g 50 -bf 0".split()
         _run(*_FFMPEG, "-i", source, "-filter_complex", filters, *coding, loop)
-        _run(*_FFMPEG, "-stream_loop", -1, "-i", loop, "-t", seconds, "-c", "copy", folder / f"{role}.mp4")
+        _run(
+            *_FFMPEG,
+            "-stream_loop",
+            -1,
+            "-i",
+            loop,
+            "-t",
+            seconds,
+            "-c",
+            "copy",
+            folder / f"{role}.mp4",
+        )
         loop.unlink()
     return [folder / "infrared.mp4", folder / "visible.mp4"]
 

@@ -15,8 +15,7 @@ from fusion.scene import Scene
 from fusion.sources import ArraySource, Image, Source, fill_gaps
 from fusion.tasks import Task
 from fusion.tiles import Shape, whole
-from fusion.video.fusing import plane_of
-from fusion.video.thumbnails import thumbnail, thumbnail_shape
+from fusion.video.planes import plane_of, thumbnail, thumbnail_shape
 
 _SAME_SHAPE = 0.01
 _PIXELS = 400 * 225

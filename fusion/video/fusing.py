@@ -1,8 +1,8 @@
 """Fusing the luminance of a run of frames that share a survey."""
 
+import math
 from collections import deque
 from collections.abc import Iterable, Iterator
-from functools import lru_cache
 from itertools import chain
 from typing import Any, NamedTuple
 
@@ -10,21 +10,19 @@ import cv2
 import numpy as np
 
 from fusion.arrays import Bytes, Floats
-from fusion.colour import luminance
 from fusion.engine import Engine
 from fusion.errors import InputError
-from fusion.masks import without_mask
 from fusion.method import Method
-from fusion.ranges import Range
+from fusion.resampling import Affine
 from fusion.scene import Scene
-from fusion.sources import Image, Source, both
-from fusion.tiles import whole
+from fusion.sources import Image, both
+from fusion.tiles import scaled, shape_of, whole
 from fusion.video.gain import summary_of
 from fusion.video.overlay import Overlay
-
-LEVELS = Range(0, 255)
+from fusion.video.planes import LEVELS, plane_of, rescaled
 
 _BYTE = np.dtype(np.uint8)
+_LEAST_PIXELS_FUSED = 640 * 480  # The size that networks learn at.
 _OTHER_LIGHT = 0.04 * 255
 
 
@@ -83,20 +81,30 @@ class FrameFuser:
 
 
 class _InBytes:
-    """Only the part that both sensors see goes through the method."""
+    """Only the part that both sensors see goes through the method, and no finer than it must.
+
+    Detail that is finer than the first source's pixels can only be the second's. So large frames
+    are fused at a fraction of their size, and the change that this makes is enlarged.
+    """
 
     def __init__(self, scene: Scene) -> None:
+        self._reduction = reduction = _reduction_for(scene)
+        grid = scene.shape[0] // reduction, scene.shape[1] // reduction
         other, leading = (source.read(whole(source.shape)).valid for source in scene.originals)
-        to_other = scene.calibration.transforms[0]
-        self._overlay = Overlay(scene.originals[0].shape, other, scene.shape, to_other)
-        self._region = region = self._overlay.region
-        if region[0].start == region[0].stop:
+        to_other = scene.calibration.transforms[0] @ Affine.stretching(grid, scene.shape)
+        self._overlay = Overlay(scene.originals[0].shape, other, grid, to_other)
+        self._region = scaled(self._overlay.region, reduction)
+        if not min(shape_of(self._region)):
             raise InputError("no pixel has data in every source")
-        valid = both(self._overlay.valid, None if leading is None else leading[region])
+        covered = self._overlay.valid
+        valid = both(
+            None if covered is None else covered.repeat(reduction, 0).repeat(reduction, 1),
+            None if leading is None else leading[self._region],
+        )
         self._gaps = None if valid is None else (~valid).view(np.uint8)
 
     def fuse(self, scenes: Iterable[Scene], method: Method, context: Any) -> Iterator[Bytes]:
-        waiting: deque[Bytes] = deque()
+        waiting: deque[tuple[Bytes, Bytes]] = deque()
 
         def pairs() -> Iterator[tuple[Bytes, Bytes]]:
             latest = None
@@ -105,36 +113,36 @@ class _InBytes:
                 if other is not latest:
                     levels = rescaled(plane_of(other), scene.ranges[0], LEVELS)
                     latest, placed = other, self._overlay(levels)
-                waiting.append(luma := plane_of(leading))
-                yield placed, np.ascontiguousarray(luma[self._region])
+                luma = plane_of(leading)
+                small = _resized(luma[self._region], placed.shape, cv2.INTER_AREA)
+                waiting.append((luma, small))
+                yield placed, small
 
         for fused in method.fuse_frames(pairs(), context):
-            luma = waiting.popleft()
-            if self._gaps is not None:
-                cv2.copyTo(luma[self._region], self._gaps, fused)
-            if fused.shape != luma.shape:
-                part, fused = fused, luma.copy()
-                fused[self._region] = part
-            yield fused
+            yield self._restored(fused, *waiting.popleft())
+
+    def _restored(self, fused: Image, luma: Bytes, small: Bytes) -> Bytes:
+        part = luma[self._region]
+        if self._reduction > 1:
+            changes = cv2.subtract(fused, small), cv2.subtract(small, fused)  # Bytes are fastest.
+            rise, fall = (_resized(change, part.shape, cv2.INTER_LINEAR) for change in changes)
+            fused = cv2.subtract(cv2.add(part, rise, rise), fall, fall)
+        if self._gaps is not None:
+            cv2.copyTo(part, self._gaps, fused)
+        if fused.shape == luma.shape:
+            return fused
+        restored = luma.copy()
+        restored[self._region] = fused
+        return restored
 
 
-def plane_of(source: Source) -> Image:
-    """All of a source, under its masks too, as one band in its own units."""
-    values = without_mask(source).read(whole(source.shape)).values
-    return values[..., 0] if source.bands == 1 else luminance(values.astype(np.float32))
+def _reduction_for(scene: Scene) -> int:
+    most = min(scene.pixel_sizes[0], math.sqrt(math.prod(scene.shape) / _LEAST_PIXELS_FUSED))
+    return math.gcd(1 << int(math.log2(max(most, 1))), *scene.shape)
 
 
-def rescaled(plane: Image, before: Range, after: Range) -> Bytes:
-    if plane.dtype == _BYTE:
-        return plane if before == after else np.asarray(cv2.LUT(plane, _table(before, after, 256)))
-    if plane.dtype == np.uint16:
-        return _table(before, after, 2**16).take(plane)
-    return after.from_unit(before.to_unit(plane), _BYTE)
-
-
-@lru_cache(maxsize=8)
-def _table(before: Range, after: Range, size: int) -> Bytes:
-    return after.from_unit(before.to_unit(np.arange(size, dtype=np.uint16)), _BYTE)
+def _resized(plane: Image, shape: tuple[int, ...], how: int) -> Image:
+    return np.asarray(cv2.resize(plane, (shape[1], shape[0]), interpolation=how))
 
 
 def _light_of(scene: Scene) -> Floats:

@@ -11,7 +11,7 @@ import numpy as np
 
 from fusion.arrays import Floats, Mask
 from fusion.sources import Image
-from fusion.video.thumbnails import thumbnail, thumbnail_shape
+from fusion.video.planes import thumbnail, thumbnail_shape
 
 _PIXELS = 32 * 24
 _GUESSES = 48

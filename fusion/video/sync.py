@@ -18,7 +18,7 @@ from fusion.resampling import Affine
 from fusion.scene import Scene
 from fusion.sources import Image
 from fusion.tiles import whole
-from fusion.video.thumbnails import thumbnail, thumbnail_shape
+from fusion.video.planes import thumbnail, thumbnail_shape
 
 STEP = 0.04
 """Both sensors are brought to frames this many seconds apart."""

@@ -1,3 +1,4 @@
+import struct
 from datetime import datetime
 from fractions import Fraction
 
@@ -48,6 +49,23 @@ def test_every_frame_comes_out_in_step(tmp_path, infrared, kind):
     assert_allclose(read(result)[0], np.arange(50) / 25, atol=0.002)
     assert strides(result).max() < 0.5
     assert not remarks
+
+
+def test_a_dahua_file_is_read_with_the_time_in_its_frames(tmp_path, infrared):
+    """Each frame has a header with the date, and with milliseconds that wrap at 16 bits."""
+    with av.open(str(film(tmp_path / "bare.h264", "visible", 0, 2, format="h264"))) as bare:
+        packets = [(bytes(own), own.is_keyframe) for own in bare.demux() if own.size]
+    with (visible := tmp_path / "vis.dav").open("wb") as file:
+        for number, (data, is_key) in enumerate(packets):
+            date = 26 << 26 | 12 << 22 | 25 << 17 | 22 << 12 | number // 25
+            extension = bytes([0x80, 0, COLS // 8, ROWS // 8, 0x81, 0, 0x08, 25])
+            size, clock = 40 + len(data), (64_900 + 40 * number) % 65_535
+            header = b"DHAV", 0xFD if is_key else 0xFC, number, size, date, clock, len(extension)
+            file.write(struct.pack("<4sB3xIIIHBx", *header) + extension + data)
+            file.write(struct.pack("<4sI", b"dhav", size))
+    result, remarks = fuse(infrared, visible, "--tile=16", "--video-qp=10")
+    assert_allclose(read(result)[0], np.arange(50) / 25, atol=0.002)
+    assert (strides(result).max() < 0.5, remarks) == (True, "")
 
 
 def test_pixels_that_are_not_square_line_up_and_keep_their_shape(tmp_path, infrared):

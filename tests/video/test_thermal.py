@@ -57,6 +57,18 @@ def test_a_hot_lorry_and_the_cameras_gain_leave_the_ground_as_it_is(tmp_path, me
     assert fused[lorry_frames[0], :, :30].mean() > fused[0, :, :30].mean() + 20
 
 
+def test_a_large_frame_keeps_its_finest_detail_and_gains_the_heat(tmp_path):
+    """It is fused at half its size, where a chequer of single pixels is plain grey."""
+    chequer = (30 + 20 * (np.indices((960, 1280)).sum(axis=0) % 2)).astype(np.uint8)
+    heat = np.full((240, 320), 40, np.uint8)
+    heat[100:130, 100:110] = 230
+    flags = "--method=learned-pyramid", "--mask=visible=0,0,64,12"
+    [fused], _ = fuse(tmp_path, [heat], [chequer], *flags)
+    assert np.abs(np.diff(fused[600:900])).mean() == pytest.approx(20, abs=0.5)
+    assert np.flatnonzero(fused[450] > 130).mean() == pytest.approx(419.5, abs=1)
+    assert np.abs(fused - chequer.astype(int))[:12, :64].max() <= 1
+
+
 @METHODS
 @pytest.mark.parametrize("seen_columns", [slice(0, 320), slice(47, 272)])
 def test_a_thermal_picture_of_another_shape_is_lined_up(tmp_path, method, seen_columns):

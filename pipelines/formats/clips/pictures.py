@@ -5,7 +5,6 @@ from fractions import Fraction
 from typing import Any, NamedTuple
 
 import av
-import cv2
 import numpy as np
 from av.video.reformatter import VideoReformatter
 
@@ -13,14 +12,12 @@ from fusion.arrays import Bytes
 from fusion.ranges import Range
 from fusion.sources import Image
 from fusion.tiles import Shape
+from fusion.video.planes import LEVELS, rescaled
 
 LIMITED, FULL = 1, 2
 BT601 = 5
 
-_LIMITED_LEVELS, _FULL_LEVELS = Range(16, 235), Range(0, 255)
-_TO_FULL_LEVELS = _FULL_LEVELS.from_unit(
-    _LIMITED_LEVELS.to_unit(np.arange(256, dtype=np.uint8)), np.dtype(np.uint8)
-)
+_LIMITED_LEVELS = Range(16, 235)
 _of_thread = threading.local()
 
 
@@ -57,7 +54,7 @@ class Look(NamedTuple):
     @property
     def levels(self) -> Range:
         """Of luma."""
-        return _FULL_LEVELS if self.color_range == FULL else _LIMITED_LEVELS
+        return LEVELS if self.color_range == FULL else _LIMITED_LEVELS
 
 
 def is_colour(frame: Any) -> bool:
@@ -85,7 +82,7 @@ def grey_of(frame: Any, shape: Shape | None = None) -> Image:
     """(rows, cols) of luminance, from 0 to the greatest value of 8 or 16 bits."""
     if _has_luma_plane(frame) and shape in (None, upright_shape(frame)):
         luma = _view(frame.planes[0])
-        return _upright(luma if _is_full(frame) else cv2.LUT(luma, _TO_FULL_LEVELS), frame)
+        return _upright(luma if _is_full(frame) else rescaled(luma, _LIMITED_LEVELS, LEVELS), frame)
     grey = _converted(frame, shape, "gray16le" if is_deep(frame) else "gray", dst_color_range=FULL)
     return _upright(grey.to_ndarray(), frame)
 

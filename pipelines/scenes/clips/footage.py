@@ -15,8 +15,8 @@ from fusion.preparation import prepare_scene
 from fusion.scene import Calibration, Scene
 from fusion.sources import ArraySource, Source
 from fusion.video.framing import framed_scene
-from fusion.video.fusing import plane_of
 from fusion.video.gain import calmest, summary_of
+from fusion.video.planes import plane_of
 from pipelines.archive.pairing.names import without_extension
 from pipelines.archive.pairing.recordings import timed_segment
 from pipelines.archive.pairing.times import as_seconds

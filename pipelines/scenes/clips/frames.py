@@ -19,8 +19,9 @@ from fusion.resampling import Affine
 from fusion.scene import Calibration, Scene
 from fusion.sources import ArraySource, Source
 from fusion.tiles import Shape, whole
-from fusion.video.fusing import LEVELS, FrameFuser, Lighting, plane_of, rescaled
+from fusion.video.fusing import FrameFuser, Lighting
 from fusion.video.gain import Steadier
+from fusion.video.planes import LEVELS, plane_of, rescaled
 from pipelines.formats.clips.pictures import Look, Planes, frame_of, planes_of
 from pipelines.scenes.clips.footage import Footage
 from pipelines.scenes.clips.reading import FrameReader

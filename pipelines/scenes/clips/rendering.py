@@ -21,8 +21,9 @@ from fusion.scoring import Scores, mean_score, score_frames
 from fusion.sources import Image
 from fusion.survey import Survey
 from fusion.tiles import Shape
-from fusion.video.fusing import LEVELS, Lighting, plane_of, rescaled
+from fusion.video.fusing import Lighting
 from fusion.video.gain import summary_of
+from fusion.video.planes import LEVELS, plane_of, rescaled
 from pipelines.config.video import AUTO
 from pipelines.formats.clips import Clip
 from pipelines.formats.clips.encoding import Coding, decode_group, encode_group
@@ -43,7 +44,8 @@ from pipelines.scenes.interface import (
 from pipelines.storage import File
 
 _SPAN_PIXELS = 8 * 2048**2
-_PIXELS_SCORED_PER_FRAME = 2**14  # So one frame in 127 is scored at 1080p, and one in 19 at VGA.
+_PIXELS_SCORED_PER_FRAME = 2**14  # So one frame in 128 is scored at 1080p, and one in 32 at VGA.
+_FIRST_SCORED = 12  # Its group is decoded up to it, and the key frame would flatter the rest.
 _LARGE_FRAME_PIXELS = 10**6
 _FRAMES_PER_WATCHED = 4  # Of large ones.
 
@@ -195,8 +197,8 @@ class ClipRendering(Rendering):
     @cached_property
     def _is_scored(self) -> Mask:
         matched = np.flatnonzero(self._script.places != NO_FRAME)
-        step = math.ceil(math.prod(self._setup.grid) / _PIXELS_SCORED_PER_FRAME)
-        chosen = matched[min(step, len(matched)) // 2 :: step]
+        step = 1 << (math.prod(self._setup.grid) // _PIXELS_SCORED_PER_FRAME).bit_length()
+        chosen = matched[min(step // 2, len(matched) // 2, _FIRST_SCORED) :: step]
         return np.isin(np.arange(len(self._script.places)), chosen)
 
     @cached_property

@@ -8,7 +8,7 @@ import numpy as np
 
 from fusion.arrays import AnyFloats, Floats
 from fusion.scene import Scene
-from fusion.video.fusing import plane_of
+from fusion.video.planes import plane_of
 from fusion.video.sync import Agreement, Motion, MotionGrid
 from pipelines.config.video import SEARCHED_SECONDS
 from pipelines.formats.clips import Clip
