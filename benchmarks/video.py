@@ -1,6 +1,6 @@
 """What a clip costs beside ffmpeg, and how memory and workers behave as it grows.
 
-    python -m benchmarks.video [speed] [memory] [workers]
+    python -m benchmarks.video [speed] [clocks] [memory] [workers]
 
 It needs the `ffmpeg` program. The clips are M3SVD's, enlarged, and played to and fro.
 """
@@ -17,9 +17,12 @@ import numpy as np
 
 from benchmarks.common import Targets, data_set
 from benchmarks.processes import watch_job
+from pipelines.cluster import no_progress
+from pipelines.config.jobs import SceneConfig
 from pipelines.config.video import AUTO
 from pipelines.formats.clips import Clip
 from pipelines.formats.clips.encoding import PRESET, Coding
+from pipelines.fuse.single_scene import fuse_files
 from pipelines.storage import File, Store
 
 _RATE, _SECONDS = 25, 30
@@ -47,6 +50,23 @@ def speed(folder: Path, targets: Targets) -> None:
     targets.at_most("bit rate over the visible clip's", ratio, 2)
     small = _fused(thermal, visible, result, "--video-size=1280x720", "--video-fps=12.5")
     print(f"at 1280x720 and 12.5 fps: {small.seconds / _SECONDS:.2f} cores")
+
+
+def clocks(folder: Path, targets: Targets) -> None:
+    """The real pair of five seconds at 30 fps, with a thermal clip of 10 fps that starts late."""
+    thermal, visible = (
+        next((data_set("m3svd-video") / role).glob("*.mp4")) for role in ("infrared", "visible")
+    )
+    config, errors = SceneConfig(method="maximum", metrics=("none",), video_size=(160, 120)), []
+    for skipped in (0, 4, 20, 42, 61):
+        late = f"trim=start_frame={skipped},framestep=3,setpts=PTS-STARTPTS"
+        _run(*_FFMPEG, "-i", thermal, "-vf", late, "-preset", "veryfast", folder / "late.mp4")
+        files = str(folder / "late.mp4"), str(visible)
+        found = fuse_files(files, str(folder / "f.mp4"), config, no_progress).columns[
+            "clock_offset"
+        ]
+        errors.append(np.inf if found is None else abs(found + skipped / 30))
+    targets.at_most("largest error of a clock that was found, in seconds", max(errors), 0.1)
 
 
 def memory(folder: Path, targets: Targets) -> None:
@@ -119,7 +139,7 @@ def main() -> None:
     if not shutil.which("ffmpeg"):
         print("Skipped: it needs the program ffmpeg.")
         return
-    targets, parts = Targets(), {part.__name__: part for part in (speed, memory, workers)}
+    targets, parts = Targets(), {part.__name__: part for part in (speed, clocks, memory, workers)}
     for name in sys.argv[1:] or parts:
         with tempfile.TemporaryDirectory() as folder:
             parts[name](Path(folder), targets)

@@ -15,7 +15,12 @@ from pipelines.errors import ClusterError, describe
 _LEAST_SCRATCH_BYTES = 10**9
 _DECIDE_PIXELS = ("av", "numba", "numpy", "pillow", "rasterio", "scipy", "torch")
 _CODECS = {
-    "av": {"H.264 reading": "h264:r", "H.265 reading": "hevc:r", "H.264 writing": "libx264:w"},
+    "av": {
+        "H.264 reading": "h264:r",
+        "H.265 reading": "hevc:r",
+        "H.264 writing": "libx264:w",
+        "AAC writing": "aac:w",
+    },
     "rasterio": {"GeoTIFF": "GTiff", "JPEG 2000": "JP2OpenJPEG"},
     "pillow": {"JPEG": "jpg", "PNG": "zlib", "WebP": "webp"},
 }

@@ -1,3 +1,4 @@
+import shutil
 import struct
 from datetime import datetime
 from fractions import Fraction
@@ -112,6 +113,25 @@ def test_a_result_keeps_the_sound_and_the_creation_time(tmp_path, infrared, name
         samples = np.concatenate([frame.to_ndarray()[0] for frame in container.decode(audio=0)])
     assert len(samples) == pytest.approx(16_000, abs=2048)
     assert np.abs(np.fft.rfft(samples[4000:12_000])).argmax() == 440
+
+
+@pytest.mark.skipif(not shutil.which("chromium"), reason="chromium is not on the PATH")
+def test_a_result_plays_to_its_end_in_chromium(tmp_path):
+    from playwright.sync_api import sync_playwright
+
+    frames = [seen("visible", number / 25)[:-1, :-1] for number in range(140)]  # Two groups.
+    how = {"codec": "ffv1", "pix_fmt": "gray", "sound": "pcm_s16le"}
+    result, _ = fuse(*(write(tmp_path / f"{name}.mkv", frames, **how) for name in "ab"))
+    play = """video => new Promise(done => {
+        video.onerror = () => done(video.error.message);
+        video.onended = () => done([video.videoWidth, video.webkitAudioDecodedByteCount > 0]);
+        Object.assign(video, {muted: true, currentTime: 5}).play();
+    })"""
+    (tmp_path / "page.html").write_text(f'<video preload="none" src="{result.name}"></video>')
+    with sync_playwright() as playwright:
+        page = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page()
+        page.goto((tmp_path / "page.html").as_uri())
+        assert page.eval_on_selector("video", play) == [COLS - 2, True]
 
 
 def test_a_result_takes_at_most_twice_the_bytes_however_noisy_the_infrared(tmp_path):

@@ -98,7 +98,9 @@ class Index:
         positions[order] = steps = np.arange(len(order))
 
         origin = int(stamps[table[:, _IS_HIDDEN] == 0].min())
-        origin = 0 if has_zero and 0 <= origin * time_base < 1 else origin
+        is_only_reordered = table[0, _DTS] == 0  # As in a fragmented MP4, which has no edit list.
+        if has_zero and 0 <= origin * time_base < 1 and not is_only_reordered:
+            origin = 0
         rising = np.maximum.accumulate(np.sort(stamps[shown]) - origin - steps) + steps
         last = np.median(np.diff(rising[-9:])) if len(rising) > 1 else 1 / (rate * time_base)
         end, sizes = int(rising[-1]) + max(round(last), 1), table[order, _SIZE]

@@ -76,7 +76,7 @@ def _sound(source: Clip, output: Any) -> Iterator[Any]:
                 "aac", rate, layout="mono" if sound.channels == 1 else "stereo"
             )
             stream.bit_rate = stream.channels * min(3 * rate, _MOST_BITS_PER_CHANNEL)
-            packets = _as_aac(packets, sound, stream)
+            packets = _as_aac(packets, sound, stream, index.seconds)
         yield None
         for packet in packets:
             packet.stream = stream
@@ -95,19 +95,25 @@ def _from(origin: int, packets: Iterable[Any]) -> Iterator[Any]:
         yield packet
 
 
-def _as_aac(packets: Iterable[Any], sound: Any, stream: Any) -> Iterator[Any]:
+def _as_aac(packets: Iterable[Any], sound: Any, stream: Any, seconds: float) -> Iterator[Any]:
     """Browsers do not play the G.711 of most cameras. Gaps become silence."""
-    graph = av.filter.Graph()
+    graph, rate = av.filter.Graph(), sound.sample_rate
     graph.link_nodes(
-        graph.add_abuffer(template=sound),
+        graph.add_abuffer(template=sound, time_base=Fraction(1, rate)),
         graph.add("aresample", f"{stream.rate}:async=1:first_pts=0"),
         graph.add("abuffersink"),
     ).configure()
 
     def frames() -> Iterator[Any]:
+        due = Fraction(0)
         for packet in packets:
             with suppress(av.InvalidDataError):
-                yield from sound.codec_context.decode(packet)
+                for frame in sound.codec_context.decode(packet):
+                    stated = (frame.pts or 0) * sound.time_base
+                    start = stated if stated < seconds else due  # Some time stamps are nonsense.
+                    frame.pts, frame.time_base = round(start * rate), Fraction(1, rate)
+                    due = start + Fraction(frame.samples, rate)
+                    yield frame
         yield None
 
     for frame in frames():
