@@ -46,7 +46,7 @@ _ADVICE = {
         "see that the sources differ and are sharp, or try another --method",
     ),
     Doubt.FROZEN: ("a source repeats the same frame", "restart the camera or its recorder"),
-    Doubt.OUT_OF_SYNC: ("the clips are not in step", "set the cameras' clocks"),
+    Doubt.OUT_OF_SYNC: ("the clips are not in step", "set the cameras' clocks, or --clock-offset"),
     Doubt.INCOMPLETE: (
         "frames, bands or a part of a source are missing",
         "fetch what is missing; if fill is not tagged, name it with --nodata",

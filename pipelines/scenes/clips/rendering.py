@@ -44,7 +44,7 @@ from pipelines.scenes.interface import (
 from pipelines.storage import File
 
 _SPAN_PIXELS = 8 * 2048**2
-_PIXELS_SCORED_PER_FRAME = 2**14  # So one frame in 128 is scored at 1080p, and one in 32 at VGA.
+_PIXELS_SCORED_PER_FRAME = 2**14  # Half that of large ones: one frame in 256 at 1080p.
 _FIRST_SCORED = 12  # Its group is decoded up to it, and the key frame would flatter the rest.
 _LARGE_FRAME_PIXELS = 10**6
 _FRAMES_PER_WATCHED = 4  # Of large ones.
@@ -197,7 +197,10 @@ class ClipRendering(Rendering):
     @cached_property
     def _is_scored(self) -> Mask:
         matched = np.flatnonzero(self._script.places != NO_FRAME)
-        step = 1 << (math.prod(self._setup.grid) // _PIXELS_SCORED_PER_FRAME).bit_length()
+        pixels = math.prod(self._setup.grid)
+        step = 1 << (pixels // _PIXELS_SCORED_PER_FRAME).bit_length() + (
+            pixels > _LARGE_FRAME_PIXELS
+        )
         chosen = matched[min(step // 2, len(matched) // 2, _FIRST_SCORED) :: step]
         return np.isin(np.arange(len(self._script.places)), chosen)
 
