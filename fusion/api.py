@@ -27,6 +27,7 @@ def fuse(
     *,
     ranges: Ranges | None = None,
     register: str | ArrayLike | None = None,
+    mark_warm: bool = False,
     **settings: Any,
 ) -> NDArray[Any]:
     """Fuse images of one scene.
@@ -46,6 +47,8 @@ def fuse(
     register
         ``"shift"`` or ``"affine"`` to find how the sources line up. Or else the 2x3 matrix, or the
         shift (x, y), from a pixel of the result to its place in the other source.
+    mark_warm
+        Tint what is warm in the infrared and unseen in the visible. The result is then RGB.
     **settings
         The method's settings, such as ``step=1``.
 
@@ -60,7 +63,7 @@ def fuse(
     >>> int(fuse([infrared, visible], method="average")[0, 0])
     125
     """
-    scene = _prepare(sources, task, ranges, register)
+    scene = _prepare(sources, task, ranges, register, mark_warm)
     _warn(scene.warnings)
     chosen = create_method(method or scene.task.default_method, scene.task, settings)
     fused = fuse_scene(scene, chosen)
@@ -134,8 +137,9 @@ def _prepare(
     task_name: str,
     ranges: Ranges | None,
     register: str | ArrayLike | None,
+    mark_warm: bool = False,
 ) -> Scene:
-    task = task_named(task_name)
+    task = task_named(task_name, mark_warm=mark_warm)
     return prepare_scene(task, sources, Preparation.checked(task, ranges, register))
 
 

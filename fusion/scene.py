@@ -63,6 +63,8 @@ class Scene:
         template = sources[task.template]
         self.dtype, self.value_range = template.dtype, self.ranges[task.template]
         self.bands = max(source.bands for source in sources) if task.is_stack else template.bands
+        if task.marks_warm:
+            self.bands = 3
         # A survey holds planes alone, so it can afford more pixels than a window.
         share = _MOST_FLOATS_READ // 2 // len(sources)
         self._survey_pixels = min(SURVEY_PIXELS, share)

@@ -1,7 +1,7 @@
 """Tasks: what surrounds a method for each kind of sources."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from fusion.arrays import Floats
@@ -13,10 +13,12 @@ from fusion.colour import (
     blend_by_likeness,
     relight,
 )
-from fusion.errors import InputError, unknown_name
+from fusion.errors import InputError, SettingsError, unknown_name
 from fusion.metrics import DEFAULT_METRICS, SHARPENING_METRICS
 from fusion.radar import Despeckled
 from fusion.sources import Source
+from fusion.warmth import marks
+from fusion.warmth.cells import CELL
 
 
 @dataclass(frozen=True)
@@ -52,6 +54,15 @@ class Task:
         return self.restore_colour is _colour_of_second
 
     @property
+    def marks_warm(self) -> bool:
+        """Whether the result is tinted, and so is RGB even if its sources are grey."""
+        return self.restore_colour is _second_with_marks
+
+    @property
+    def unmarked(self) -> "Task":
+        return TASKS[self.name] if self.marks_warm else self
+
+    @property
     def grid(self) -> int:
         """The source whose grid the result takes."""
         return 0 if self.sharpens else self.template
@@ -68,6 +79,12 @@ class Task:
 
 def _colour_of_second(images: Sequence[Floats], planes: Floats, fused: Floats) -> Floats:
     return relight(images[1], fused)
+
+
+def _second_with_marks(images: Sequence[Floats], planes: Floats, fused: Floats) -> Floats:
+    if (bands := images[1].shape[2]) not in (1, 3):
+        raise InputError(f"--mark-warm needs a grey or RGB visible, not {bands} bands: use --bands")
+    return marks.marked(relight(images[1], fused), marks.warm_and_unseen(planes[0], planes[1]))
 
 
 def _colour_of_chosen_frames(images: Sequence[Floats], planes: Floats, fused: Floats) -> Floats:
@@ -157,7 +174,11 @@ TASKS = {
 DEFAULT_TASK = INFRARED_VISIBLE.name
 
 
-def task_named(name: str) -> Task:
+def task_named(name: str, *, mark_warm: bool = False) -> Task:
     if name not in TASKS:
         raise unknown_name("task", name, TASKS)
-    return TASKS[name]
+    if not mark_warm:
+        return TASKS[name]
+    if name != INFRARED_VISIBLE.name:
+        raise SettingsError(f"--mark-warm is for {INFRARED_VISIBLE.name}, not for {name}")
+    return replace(TASKS[name], restore_colour=_second_with_marks, halo=marks.REACH, lattice=CELL)

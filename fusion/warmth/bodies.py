@@ -5,9 +5,8 @@ from typing import Any, NamedTuple
 from fusion.curves import between, ramp
 from fusion.warmth.cells import CELL, Cells, Filters
 
-_WIDEST_BODY = 13  # In cells. What is wider counts as background.
-REACH = (_WIDEST_BODY + 7) * CELL
-"""How far from a pixel those can be that affect its cell."""
+WIDEST_BODY = 13
+"""In cells. What is wider counts as background."""
 
 _FAINT_EDGE = (2.5 / 255) ** 2  # A squared step between pixels at half size.
 _CLEAR_EDGE, _OF_INFRARED = (4 / 255) ** 2, 0.12  # What a visible edge must have to count half.
@@ -25,7 +24,14 @@ class Bodies(NamedTuple):
     """From 0 where the visible shows the bodies nearby, to 1 where it does not."""
 
 
-def find_bodies(infrared: Cells, visible: Cells, filters: type[Filters] = Filters) -> Bodies:
+def reach_of(widest: int) -> int:
+    """How far from a pixel those can be that affect its cell."""
+    return (widest + 7) * CELL
+
+
+def find_bodies(
+    infrared: Cells, visible: Cells, filters: type[Filters] = Filters, widest: int = WIDEST_BODY
+) -> Bodies:
     """A body is seen if the visible has its edges, or shows it as a dark figure.
 
     Darkness, smoke and glare leave no edges there, and foliage has edges that point anywhere.
@@ -34,8 +40,8 @@ def find_bodies(infrared: Cells, visible: Cells, filters: type[Filters] = Filter
     def nearby(maps: Any) -> Any:
         return filters.mean(filters.mean(maps, 5), 5)
 
-    coldest = -filters.largest(-infrared.level, _WIDEST_BODY)
-    background = filters.mean(filters.largest(coldest, _WIDEST_BODY), 3)
+    coldest = -filters.largest(-infrared.level, widest)
+    background = filters.mean(filters.largest(coldest, widest), 3)
 
     needed = visible.energy + _CLEAR_EDGE + _OF_INFRARED * infrared.energy
     aligned = infrared.diagonal * visible.diagonal + infrared.upright * visible.upright

@@ -17,6 +17,7 @@ from pydantic import (
 from fusion.catalogue import setting_names
 from fusion.errors import SettingsError
 from fusion.metrics import select_metrics
+from fusion.tasks import Task, task_named
 from pipelines.config.editions import FORMER_OPTIONS, task_as_of
 from pipelines.config.flags import Flag, Location, Words, listed
 from pipelines.config.loading import Config
@@ -217,6 +218,10 @@ class ResultConfig(SourceConfig):
     video_steady: Annotated[
         bool, Flag("Undo a thermal camera's own gain. [default: yes]", "yes|no")
     ] = True
+    mark_warm: Annotated[bool, Flag("Tint what is warm, and unseen in the visible.")] = False
+
+    def _task(self) -> Task:
+        return task_named(self.task, mark_warm=self.mark_warm)
 
     @property
     def video(self) -> dict[str, Any]:

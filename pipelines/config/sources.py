@@ -67,6 +67,7 @@ class SourceOptions:
         register = self.preparation.register
         later: dict[str, Any] = {"palettes": self.palettes, "masks": self.masks}
         later["masks_clouds"] = self.clouds == "mask"  # The other choices show in the sidecars.
+        later["marks_warm"] = self.task.marks_warm
         return {
             "task": [self.task.name, self.task.revision],
             "ranges": self.preparation.ranges,
@@ -138,9 +139,12 @@ class SourceConfig(Config):
         Flag("shift or affine to find it; or DX,DY; or A,B,C,D,E,F.", "HOW"),
     ] = None
 
+    def _task(self) -> Task:
+        return task_named(self.task)
+
     @property
     def source_options(self) -> SourceOptions:
-        task = task_named(self.task)
+        task = self._task()
         options = SourceOptions.checked(
             task, self.range, self.registration, self.bands, self.nodata, self.palette, self.mask
         )

@@ -17,7 +17,7 @@ from fusion.learned.pyramid.tone import Light, Tone
 from fusion.learned.pyramid.weights import load_weights
 from fusion.method import Method, Plane, Sample, Window
 from fusion.stored_names import stored_as
-from fusion.warmth.bodies import REACH
+from fusion.warmth.bodies import WIDEST_BODY, reach_of
 from fusion.warmth.cells import CELL
 
 if TYPE_CHECKING:
@@ -50,7 +50,7 @@ class LearnedPyramid(LearnedMethod):
         )
 
     tasks = ("infrared-visible",)
-    halo, lattice = REACH + _NETWORK_REACH, 2 * CELL
+    halo, lattice = reach_of(WIDEST_BODY) + _NETWORK_REACH, 2 * CELL
     surveys = "glimpse"
     prefers_gpu = prefers_bytes = True
 

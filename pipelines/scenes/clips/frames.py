@@ -22,6 +22,7 @@ from fusion.tiles import Shape, whole
 from fusion.video.fusing import FrameFuser, Lighting
 from fusion.video.gain import Steadier
 from fusion.video.planes import LEVELS, plane_of, rescaled
+from fusion.warmth.marks import marked_chroma, warm_and_unseen
 from pipelines.formats.clips.pictures import Look, Planes, frame_of, planes_of
 from pipelines.scenes.clips.footage import Footage
 from pipelines.scenes.clips.reading import FrameReader
@@ -87,6 +88,16 @@ class Frames:
             else:
                 yield from ((frame, None) for frame in run)
 
+    def picture(self, frame: Frame, fused: Bytes) -> Planes:
+        """The frame with its fused luminance, as the result codes it."""
+        luma, (_, blue, red) = rescaled(fused, LEVELS, self.setup.look.levels), frame.planes
+        if not (frame.scene and self.clips.options.task.marks_warm):
+            return Planes(luma, blue, red)
+        window = frame.scene.read(whole(frame.scene.shape))[1]
+        return Planes(
+            luma, *marked_chroma(blue, red, window.valid * warm_and_unseen(*window.planes))
+        )
+
     def _fused_run(self, run: Iterable[Frame], context: Any) -> Iterator[tuple[Frame, Bytes]]:
         waiting: deque[Frame] = deque()
 
@@ -136,7 +147,9 @@ class Frames:
 
     def _scene(self, sources: list[Source], calibration: Calibration) -> Scene:
         options = self.clips.options
-        return prepare_scene(options.task, sources, options.preparation, calibration=calibration)
+        return prepare_scene(
+            options.task.unmarked, sources, options.preparation, calibration=calibration
+        )
 
     @cached_property
     def _on_grid(self) -> Calibration:

@@ -23,7 +23,7 @@ from fusion.survey import Survey
 from fusion.tiles import Shape
 from fusion.video.fusing import Lighting
 from fusion.video.gain import summary_of
-from fusion.video.planes import LEVELS, plane_of, rescaled
+from fusion.video.planes import plane_of
 from pipelines.config.video import AUTO
 from pipelines.formats.clips import Clip
 from pipelines.formats.clips.encoding import Coding, decode_group, encode_group
@@ -109,7 +109,7 @@ class ClipRendering(Rendering):
                 watch.see(number, frame, luma)
                 if metrics and span.is_scored[number]:
                     scored[number - first] = frame.scene
-                yield frame.planes._replace(luma=rescaled(luma, LEVELS, look.levels))
+                yield frames.picture(frame, luma)
 
         for number, settings in enumerate(span.coding.settings):
             first = number * span.coding.frames
