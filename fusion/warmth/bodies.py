@@ -22,6 +22,8 @@ class Bodies(NamedTuple):
     """1 where both have a clear edge in one direction, -1 if they cross, 0 if either has none."""
     unseen: Any
     """From 0 where the visible shows the bodies nearby, to 1 where it does not."""
+    blank: Any
+    """1 where the visible has no edges at all there, as in smoke: `unseen` is then certain."""
 
 
 def reach_of(widest: int) -> int:
@@ -46,11 +48,14 @@ def find_bodies(
     needed = visible.energy + _CLEAR_EDGE + _OF_INFRARED * infrared.energy
     aligned = infrared.diagonal * visible.diagonal + infrared.upright * visible.upright
     agreement = aligned / ((infrared.energy + _FAINT_EDGE) * needed)
-    shown = between(agreement, visible.energy / needed, _ANY_DIRECTION)
-    edges_shown = nearby(infrared.energy * shown) / (nearby(infrared.energy) + _FAINT_EDGE / 4)
+    edges = nearby(infrared.energy) + _FAINT_EDGE / 4
+    alike, any_edges = (
+        nearby(infrared.energy * shown) / edges for shown in (agreement, visible.energy / needed)
+    )
+    edges_shown = between(alike, any_edges, _ANY_DIRECTION)
 
     heat = (infrared.level - background).clip(0, None)
     warmer, brighter = (cells.level - filters.mean(cells.level, 9) for cells in (infrared, visible))
     darker = nearby(-heat * warmer * brighter) / (nearby(heat * warmer * warmer) + 1e-5)
     unseen = ramp(edges_shown, _SHOWN, _NOT_SHOWN) * ramp(darker, _CLEARLY_DARKER, 0.05)
-    return Bodies(background, agreement, unseen)
+    return Bodies(background, agreement, unseen, ramp(any_edges, 0.5, 0.2))

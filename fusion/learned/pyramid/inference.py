@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 
 from fusion.arrays import Floats
 from fusion.learned.files import Arrays
-from fusion.learned.pyramid.kernels import SPAN, Coarser, add_band, convolve
-from fusion.learned.pyramid.mixing import OVERLAPS, Mixer
+from fusion.learned.pyramid.kernels import SPAN, Coarser, Rules, add_band, convolve
+from fusion.learned.pyramid.mixing import IN_GLARE, OVERLAPS, Mixer
 from fusion.learned.pyramid.tone import Tone
 from fusion.warmth.cells import STRAIGHT, enlarged, for_kernels, halved, reduced
 
@@ -26,15 +26,15 @@ def fuse_planes(planes: Iterable[NDArray[Any]], tone: Tone, weights: Arrays) -> 
     levels = [(infrared, visible), *zip(of_infrared, of_visible, strict=True)]
     levels.append((infrared_cells.level, visible_cells.level))
     own_curves = tuple(curve.for_kernels(visible.dtype) for curve in (tone.infrared, tone.visible))
-    glare = np.float32(tone.glare[0]), np.float32(tone.glare[1])
+    glare = *tone.glare, IN_GLARE * tone.dazzled
     for index in reversed(range(len(OVERLAPS))):
         level, below = levels[index : index + 2]
         at_half = (enlarged(each, 4 >> index, fused.shape) for each in band_weights[index])
         coarser = Coarser(*map(np.ascontiguousarray, (*below, *at_half, fused)))
         curves, softness = ((STRAIGHT,) * 2, 0) if index else (own_curves, tone.softness)
-        numbers = np.float32(OVERLAPS[index]), glare, np.float32(softness)
+        rules = Rules(*map(np.float32, (OVERLAPS[index], tone.noise, *glare, softness)))
         fused = np.empty_like(level[0])
-        add_band(tuple(map(for_kernels, level)), curves, coarser, *numbers, fused)
+        add_band(tuple(map(for_kernels, level)), curves, coarser, rules, fused)
     return fused
 
 

@@ -8,16 +8,25 @@ from numpy.typing import NDArray
 from fusion.arrays import Floats
 from fusion.compiled import kernel
 from fusion.curves import Curve
-from fusion.learned.pyramid.mixing import IN_GLARE, NOISE
 from fusion.sparse.simd import REGISTER, load, splat, store, where_greater
 from fusion.warmth.cells import put_on_curve
 
 SPAN = 2 * REGISTER
 """The cells that a convolution takes at once."""
 
-Glare = tuple[np.float32, np.float32]
-
 _ZERO, _ONE = np.float32(0), np.float32(1)
+
+
+class Rules(NamedTuple):
+    """How one band is mixed."""
+
+    overlap: np.float32
+    noise: np.float32
+    glare_start: np.float32
+    glare_end: np.float32
+    in_glare: np.float32
+    softness: np.float32
+    """Other than 0, it also clips the result."""
 
 
 class Coarser(NamedTuple):
@@ -35,12 +44,10 @@ def add_band(
     sources: tuple[NDArray[Any], ...],
     curves: tuple[Curve, ...],
     coarser: Coarser,
-    overlap: np.float32,
-    glare: Glare,
-    softness: np.float32,
+    rules: Rules,
     fused: NDArray[Any],
 ) -> None:
-    """Fill `fused` with the coarser result and both sources' bands. A `softness` also clips it."""
+    """Fill `fused` with the coarser result and both sources' bands."""
     rows, cols = fused.shape
     bands = np.empty((2, 3, cols + 2), np.float32)  # Of three rows, with the border repeated.
     scratch = np.empty((5, cols + 2), np.float32)
@@ -53,7 +60,7 @@ def add_band(
                 put_on_curve(sources[source][row], curves[source], level)
                 _enlarge_row(coarser[source], row, line, smooth)
                 _enlarge_row(coarser[2 + source], row, line, weight)
-                _weigh_band(level, smooth, weight, glare, least, bands[source, row % 3])
+                _weigh_band(level, smooth, weight, rules, least, bands[source, row % 3])
         if row == 0:
             continue
         above, middle, below = max(row - 2, 0) % 3, (row - 1) % 3, min(row, rows - 1) % 3
@@ -61,9 +68,9 @@ def add_band(
             band = bands[source]
             _sum_squares(band[above], band[middle], band[below], energies[source])
         _enlarge_row(coarser.fused, row - 1, line, smooth)
-        _add_shares(bands[0, middle], bands[1, middle], energies[0], energies[1], overlap, smooth)
-        if softness:
-            _clip(smooth, softness)
+        _add_shares(bands[0, middle], bands[1, middle], energies[0], energies[1], rules, smooth)
+        if rules.softness:
+            _clip(smooth, rules.softness)
         _write_row(smooth, fused[row - 1])
 
 
@@ -82,14 +89,14 @@ def _enlarge_row(coarse: Floats, row: int, line: Floats, out: Floats) -> None:
 
 @kernel(reorder_sums=True, allocates=False)
 def _weigh_band(
-    level: Floats, smooth: Floats, weight: Floats, glare: Glare, least: Floats, band: Floats
+    level: Floats, smooth: Floats, weight: Floats, rules: Rules, least: Floats, band: Floats
 ) -> None:
     """The visible comes first, and leaves in `least` the infrared's least weight."""
-    cols, slope = len(band) - 2, _ONE / (glare[1] - glare[0])
+    cols, slope = len(band) - 2, _ONE / (rules.glare_end - rules.glare_start)
     for col in range(cols):
         band[col + 1] = max(weight[col], least[col]) * (level[col] - smooth[col])
-        whiteness = (level[col] - glare[0]) * slope
-        least[col] = np.float32(IN_GLARE) * min(max(whiteness, _ZERO), _ONE)
+        whiteness = (level[col] - rules.glare_start) * slope
+        least[col] = rules.in_glare * min(max(whiteness, _ZERO), _ONE)
     band[0], band[cols + 1] = band[1], band[cols]
 
 
@@ -101,12 +108,12 @@ def _sum_squares(above: Floats, middle: Floats, below: Floats, out: Floats) -> N
 
 @kernel(reorder_sums=True, allocates=False)
 def _add_shares(
-    infrared: Floats, visible: Floats, first: Floats, second: Floats, overlap: Any, total: Floats
+    infrared: Floats, visible: Floats, first: Floats, second: Floats, rules: Rules, total: Floats
 ) -> None:
     for col in range(len(total) - 2):
         of_infrared = first[col] + first[col + 1] + first[col + 2]
         of_visible = second[col] + second[col + 1] + second[col + 2]
-        unit = overlap / (of_infrared + of_visible + np.float32(9 * NOISE))
+        unit = rules.overlap / (of_infrared + of_visible + np.float32(9) * rules.noise)
         total[col] += (
             min(of_infrared * unit, _ONE) * infrared[col + 1]
             + min(of_visible * unit, _ONE) * visible[col + 1]

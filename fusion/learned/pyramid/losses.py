@@ -4,7 +4,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import avg_pool2d, max_pool2d
 
-from fusion.curves import between
+from fusion.curves import between, ramp
 from fusion.learned.fused_losses import edges_kept
 from fusion.learned.pyramid.network import Pyramids, enlarged
 from fusion.warmth.cells import CELL
@@ -23,7 +23,11 @@ def loss_terms(pairs: Tensor, pyramids: Pyramids, unclipped: Tensor) -> dict[str
     heat = (infrared - background).relu()
     # A curve of each pixel's two values, so it has no halo.
     added = between(infrared, by_day * heat, tone.daylight)
-    error = (fused - tone.clipped(visible + added)) * (1 - tone.daylight * tone.whiteness(visible))
+    wanted = between(tone.summed(infrared, visible), visible + added, tone.daylight)
+    error = (fused - tone.clipped(wanted)) * (
+        1 - tone.daylight * tone.dazzled * tone.whiteness(visible)
+    )
+    is_hot = grey * ramp(infrared, 0.1, 0.3) * ramp(pairs[:, :1] - pairs[:, 1:], 0.1, 0.2)
     # A grey pair is judged by its own edges, and one in colour by those that its look keeps.
     sources = between(torch.cat([added, visible], 1), pairs, grey)
     gradients = _gradients(fused)
@@ -32,8 +36,9 @@ def loss_terms(pairs: Tensor, pyramids: Pyramids, unclipped: Tensor) -> dict[str
         "halo": _gradients(avg_pool2d(error, 4)).abs().mean(),
         "edges": 1 - edges_kept(_gradients(sources), gradients, (1, 2, 3)).mean(),
         "fidelity": (grey.flatten() * (1 - _fidelity(pairs, fused))).mean(),
-        "heat": (heat * (unclipped - 1 + tone.softness / 2).relu()).mean(),
-        "glare": _lost_in_glare(pairs, fused),
+        "heat": (is_hot * (pairs[:, :1] - fused).relu()).mean(),
+        "burn": (heat * (unclipped - 1 + tone.softness / 2).relu()).mean(),
+        "glare": (tone.dazzled.flatten() * _lost_in_glare(pairs, fused)).mean(),
     }
 
 
@@ -42,7 +47,7 @@ def _lost_in_glare(pairs: Tensor, fused: Tensor) -> Tensor:
     white = (max_pool2d(-pairs[:, 1:], 4, 2, 1) < -235 / 255)[..., 1:-1, 1:-1]
     given, kept = (white * _gradients(avg_pool2d(maps, 2)) for maps in (pairs[:, :1], fused))
     shortfall = (given * (given - kept)).sum(0).relu().sum((1, 2, 3))
-    return (shortfall / (given.square().sum((0, 2, 3, 4)) + 100 * (16 * _GREY_LEVEL) ** 2)).mean()
+    return shortfall / (given.square().sum((0, 2, 3, 4)) + 100 * (16 * _GREY_LEVEL) ** 2)
 
 
 def _fidelity(pairs: Tensor, fused: Tensor) -> Tensor:

@@ -10,11 +10,10 @@ from fusion.warmth.cells import Cells, Filters
 CUES, ANSWERS = 12, 8
 OVERLAPS = 1.15, 1.4, 2.0
 """For each band, finest first: 1 shares it out between the sources, and far more sums them."""
-NOISE = (0.3 / 255) ** 2
-"""A band's energy below which it fades."""
-IN_GLARE = 1.1
+IN_GLARE = 1.25
 """The infrared's least weight where the visible is white."""
 
+_LEAST_ENERGY = (0.3 / 255) ** 2
 _AROUND = 5  # In cells: what lies beyond is the low-pass, which the network cannot change.
 
 
@@ -37,10 +36,13 @@ class Mixer:
         self._heat = (infrared.level - self.bodies.background).clip(0, None)
         self._glare = tone.whiteness(visible.level)
         room = (1.5 * (1 - filters.mean(visible.level, 3))).clip(0.3, 1)
-        self.by_day = 0.8 * room * self.bodies.unseen
+        self.by_day = room * self.bodies.unseen * between(0.45, 0.9, self.bodies.blank)
         """How much of a body's heat daylight's look shows."""
         near_body = ramp(filters.largest(self._heat, 3), 0.03, 0.15)
-        self._wanted = between(1, self.by_day * near_body, tone.daylight)
+        self._hidden = self.bodies.unseen * ramp(filters.largest(self._heat, 5), 0.15, 0.3)
+        self._in_glare = self._glare * between(self._hidden, 1, tone.dazzled)
+        by_day = self.by_day * near_body + 0.6 * self._glare * self._hidden
+        self._wanted = between(1, by_day, tone.daylight)
 
     def cues(self) -> list[Any]:
         """Each is about as large as 1."""
@@ -50,10 +52,10 @@ class Mixer:
             4 * infrared.level,
             4 * visible.level - 2,
             6 * self._heat,
-            *(8 * (cells.energy + NOISE) ** 0.25 - 1 for cells in self._cells),
+            *(8 * (cells.energy + _LEAST_ENERGY) ** 0.25 - 1 for cells in self._cells),
             2 * self.bodies.agreement,
             12 * self._local[1] * self._local[0] / (abs(self._local[0]) + 0.02),
-            2 * self._glare,
+            2 * self._in_glare,
             self._wanted,
             flat + 2 * (tone.visible.gain - 1),
             flat + tone.colour,
@@ -63,13 +65,15 @@ class Mixer:
     def mixing(self, answers: Any) -> Mixing:
         """From a map of each answer, between -1 and 1."""
         (infrared, visible), day = self._cells, self.tone.daylight
-        in_glare = day * self._glare
-        for_infrared, for_visible = self._wanted + in_glare, 1 - day
-        heat = between(infrared.level, self.by_day * self._heat, day) + in_glare * self._local[0]
-        change = answers[0] * for_infrared * self._local[0]
+        for_infrared, for_visible = self._wanted + day * self._in_glare, 1 - day
+        # Darkening the white around something warm is a halo, which only a hidden body is worth.
+        relief = self._local[0].clip(-0.02 - 0.2 * self._hidden, None)
+        by_day = visible.level + self.by_day * self._heat + self._in_glare * relief
+        base = between(self.tone.summed(infrared.level, visible.level), by_day, day)
+        change = answers[0] * self._wanted * self._local[0]
         change = change + answers[1] * for_visible * self._local[1]
         weights = [
             (self._wanted + for_infrared * answers[n], 1 + for_visible * answers[n + 1])
             for n in (2, 4, 6)
         ]
-        return Mixing(visible.level + heat + change / 2, weights)
+        return Mixing(base + change / 2, weights)

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from fusion.learned.pyramid.mixing import IN_GLARE, NOISE, OVERLAPS, Mixer
+from fusion.learned.pyramid.mixing import IN_GLARE, OVERLAPS, Mixer
 from fusion.learned.pyramid.tone import Light, Tone
 from fusion.learned.pyramid.weights import LAYERS
 from fusion.warmth.cells import Cells, Filters
@@ -37,16 +37,16 @@ class Pyramids:
 
     def mixed(self, answers: Tensor) -> Tensor:
         """The result, not yet held within [0, 1]."""
-        fused, weights = self.mixer.mixing(answers.split(1, 1))
+        (fused, weights), tone = self.mixer.mixing(answers.split(1, 1)), self.mixer.tone
         for index in reversed(range(len(OVERLAPS))):
             level, coarser = self.levels[index : index + 2]
             at_half = enlarged(torch.cat(weights[index], 1), 4 >> index, coarser)
             for_infrared, for_visible = enlarged(at_half, 2, level).chunk(2, 1)
-            least = IN_GLARE * self.mixer.tone.whiteness(level[:, 1:])
+            least = IN_GLARE * tone.dazzled * tone.whiteness(level[:, 1:])
             both = torch.cat([torch.maximum(for_infrared, least), for_visible], 1)
             bands = both * (level - enlarged(coarser, 2, level))
             energies = _summed_3x3(bands * bands)
-            shares = energies * (OVERLAPS[index] / (energies.sum(1, keepdim=True) + 9 * NOISE))
+            shares = energies * (OVERLAPS[index] / (energies.sum(1, keepdim=True) + 9 * tone.noise))
             fused = enlarged(fused, 2, level) + (shares.clamp(max=1) * bands).sum(1, keepdim=True)
         return fused
 

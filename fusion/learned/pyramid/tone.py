@@ -7,10 +7,11 @@ from typing import Any, NamedTuple
 from fusion.curves import Curve, between, ramp
 from fusion.stored_names import stored_as
 
-_WANTED_SPREAD = 0.27
+_WANTED_SPREAD = 0.215
 _LEAST_GAIN, _MOST_GAIN = 0.95, 2.0
 _MID_GREY = 0.46
-_WHITE_OF_LAMPS, _WHITE_OF_SKY = 0.72, 0.91
+_WHITES_OF_LAMPS = 0.72, 0.6  # In grey, and in colour.
+_WHITE_OF_SKY, _WHITE_OF_BRIGHT_SKY = 0.91, 0.97
 
 
 @stored_as("learned-pyramid-light")
@@ -19,6 +20,7 @@ class Light(NamedTuple):
 
     infrared_mean: Any
     visible_mean: Any
+    infrared_spread: Any
     visible_spread: Any
     spread: Any
     """The deviation of the sum of the two sources."""
@@ -38,7 +40,7 @@ class Light(NamedTuple):
         cold = math.e ** (3 * ((infrared_mean - infrared) / deviation(infrared)).clip(-2, 2))
         sky, typical = mean(cold * visible) / mean(cold), mean(visible**0.5) ** 2
         by_day = ramp(typical, 0.19, 0.27) * ramp(sky / (typical + 1e-3), 0.78, 0.95)
-        spreads = deviation(visible), deviation(infrared + visible)
+        spreads = map(deviation, (infrared, visible, infrared + visible))
         return cls(infrared_mean, mean(visible), *spreads, by_day, colour)
 
     @property
@@ -55,7 +57,13 @@ class Tone(NamedTuple):
     """It ends under 1. The room above is where a person in glare is drawn."""
     softness: Any
     """The width of the shoulder that stands in for clipping."""
+    level: Any
+    """The visible's mean, on its curve."""
+    noise: Any
+    """A band's energy below which it fades."""
     daylight: Any
+    dazzled: Any
+    """From 1 where white is glare, to 0 on a day so bright that it is the sky."""
     colour: Any
 
     @classmethod
@@ -68,19 +76,31 @@ class Tone(NamedTuple):
 
         stretch = (_WANTED_SPREAD / light.spread).clip(_LEAST_GAIN, _MOST_GAIN)
         # Colour still tells of the visible, so luminance can go to the infrared and its people.
-        subdued = (0.05 / light.visible_spread).clip(0.3, 0.8)
-        infrared_gain, gain = blend(stretch, 1, 1), blend(stretch, subdued, 1)
+        subdued = (0.08 / light.visible_spread).clip(0.45, 0.85)
+        evened = (0.11 / light.infrared_spread).clip(0.85, 1.35)
+        infrared_gain, gain = blend(stretch, evened, 1), blend(stretch, subdued, 1)
         level = blend(
             between((ir_mean + mean) / 2, _MID_GREY, 0.6),
-            (ir_mean + 0.04 + subdued * mean).clip(None, 0.42),
+            (evened * ir_mean + 0.02 + subdued * mean).clip(None, 0.42),
             mean,
         )
-        white = between(_WHITE_OF_LAMPS, _WHITE_OF_SKY, light.outdoors_by_day)
+        dazzled = 1 - day * ramp(mean, 0.48, 0.6)
+        white = between(
+            between(*_WHITES_OF_LAMPS, light.colour), _WHITE_OF_SKY, light.outdoors_by_day
+        )
+        white = between(_WHITE_OF_BRIGHT_SKY, white, dazzled)
         knee = blend(between(level, white, 0.5), between(level, white, 0.5), 0.75)
         visible = Curve.ending_at(white, gain, level - gain * mean, knee)
         room = blend(1.2 - level, 1.02 - level, 1)
         infrared = Curve.ending_at(room, infrared_gain, -infrared_gain * ir_mean, room / 2)
-        return cls(infrared, visible, blend(0.12, 0.1, 0.03), day, light.colour)
+        softness, noise = blend(0.12, 0.1, 0.03), (blend(0.3, 0.9, 0.3) / 255) ** 2
+        return cls(infrared, visible, softness, level, noise, day, dazzled, light.colour)
+
+    def summed(self, infrared: Any, visible: Any) -> Any:
+        """In poor light. Dark clothes must not cancel the heat of the body in them."""
+        return (
+            infrared + visible + ramp(infrared, 0.05, 0.45) * (self.level - visible).clip(0, None)
+        )
 
     @property
     def glare(self) -> tuple[Any, Any]:

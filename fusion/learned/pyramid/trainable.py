@@ -15,7 +15,7 @@ from fusion.learned.pyramid.weights import FILES
 from fusion.learned.settings import TrainingSettings, loss_weight
 from fusion.learned.trainable import Trainable
 
-_WEIGHTS = {"tone": 10, "halo": 2, "edges": 4, "fidelity": 2, "heat": 30, "glare": 1}
+_WEIGHTS = {"tone": 10, "halo": 2, "edges": 10, "fidelity": 0.5, "heat": 30, "burn": 30, "glare": 3}
 
 
 class PyramidSettings(TrainingSettings):
@@ -24,7 +24,8 @@ class PyramidSettings(TrainingSettings):
     halo: float = loss_weight(_WEIGHTS["halo"], "the slopes of that distance, which are halos")
     edges: float = loss_weight(_WEIGHTS["edges"], "the share of edges that is lost")
     fidelity: float = loss_weight(_WEIGHTS["fidelity"], "the information that a grey pair loses")
-    heat: float = loss_weight(_WEIGHTS["heat"], "warm bodies that burn out to flat white")
+    heat: float = loss_weight(_WEIGHTS["heat"], "the brightness that warm targets lose")
+    burn: float = loss_weight(_WEIGHTS["burn"], "warm bodies that burn out to flat white")
     glare: float = loss_weight(_WEIGHTS["glare"], "the infrared's edges that glare hides")
 
 
