@@ -9,7 +9,7 @@ WIDEST_BODY = 13
 """In cells. What is wider counts as background."""
 
 _FAINT_EDGE = (2.5 / 255) ** 2  # A squared step between pixels at half size.
-_CLEAR_EDGE, _OF_INFRARED = (4 / 255) ** 2, 0.12  # What a visible edge must have to count half.
+_CLEAR_EDGE, _OF_INFRARED = (8 / 255) ** 2, 0.12  # What a visible edge must have to count half.
 _ANY_DIRECTION = 0.3  # What a visible edge counts for, wherever it points.
 _SHOWN, _NOT_SHOWN = 0.36, 0.18
 _CLEARLY_DARKER = 0.35  # As a share of the body's contrast in the infrared.

@@ -1,5 +1,7 @@
 """`--mark-warm`."""
 
+import av
+import cv2
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
@@ -11,8 +13,9 @@ from fusion.engine import fuse_scene
 from fusion.preparation import prepare_scene
 from fusion.tasks import task_named
 from support.commands import nightfuse
-from support.images import encoded, read_image
+from support.images import encoded
 from support.nights import Night
+from support.recorder import write
 
 
 def orangeness(image):
@@ -48,11 +51,11 @@ def test_a_grey_pair_gives_a_colour_file(suffix, heat, figure, tmp_path):
     for path, image in zip(paths, (heat, heat * 0 + 9), strict=False):
         path.write_bytes(encoded(image))
     nightfuse("scene", *paths[:2], "-o", paths[2], "--method", "average", "--mark-warm")
-    assert np.median(orangeness(read_image(str(paths[2])))[figure]) > 80
+    assert np.median(orangeness(cv2.imread(str(paths[2]))[..., ::-1])[figure]) > 80
 
 
 def test_marking_makes_an_output_stale(tmp_path):
-    night = Night(tmp_path, method="average")
+    night = Night(tmp_path, method="average", metrics="none")
     night.run()
     assert len(night.redone(mark_warm=True)) == 3
     assert night.redone(mark_warm=True) == []
@@ -63,3 +66,15 @@ def test_other_tasks_and_many_bands_are_refused(heat):
         fusion.fuse([heat, heat], "medical", mark_warm=True)
     with pytest.raises(fusion.InputError, match="not 5 bands"):
         fusion.fuse([heat, np.dstack([heat] * 5)], method="average", mark_warm=True)
+
+
+@pytest.mark.parametrize("method", ["learned-pyramid", "average"])
+def test_a_clip_is_tinted_as_a_still_is(method, heat, figure, tmp_path):
+    sources = [heat.clip(70, None), np.full_like(heat, 12)]
+    clips = [write(tmp_path / f"{n}.mp4", [picture] * 3) for n, picture in enumerate(sources)]
+    nightfuse("scene", *clips, "-o", tmp_path / "fused.mp4", "--method", method, "--mark-warm")
+    with av.open(str(tmp_path / "fused.mp4")) as clip:
+        frame = next(clip.decode(video=0)).to_ndarray(format="rgb24")
+    differences = np.abs(frame.astype(int) - fusion.fuse(sources, method=method, mark_warm=True))
+    assert differences[binary_erosion(figure, iterations=2)].mean() < 12
+    assert differences[~figure].mean() < 3

@@ -35,8 +35,8 @@ class Mixer:
         self._local = [cells.level - filters.mean(cells.level, _AROUND) for cells in self._cells]
         self._heat = (infrared.level - self.bodies.background).clip(0, None)
         self._glare = tone.whiteness(visible.level)
-        room = (1.5 * (1 - filters.mean(visible.level, 3))).clip(0.3, 1)
-        self.by_day = room * self.bodies.unseen * between(0.45, 0.9, self.bodies.blank)
+        room = (1 - filters.mean(visible.level, 3)).clip(0.25, 1)  # So that bodies do not burn out.
+        self.by_day = room * self.bodies.unseen * between(0.6, 1, self.bodies.blank)
         """How much of a body's heat daylight's look shows."""
         near_body = ramp(filters.largest(self._heat, 3), 0.03, 0.15)
         self._hidden = self.bodies.unseen * ramp(filters.largest(self._heat, 5), 0.15, 0.3)

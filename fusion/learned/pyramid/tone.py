@@ -25,7 +25,7 @@ class Light(NamedTuple):
     spread: Any
     """The deviation of the sum of the two sources."""
     outdoors_by_day: Any
-    """From 0 to 1: whether the visible is bright, and brightest where the infrared is coldest."""
+    """From 0 to 1: whether the visible is mostly lit, and most where the infrared is coldest."""
     colour: Any
     """From 0 for a grey visible to 1 for one in colour."""
 
@@ -39,7 +39,10 @@ class Light(NamedTuple):
         infrared_mean, visible = mean(infrared), visible.clip(0, 1)
         cold = math.e ** (3 * ((infrared_mean - infrared) / deviation(infrared)).clip(-2, 2))
         sky, typical = mean(cold * visible) / mean(cold), mean(visible**0.5) ** 2
-        by_day = ramp(typical, 0.19, 0.27) * ramp(sky / (typical + 1e-3), 0.78, 0.95)
+        # White is left out, or a headlight that fills much of the picture would pass for day.
+        not_white = ramp(visible, 0.9, 0.7) + 1e-3
+        lit = mean(not_white * ramp(visible, 0.1, 0.25)) / mean(not_white)
+        by_day = ramp(lit, 0.52, 0.66) * ramp(sky / (typical + 1e-3), 0.78, 0.95)
         spreads = map(deviation, (infrared, visible, infrared + visible))
         return cls(infrared_mean, mean(visible), *spreads, by_day, colour)
 
@@ -77,7 +80,7 @@ class Tone(NamedTuple):
         stretch = (_WANTED_SPREAD / light.spread).clip(_LEAST_GAIN, _MOST_GAIN)
         # Colour still tells of the visible, so luminance can go to the infrared and its people.
         subdued = (0.08 / light.visible_spread).clip(0.45, 0.85)
-        evened = (0.11 / light.infrared_spread).clip(0.85, 1.35)
+        evened = (0.11 / light.infrared_spread).clip(0.85, 1.2)
         infrared_gain, gain = blend(stretch, evened, 1), blend(stretch, subdued, 1)
         level = blend(
             between((ir_mean + mean) / 2, _MID_GREY, 0.6),
@@ -91,7 +94,7 @@ class Tone(NamedTuple):
         white = between(_WHITE_OF_BRIGHT_SKY, white, dazzled)
         knee = blend(between(level, white, 0.5), between(level, white, 0.5), 0.75)
         visible = Curve.ending_at(white, gain, level - gain * mean, knee)
-        room = blend(1.2 - level, 1.02 - level, 1)
+        room = blend(1.2 - level, 0.94 - level, 1)
         infrared = Curve.ending_at(room, infrared_gain, -infrared_gain * ir_mean, room / 2)
         softness, noise = blend(0.12, 0.1, 0.03), (blend(0.3, 0.9, 0.3) / 255) ** 2
         return cls(infrared, visible, softness, level, noise, day, dazzled, light.colour)

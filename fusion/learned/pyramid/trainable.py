@@ -15,7 +15,7 @@ from fusion.learned.pyramid.weights import FILES
 from fusion.learned.settings import TrainingSettings, loss_weight
 from fusion.learned.trainable import Trainable
 
-_WEIGHTS = {"tone": 10, "halo": 2, "edges": 10, "fidelity": 0.5, "heat": 30, "burn": 30, "glare": 3}
+_WEIGHTS = {"tone": 10, "halo": 2, "edges": 14, "fidelity": 0.5, "heat": 30, "burn": 30, "glare": 5}
 
 
 class PyramidSettings(TrainingSettings):
