@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from fusion.catalogue import create_method
+from fusion.catalogue import create_method, default_method
 from fusion.engine import fuse_scene
 from fusion.errors import FusionWarning
 from fusion.health import check_scene
@@ -65,7 +65,7 @@ def fuse(
     """
     scene = _prepare(sources, task, ranges, register, mark_warm)
     _warn(scene.warnings)
-    chosen = create_method(method or scene.task.default_method, scene.task, settings)
+    chosen = create_method(method or default_method(scene.task, settings), scene.task, settings)
     fused = fuse_scene(scene, chosen)
     if not any(map(np.ma.isMaskedArray, sources)):
         fused = np.asarray(fused)

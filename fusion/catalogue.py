@@ -76,6 +76,18 @@ def suits(name: str, task: Task) -> bool:
     return not task.sharpens if tasks is None else task.name in tasks
 
 
+def default_method(
+    task: Task, settings: Mapping[str, Any], read_model: models.Reader = models.read_local
+) -> str:
+    """The task's. But programs of release 0.1 give the `weights` of `aaf` without naming it."""
+    if task.default_method == "learned-pyramid" and "weights" in settings:
+        from fusion.learned.pyramid.weights import FILES
+
+        if not FILES.include(str(settings["weights"]), read_model):
+            return "aaf"
+    return task.default_method
+
+
 def create_method(
     name: str,
     task: Task,

@@ -111,7 +111,7 @@ INFRARED_VISIBLE = Task(
     roles=("infrared", "visible"),
     template=1,
     restore_colour=_colour_of_second,
-    default_method="aaf",
+    default_method="learned-pyramid",
     # With the winner's mean, textured ground wins inside a warm body and hollows it out.
     default_settings=_sparse_mean("largest"),
     clipped_roles=("infrared",),

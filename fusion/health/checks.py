@@ -12,7 +12,7 @@ from fusion.arrays import Floats
 from fusion.errors import InputError
 from fusion.health import levels
 from fusion.health.alignment import match_edges
-from fusion.health.detail import Tally, is_left_out, is_not_sharpened
+from fusion.health.detail import Tally, is_left_out, is_not_sharpened, is_retouched_daylight
 from fusion.health.expectations import EXPECTATIONS
 from fusion.health.findings import Doubt, Health
 from fusion.health.glimpses import Glimpse, View, reduction_for
@@ -103,6 +103,8 @@ class _Examination:
         else:
             is_unused = is_left_out(earlier.detailed, later.detailed, fused)
             has_no_gain = is_unused or tally.is_a_copy
+            if has_no_gain and self._expected.has_daylight:
+                has_no_gain = not is_retouched_daylight(earlier.detailed, later.detailed, fused)
         if has_no_gain and doubts.isdisjoint(_LEAVE_NOTHING_TO_GAIN):
             doubts.add(Doubt.NO_DETAIL)
         if task.sharpens and result.bands < scene.bands:

@@ -9,6 +9,7 @@ import numpy as np
 from fusion.arrays import Floats, Mask
 from fusion.health.glimpses import View
 from fusion.health.levels import GREY_LEVEL
+from fusion.warmth.light import Light
 
 _RUN = 32  # Pixels along a row that are judged together.
 _CLEAR_LEAD = 2
@@ -20,6 +21,8 @@ _LEAST_OVER_A_COPY = (
 _LEAST_ADDED = (_LEAST_GAIN / 2) ** 2
 _LEAST_SHARPER = 1.25
 _FAINT = _RUN * GREY_LEVEL**2
+_SOME_DAYLIGHT = 0.2
+_RETOUCH, _LEAST_RETOUCHED = 3 * GREY_LEVEL, 0.001
 _TINY = np.float32(1e-12)
 
 
@@ -101,6 +104,17 @@ def is_left_out(other: View, template: View, result: View) -> bool:
     offered, base, fused = (Detail.of(view, within) for view in (other, template, result))
     added = fused.energy * (1 - fused.likeness(base) ** 2)
     return offered.energy > _FAINT * len(offered.energies) and added < _LEAST_ADDED * offered.energy
+
+
+def is_retouched_daylight(infrared: View, visible: View, result: View) -> bool:
+    """By day the visible shows nearly all, and a good result may change only a few places."""
+    if not (within := infrared.valid & visible.valid & result.valid).any():
+        return False
+    heat, seen, fused = (view.plane[within] for view in (infrared, visible, result))
+    if Light.of(heat, seen, 1, np.mean).daylight < _SOME_DAYLIGHT:
+        return False
+    changes = np.abs(fused - np.polyval(np.polyfit(seen, fused, 1), seen))
+    return bool(np.mean(changes > _RETOUCH) > _LEAST_RETOUCHED)
 
 
 def _takes_nothing(result: Detail, base: Detail, best: Detail, least: float = _LEAST_GAIN) -> bool:

@@ -25,6 +25,8 @@ class Expectation:
     """Whether the sources are taken from one place at one moment, so that nothing moves apart."""
     has_speckle: bool = False
     """Whether most of a source's detail may be noise, which a good result leaves out."""
+    has_daylight: bool = False
+    """Whether by day the second source may need next to nothing of the first."""
     is_live: bool = False
     """Whether a source that comes twice is a fault. One map may well be fused with many others."""
 
@@ -46,6 +48,7 @@ EXPECTATIONS = {
         may_be_dark=("visible",),
         may_saturate=("visible",),
         may_be_veiled=True,
+        has_daylight=True,
         is_live=True,
     ),
     tasks.MULTI_FOCUS.name: Expectation(

@@ -40,6 +40,15 @@ class WeightsFiles(NamedTuple):
             raise SettingsError(f"{name}: some weights are not finite")
         return arrays
 
+    def include(self, name: str, read_model: models.Reader = models.read_local) -> bool:
+        """Whether `name` is a readable file of this network."""
+        try:
+            return name.endswith(models.SUFFIX) and bool(
+                models.decode(self.kind, read_model(name), name)
+            )
+        except SettingsError:
+            return False
+
     def misfit(self, name: str, error: Exception) -> SettingsError:
         problem = " ".join(str(error).split())[:160]
         return SettingsError(f"{name}: does not fit the {self.network} network ({problem})")

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from fusion.catalogue import create_method
+from fusion.catalogue import create_method, default_method
 from fusion.errors import InputError, SettingsError
 from fusion.metrics import select_metrics
 from pipelines.archive.sidecars import with_sidecars
@@ -31,8 +31,9 @@ def fuse_files(
     task, stores, target = options.task, list(map(Store.at, locations)), Store.at(output)
     if target in stores:
         raise SettingsError(f"{output} is one of the sources, which are never written to")
-    file_format, name = _format_of(output, locations[0]), config.method or task.default_method
-    chosen = create_method(name, task, config.set, lambda model: Store.at(model).read())
+    file_format = _format_of(output, locations[0])
+    name = config.method or default_method(task, config.set, _read_model)
+    chosen = create_method(name, task, config.set, _read_model)
     files = [with_sidecars(File.at(store), options) for store in stores]
     files_per_role = () if task.is_stack or len(files) <= 2 else (1, len(files) - 1)
     request = Request(name, chosen, file_format, metrics, **config.video)
@@ -48,6 +49,10 @@ def fuse_files(
     except InputError as error:
         raise InputError(reason_for(error, files)) from None
     return result
+
+
+def _read_model(location: str) -> bytes:
+    return Store.at(location).read()
 
 
 def _format_of(output: str, source: str) -> Any:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
-from fusion.catalogue import create_method, setting_names
+from fusion.catalogue import create_method, default_method, setting_names
 from fusion.classic.pixelwise import Average
 from fusion.errors import SettingsError, unknown_name
 from fusion.metrics import select_metrics
@@ -44,7 +44,9 @@ class Recipe(Request):
 
 
 def build_recipes(config: FuseConfig, task: Task) -> list[Recipe]:
-    names = config.method or ([] if config.variants else [task.default_method])
+    names = config.method or (
+        [] if config.variants else [default_method(task, config.set, config.read_file)]
+    )
     variants = {name: Variant(method=name) for name in names} | config.variants
     known = {key for variant in variants.values() for key in setting_names(variant.method)}
     for key in config.set.keys() - known:

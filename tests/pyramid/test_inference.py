@@ -9,11 +9,12 @@ import fusion
 from fusion.catalogue import create_method
 from fusion.engine import fuse_scene
 from fusion.learned.pyramid.inference import fuse_planes
-from fusion.learned.pyramid.tone import Light, Tone
+from fusion.learned.pyramid.tone import Tone
 from fusion.learned.pyramid.torch_inference import fuse_in_batches
 from fusion.learned.pyramid.weights import load_weights
 from fusion.preparation import prepare_scene
 from fusion.tasks import INFRARED_VISIBLE
+from fusion.warmth.light import Light
 from support.images import texture
 
 METHOD = "learned-pyramid"

@@ -60,7 +60,13 @@ def test_daylight_leaves_dark_clothes_and_the_sky_as_they_are(heat, park, figure
     assert np.abs(change[binary_erosion(figure)]).mean() < 4
     sky = change[:30, 220:]
     assert sky.min() > -15
-    assert sky.std() < 1.5
+    assert sky.std() < 2  # The infrared has 3.5 levels of noise there.
+
+
+def test_daylight_is_not_doubted_for_taking_little_of_the_infrared(heat, park, figure):
+    park[figure] = 25
+    assert fusion.check([heat, park], fusion.fuse([heat, park], method=METHOD))["doubts"] == []
+    assert fusion.check([heat, park], park)["doubts"] == ["no-detail"]
 
 
 def with_survey_of(surveyed, sources):

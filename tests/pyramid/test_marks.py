@@ -1,9 +1,9 @@
 """`--mark-warm`."""
 
 import av
-import cv2
 import numpy as np
 import pytest
+import rasterio
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.ndimage import binary_dilation, binary_erosion
 
@@ -45,13 +45,15 @@ def test_tiles_have_no_seams(heat, park):
     assert_allclose(np.int16(fuse_scene(scene, method, 243)), fuse_scene(scene, method), atol=1)
 
 
+@pytest.mark.filterwarnings("ignore::rasterio.errors.NotGeoreferencedWarning")
 @pytest.mark.parametrize("suffix", ["png", "tif"])
 def test_a_grey_pair_gives_a_colour_file(suffix, heat, figure, tmp_path):
     paths = [tmp_path / name for name in ("ir.png", "vis.png", f"fused.{suffix}")]
     for path, image in zip(paths, (heat, heat * 0 + 9), strict=False):
         path.write_bytes(encoded(image))
     nightfuse("scene", *paths[:2], "-o", paths[2], "--method", "average", "--mark-warm")
-    assert np.median(orangeness(cv2.imread(str(paths[2]))[..., ::-1])[figure]) > 80
+    with rasterio.open(paths[2]) as result:
+        assert np.median(orangeness(np.dstack(result.read()))[figure]) > 80
 
 
 def test_marking_makes_an_output_stale(tmp_path):

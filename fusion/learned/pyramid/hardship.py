@@ -7,8 +7,8 @@ import numpy as np
 
 from fusion.arrays import AnyFloats, Floats
 from fusion.learned.batches import Pair
-from fusion.learned.pyramid.tone import Light
 from fusion.warmth.cells import CELL, Filters
+from fusion.warmth.light import Light
 
 _LARGEST_SHIFT = 2
 _SHARE_IN_COLOUR = 0.45

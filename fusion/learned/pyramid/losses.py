@@ -24,9 +24,8 @@ def loss_terms(pairs: Tensor, pyramids: Pyramids, unclipped: Tensor) -> dict[str
     # A curve of each pixel's two values, so it has no halo.
     added = between(infrared, by_day * heat, tone.daylight)
     wanted = between(tone.summed(infrared, visible), visible + added, tone.daylight)
-    error = (fused - tone.clipped(wanted)) * (
-        1 - tone.daylight * tone.dazzled * tone.whiteness(visible)
-    )
+    dazzled_by_day = tone.daylight * tone.dazzled * tone.whiteness(visible)
+    error = (fused - tone.clipped(wanted)) * (1 - dazzled_by_day)
     is_hot = grey * ramp(infrared, 0.1, 0.3) * ramp(pairs[:, :1] - pairs[:, 1:], 0.1, 0.2)
     # A grey pair is judged by its own edges, and one in colour by those that its look keeps.
     sources = between(torch.cat([added, visible], 1), pairs, grey)

@@ -13,12 +13,13 @@ from fusion.gpu import on_gpu
 from fusion.learned.files import digest_of
 from fusion.learned.method import LearnedMethod
 from fusion.learned.pyramid.inference import fuse_planes
-from fusion.learned.pyramid.tone import Light, Tone
+from fusion.learned.pyramid.tone import Tone
 from fusion.learned.pyramid.weights import load_weights
 from fusion.method import Method, Plane, Sample, Window
 from fusion.stored_names import stored_as
 from fusion.warmth.bodies import WIDEST_BODY, reach_of
 from fusion.warmth.cells import CELL
+from fusion.warmth.light import Light
 
 if TYPE_CHECKING:
     from torch import nn

@@ -8,9 +8,10 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from fusion.learned.pyramid.mixing import IN_GLARE, OVERLAPS, Mixer
-from fusion.learned.pyramid.tone import Light, Tone
+from fusion.learned.pyramid.tone import Tone
 from fusion.learned.pyramid.weights import LAYERS
 from fusion.warmth.cells import Cells, Filters
+from fusion.warmth.light import Light
 
 
 class _TensorFilters(Filters):

@@ -1,55 +1,15 @@
-"""How bright the result is: a survey of the scene's light, and the curves that follow from it."""
+"""How bright the result is: the curves that follow from the scene's light."""
 
-import math
-from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from fusion.curves import Curve, between, ramp
-from fusion.stored_names import stored_as
+from fusion.warmth.light import Light
 
 _WANTED_SPREAD = 0.215
 _LEAST_GAIN, _MOST_GAIN = 0.95, 2.0
 _MID_GREY = 0.46
-_WHITES_OF_LAMPS = 0.72, 0.6  # In grey, and in colour.
+_WHITE_OF_GREY_LAMPS, _WHITE_OF_LAMPS = 0.72, 0.6
 _WHITE_OF_SKY, _WHITE_OF_BRIGHT_SKY = 0.91, 0.97
-
-
-@stored_as("learned-pyramid-light")
-class Light(NamedTuple):
-    """What a survey measures. Each is a NumPy number, or a tensor with one for each scene."""
-
-    infrared_mean: Any
-    visible_mean: Any
-    infrared_spread: Any
-    visible_spread: Any
-    spread: Any
-    """The deviation of the sum of the two sources."""
-    outdoors_by_day: Any
-    """From 0 to 1: whether the visible is mostly lit, and most where the infrared is coldest."""
-    colour: Any
-    """From 0 for a grey visible to 1 for one in colour."""
-
-    @classmethod
-    def of(cls, infrared: Any, visible: Any, colour: Any, mean: Callable[[Any], Any]) -> "Light":
-        """`mean` takes the mean of any map over the scene."""
-
-        def deviation(values: Any) -> Any:
-            return (mean((values - mean(values)) ** 2) + 1e-6) ** 0.5
-
-        infrared_mean, visible = mean(infrared), visible.clip(0, 1)
-        cold = math.e ** (3 * ((infrared_mean - infrared) / deviation(infrared)).clip(-2, 2))
-        sky, typical = mean(cold * visible) / mean(cold), mean(visible**0.5) ** 2
-        # White is left out, or a headlight that fills much of the picture would pass for day.
-        not_white = ramp(visible, 0.9, 0.7) + 1e-3
-        lit = mean(not_white * ramp(visible, 0.1, 0.25)) / mean(not_white)
-        by_day = ramp(lit, 0.52, 0.66) * ramp(sky / (typical + 1e-3), 0.78, 0.95)
-        spreads = map(deviation, (infrared, visible, infrared + visible))
-        return cls(infrared_mean, mean(visible), *spreads, by_day, colour)
-
-    @property
-    def daylight(self) -> Any:
-        """From 0 to 1. Smoke and fog are flat, and a camera that is short of light turns grey."""
-        return self.outdoors_by_day * ramp(self.visible_spread, 0.07, 0.12) * self.colour
 
 
 class Tone(NamedTuple):
@@ -88,11 +48,10 @@ class Tone(NamedTuple):
             mean,
         )
         dazzled = 1 - day * ramp(mean, 0.48, 0.6)
-        white = between(
-            between(*_WHITES_OF_LAMPS, light.colour), _WHITE_OF_SKY, light.outdoors_by_day
-        )
+        white = between(_WHITE_OF_GREY_LAMPS, _WHITE_OF_LAMPS, light.colour)
+        white = between(white, _WHITE_OF_SKY, light.outdoors_by_day)
         white = between(_WHITE_OF_BRIGHT_SKY, white, dazzled)
-        knee = blend(between(level, white, 0.5), between(level, white, 0.5), 0.75)
+        knee = between((level + white) / 2, 0.75, day)
         visible = Curve.ending_at(white, gain, level - gain * mean, knee)
         room = blend(1.2 - level, 0.94 - level, 1)
         infrared = Curve.ending_at(room, infrared_gain, -infrared_gain * ir_mean, room / 2)
@@ -101,9 +60,8 @@ class Tone(NamedTuple):
 
     def summed(self, infrared: Any, visible: Any) -> Any:
         """In poor light. Dark clothes must not cancel the heat of the body in them."""
-        return (
-            infrared + visible + ramp(infrared, 0.05, 0.45) * (self.level - visible).clip(0, None)
-        )
+        darkness = (self.level - visible).clip(0, None)
+        return infrared + visible + ramp(infrared, 0.05, 0.45) * darkness
 
     @property
     def glare(self) -> tuple[Any, Any]:

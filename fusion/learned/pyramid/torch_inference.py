@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 
 from fusion.learned.files import Arrays
 from fusion.learned.pyramid.network import Network, tone_of
-from fusion.learned.pyramid.tone import Light
 from fusion.learned.trainable import load_arrays
+from fusion.warmth.light import Light
 
 _BATCH_PIXELS = 2**23  # Four frames of 1080p.
 

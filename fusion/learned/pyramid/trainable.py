@@ -1,6 +1,6 @@
 """The learned pyramid as training sees it."""
 
-from typing import ClassVar
+from typing import ClassVar, Literal
 
 import numpy as np
 from pydantic import Field
@@ -20,6 +20,7 @@ _WEIGHTS = {"tone": 10, "halo": 2, "edges": 14, "fidelity": 0.5, "heat": 30, "bu
 
 class PyramidSettings(TrainingSettings):
     crop: int = Field(96, ge=32, le=512, multiple_of=16, description="side of a crop, in pixels")
+    sampling: Literal["augmented"] = Field("augmented", description="always in made weather")
     tone: float = loss_weight(_WEIGHTS["tone"], "the distance from the sum of the curved sources")
     halo: float = loss_weight(_WEIGHTS["halo"], "the slopes of that distance, which are halos")
     edges: float = loss_weight(_WEIGHTS["edges"], "the share of edges that is lost")
@@ -31,7 +32,7 @@ class PyramidSettings(TrainingSettings):
 
 class PyramidTrainable(Trainable):
     Settings, files = PyramidSettings, FILES
-    recipes: ClassVar = {"quick": {"steps": 500}, "tuned": {"steps": 3000, "held_out": 60}}
+    recipes: ClassVar = {"quick": {"steps": 500}, "tuned": {"steps": 1600, "validations": 4}}
     searched: ClassVar = {name: 3.0 * weight for name, weight in _WEIGHTS.items()}
     published: ClassVar = _WEIGHTS
     metrics = (*validation.METRICS, "glare_detail")
