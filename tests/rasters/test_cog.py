@@ -1,9 +1,12 @@
 """GDAL must read what the tiles' blocks are joined into, as it reads its own COGs."""
 
+import io
+
 import numpy as np
 import pytest
 import rasterio
 from numpy.testing import assert_allclose, assert_array_equal
+from PIL import Image
 
 from fusion.sources import Pixels
 from fusion.tiles import cut_tiles
@@ -56,6 +59,21 @@ def test_overviews_are_means_of_the_valid_pixels_whatever_the_tiles(side, dtype,
         assert_allclose(found.filled(0), image.filled(0), atol=1)
         if level != 1:
             image = image.reshape(len(image) // 2, 2, -1, 2, 2).mean(axis=(1, 3))
+
+
+def test_a_colour_picture_opens_in_colour_in_programs_that_are_not_gdal():
+    values = noise((40, 70, 3), "u1")
+    with Image.open(io.BytesIO(joined(*staged_tiles(values, None, 48)).read())) as picture:
+        assert picture.mode == "RGB"
+        assert_array_equal(picture, values)
+
+
+@pytest.mark.parametrize("colours", ["red green blue undefined", "blue green red undefined"])
+def test_bands_keep_their_colours_and_a_fourth_is_no_alpha(colours):
+    bands = tuple(Band(colour=colour) for colour in colours.split())
+    file = joined(*staged_tiles(noise((9, 9, 4), "u1"), None, 16), bands)
+    with rasterio.open(file.open()) as raster:
+        assert [colour.name for colour in raster.colorinterp] == colours.split()
 
 
 @pytest.mark.parametrize("is_big", [False, True])

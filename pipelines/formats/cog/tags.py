@@ -21,8 +21,12 @@ def describing_tags(
     layout: Layout, nodata: float | None, metadata: Metadata, scale: int, notes: Mapping[str, str]
 ) -> Tags:
     """Those of a file of one pixel that is like the result in all else."""
+    bands = metadata.bands if len(metadata.bands) == layout.bands else ()
+    bands = bands or tuple(RGB if layout.bands == 3 else [Band()] * layout.bands)
+    is_colour = [band.colour for band in bands[:3]] == [band.colour for band in RGB]
     profile = {"height": 1, "width": 1, "count": layout.bands, "dtype": layout.dtype}
-    profile |= {"photometric": "minisblack", "nodata": nodata, "interleave": "pixel"}
+    profile |= {"photometric": "rgb" if is_colour else "minisblack", "alpha": "unspecified"}
+    profile |= {"nodata": nodata, "interleave": "pixel"}
     profile |= {"compress": "deflate", "predictor": 3 if layout.dtype.kind == "f" else 2}
     profile |= {"tiled": True, "sparse_ok": True, "endianness": "little"}
     if place := metadata.georeference:
@@ -34,7 +38,7 @@ def describing_tags(
         profile["source_icc_profile"] = base64.b64encode(colours).decode()
     with gdal(), rasterio.MemoryFile() as memory:
         with memory.open(driver="GTiff", **profile) as raster:
-            _describe(raster, metadata.bands, {**metadata.capture.gdal_tags, **notes})
+            _describe(raster, bands, {**metadata.capture.gdal_tags, **notes})
         file = io.BytesIO(memory.read())
     directory = ImageFileDirectory_v2(file.read(8))
     file.seek(directory.next)
@@ -47,9 +51,7 @@ def describing_tags(
 
 
 def _describe(raster: Any, bands: tuple[Band, ...], tags: Mapping[str, str]) -> None:
-    kept = list(bands) if len(bands) == raster.count else []
-    kept = kept or (RGB if raster.count == 3 else [Band()] * raster.count)
-    names, colours, raster.scales, raster.offsets, units = zip(*kept, strict=True)
+    names, colours, raster.scales, raster.offsets, units = zip(*bands, strict=True)
     raster.descriptions, raster.units = names, [unit or "" for unit in units]
     shown = ["undefined" if colour == "alpha" else colour for colour in colours]
     raster.colorinterp = [rasterio.enums.ColorInterp[colour] for colour in shown]
