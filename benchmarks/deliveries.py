@@ -1,7 +1,7 @@
 """The bytes that are fetched to sharpen a made Landsat tar in a bucket, on a local Ray.
 
 `python -m benchmarks.deliveries [SIDE]` starts MinIO, which counts them. The run has its usual
-metrics, checks and report, and writes to a folder.
+metrics, checks and report, shares its tiles among two workers, and writes to a folder.
 """
 
 import sys
@@ -42,7 +42,7 @@ def make_tar(folder: Path, side: int) -> tuple[Path, int]:
     return tar, needed
 
 
-def main(side: int = 5000) -> None:
+def main(side: int = 3000) -> None:
     targets = Targets()
     with tempfile.TemporaryDirectory() as name, minio(Path(name) / "minio"):
         tar, needed = make_tar(Path(name), side)
@@ -50,7 +50,7 @@ def main(side: int = 5000) -> None:
         print(f"a tar of {tar.stat().st_size / 1e6:.0f} MB; its four bands are {needed / 1e6:.0f}")
         for night, most in (("the first night", 1.5), ("an idle night", 0.001)):
             before = bytes_sent_so_far()
-            watch_job(BUCKET, f"{name}/out", "--task=pansharpen")
+            watch_job(BUCKET, f"{name}/out", "--task=pansharpen", "--tile=1024")
             share = (bytes_sent_so_far() - before) / needed
             targets.at_most(f"  {night}: bytes sent, over those of the bands", share, most)
     targets.exit()

@@ -16,6 +16,12 @@ def without_reports(request):
             yield
 
 
+@pytest.fixture(autouse=True)
+def own_spool(tmp_path, monkeypatch):
+    """A job that ends clears the idle blocks of its machine, which other tests would share."""
+    monkeypatch.setenv("TMPDIR", str(tmp_path))
+
+
 @pytest.fixture
 def with_report():
     """Runs write their report."""

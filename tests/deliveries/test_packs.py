@@ -134,8 +134,7 @@ def test_links_in_a_tar_are_not_followed(tmp_path, archive, output):
 
 
 @pytest.mark.parametrize("suffix", [".tar", ".zip"])
-def test_any_range_of_a_member_reads_as_it_was_packed(tmp_path, place, monkeypatch, suffix):
-    monkeypatch.setenv("TMPDIR", str(tmp_path))
+def test_any_range_of_a_member_reads_as_it_was_packed(tmp_path, place, suffix):
     random, size = np.random.default_rng(0), 2 * spool.BLOCK_BYTES + 77
     Store.at(str(tmp_path)).publish("order/a b/é.bin", data := random.bytes(size))
     Store.at(place).publish(f"x{suffix}", pack(tmp_path / "order", suffix).read_bytes())
@@ -145,8 +144,7 @@ def test_any_range_of_a_member_reads_as_it_was_packed(tmp_path, place, monkeypat
             assert file.read(1000) == data[start : start + 1000]
 
 
-def test_a_run_leaves_nothing_on_the_scratch_disk(tmp_path, archive, output, monkeypatch):
-    monkeypatch.setenv("TMPDIR", str(tmp_path))
+def test_a_run_leaves_nothing_on_the_scratch_disk(tmp_path, archive, output):
     pack(products.landsat(archive, side=32), ".zip")
     fuse(archive, output)
     assert not list(tmp_path.glob("nightfuse-spool*"))
