@@ -27,7 +27,8 @@ Parsed = TypeVar("Parsed")
 def read_runs(output: Store, remarks: list[str]) -> list[RunSummary]:
     """The last ones, oldest first."""
     sizes = {key: size for key, size in sizes_in(output, "runs", "").items() if run_of_record(key)}
-    keys, spent = [], 0
+    keys: list[str] = []
+    spent = 0
     for key in sorted(sizes, reverse=True)[:MOST_RUNS]:
         spent += sizes[key]
         if len(keys) < _LEAST_RUNS or spent <= _MOST_RECORD_BYTES:

@@ -125,8 +125,8 @@ class _Past:
         for run in self._runs:
             admit(run.run)
             listed = {(scene, label): error for scene, label, error in run.failures}
-            for result in run.orphans:
-                standing.pop(result, None)
+            for orphan in run.orphans:
+                standing.pop(orphan, None)
             if run.run in self._whole:
                 for result in [each for each in standing if each[1] in run.settings]:
                     if result not in listed:

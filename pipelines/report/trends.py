@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -49,7 +49,7 @@ class Panel(NamedTuple):
 
 
 def trend_panel(
-    past: pa.Table, counts: Mapping[tuple[str, str], int], key: str, first: Sequence[str | None]
+    past: pa.Table, counts: Mapping[tuple[str, Any], int], key: str, first: Sequence[str | None]
 ) -> Panel | None:
     """A line for each value of `key`: those that are named `first`, then those with most rows.
 
@@ -69,7 +69,7 @@ def trend_panel(
             series[line, runs.index(run)] = medians(values[positions])
     if np.isfinite(series).any(axis=2).sum(axis=1).max() < 2:
         return None  # Single points are no trend.
-    scenes = np.array([[counts.get((run, name), 0) for run in runs] for name in names], float)
+    scenes = np.array([[counts.get((run, name), 0) for run in runs] for name in names], np.float64)
     charts = [_chart(_SCENES, scenes, scenes, runs)] + [
         _chart(column, series[..., n], scenes, runs)
         for n, column in enumerate(columns)

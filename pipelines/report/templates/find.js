@@ -5,14 +5,16 @@ const ADDRESS = /^#find(?:\?(.*))?$/s;
 function isWanted({ q, camera, state, from, to, scene: name, place }) {
   const words = q.toLowerCase().split(/\s+/).filter(Boolean);
   const bounds = place.split(",").map(Number);
-  const isInState = (scene) =>
-    ({ "": true, doubtful: scene.doubts.length, warned: scene.warnings })[state]
-    || scene.state === state || scene.doubts.includes(state);
+  const isInState = {
+    failed: (scene) => scene.error,
+    doubtful: (scene) => scene.doubts.length,
+    warned: (scene) => scene.warnings.length,
+  }[state] ?? ((scene) => !state || scene.doubts.includes(state));
   return (scene) => (!name || scene.name === name)
     && (!camera || scene.camera === camera)
     && (!from || scene.date >= from)
     && (!to || scene.date <= to)
-    && words.every((word) => scene.words.includes(word) || scene.warnings?.some((each) => each.toLowerCase().includes(word)))
+    && words.every((word) => scene.words.includes(word) || scene.warnings.some((each) => each.toLowerCase().includes(word)))
     && isInState(scene)
     && (!place || (scene.footprint && overlaps(scene.footprint, bounds)));
 }

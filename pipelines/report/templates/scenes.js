@@ -1,10 +1,25 @@
 const SHOWN_IN_PLACE = { img: /\.(png|jpe?g|webp)$/i, video: /\.(mp4|webm|mkv|mov)$/i };
+const NONE = [];
 const IN_A_PACK = /(?<=\.tar|\.zip)!\/.*/is;
 
 /** One scene of the index. Its rows, one for each label, stay in the columns of their parts. */
 class Scene {
+  // All scenes have the same fields and share their empty lists, or 100,000 would load slowly.
+  run = "";
+  camera = "";
+  state = "";
+  date = "";
+  words = "";
+  taken = null;
+  error = null;
+  footprint = null;
+  wasFailed = false;
+  doubts = NONE;
+  warnings = NONE;
+
   constructor(name, part, position) {
-    Object.assign(this, { name, places: [part, position], run: "", state: "fused", doubts: [] });
+    this.name = name;
+    this.places = [part, position];
   }
 
   get rows() {
@@ -17,23 +32,25 @@ class Scene {
   }
 
   take(part, n) {
-    if (part.run[n] > this.run) Object.assign(this, { run: part.run[n], camera: part.camera[n] });
+    if (part.run[n] > this.run) {
+      this.run = part.run[n];
+      this.camera = part.camera[n];
+    }
     this.taken ??= part.taken[n];
     this.footprint ??= part.footprint?.[n];
     this.error ??= part.error[n];
-    for (const doubt of part.doubts[n] ?? []) if (!this.doubts.includes(doubt)) this.doubts.push(doubt);
-    if (part.warnings[n]?.length) this.warnings = [...new Set([...this.warnings ?? [], ...part.warnings[n]])];
+    this.doubts = union(this.doubts, part.doubts[n]);
+    this.warnings = union(this.warnings, part.warnings[n]);
   }
 
   /** A correction is the scene's present error, or null if what its rows tell no longer holds. */
   settle(correction, runDate) {
-    if (correction === null) Object.assign(this, { wasFailed: Boolean(this.error), error: null, doubts: [] });
+    if (correction === null) Object.assign(this, { wasFailed: Boolean(this.error), error: null, doubts: NONE });
     else this.error = correction ?? this.error;
     this.state = this.error ? "failed" : this.doubts.length ? "doubtful" : "fused";
     this.date = this.taken?.slice(0, 10) ?? runDate;
-    const words = [this.name, this.camera, this.taken ?? this.date, this.error, ...this.doubts];
-    if (this.state !== "fused") words.push(this.state);
-    this.words = words.join("\n").toLowerCase();
+    const trouble = this.state === "fused" ? "" : `${this.state} ${this.error ?? ""} ${this.doubts}`;
+    this.words = `${this.name} ${this.camera} ${this.taken ?? this.date} ${trouble}`.toLowerCase();
   }
 
   get tone() {
@@ -63,7 +80,7 @@ class Scene {
     return make("div", { class: "particulars" },
       make("dl", {},
         ...entry("Error", this.error ? [this.error] : []),
-        ...entry("Warnings", this.warnings ?? []),
+        ...entry("Warnings", this.warnings),
         ...entry("Results", results.map((row) => link(address(row), row.output))),
         ...entry("Sources", sources.map((key) => link(sourceAddress(input, key), key))),
         ...entry("Made by", [runFacts(this.run).title])),
@@ -71,6 +88,7 @@ class Scene {
   }
 }
 
+const union = (known, more) => (more?.length ? [...new Set([...known, ...more])] : known);
 const encodePath = (key) => key.split("/").map(encodeURIComponent).join("/");
 
 /** A catalogue may name a file outside the input, which the page knows no way to. */
@@ -87,7 +105,7 @@ function preview(src) {
   return watchClip(make("video", { src, controls: "", playsinline: "", preload: "metadata" }));
 }
 
-/** Every scene: the failed and the doubtful first, and then the newest. */
+/** Every scene: the doubtful and the failed first, and then the newest. */
 async function loadScenes({ index, corrections }) {
   const loading = Promise.all(index.map(load));
   const corrected = new Map(Object.entries(typeof corrections === "string" ? await load(corrections) : corrections));
@@ -100,12 +118,14 @@ async function loadScenes({ index, corrections }) {
       scene.take(part, n);
     });
   }
-  const dates = new Map();
-  for (const scene of byName.values()) {
-    if (!dates.has(scene.run)) dates.set(scene.run, runFacts(scene.run).date);
-    scene.settle(corrected.get(scene.name), dates.get(scene.run));
+  const byRun = Map.groupBy(byName.values(), (scene) => scene.run);
+  const byState = { doubtful: [], failed: [], fused: [] };
+  for (const run of [...byRun.keys()].sort().reverse()) {
+    const { date } = runFacts(run);
+    for (const scene of byRun.get(run)) {
+      scene.settle(corrected.get(scene.name), date);
+      byState[scene.state].push(scene);
+    }
   }
-  const rank = { doubtful: 0, failed: 1, fused: 2 };
-  const compare = (a, b) => (a < b ? -1 : +(a > b));
-  return [...byName.values()].sort((a, b) => rank[a.state] - rank[b.state] || compare(b.run, a.run));
+  return Object.values(byState).flat();
 }
