@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from typing import Literal, NamedTuple
 
+from pipelines.output.deliveries import WHOLE_ARCHIVE
 from pipelines.output.summary import RunSummary
 from pipelines.report.standing import Standing
 from pipelines.report.unusual import Finding
@@ -49,10 +50,14 @@ def _worries(run: RunSummary, standing: Standing, drifts: Sequence[Finding]) -> 
     if run.silent:
         yield f"{listed(run.silent)} {'is' if len(run.silent) == 1 else 'are'} silent"
     if doubtful := len(standing.doubtful):
-        yield f"{counted(doubtful, 'scene')} {'is' if doubtful == 1 else 'are'} doubtful"
+        # Clips whose other sensor has stopped are doubtful, and not unpaired.
+        cameras = [name for name in run.doubts_by_camera if name != WHOLE_ARCHIVE]
+        is_all = cameras and len(cameras) == len(run.doubts_by_camera) and run.doubtful >= doubtful
+        whose = f" of {listed(cameras)}" if is_all else ""
+        yield f"{counted(doubtful, 'scene')}{whose} {'is' if doubtful == 1 else 'are'} doubtful"
     if drifts:
-        cameras = sum(drift.camera is not None for drift in drifts)
-        yield f"{counted(cameras, 'camera')} changed" if cameras else "the metrics have moved"
+        changed = sum(drift.camera is not None for drift in drifts)
+        yield f"{counted(changed, 'camera')} changed" if changed else "the metrics have moved"
     if not alone and (new := sum(case.since == run.run for case in standing.unpaired)):
         yield f"{counted(new, 'new file')} could not be paired"
     if new := sum(case.since == run.run for case in standing.unsupported):

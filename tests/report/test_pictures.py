@@ -114,6 +114,7 @@ def test_clips_whose_clocks_differ_are_shown_at_one_moment(tmp_path):
     store = Store.at(tmp_path / "out")
     _, covered, alone = store.read("report.html").decode().split('class="exhibit"')
     assert (list(pictures(store, alone)), "only its visible" in alone) == (["maximum"], True)
+    assert "2 scenes of gate are doubtful</h1>" in store.read("report.html").decode()
     shown = pictures(store, covered)
     walkers = [
         np.flatnonzero(picture[BODY].mean(axis=0) > 180).mean() for picture in shown.values()
