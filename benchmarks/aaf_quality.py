@@ -8,6 +8,7 @@ import sys
 from statistics import fmean
 
 from benchmarks.common import Targets, read_scenes
+from benchmarks.printed import PRINTED
 from fusion.catalogue import create_method, method_names
 from fusion.engine import fuse_scene
 from fusion.scoring import score_scene
@@ -23,16 +24,6 @@ SETS = {
     "m3fd by day": ("m3fd", "00[38]*"),
 }
 
-PRINTED_IN_THE_PAPER = {
-    "tno-test": {"en": 7.2234, "sf_uint8": 7.5430, "mg": 5.7878, "psnr": 14.4210, "sd": 50.7800},
-    "roadscene-test": {
-        "en": 7.5016,
-        "sf_uint8": 7.7386,
-        "mg": 6.9507,
-        "psnr": 14.6679,
-        "sd": 55.4926,
-    },
-}
 MEASURED_FOR_DIDFUSE = {
     "tno-test": {"en": 7.1002, "sd": 48.0630, "viff": 0.631, "scd": 1.827},
     "roadscene-test": {"en": 7.3441, "sd": 50.9814, "viff": 0.538, "scd": 1.772},
@@ -52,9 +43,10 @@ def mean_scores(model: str, data_set: str) -> dict[str, float]:
 
 
 def floors(model: str, data_set: str) -> dict[str, float]:
-    if model == "paper":
-        printed = PRINTED_IN_THE_PAPER.get(data_set, {}).items()
-        return {name: value - 0.5 if name == "psnr" else 0.95 * value for name, value in printed}
+    if model == "paper" and data_set in PRINTED:
+        printed = PRINTED[data_set]["aaf"]
+        shares = {name: 0.95 * printed[name] for name in ("en", "sf_uint8", "mg", "sd")}
+        return shares | {"psnr": printed["psnr"] - 0.5}
     if model == "tuned":
         return MEASURED_FOR_DIDFUSE.get(data_set, {}) | {"q_g": 0.52, "hot_target": 0.9}
     return {}

@@ -7,10 +7,13 @@ known definition, so `viff` is shown there without being expected to match.
 import os
 import sys
 import time
+from collections.abc import Iterator
+from functools import cache
 from statistics import fmean
 from typing import NamedTuple
 
 from benchmarks.common import Targets, data_set, read_scenes
+from benchmarks.printed import PRINTED, PRINTED_METRICS, PRINTED_SECONDS, ROADSCENE, TNO
 from fusion.catalogue import create_method
 from fusion.engine import fuse_scene
 from fusion.scoring import Scores, score_scene
@@ -20,52 +23,37 @@ from pipelines.config.jobs import ArchiveConfig
 from pipelines.formats import decode
 from pipelines.scenes.media import SceneReader
 
-METRICS = ("en", "sf_uint8", "mg", "psnr", "sd", "viff")
-BASELINES = ("ifevip", "hmsd", "hmsd-gf")
-TNO, ROADSCENE = "tno-test", "roadscene-test"
-PRINTED = {
-    TNO: {
-        "didfuse": (7.1002, 6.0910, 4.3534, 13.9378, 48.0636, 0.6456),
-        "ifevip": (6.8462, 5.7771, 4.0711, 13.6033, 38.9830, 0.4660),
-        "hmsd": (7.1094, 6.3570, 4.5506, 15.9629, 39.8504, 0.4650),
-        "hmsd-gf": (7.1526, 6.7203, 4.9077, 15.2930, 44.0640, 0.4720),
-        "aaf": (7.2234, 7.5430, 5.7878, 14.4210, 50.7800, 0.6276),
-    },
-    ROADSCENE: {
-        "didfuse": (7.3795, 6.8482, 5.6517, 14.8007, 52.0672, 0.7935),
-        "ifevip": (6.9767, 6.5449, 5.1182, 14.0182, 43.1022, 0.6860),
-        "hmsd": (7.1896, 7.2915, 6.3481, 16.0270, 40.2494, 0.5596),
-        "hmsd-gf": (7.4004, 7.4812, 6.6571, 15.7815, 48.0379, 0.6702),
-        "aaf": (7.5016, 7.7386, 6.9507, 14.6679, 55.4926, 0.8484),
-    },
-}
-PRINTED_SECONDS = {
-    TNO: {"ifevip": 0.034, "hmsd": 3.224, "hmsd-gf": 0.644, "aaf": 0.265},
-    ROADSCENE: {"ifevip": 0.029, "hmsd": 1.555, "hmsd-gf": 0.317, "aaf": 0.193},
-}
+METRICS = (*PRINTED_METRICS, "q_g", "scd", "hot_target")
+CLASSIC = ("ifevip", "hmsd", "hmsd-gf")
+OURS = ("aaf", "learned-pyramid")
+DISENTANGLING = ("drf", "dual-branch", "didfuse", *OURS)
+OTHERS = (*CLASSIC, "densefuse", "fusiongan", *OURS)
+METHODS = tuple(dict.fromkeys(DISENTANGLING + OTHERS))
 TABLES = {
-    2: (TNO, ("didfuse", "aaf")),
-    3: (ROADSCENE, ("didfuse", "aaf")),
-    4: (TNO, (*BASELINES, "aaf")),
-    5: (ROADSCENE, (*BASELINES, "aaf")),
+    2: (TNO, DISENTANGLING),
+    3: (ROADSCENE, DISENTANGLING),
+    4: (TNO, OTHERS),
+    5: (ROADSCENE, OTHERS),
 }
 
 
 class Measured(NamedTuple):
-    means: list[float]
-    seconds: float | None = None
+    means: dict[str, float]
+    seconds: float
 
 
-def score_didfuse(name: str) -> Measured:
+@cache
+def score_published_didfuse(name: str) -> dict[str, float]:
     archive = open_archive(ArchiveConfig(input=str(data_set(name)), output=os.devnull))
     rows = []
     for files in archive.scenes:
         path = data_set("didfuse-results") / name / f"F{files.name}.png"
         [result] = decode(path.read_bytes(), str(path)).pages
         rows.append(score_scene(SceneReader.of(archive).open(files).scene(), result, METRICS))
-    return Measured(_means(rows))
+    return _means(rows)
 
 
+@cache
 def fuse_and_score(method_name: str, name: str) -> Measured:
     settings = {"weights": "paper"} if method_name == "aaf" else {}
     method = create_method(method_name, INFRARED_VISIBLE, settings)
@@ -79,45 +67,59 @@ def fuse_and_score(method_name: str, name: str) -> Measured:
     return Measured(_means(rows), fmean(seconds))
 
 
-def _means(rows: list[Scores]) -> list[float]:
-    return [fmean(value for row in rows if (value := row[name]) is not None) for name in METRICS]
+def _means(rows: list[Scores]) -> dict[str, float]:
+    return {
+        name: fmean(value for row in rows if (value := row[name]) is not None) for name in METRICS
+    }
 
 
 def _print_row(*cells: str | float) -> None:
     print("|", " | ".join(c if isinstance(c, str) else f"{c:.3f}" for c in cells), "|")
 
 
-def main(methods: list[str]) -> None:
-    measured = {
-        (name, method): score_didfuse(name) if method == "didfuse" else fuse_and_score(method, name)
-        for name in PRINTED
-        for method in methods
-    }
+def _print_tables(methods: list[str]) -> None:
     for number, (name, listed) in TABLES.items():
+        if not set(listed) & set(methods):
+            continue
         print(f"\nTable {number}, {name}")
         _print_row("method", "row", *METRICS)
         for method in (method for method in listed if method in methods):
-            _print_row(method, "printed", *PRINTED[name][method])
-            _print_row(method, "measured", *measured[name, method].means)
+            if method in PRINTED[name]:
+                _print_row(method, "printed", *PRINTED[name][method].values())
+            if method == "didfuse":
+                _print_row(method, "its authors' images", *score_published_didfuse(name).values())
+            _print_row(method, "measured", *fuse_and_score(method, name).means.values())
 
-    print("\nTable 10, seconds a pair: measured on one core; the paper ran aaf on a GPU")
+    print("\nTable 10, seconds a pair: measured on one core; the paper ran its networks on a GPU")
     _print_row("method", "set", "printed", "measured")
-    for (name, method), (_, seconds) in measured.items():
-        if seconds is not None:
-            _print_row(method, name, PRINTED_SECONDS[name][method], seconds)
+    for name, printed in PRINTED_SECONDS.items():
+        for method in methods:
+            _print_row(method, name, printed.get(method, ""), fuse_and_score(method, name).seconds)
 
+
+def _references(method: str) -> Iterator[tuple[str, float, int]]:
+    """A metric on TNO, its published value, and the percentage by which ours may differ."""
+    if method == "didfuse":
+        theirs = score_published_didfuse(TNO)
+        yield from ((metric, theirs[metric], 5) for metric in ("en", "sd", "q_g", "scd"))
+    elif method in CLASSIC:
+        yield from ((each, PRINTED[TNO][method][each], 5) for each in ("en", "mg", "psnr", "sd"))
+    elif method not in OURS:
+        yield from ((metric, PRINTED[TNO][method][metric], 10) for metric in ("en", "sd"))
+
+
+def main(methods: list[str]) -> None:
+    _print_tables(methods)
     print()
     targets = Targets()
-    for method in (method for method in BASELINES if method in methods):
-        columns = zip(METRICS, measured[TNO, method].means, PRINTED[TNO][method], strict=True)
-        for metric, ours, printed in columns:
-            if metric in ("en", "mg", "psnr", "sd"):
-                gap = 100 * abs(ours / printed - 1)
-                targets.at_most(f"{method} on TNO: {metric}, % from the printed", gap, 5)
+    for method in methods:
+        for metric, theirs, allowed in _references(method):
+            gap = 100 * abs(fuse_and_score(method, TNO).means[metric] / theirs - 1)
+            targets.at_most(f"{method} on TNO: {metric}, % from the published", gap, allowed)
     targets.exit()
 
 
 if __name__ == "__main__":
-    if unknown := set(sys.argv[1:]) - PRINTED[TNO].keys():
-        sys.exit(f"the tables have no {', '.join(unknown)}, only {', '.join(PRINTED[TNO])}")
-    main(sys.argv[1:] or list(PRINTED[TNO]))
+    if unknown := set(sys.argv[1:]).difference(METHODS):
+        sys.exit(f"the tables have no {', '.join(unknown)}, only {', '.join(METHODS)}")
+    main(sys.argv[1:] or list(METHODS))

@@ -42,6 +42,11 @@ _BUILT_IN = {
     "sparse-pansharpen": "fusion.pansharpen.sparse:SparsePansharpen",
     "learned-pyramid": "fusion.learned.pyramid.method:LearnedPyramid",
     "aaf": "fusion.learned.aaf.method:AttentionFusion",
+    "densefuse": "fusion.learned.rivals.densefuse:DenseFuse",
+    "didfuse": "fusion.learned.rivals.didfuse:DidFuse",
+    "drf": "fusion.learned.rivals.drf:Drf",
+    "dual-branch": "fusion.learned.rivals.dual_branch:DualBranch",
+    "fusiongan": "fusion.learned.rivals.fusiongan:FusionGan",
     "onnx": "fusion.learned.onnx.method:Onnx",
 }
 

@@ -17,22 +17,23 @@ def fuse_in_pieces(
     planes: Plane,
     network: Callable[[Plane], Plane],
     halo: int,
+    lattice: int,
     multiple: int,
     fixed: Shape | None = None,
 ) -> Plane:
-    """`network` gets sides that are a `multiple`, or else just the `fixed` ones."""
+    """Pieces begin on the `lattice`. Their sides are a `multiple`, or else the `fixed` ones."""
     _, rows, cols = planes.shape
     fused = np.empty((rows, cols), np.float32)
-    side = room_within(fixed, halo, multiple) if fixed else max(_SIDE, _HALOS_PER_SIDE * halo)
-    for tile in cut_tiles((rows, cols), side, halo, multiple):
+    side = room_within(fixed, halo, lattice) if fixed else max(_SIDE, _HALOS_PER_SIDE * halo)
+    for tile in cut_tiles((rows, cols), side, halo, lattice):
         piece = padded(planes[:, *tile.read], fixed or (multiple, multiple))
         fused[tile.write] = network(piece)[tile.keep]
     return fused
 
 
-def room_within(fixed: Shape, halo: int, multiple: int) -> int:
-    """The side of the largest tile whose halo, from the multiple before it, fits a fixed shape."""
-    return min(fixed) - 2 * halo - (multiple - 1)
+def room_within(fixed: Shape, halo: int, lattice: int) -> int:
+    """The side of the largest tile whose halo, widened to the lattice, fits a fixed shape."""
+    return min(fixed) - 2 * halo - (lattice - 1)
 
 
 def padded(planes: Plane, multiples: Shape) -> Plane:

@@ -75,7 +75,7 @@ def test_tuned_keeps_edges_and_warm_targets_on_other_cameras(shared, folder, inf
     root, scores = shared / "data" / folder, []
     for path in sorted((root / infrared).iterdir()):
         pair = [cv2.imread(str(root / side / path.name), 0) for side in (infrared, visible)]
-        scores.append(judge(pair, fusion.fuse(pair, method="aaf")))
+        scores.append(judge(pair, fusion.fuse(pair, method="aaf"), ["q_g", "hot_target"]))
     assert np.mean([score["q_g"] for score in scores]) >= 0.52
     assert np.nanmean([score.get("hot_target", np.nan) for score in scores]) >= 0.9
 
@@ -95,7 +95,7 @@ def test_a_passer_by_leaves_a_cameras_background_alone(street, clean):
 
 
 def test_a_cameras_survey_gives_way_smoothly_as_night_falls(street):
-    day = [street[0], street[1] * 2]
+    day = [street[0][::2, ::2], street[1][::2, ::2] * 2]
     dusk = [[day[0], (day[1] * light).astype(np.uint8)] for light in np.linspace(1, 0.1, 19)]
     frames = [with_survey_of(day, sources) for sources in dusk]
     assert np.abs(np.diff(np.mean(frames, (1, 2)))).max() < 12

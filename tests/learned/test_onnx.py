@@ -131,10 +131,10 @@ def test_a_missing_extra_is_named(path, monkeypatch):
         fused_by(path)
 
 
-@pytest.mark.parametrize("method", ["aaf"])
+@pytest.mark.parametrize("method", ["aaf", "learned-pyramid"])
 def test_an_exported_network_gives_the_methods_own_pixels(path, method):
     assert nightfuse("export", method, "-o", path).returncode == 0
-    for shape, bands in [((1, 1), None), ((37, 700), None), ((300, 41), 3)]:
+    for shape, bands in [((1, 1), None), ((37, 1500), None), ((300, 41), 3)]:
         sources = [texture(*shape), texture(*shape, seed=1, bands=bands)]
         sources[1][:20, :200] //= 4  # So that no tile's means are the scene's.
         assert_allclose(fused_by(path, sources), fusion.fuse(sources, method=method), atol=1)

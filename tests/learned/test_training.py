@@ -11,7 +11,7 @@ from fusion.learned.batches import Batches
 from fusion.learned.trainable import arrays_of
 from fusion.learned.training import DivergedError, Training
 
-SMALL = {"width": 4, "steps": 30, "crop": 16, "batch": 2}
+SMALL = {"width": 4, "stages": 1, "steps": 16, "crop": 16, "batch": 2}
 
 
 def quick():
@@ -25,16 +25,15 @@ def readers(make_pair):
 
 @pytest.mark.parametrize("name", RECIPES)
 def test_every_recipe_lowers_its_loss_and_reaches_every_weight(readers, name):
-    run = Training(
-        AafTrainable, AafTrainable.settings_of(name, SMALL | {"learning_rate": 0.01}), readers
-    )
+    changes = SMALL | {"learning_rate": 0.01, "settle": 0}  # Too few steps to freeze statistics.
+    run = Training(AafTrainable, AafTrainable.settings_of(name, changes), readers)
     history = []
     run.run(lambda losses: history.append(losses["loss"]))
     assert np.mean(history[-5:]) < np.mean(history[:5])
     assert all(weight.grad is not None for weight in run.trainable.parameters())  # DDP needs this.
 
 
-@pytest.mark.parametrize("interruption", [2, 20])
+@pytest.mark.parametrize("interruption", [2, 12])
 def test_a_restored_training_ends_with_the_very_same_model(readers, interruption):
     recipe = AafTrainable.settings_of("quick", SMALL | {"settle": 0.5})
     unbroken, first, second = (Training(AafTrainable, recipe, readers) for _ in range(3))

@@ -59,6 +59,6 @@ def exported(name: str, settings: Mapping[str, Any], read_model: models.Reader) 
     for key in sorted(defaults.keys() & {each.name for each in model.graph.input}):
         # An input that also has a stored value is optional.
         model.graph.initializer.append(onnx.numpy_helper.from_array(defaults[key].numpy(), key))
-    facts = {"halo": method.halo, "multiple": method.lattice, "surveys": method.surveys}
+    facts = {"halo": method.halo, "lattice": method.lattice, "surveys": method.surveys}
     onnx.helper.set_model_props(model, {METADATA + key: str(facts[key]) for key in facts})
     return model.SerializeToString()

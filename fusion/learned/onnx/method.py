@@ -1,5 +1,6 @@
 """The method `onnx`."""
 
+import math
 from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Annotated, Any, Literal
@@ -13,7 +14,7 @@ from fusion import models
 from fusion.arrays import AnyFloats
 from fusion.errors import SettingsError
 from fusion.learned.light import Pooled
-from fusion.learned.onnx import SUFFIX, SURVEY, SURVEYED, needing_the_extra
+from fusion.learned.onnx import COLOUR, SUFFIX, SURVEY, SURVEYED, needing_the_extra
 from fusion.learned.tiling import fuse_in_pieces, room_within, surveyed_batch
 from fusion.method import Method, Plane, Sample, Window
 from fusion.tasks import INFRARED_VISIBLE
@@ -54,6 +55,9 @@ class Onnx(Method):
             le=256,
             description="what sides must be multiples of: the file's own, else 1",
         )
+        lattice: int | None = Field(
+            None, ge=1, le=256, description="tiles begin at its multiples: the file's own, else 1"
+        )
         value_range: ValueRange = Field((0, 1), description="its black and white, as LOW:HIGH")
         first: Literal["infrared", "visible"] = Field(
             "infrared", description="what its first input or channel takes"
@@ -79,23 +83,31 @@ class Onnx(Method):
 
         self._model = model = OnnxModel(read_model(name), name)
         self.model_digest = model.digest
-        self.halo, self.lattice = self._setting("halo", 32), self._setting("multiple", 1)
+        self.halo, self._multiple = self._setting("halo", 32), self._setting("multiple", 1)
+        self.lattice = math.lcm(self._multiple, self._setting("lattice", 1))
         self._has_survey = SURVEY in model.optional_inputs and SURVEYED in model.outputs
         self._try_out()
 
     def survey(self, sample: Sample) -> Pooled | None:
-        return Pooled.of(sample.windows(), self._gather) if self._has_survey else None
+        return (
+            Pooled.of(sample.windows(), partial(self._gather, sample)) if self._has_survey else None
+        )
 
     def adapt(self, context: Pooled | None, sample: Sample) -> Pooled | None:
-        return context and context.following(sample.windows(), self._gather)
+        return context and context.following(sample.windows(), partial(self._gather, sample))
 
     def fuse(self, window: Window, context: Pooled | None) -> Plane:
-        network = partial(self._fuse_piece, {SURVEY: context.values} if context else {})
-        fixed = self._model.fixed_shape
-        return fuse_in_pieces(window.planes, network, self.halo, self.lattice, fixed).clip(0, 1)
+        known = {SURVEY: context.values[:-1], COLOUR: context.values[-1, ...]} if context else {}
+        sizes = self.halo, self.lattice, self._multiple, self._model.fixed_shape
+        return fuse_in_pieces(window.planes, partial(self._fuse_piece, known), *sizes).clip(0, 1)
 
-    def _gather(self, windows: Sequence[Window]) -> AnyFloats:
-        return self._run(np.concatenate(surveyed_batch(windows), 1), SURVEYED, {})
+    def _gather(self, sample: Sample, windows: Sequence[Window]) -> AnyFloats:
+        """The model's own survey, and then how colourful the visible is."""
+        planes, colour = sample.glimpse()
+        if self._model.metadata.get("surveys") != "glimpse":
+            planes = np.concatenate(surveyed_batch(windows), 1)
+        known = {COLOUR: np.array(colour, np.float32)}
+        return np.append(self._run(planes, SURVEYED, known), known[COLOUR])
 
     def _fuse_piece(self, optional: dict[str, Any], planes: Plane) -> Plane:
         fused = np.asarray(self._run(planes, self._model.outputs[0], optional), np.float32)
@@ -124,7 +136,7 @@ class Onnx(Method):
 
     @property
     def _size_advice(self) -> str:
-        return f"if it needs sides that are multiples of more than {self.lattice}, set multiple"
+        return f"if it needs sides that are multiples of more than {self._multiple}, set multiple"
 
     def _setting(self, key: str, default: int) -> int:
         if (given := getattr(self.settings, key)) is not None:
@@ -136,8 +148,8 @@ class Onnx(Method):
             raise SettingsError(f"{self._model.name}: holds {key}={stored}: set {key}") from None
 
     def _try_out(self) -> None:
-        name, fixed, step = self._model.name, self._model.fixed_shape, self.lattice
-        if fixed and room_within(fixed, self.halo, step) < 1:
+        name, fixed, step = self._model.name, self._model.fixed_shape, self._multiple
+        if fixed and room_within(fixed, self.halo, self.lattice) < 1:
             raise SettingsError(
                 f"{name}: takes only {fixed[1]}x{fixed[0]} pixels, which leaves no room inside "
                 f"halo={self.halo}: lower it"

@@ -96,7 +96,7 @@ def _padded(maps: Tensor, margin: int) -> Tensor:
 
 def _halved(maps: Tensor) -> Tensor:
     taps = maps.new_tensor([1, 3, 3, 1]) / 8
-    square = torch.outer(taps, taps).expand(maps.shape[1], 1, 4, 4)
+    square = torch.outer(taps, taps).repeat(int(maps.shape[1]), 1, 1, 1)  # Known to an export.
     padded = functional.pad(maps, (1, 2, 1, 2), "replicate")
     with torch.autocast(maps.device.type, enabled=False):
         return functional.conv2d(padded, square, stride=2, groups=maps.shape[1])
