@@ -33,6 +33,7 @@ _LEAST_ENERGY = 0.5
 _LEAST_PEAK, _PLAIN_PEAK = 0.2, 0.4
 _MOST_RIVAL, _MOST_RIVAL_OF_FAINT = 0.6, 0.35
 _WIDEST_PEAK_SECONDS = 4
+_LEAST_OVERLAP = 0.4
 _SAME_PLACES, _NO_AGREEMENT = 0.35, 0.1
 
 
@@ -150,7 +151,9 @@ class Agreement:
         """Whether things move in the same places in both, but not at the same moments."""
         product, ours, theirs = self._places
         nearest = np.abs(self.offsets - offset).argmin()
-        both_move = self._sums[1:, nearest].min() > 10 * _LEAST_ENERGY
+        energies = self._sums[1:]  # Clips that barely overlap at this offset cannot disagree.
+        enough = np.maximum(10 * _LEAST_ENERGY, _LEAST_OVERLAP * energies.max(axis=1))
+        both_move = (energies[:, nearest] > enough).all()
         is_alike = product > _SAME_PLACES * np.sqrt(ours * theirs)
         return bool(both_move and is_alike and self._scores()[nearest] < _NO_AGREEMENT)
 

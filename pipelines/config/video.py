@@ -1,9 +1,9 @@
 """The options that only clips have: their clocks, and the form of a result."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Annotated, Any, Literal, NamedTuple, Self
 
-from pydantic import BeforeValidator, Field
+from pydantic import BeforeValidator, Field, ValidationError, WrapValidator
 
 from fusion.errors import unknown_name
 
@@ -17,10 +17,28 @@ def _split_at_x(value: Any) -> Any:
     return value.lower().split("x") if isinstance(value, str) else value
 
 
-Quantiser = Literal["auto"] | Annotated[int, Field(ge=0, le=51)]
-Side = Annotated[int, Field(ge=16)]
-Size = Annotated[tuple[Side, Side], BeforeValidator(_split_at_x)]
-Offsets = dict[str, float | Literal["auto", "ignore"]]
+def _expecting(what: str) -> WrapValidator:
+    """One plain complaint, where pydantic has one for each form that a value may take."""
+
+    def check(value: Any, as_usual: Callable[[Any], Any]) -> Any:
+        try:
+            return as_usual(value)
+        except ValidationError:
+            raise ValueError(f"expected {what}") from None
+
+    return WrapValidator(check)
+
+
+_Side = Annotated[int, Field(ge=16)]
+Quantiser = Annotated[
+    Literal["auto"] | Annotated[int, Field(ge=0, le=51)], _expecting("auto, or 0 to 51")
+]
+Size = Annotated[
+    tuple[_Side, _Side], BeforeValidator(_split_at_x), _expecting("WxH, each at least 16")
+]
+Offsets = Annotated[
+    dict[str, float | Literal["auto", "ignore"]], _expecting("seconds, auto or ignore")
+]
 
 
 class Clocks(NamedTuple):

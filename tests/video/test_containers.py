@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
-from support.commands import nightfuse
+from support.commands import assert_refused, nightfuse
 from support.recorder import COLS, ROWS, film, read, seen, strides, write
 
 B_FRAMES = {"preset": "veryfast", "bf": "3", "b_strategy": "0"}
@@ -148,3 +148,9 @@ def test_a_result_can_be_smaller_and_have_fewer_frames(tmp_path, infrared):
     assert_allclose(times, np.arange(10) / 5, atol=0.041)
     both = np.maximum(seen("visible", times[5]), seen("infrared", times[5]))
     assert np.abs(frames[5] - cv2.resize(both, (64, 36), interpolation=cv2.INTER_AREA)).mean() < 3
+
+
+@pytest.mark.parametrize("flag", ["--clock-offset=soon", "--video-size=big", "--video-qp=99"])
+def test_a_wrong_option_is_refused_by_its_name(flag):
+    result = nightfuse("scene", "a.mp4", "b.mp4", "-o", "c.mp4", flag)
+    assert_refused(result, f"{flag.partition('=')[0]} is wrong", "expected")

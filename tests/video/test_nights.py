@@ -74,6 +74,13 @@ def test_three_cameras_with_wrong_clocks_and_a_gap_night_after_night(folder):
     assert (summary.fused, summary.current) == (1, 6)
 
 
+def test_a_neighbour_that_barely_overlaps_raises_no_doubt(folder):
+    VISIBLE.record(folder, 24.6, 12)
+    Sensor("infrared", THERMAL.layout, 9, ahead=1.4).record(folder, 18, 9, count=3)
+    [row] = (row for row in run(folder)[1] if row["clock_offset"])
+    assert (row["doubts"], row["strides"].max() < ONE_FRAME) == ([], True)
+
+
 def test_a_given_offset_is_obeyed_and_a_wrong_one_is_doubted(folder):
     VISIBLE.record(folder, 0, 6)
     Sensor("infrared", THERMAL.layout, 9, ahead=3600).record(folder, -2, 10)
