@@ -69,15 +69,12 @@ def _grey_scores(
         return measure(list(planes[:-2]), planes[-2], metrics, mask)
 
 
-def score_frames(
-    pictures: Iterator[Image], scenes: Iterator[tuple[Scene, bool]], metrics: Sequence[str]
-) -> Image:
+def score_frames(frames: Iterable[tuple[Scene, Image]], metrics: Sequence[str]) -> Image:
     """For each metric, the sum over the frames that define it, and their count."""
     totals = np.zeros((2, len(metrics)))
-    for picture, (scene, is_matched) in zip(pictures, scenes, strict=False):
-        if is_matched:
-            values = np.array(list(score_scene(scene, picture, metrics).values()), float)
-            totals += np.where(np.isnan(values), 0, values), ~np.isnan(values)
+    for scene, picture in frames:
+        values = np.array(list(score_scene(scene, picture, metrics).values()), float)
+        totals += np.where(np.isnan(values), 0, values), ~np.isnan(values)
     return totals
 
 

@@ -5,6 +5,7 @@ import fcntl
 import os
 import re
 import secrets
+import time
 from collections import deque
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager, suppress
@@ -54,6 +55,10 @@ class LocalStore(Store):
     def _walk(self, folder: str) -> Iterator[tuple[str, Stored]]:
         if self._path(folder).exists():
             yield from _files(self._path(folder), f"{folder}/" if folder else "")
+
+    def idle_seconds(self, key: str) -> float:
+        with self._explaining("see", key):
+            return time.time() - self._path(key).stat().st_mtime
 
     def _stat(self, key: str) -> Stored:
         return _stored(self._path(key).stat())

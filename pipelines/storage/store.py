@@ -105,6 +105,10 @@ class Store:
         with self._explaining("see", key):
             return self._stat(key)
 
+    def idle_seconds(self, key: str) -> float:
+        """For how long nothing has been written to a file, at least. Only folders tell."""
+        return 0
+
     def trouble_with(self, key: str) -> StorageError | None:
         """Why a file cannot be seen from here, if it cannot."""
         try:

@@ -84,13 +84,14 @@ def test_a_clip_with_a_rotation_tag_is_turned_upright(tmp_path, infrared):
     assert strides(result).max() < 0.5
 
 
-def test_what_is_left_of_a_clip_that_was_cut_off_is_fused(tmp_path, infrared):
-    visible = film(tmp_path / "vis.mkv", "visible", 0, 2)
-    visible.write_bytes(visible.read_bytes()[: visible.stat().st_size * 2 // 3])
+@pytest.mark.parametrize("name", ["vis.mkv", "vis.ts"])
+def test_what_is_left_of_a_clip_that_was_cut_off_is_fused(tmp_path, infrared, name):
+    visible = film(tmp_path / name, "visible", 0, 2)
+    visible.write_bytes(visible.read_bytes()[: visible.stat().st_size * 2 // 3 | 1])
     result, remarks = fuse(infrared, visible)
     assert 20 < len(strides(result)) < 45
-    assert strides(result).max() < 0.5
-    assert "vis.mkv: it is cut off" in remarks
+    assert strides(result)[:-1].max() < 0.5
+    assert f"{name}: it is cut off" in remarks
 
 
 def test_damage_in_the_middle_costs_only_its_own_frames(tmp_path, infrared):

@@ -1,5 +1,6 @@
 """A recorder's folder, fused night after night with no option that matters but the paths."""
 
+import os
 from datetime import timedelta
 
 import numpy as np
@@ -143,6 +144,15 @@ def test_a_segment_that_is_still_being_written_waits(folder, slow):
     latest.write_bytes(whole)
     summary, rows = run(folder)
     assert (summary.waiting, [row["doubts"] for row in rows]) == ({}, [[], []])
+
+
+def test_a_segment_that_its_recorder_abandoned_fails(folder):
+    THERMAL.record(folder, 0, 1)
+    [broken] = VISIBLE.record(folder, 0, 1)
+    broken.write_bytes(broken.read_bytes()[:2000])
+    os.utime(broken, (0, 0))
+    summary = fuse_archive(folder, folder.with_name("out"), method="maximum")
+    assert (summary.waiting, broken.name in summary.failures[0].error) == ({}, True)
 
 
 def test_containers_tell_the_times_that_names_do_not(folder, monkeypatch):

@@ -27,6 +27,7 @@ _OPEN_OPTIONS = {
 _START_AT_ZERO = ("mov", "matroska")
 _YEAR_2004 = 1_072_915_200  # A clock that says less was never set.
 _SEEKS = (0, 1, 5, 30)  # Seconds before the mark. A container without an index may seek past it.
+_TS_PACKET_BYTES = (188, 192, 204)
 _DURATION_SLACK = Fraction(1, 4)
 
 
@@ -52,15 +53,19 @@ class Clip:
             self.stated_seconds = (container.duration or 0) / av.time_base
             self.is_open_ended = "matroska" in container.format.name and not container.duration
             """Whether its writer has not closed it."""
+            is_packed = container.format.name == "mpegts"
+            self._is_torn = is_packed and all(file.size % size for size in _TS_PACKET_BYTES)
 
     @cached_property
     def index(self) -> Index:
         return self._scan[0]
 
     @property
-    def lost_seconds(self) -> float:
-        """How much sooner it ends than it says."""
-        return self._scan[1]
+    def loss(self) -> str | None:
+        """A warning, if the file shows that it was cut off."""
+        if seconds := self._scan[1]:
+            return f"{self.file}: it is cut off, and its last {seconds:.1f} s are lost"
+        return f"{self.file}: it is cut off" if self._is_torn else None
 
     def frames_at(self, positions: Iterable[int], *, rough: bool = False) -> Iterator[Any]:
         return self.frames(self.index.excerpts(np.fromiter(positions, np.int64)), rough=rough)
@@ -97,6 +102,7 @@ class Clip:
 
     @cached_property
     def _scan(self) -> tuple[Index, float]:
+        """With how much sooner it ends than it says."""
         with self.opened() as (container, stream):
             first, last, has_zero = None, 0, container.format.name.startswith(_START_AT_ZERO)
 

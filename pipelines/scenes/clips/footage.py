@@ -1,7 +1,6 @@
 """A scene's clips, opened: the leading one, and the other sensor's segments that may cover it."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import suppress
 from datetime import datetime
 from fractions import Fraction
 from functools import cache, cached_property
@@ -30,6 +29,7 @@ from pipelines.scenes.clips.reel import NO_FRAME, Placed, Reel
 from pipelines.scenes.interface import OpenScene
 from pipelines.storage import File
 
+_ABANDONED_SECONDS = 3600
 _SHARES_TRIED = 0.1, 0.5, 0.9
 
 
@@ -172,11 +172,16 @@ class Footage(OpenScene):
 
     def _finished(self, number: int, is_latest: bool) -> Clip:
         """A sensor's latest segment, if it is not whole, is still being written."""
-        with suppress(*[DamagedFileError] * is_latest):
+        file = self.files[number]
+        may_grow = is_latest and file.store.idle_seconds(file.key) < _ABANDONED_SECONDS
+        try:
             clip = self.clip(number)
-            if clip.index.seconds and not (is_latest and clip.is_open_ended):
+            if clip.index.seconds and not (may_grow and clip.is_open_ended):
                 return clip
-        raise UnfinishedError(f"{self.files[number]} is still being written")
+        except DamagedFileError:
+            if not may_grow:
+                raise
+        raise UnfinishedError(f"{file} is still being written")
 
     def _starts_by_themselves(self) -> Sequence[float]:
         """For files that no pairing has timed: by their paths, else by their containers."""

@@ -11,33 +11,22 @@ from typing import Any, NamedTuple
 import cv2
 import numpy as np
 
-from fusion.arrays import Bytes, Floats
+from fusion.arrays import Bytes
 from fusion.masks import Masked, Rectangle, without_mask
 from fusion.method import Method
 from fusion.preparation import prepare_scene
 from fusion.resampling import Affine
 from fusion.scene import Calibration, Scene
 from fusion.sources import ArraySource, Source
-from fusion.tiles import Shape, whole
-from fusion.video.fusing import FrameFuser, Lighting
+from fusion.tiles import whole
+from fusion.video.fusing import FrameFuser
 from fusion.video.gain import Steadier
 from fusion.video.planes import LEVELS, plane_of, rescaled
 from fusion.warmth.marks import marked_chroma, warm_and_unseen
-from pipelines.formats.clips.pictures import Look, Planes, frame_of, planes_of
+from pipelines.formats.clips.pictures import Planes, frame_of, planes_of
 from pipelines.scenes.clips.footage import Footage
-from pipelines.scenes.clips.reading import FrameReader
 from pipelines.scenes.clips.script import Take
-
-
-class Setup(NamedTuple):
-    """What all the frames of a clip share, beside their calibration."""
-
-    readers: tuple[FrameReader, ...]
-    grid: Shape
-    look: Look
-    lighting: Lighting | None
-    heat: Floats | None
-    """The summary of the thermal frame whose gain the others are brought to."""
+from pipelines.scenes.clips.setup import Setup
 
 
 class Frame(NamedTuple):

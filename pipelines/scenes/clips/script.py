@@ -107,6 +107,4 @@ def _is_cut_short(clips: Footage, reel: Reel) -> bool:
 
 def _cut_off(clips: Footage, reel: Reel, places: Integers) -> Iterator[str]:
     used = dict.fromkeys(number for number, _ in reel.excerpts(places))
-    for clip in (*map(clips.clip, used), clips.leading):
-        if clip.lost_seconds:
-            yield f"{clip.file}: it is cut off, and its last {clip.lost_seconds:.1f} s are lost"
+    return filter(None, (clip.loss for clip in (*map(clips.clip, used), clips.leading)))

@@ -1,0 +1,57 @@
+"""What all the frames of a clip share, beside their calibration."""
+
+from fractions import Fraction
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from fusion.arrays import Floats
+from fusion.scene import Scene
+from fusion.tiles import Shape
+from fusion.video.fusing import Lighting
+from fusion.video.gain import summary_of
+from fusion.video.planes import plane_of
+from pipelines.config.video import AUTO
+from pipelines.formats.clips.pictures import Look
+from pipelines.scenes.clips.footage import Footage
+from pipelines.scenes.clips.reading import FrameReader
+from pipelines.scenes.interface import Request
+
+
+class Setup(NamedTuple):
+    readers: tuple[FrameReader, ...]
+    grid: Shape
+    look: Look
+    lighting: Lighting | None = None
+    heat: Floats | None = None
+    """The summary of the thermal frame whose gain the others are brought to."""
+
+    @classmethod
+    def of(cls, clips: Footage, request: Request, scene: Scene | None, context: Any) -> "Setup":
+        """`scene` is the clips' reference, and None if they are only passed through."""
+        (frames, readers), scale = clips.reference, request.method.scale
+        grid, aspect = _sized(readers[-1].shape, clips.pixel_aspect, request)
+        look = Look((grid[0] * scale, grid[1] * scale), aspect)
+        if request.video_qp == AUTO and not readers[-1].changes(frames[-1]):
+            look = Look.like(frames[-1], look.shape, aspect)
+        if not scene:
+            return cls(readers, grid, look)
+        role, other, is_steady = readers[0].role, scene.originals[0], request.video_steady
+        has_fixed_levels = other.dtype != np.uint8 or role in clips.options.preparation.ranges
+        undoes_gain = is_steady and role == "infrared" and not has_fixed_levels
+        lighting = Lighting.of(request.method, context, scene, is_steady=is_steady)
+        heat = summary_of(plane_of(other)) if undoes_gain else None
+        return cls(readers, grid, look, lighting, heat)
+
+
+def _sized(shape: Shape, aspect: Fraction, request: Request) -> tuple[Shape, Fraction]:
+    """The grid, and the shape of its pixels."""
+    rows, width = shape[0], float(shape[1] * aspect)
+    if (size := request.video_size) and (shrink := min(size[0] / width, size[1] / rows)) < 1:
+        return (_even(rows * shrink), _even(width * shrink)), Fraction(1)
+    return (_even(rows), _even(shape[1])) if request.video_qp == AUTO else shape, aspect
+
+
+def _even(side: float) -> int:
+    """Browsers play no other."""
+    return max(round(side) // 2 * 2, 2)

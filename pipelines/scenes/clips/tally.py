@@ -1,0 +1,59 @@
+"""A span as it is staged: its groups of frames, and what was learnt of them."""
+
+import json
+from collections.abc import Iterator, Mapping, Sequence
+
+import numpy as np
+
+from fusion.health import Doubt, Health, check_clip
+from fusion.scoring import Scores, mean_score
+from fusion.sources import Image
+from pipelines.scenes.clips.script import Remarks
+from pipelines.scenes.interface import pack_arrays, unpack_arrays
+
+
+def pack_span(
+    groups: Mapping[int, bytes], totals: Mapping[str, Image], notes: Image, remarks: Remarks
+) -> bytes:
+    """`groups` go by their first frames, and `totals` by their metrics."""
+    parts = {f"group {first:09d}": group for first, group in groups.items()}
+    parts["remarks"] = json.dumps(remarks).encode()
+    arrays: dict[str, Image] = {name: np.frombuffer(data, np.uint8) for name, data in parts.items()}
+    arrays |= {f"metric {name}": total for name, total in totals.items()}
+    return pack_arrays(arrays | {"notes": notes})
+
+
+class Tally:
+    """Sums spans up as they are unpacked. Those that an earlier run staged may lack some parts."""
+
+    def __init__(self, metrics: Sequence[str]) -> None:
+        self._totals = {name: np.zeros(2) for name in metrics}
+        self._notes: list[Image | None] = []
+        self.remarks = Remarks()
+
+    def groups_of(self, span: bytes) -> Iterator[bytes]:
+        arrays = unpack_arrays(span)
+        self._notes.append(arrays.get("notes"))
+        for name, total in self._totals.items():
+            total += arrays.get(f"metric {name}", np.nan)
+        if "remarks" in arrays:
+            own = Remarks(*json.loads(arrays["remarks"].tobytes()))
+            warnings = dict.fromkeys([*self.remarks.warnings, *own.warnings])
+            self.remarks = own._replace(warnings=tuple(warnings))
+        return (arrays[key].tobytes() for key in sorted(arrays) if key.startswith("group"))
+
+    @property
+    def scores(self) -> Scores:
+        """Without the metrics that some span lacks, which the next run then adds."""
+        whole = {name: total for name, total in self._totals.items() if not np.isnan(total).any()}
+        return {name: mean_score(total) for name, total in whole.items()}
+
+    @property
+    def health(self) -> Health | None:
+        known = [own for own in self._notes if own is not None]
+        is_whole = len(known) == len(self._notes)
+        return health_of(np.concatenate(known), self.remarks) if is_whole else None
+
+
+def health_of(notes: Image, remarks: Remarks) -> Health:
+    return check_clip(notes).doubting(map(Doubt, remarks.doubts))
