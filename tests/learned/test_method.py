@@ -74,7 +74,8 @@ def test_bundled_models_beat_the_average(street, weights):
 def test_tuned_keeps_edges_and_warm_targets_on_other_cameras(shared, folder, infrared, visible):
     root, scores = shared / "data" / folder, []
     for path in sorted((root / infrared).iterdir()):
-        pair = [cv2.imread(str(root / side / path.name), 0) for side in (infrared, visible)]
+        files = (root / side / path.name for side in (infrared, visible))
+        pair = [cv2.imread(str(file), cv2.IMREAD_REDUCED_GRAYSCALE_2) for file in files]
         scores.append(judge(pair, fusion.fuse(pair, method="aaf"), ["q_g", "hot_target"]))
     assert np.mean([score["q_g"] for score in scores]) >= 0.52
     assert np.nanmean([score.get("hot_target", np.nan) for score in scores]) >= 0.9
