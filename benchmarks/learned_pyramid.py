@@ -3,26 +3,28 @@
 The parts are `speed`, `tno`, `glare` and `flicker`. `benchmarks.people` asks a detector.
 """
 
+import subprocess
 import sys
+import tempfile
 from collections.abc import Iterable, Sequence
+from pathlib import Path
 from statistics import fmean
 
 import av
 import cv2
 import numpy as np
+from numpy.typing import NDArray
 from sklearn.datasets import load_sample_images
 
 import fusion
 from benchmarks.common import Targets, best_seconds, data_set, read_scenes
-from fusion.arrays import Bytes
 from fusion.catalogue import create_method
 from fusion.eight_bit import luminance_of_bytes
-from fusion.engine import Engine, fuse_scene, joined
+from fusion.engine import fuse_scene
 from fusion.preparation import prepare_scene
 from fusion.scene import Scene
 from fusion.scoring import score_scene
 from fusion.tasks import INFRARED_VISIBLE
-from fusion.tiles import whole
 
 METHOD, PEER = "learned-pyramid", "aaf"
 FULL_HD = 1920, 1080
@@ -69,24 +71,23 @@ def glare(targets: Targets) -> None:
 
 def flicker(targets: Targets) -> None:
     """The mean step from frame to frame, in the half of the pixels where the sources vary least."""
-    paths = sorted(data_set("m3svd-video").rglob("*.mp4"))
-    infrared, visible = (_frames(str(path)) for path in paths)
-    scenes = [prepare_scene(INFRARED_VISIBLE, pair) for pair in zip(infrared, visible, strict=True)]
-    method = create_method(METHOD, INFRARED_VISIBLE, {})
-    context = method.survey(scenes[len(scenes) // 2])
-    engines = (Engine.sharing(scene, method, context) for scene in scenes)
-    fused = [joined(engine, engine.fuse(whole(engine.shape))) for engine in engines]
-
-    clips = [np.int16(list(map(luminance_of_bytes, clip))) for clip in (infrared, visible, fused)]
+    sources = sorted(data_set("m3svd-video").rglob("*.mp4"))
+    with tempfile.TemporaryDirectory() as folder:
+        fused = Path(folder, "fused.mp4")
+        flags = f"--method={METHOD}", "--video-qp=0", "--metrics=none"
+        subprocess.check_call(
+            [sys.executable, "-m", "nightfuse", "scene", *sources, "-o", fused, *flags]
+        )
+        clips = list(map(_luminance, (*sources, fused)))
     varied = np.maximum(*(np.ptp(clip, axis=0) for clip in clips[:2]))
     still = varied <= np.quantile(varied, STILL_SHARE)
     seen, own = (np.abs(np.diff(clip, axis=0)).mean(0)[still].mean() for clip in clips[1:])
     targets.at_most("flicker in grey levels, beside the visible's", own, seen)
 
 
-def _frames(path: str) -> list[Bytes]:
-    with av.open(path) as clip:
-        return [np.asarray(frame.to_ndarray(format="rgb24")) for frame in clip.decode(video=0)]
+def _luminance(path: Path) -> NDArray[np.int16]:
+    with av.open(str(path)) as clip:
+        return np.array([frame.to_ndarray(format="gray") for frame in clip.decode(video=0)], "i2")
 
 
 def mean_scores(name: str, scenes: Iterable[Scene], metrics: Sequence[str]) -> dict[str, float]:
