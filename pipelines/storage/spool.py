@@ -65,6 +65,7 @@ def spooling() -> Iterator[None]:
     try:
         yield
     finally:
+        _trim(0)
         if _root().exists():
             gc.collect()  # Open rasters hold their spools, and are held in cycles.
             _trim(0)
