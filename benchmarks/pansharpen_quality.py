@@ -5,6 +5,7 @@ the truth. The peers are the commands `oty` and `gdal_pansharpen.py`; one that i
 left out.
 """
 
+import math
 import shutil
 import subprocess
 import tempfile
@@ -22,12 +23,15 @@ from rasterio.transform import from_origin
 from scipy import ndimage
 
 import fusion
-from benchmarks.common import Targets, data_set
+from benchmarks.common import Targets, best_seconds, data_set
 from fusion.arrays import Floats
-from fusion.catalogue import method_names, suits
+from fusion.catalogue import create_method, method_names, suits
+from fusion.engine import Engine
 from fusion.metrics import SHARPENING_METRICS
 from fusion.pansharpen import indices
+from fusion.preparation import prepare_scene
 from fusion.tasks import PANSHARPEN
+from fusion.tiles import whole
 
 PEERS = {
     "orthority": "oty sharpen --pan pan.tif --multispectral bands.tif --out-file fused.tif",
@@ -174,6 +178,20 @@ def at_full_size(methods: dict[str, Sharpener], targets: Targets) -> None:
                 targets.at_most("    drift of a mean, %", 100 * drift, 0.5)
 
 
+def speeds() -> None:
+    pair = next(pairs())
+    scene = prepare_scene(PANSHARPEN, _bands_last(pair.sharp, pair.bands))
+    print(f"\nMpx/s on {pair.name}, without the survey")
+    for name in (name for name in method_names() if suits(name, PANSHARPEN)):
+        engine = Engine.surveying(scene, create_method(name, PANSHARPEN, {}))
+        seconds = best_seconds(partial(_fuse_all, engine))
+        print(f"  {name:<18} {math.prod(scene.shape) / seconds / 1e6:.1f}")
+
+
+def _fuse_all(engine: Engine) -> None:
+    list(engine.fuse(whole(engine.shape)))
+
+
 def main() -> None:
     methods: dict[str, Sharpener] = {
         name: partial(ours, name) for name in method_names() if suits(name, PANSHARPEN)
@@ -186,6 +204,7 @@ def main() -> None:
     targets = Targets()
     by_walds_protocol(methods, targets)
     at_full_size(methods, targets)
+    speeds()
     targets.exit()
 
 
