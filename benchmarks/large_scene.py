@@ -75,7 +75,7 @@ def beside_gdal(scene: Path, folder: Path, targets: Targets) -> None:
     sources, result = [scene / "pan.tif", scene / "ms.tif"], folder / "result.tif"
     theirs = _cost_of(*GDAL.split(), *sources, result)
     print(f"gdal_pansharpen: {theirs}; {result.stat().st_size / 1e6:.0f} MB")
-    ours = ["nightfuse", "scene", *sources, "-o", result, "--task=pansharpen"]
+    ours: list[str | Path] = ["nightfuse", "scene", *sources, "-o", result, "--task=pansharpen"]
     bare, scored = _cost_of(*ours, "--metrics=none"), _cost_of(*ours)
     print(f"`scene` without metrics: {bare}; {result.stat().st_size / 1e6:.0f} MB")
     print(f"`scene`: {scored}")

@@ -148,7 +148,7 @@ def _write(path: Path, image: Floats, pixel_size: float) -> None:
 
 def by_walds_protocol(methods: dict[str, Sharpener], targets: Targets) -> None:
     for condition, shift in SHIFTS.items():
-        shares = defaultdict(list)
+        shares = defaultdict[str, list[float]](list)
         for pair in pairs():
             print(f"\n{pair.name}, {condition}")
             scores = {name: pair.wald(sharpen, shift) for name, sharpen in methods.items()}

@@ -24,6 +24,7 @@ _MOST_OFFSET, _LEAST_STRETCH = 2, 0.25
 _PROBE, _LONGEST_STEP, _SETTLED = 0.05, 0.3, 0.01
 
 _BLURS = (TYPICAL_BLUR, 0, 0.15, 0.45)
+_MOST_SCALING = 0.05  # In a tiny scene, a stretch of a pixel could fold the grid over.
 _MOST_STEPS = 10
 _LEAST_AGREEMENT = 0.1  # Sources that share less of their detail say nothing about an offset.
 _FOLLOWS_THROUGHOUT = 0.5
@@ -114,7 +115,9 @@ class _Search:
         return Match(float(guess[0]), self._placement(guess), agreement)
 
     def _placement(self, guess: Doubles) -> Placement:
-        stretch = guess[3:] * self._pixels.ratio / self._radius
+        stretch = (guess[3:] * self._pixels.ratio / self._radius).clip(
+            -_MOST_SCALING, _MOST_SCALING
+        )
         offset = guess[1:3] * self._pixels.ratio - stretch * self._middle
         return self._pixels.placement._replace(
             offset=tuple(offset.tolist()), stretch=tuple(stretch.tolist())
