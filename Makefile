@@ -2,7 +2,14 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: setup demo test lint
+LOWEST ?= .venv-lowest
+# They meet each library, and need no cluster of several nodes.
+QUICK_TESTS ?= tests/commands/test_command_line.py tests/commands/test_doctor.py tests/files \
+	tests/formats/test_ledgers.py tests/nightly/test_lease.py tests/nightly/test_large_plans.py \
+	tests/video/test_containers.py tests/rasters/test_cog.py tests/deliveries/test_stac_input.py \
+	tests/sparse/test_omp.py tests/learned/test_onnx.py tests/report/test_content.py
+
+.PHONY: setup demo test test-lowest lint
 
 setup: .venv/installed
 
@@ -16,6 +23,16 @@ demo: setup
 
 test: setup
 	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadgroup
+
+test-lowest: $(LOWEST)/installed
+	OMP_NUM_THREADS=1 NUMBA_CACHE_DIR=$(LOWEST)/kernels $(LOWEST)/bin/pytest $(QUICK_TESTS)
+
+$(LOWEST)/installed: pyproject.toml
+	$(PYTHON) -m venv --clear $(LOWEST)
+	$(LOWEST)/bin/python tests/support/lowest.py > $(LOWEST)/lowest.txt
+	$(LOWEST)/bin/pip install --quiet --constraint $(LOWEST)/lowest.txt --editable '.[onnx,sftp]' \
+		hypothesis playwright psutil pytest
+	touch $@
 
 lint: setup
 	$(BIN)/ruff check

@@ -3,6 +3,7 @@
 A local Ray is given more logical CPUs than the machine has cores, and work that sleeps.
 """
 
+import json
 import os
 import pickle
 import sys
@@ -12,7 +13,6 @@ from collections.abc import Iterator, Sequence
 from unittest.mock import patch
 
 import psutil
-import ray
 
 from benchmarks.common import Targets
 from benchmarks.many_scenes import make_archive
@@ -20,14 +20,14 @@ from pipelines import fuse_archive
 from pipelines.cluster.dispatch import Dispatcher, block_seconds
 from pipelines.cluster.nodes import NodeCheck
 from pipelines.cluster.ray_data import RayCluster
-from pipelines.cluster.session import PRODUCT_ROOT, Resources
+from pipelines.cluster.session import Resources, ray_session
 from pipelines.cluster.shifts import Report
 from pipelines.cluster.stage import Finished, Stage
 from pipelines.storage import Store
 
 _SCENE_SECONDS = 0.34  # As in `archive_speed`.
 _SLEEP_SECONDS = 30
-_BLOCKS = 10_000
+_BLOCKS = 5000
 _SCENES = 500
 _CORES = 4000
 
@@ -84,16 +84,13 @@ def seconds_for_each_scene() -> float:
 
 def main(slots: int = 32) -> None:
     targets = Targets()
-    os.chdir(PRODUCT_ROOT)
-    os.environ |= {"RAY_USAGE_STATS_ENABLED": "0", "RAY_worker_niceness": "0"}
-    ray.init("local", num_cpus=slots, include_dashboard=False, logging_level="ERROR")
-    while len(family("isolation")) < slots:  # Workers start slowly on few cores.
-        sleep_through([2] * 2 * slots, is_packed=False)
-
+    os.environ |= {"RAY_ADDRESS": "local", "RAY_OVERRIDE_RESOURCES": json.dumps({"CPU": slots})}
     scenes = [_SCENE_SECONDS] * round(slots * _SLEEP_SECONDS / _SCENE_SECONDS)
-    busy = sum(scenes) / slots / sleep_through(scenes, is_packed=True)
-    driver, relay = seconds_for_each_block()
-    ray.shutdown()
+    with ray_session():
+        while len(family("import _serve")) < slots:  # Workers start slowly on few cores.
+            sleep_through([1] * 8 * slots, is_packed=False)
+        busy = sum(scenes) / slots / sleep_through(scenes, is_packed=True)
+        driver, relay = seconds_for_each_block()
     scene, block = seconds_for_each_scene(), block_seconds(_CORES, waiting_seconds=1e9)
 
     print(f"a block costs the driver {1e3 * driver:.2f} ms, and its relay {1e3 * relay:.2f} ms")

@@ -11,6 +11,7 @@ import kubernetes_validate
 import pytest
 import typer
 import yaml
+from packaging.version import Version
 from ray.autoscaler._private.kuberay.autoscaling_config import (
     _derive_autoscaling_config_from_ray_cr,
 )
@@ -19,6 +20,7 @@ from jobs.cli import app
 from jobs.options import as_config_keys
 from pipelines.config.jobs import FuseConfig
 from pipelines.training.config import TrainConfig, TuneConfig
+from support.lowest import lower_bounds
 from support.servers import CHECKOUT
 
 INFRA = CHECKOUT / "infra"
@@ -141,3 +143,11 @@ def test_the_gpu_image_asks_for_the_gpus_and_finds_their_driver():
     assert variables["NVIDIA_VISIBLE_DEVICES"] == "all"
     assert {"compute", "utility"} <= set(variables["NVIDIA_DRIVER_CAPABILITIES"].split(","))
     assert "/usr/local/nvidia/lib64" in variables["LD_LIBRARY_PATH"].split(":")
+
+
+def test_each_library_has_a_lower_bound_that_its_tested_version_meets():
+    lines = (CHECKOUT / "constraints.txt").read_text().lower().splitlines()
+    pins = dict(line.replace("_", "-").split("==") for line in lines if "==" in line)
+
+    for name, bound in lower_bounds().items():
+        assert Version(pins[name.lower()]) >= Version(bound)
