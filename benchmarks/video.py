@@ -79,7 +79,7 @@ def memory(folder: Path, targets: Targets) -> None:
 
 
 def workers(folder: Path, targets: Targets) -> None:
-    _recorded(folder / "in", (320, 256), (640, 360), 120)
+    _recorded(folder / "in", (320, 256), (640, 360), 80)
     seconds = sorted(watch_job(str(folder / "in"), str(folder / "out")).worker_seconds)
     print("processor seconds by worker:", [round(own) for own in seconds])
     targets.at_least("one clip: the second worker's share", sum(seconds[:-1]) / sum(seconds), 0.35)
@@ -87,7 +87,7 @@ def workers(folder: Path, targets: Targets) -> None:
 
 def _recorded(
     folder: Path, thermal: tuple[int, int], visible: tuple[int, int], seconds: int
-) -> list[Path]:
+) -> tuple[Path, Path]:
     """As a recorder writes them, with a sensor's noise. Ten seconds repeat."""
     folder.mkdir(parents=True, exist_ok=True)
     for role, (width, height) in (("infrared", thermal), ("visible", visible)):
@@ -110,7 +110,7 @@ def _recorded(
             folder / f"{role}.mp4",
         )
         loop.unlink()
-    return [folder / "infrared.mp4", folder / "visible.mp4"]
+    return folder / "infrared.mp4", folder / "visible.mp4"
 
 
 def _fused(thermal: Path, visible: Path, result: Path, *flags: str) -> Usage:
