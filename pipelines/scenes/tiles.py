@@ -142,12 +142,12 @@ class StillRendering(Rendering):
 
     def _finish(self, written: Written, sums: Sums | None = None) -> Rendered:
         stills, shape = self._stills, self._engine.shape
+        scores = score_scene(self._scored, written.stored, self._request.metrics, sums)
         method, context = self._request.method, self._engine.context
         valid_fraction = written.valid_count / math.prod(shape)
         health = self._health(written.stored, valid_fraction, method.correction(context))
         if (moved_px := method.found_offset(context)) is not None:
             health = replace(health, moved_px=round(moved_px, 2))
-        scores = score_scene(self._scored, written.stored, self._request.metrics, sums)
         columns, remarks = self._findings(shape)
         warnings = (*stills.warnings, *self._scene.warnings, *written.warnings, *remarks)
         return Rendered(written.file, shape, scores, warnings, health, stills.taken_at, columns)
