@@ -92,8 +92,9 @@ class _Examination:
             tally.add(later.detailed)
 
         if task.sharpens:
+            is_open_water = not self.offsets and levels.is_only_noise(later.overview)
             is_dull = is_not_sharpened(earlier.detailed, later.detailed, fused)
-            has_no_gain = is_dull and not levels.is_only_noise(later.overview)  # As open water is.
+            has_no_gain = is_dull and not is_open_water
         elif task.is_stack:
             is_dull = self._expected.adds_sharpness and tally.is_nothing_sharper
             has_no_gain = is_dull or tally.is_nothing_gained

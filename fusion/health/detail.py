@@ -15,13 +15,12 @@ _RUN = 32  # Pixels along a row that are judged together.
 _CLEAR_LEAD = 2
 _LEAST_OFFERED = 0.02
 _LEAST_GAIN = 0.1
-_LEAST_OVER_A_COPY = (
-    0.025  # A copy of one source gains 0 to within about 0.01, however it is toned.
-)
+_LEAST_OVER_A_COPY = 0.025  # A copy of one source, in any tone, gains 0 to within about 0.01.
 _LEAST_ADDED = (_LEAST_GAIN / 2) ** 2
 _LEAST_SHARPER = 1.25
 _FAINT = _RUN * GREY_LEVEL**2
 _SOME_DAYLIGHT = 0.2
+_TERMS_OF_A_TONE_CURVE = 5  # A new tone for the whole picture is no retouch.
 _RETOUCH, _LEAST_RETOUCHED = 3 * GREY_LEVEL, 0.001
 _TINY = np.float32(1e-12)
 
@@ -113,7 +112,8 @@ def is_retouched_daylight(infrared: View, visible: View, result: View) -> bool:
     heat, seen, fused = (view.plane[within] for view in (infrared, visible, result))
     if Light.of(heat, seen, 1, np.mean).daylight < _SOME_DAYLIGHT:
         return False
-    changes = np.abs(fused - np.polyval(np.polyfit(seen, fused, 1), seen))
+    powers = np.vander(seen.astype(float), _TERMS_OF_A_TONE_CURVE)
+    changes = np.abs(fused - powers @ np.linalg.lstsq(powers, fused, rcond=None)[0])
     return bool(np.mean(changes > _RETOUCH) > _LEAST_RETOUCHED)
 
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 from datetime import datetime
 from functools import cached_property, partial
 from pathlib import PurePosixPath
+from posixpath import dirname
 from typing import NamedTuple, TypeVar
 
 from fusion.errors import SettingsError
@@ -17,6 +18,7 @@ from pipelines.archive.digests import digest_of
 from pipelines.archive.exclusion import excluded, without
 from pipelines.archive.pairing import Pairing, pair_by_layout, pair_by_manifest, pair_by_patterns
 from pipelines.archive.pairing.bands import BandRequests
+from pipelines.archive.pairing.images import is_image
 from pipelines.archive.pairing.segments import Timing
 from pipelines.archive.pairing.visits import Footprints
 from pipelines.archive.settled import AreCurrent, Settled
@@ -55,6 +57,8 @@ class SceneFiles(NamedTuple):
     """Every other file that is read with them."""
     described: tuple[Description | None, ...] = ()
     """What a STAC catalogue says of each key, if of any."""
+    is_thinned: bool = False
+    """Whether --exclude left out an image in its first file's folder."""
 
     def own(self, by_origin: Mapping[str, Own], usual: Own) -> Own:
         """What is meant for its camera, or else for its satellite, or else the usual."""
@@ -166,6 +170,7 @@ def open_archive(
             f"no scene matches --only {' '.join(config.only)}; "
             f"scenes have names like {next(iter(pairing.scenes))!r}"
         )
+    thinned = {dirname(key) for key in left_out if is_image(key)}
     files = {**deliveries.files, **left_out} if left_out else deliveries.files
     with collector_paused():
         scenes = [
@@ -177,6 +182,7 @@ def open_archive(
                 camera,
                 taken_at=taken_at,
                 timeline=origin.timeline if origin else None,
+                is_thinned=bool(thinned) and dirname(keys[0]) in thinned,
                 **deliveries.facts(keys, camera),
             )
             for name in names

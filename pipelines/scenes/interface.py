@@ -148,6 +148,8 @@ class OpenScene(ABC):
     metadata = Metadata()
     taken_at: datetime | None = None
     warnings: tuple[str, ...] = ()
+    is_thinned = False
+    """Whether --exclude left out images beside these, so that a gap is meant."""
     timeline: Timeline | None = None
     has_every_source = True
     """If not, it is passed through, and has no `scene`."""

@@ -70,5 +70,5 @@ class SceneReader:
 
     def open(self, scene: SceneFiles) -> OpenScene:
         opened = open_scene(self.files(scene), scene.files_per_role, self.options_of(scene))
-        opened.timeline = scene.timeline
+        opened.timeline, opened.is_thinned = scene.timeline, scene.is_thinned
         return opened

@@ -64,7 +64,8 @@ class Stills(OpenScene):
 
     @property
     def doubts(self) -> frozenset[Doubt]:
-        lacks_frames = self.options.task.is_stack and skips_a_number(map(str, self.files))
+        is_counted = self.options.task.is_stack and not self.is_thinned
+        lacks_frames = is_counted and skips_a_number(map(str, self.files))
         return self._doubts | {Doubt.INCOMPLETE} if lacks_frames else self._doubts
 
     @staticmethod

@@ -135,11 +135,12 @@ def test_the_offset_is_what_the_method_leaves_in_any_tiles(
         assert row["offset_px"] == pytest.approx(offset, abs=0.7)
 
 
-def test_a_stack_with_a_gap_in_its_numbers_is_incomplete(archive):
+def test_a_stack_with_a_gap_in_its_numbers_is_incomplete_unless_it_is_meant(archive):
     for number, frame in enumerate(defocused(visible()[..., 1], 5), 1):
         archive.input.publish(f"chip/f{number}.png", encoded(frame, compress_level=0))
+    assert archive.run(task="multi-focus", exclude="f3.png") == {}
     archive.input.delete("chip/f3.png")
-    assert archive.run(task="multi-focus") == {"chip/f": ["incomplete"]}
+    assert archive.run(task="multi-focus", force=True) == {"chip/f": ["incomplete"]}
 
 
 @pytest.mark.parametrize("numbers", [(1, 2, 3), (1, 2, 4, 8), (0, 5, 10), (7, 9), (9, 10, 11)])
