@@ -20,7 +20,7 @@ from fusion.metrics import select_metrics
 from fusion.tasks import Task, task_named
 from pipelines.config.editions import FORMER_OPTIONS, task_as_of
 from pipelines.config.flags import Flag, Location, Words, listed
-from pipelines.config.loading import Config
+from pipelines.config.loading import REPLACED_WHOLE, Config
 from pipelines.config.sources import SourceConfig
 from pipelines.config.video import AUTO, Quantiser, Size
 from pipelines.formats.writing import Format
@@ -133,7 +133,7 @@ class ArchiveConfig(SourceConfig):
     def _under(self, own: OwnOptions) -> Self:
         given = {name: getattr(own, name) for name in own.model_fields_set}
         tables = (name for name, value in given.items() if isinstance(value, dict))
-        merged = {name: getattr(self, name) | given[name] for name in tables}
+        merged = {name: getattr(self, name) | given[name] for name in {*tables} - REPLACED_WHOLE}
         return self.model_copy(update=given | merged | {"cameras": {}, "sensors": {}})
 
     @property

@@ -10,6 +10,8 @@ from fusion.errors import SettingsError, unknown_name
 from pipelines.config.flags import by_role
 from pipelines.storage import Store
 
+REPLACED_WHOLE = {"clock_offset"}
+"""Tables whose entries would add up, if one were laid over another."""
 _MOST_BYTES = 4 * 2**20
 _LOCATIONS = ("input", "output", "fused", "manifest")
 _MODEL_SETTINGS = ("dictionary", "weights", "start")
@@ -37,7 +39,7 @@ class Config(pydantic.BaseModel):
     def _overlay(cls, values: dict[str, Any], flags: dict[str, Any]) -> dict[str, Any]:
         if flags.keys() & {"source", "manifest"}:  # Two ways to say the same thing.
             values = values | {"source": (), "manifest": None}
-        both = values.keys() & flags.keys() - {"storage", "variants"}
+        both = values.keys() & flags.keys() - {"storage", "variants", *REPLACED_WHOLE}
         tables = (key for key in both if isinstance(cls.model_fields[key].default, dict))
         merged = {key: by_role(values[key]) | by_role(flags[key]) for key in tables}
         return values | flags | merged

@@ -30,6 +30,7 @@ from pipelines.storage import Store
 
 _SCENES_TO_SURVEY = (*range(8), *(2**n for n in range(3, 24)))  # Bad frames come in runs.
 _SCENES_LOOKED_AT = 5
+_STEPS_BACK = (1, 2, 3, *(2**n for n in range(2, 12)))
 _MOST_CHANGES = 16  # In one run. A camera that never holds still is left to the doubts.
 _EARLIER_SURVEYS_TRIED = 4
 
@@ -128,6 +129,7 @@ def _follow(plan: Plan, output: Output, cluster: Cluster, surveyor: "_Surveyor")
             camera, key, scenes, _ = stretches[number]
             digest, start = camera.digest, 0
             since = next((d.since for d in surveys.of(camera.name, digest) if d.key == key), "")
+            surveys.chosen |= {(scene.name, digest): key for scene in scenes}  # Until a change.
             for first, survey, mends_unsure in changes:
                 if not mends_unsure:
                     start, since = first, stamp(scenes[first].taken_at)
@@ -190,8 +192,11 @@ class _Surveyor:
             seen = own(position)
             return seen and followed(stored, seen, options.task, options.preparation)
 
+        # The newest may still be written, or lack a sensor.
+        lasts = (len(scenes) - back for back in _STEPS_BACK if back <= len(scenes))
+        stop = 1 + next((last for last in lasts if own(last)), len(scenes) - 1)
         stored, start = read_survey(self.output, stretch.key, None).calibration, 0
-        while (first := _first_misfit(partial(mended, stored), start, len(scenes))) is not None:
+        while (first := _first_misfit(partial(mended, stored), start, stop)) is not None:
             needed, start = mended(stored, first), first + 1
             for key in stretch.others:
                 if not mended(earlier := read_survey(self.output, key, None).calibration, first):

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cache
 
 from fusion.errors import InputError
 from fusion.health import Health
@@ -77,14 +78,22 @@ class RowMaker:
         signatures = [file.signature() for file in (*files, *files[0].sidecars)]
         return digest_of([scene.keys, signatures, *scene.described])
 
-    def adopted_rows(self, scene: SceneFiles, steps: Sequence[Step]) -> list[Row]:
-        """The rows as they are for the sources' new versions, if those are copies of the old."""
-        rows = [step.row_to_adopt or {} for step in steps]
-        known = {row.get("source_signature") for row in rows}
-        if None in known or known != {self.signature(scene)}:
-            return []
-        facts = ("fingerprint", "source_versions", "run")
-        return [
-            row | {name: self.row(scene, step)[name] for name in facts} | {NEWS: News.ADOPTED}
-            for row, step in zip(rows, steps, strict=True)
-        ]
+    def adopted_rows(self, scene: SceneFiles, steps: Sequence[Step]) -> dict[str, Row]:
+        """By label: rows as they are for the sources' new versions, where those are copies."""
+        adopted, signature = {}, cache(lambda: self.signature(scene))
+        for step in steps:
+            if not (row := step.row_to_adopt):
+                continue
+            if step.is_kept:
+                now = dict(zip(scene.keys, scene.versions, strict=True))
+                news: Row = {
+                    "source_versions": list(map(now.get, row["sources"], row["source_versions"]))
+                }
+            elif row.get("source_signature") == signature():
+                news = {
+                    name: self.row(scene, step)[name] for name in ("fingerprint", "source_versions")
+                }
+            else:
+                continue
+            adopted[step.label] = row | news | {"run": self.run, NEWS: News.ADOPTED}
+        return adopted

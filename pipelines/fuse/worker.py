@@ -80,14 +80,15 @@ class SceneWorker(RowMaker):
         """Finish the scene's results that are small, and cut the others into pieces."""
         started = time.perf_counter()
         try:
-            if adopted := self.adopted_rows(*work):
-                return Outcome(adopted, [])
-            (scene, steps), sources = self._open(work)
+            adopted = self.adopted_rows(*work)
+            if not (steps := [step for step in work.steps if step.label not in adopted]):
+                return Outcome([*adopted.values()], [])
+            (scene, steps), sources = self._open(Work(work.scene, steps))
         except Exception as error:
             return self.give_up(work, error)
         reading_share = (time.perf_counter() - started) / len(steps)
 
-        rows, assemblies = outcome = Outcome([], [])
+        rows, assemblies = outcome = Outcome([*adopted.values()], [])
         for step in steps:
             try:
                 started = time.perf_counter() - reading_share
@@ -181,10 +182,9 @@ class SceneWorker(RowMaker):
             if key in step.foreign_images:
                 self._require_equal(key, result.file)
             signature = self.signature(scene)
-            # First, so that a kill in between cannot leave a result in two formats.
+            version = self.output.publish_file(key, result.file)
             for former in set(step.own_images) - {key}:
                 self.output.delete(former)
-            version = self.output.publish_file(key, result.file)
         return self.row(scene, step) | {
             "warnings": list(result.warnings),
             "source_signature": signature,

@@ -23,7 +23,7 @@ _DATED = re.compile(r"\d{4}|^\d+$")
 
 def origin_of(scene: SceneFiles) -> str:
     """Its camera or satellite, or else its folder."""
-    return _named(scene) or _undated(scene.name.rpartition("/")[0])
+    return scene.camera or scene.sensor or _undated(scene.name.rpartition("/")[0])
 
 
 def origins_of(rows: pa.Table | pa.RecordBatch) -> pa.Array:
@@ -56,7 +56,7 @@ def note_deliveries(
     present: dict[str, bool] = {}
     for scene, is_fresh in zip(scenes, is_new, strict=True):
         name = origin_of(scene)
-        present[name] = _named(scene) is not None
+        present[name] = scene.camera is not None
         if is_fresh:
             new[name] += 1
         elif name not in known:
@@ -106,10 +106,6 @@ def _camera_of(key: str, cameras: Collection[str]) -> str:
         if _as_word(name).search(key) or fnmatchcase(key, name):
             return name
     return WHOLE_ARCHIVE if WHOLE_ARCHIVE in cameras else _undated(key.rpartition("/")[0])
-
-
-def _named(scene: SceneFiles) -> str | None:
-    return scene.camera or scene.sensor
 
 
 @lru_cache(maxsize=4096)

@@ -4,6 +4,7 @@ import re
 import tempfile
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from functools import cached_property
 from itertools import dropwhile
 from pathlib import Path
 from typing import Any
@@ -105,6 +106,15 @@ class Ledger:
         """The latest run that recorded anything, or ""."""
         in_table = (pc.max(batch["run"]).as_py() or "" for batch in self.batches(["run"]))
         return max([*self._files, *in_table], default="")
+
+    @cached_property
+    def past_images(self) -> set[tuple[str, str]]:
+        """Every image that the history records, with its version."""
+        opened = (
+            open_parquet(self.store.read(key), key) for keys in self._files.values() for key in keys
+        )
+        tables = (file.read(["output", "output_version"]) for file, _ in filter(None, opened))
+        return {row for each in tables for row in zip(*each.to_pydict().values(), strict=True)}
 
     def keep_default_method(self, task: str, method: str) -> None:
         if task not in self.default_methods:

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import replace
 from typing import Any
 
 import pyarrow as pa
@@ -31,6 +30,7 @@ from pipelines.output.records import (
     publish_record,
     recorded_runs,
 )
+from pipelines.output.retired import without_retired
 from pipelines.output.stac.catalogue import Catalogue
 from pipelines.output.summary import RunSummary
 from pipelines.output.tallies import tally
@@ -86,20 +86,14 @@ class Output:
         summary.unpaired, summary.unsupported = dict(pairing.unpaired), pairing.unsupported
         summary.ignored = len(pairing.ignored)
         summary.orphans = orphans(self.ledger, archive, config.covers)
-        if archive.lacking or self.ledger.facts.get("retired"):
-            archive = self._without_retired(archive)
+        archive = without_retired(archive, self.ledger, summary.orphans, config)
         self._archive, summary.scenes = archive, len(archive.scenes) + len(archive.settled)
         scenes = archive.scenes + archive.settled_scenes(archive.settled.one_of_each_origin())
-        names, recorded = (
-            pa.array([s.name for s in scenes], pa.string()),
-            self.ledger.column("scene"),
-        )
-        is_new = pc.invert(pc.is_in(names, recorded.filter(pc.is_in(recorded, names)))).to_pylist()
         note_deliveries(
             summary,
             self.previous,
             scenes,
-            is_new,
+            self._are_new([scene.name for scene in scenes]),
             is_whole=config.is_whole,
             forgets=config.prune,
         )
@@ -120,17 +114,12 @@ class Output:
         }
         """Images of ours that no row may record, with their versions."""
 
-    def _without_retired(self, archive: Archive) -> Archive:
-        """A file that a manifest still names is no failure if its scene was fused, or pruned."""
-        config, table = self.config, self.ledger.select(["scene", "status"])
-        fused = table["scene"].filter(pc.equal(table["status"], "ok")).to_pylist()
-        retired = set(self.ledger.facts.get("retired", ()))
-        retired = {name for name in retired if name in archive.lacking or not config.covers(name)}
-        if config.prune:
-            retired |= archive.lacking & {orphan.scene for orphan in self.summary.orphans}
-        self.ledger.remember("retired", sorted(retired))
-        left_out = archive.lacking & retired.union(fused)
-        return replace(archive, scenes=[s for s in archive.scenes if s.name not in left_out])
+    def _are_new(self, scenes: list[str]) -> list[bool]:
+        """Since the last run that came to its end. One that broke off has told nobody of them."""
+        names, known = pa.array(scenes, pa.string()), self.ledger.column("scene")
+        if self.previous and self.ledger.last_run > self.previous.run:
+            known = known.filter(pc.less_equal(self.ledger.column("run"), self.previous.run))
+        return pc.invert(pc.is_in(names, known.filter(pc.is_in(known, names)))).to_pylist()
 
     @property
     def leftovers(self) -> list[str]:

@@ -35,7 +35,7 @@ class Delivery:
     hours: list[float] = field(default_factory=list)
     """Between those."""
     is_named: bool = False
-    """Whether it is known to be one camera or satellite, and not just a folder."""
+    """Whether it is a camera. A satellite or a folder is watched once it has delivered twice."""
 
 
 @dataclass

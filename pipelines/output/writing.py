@@ -1,7 +1,7 @@
 """Writing to an output under its lease: rows as they come, then pruning and the table."""
 
 import time
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from enum import Enum, auto
 
@@ -41,15 +41,23 @@ class Writer:
         self._output, self._lease = output, lease
         self._pending: list[Row] = []
         self._due = 0.0
-        self.claims: str | None = None
-        self.needs_its_claims = False
-        """Whether work broke off that may have published an image."""
+        self._claims: str | None = None
+        self._foreign: Sequence[str] = ()
+        self._broken_off: list[tuple[str, str]] = []
+        """Results whose work failed in a way that may have published an image."""
 
-    def claim(self, results: Sequence[tuple[str, str]], foreign: Iterable[str]) -> None:
+    def claim(self, results: Sequence[tuple[str, str]], foreign: Sequence[str]) -> None:
         """Before any of these scenes and labels is published."""
         if results:
-            output = self._output
-            self.claims = publish_claims(output.store, output.summary.run, results, foreign)
+            output, self._foreign = self._output, foreign
+            self._claims = publish_claims(output.store, output.summary.run, results, foreign)
+
+    def give_up_claims(self) -> None:
+        """On all results that have their row, so that users' later files are not taken for ours."""
+        if self._broken_off:
+            self.claim(self._broken_off, self._foreign)
+        elif self._claims:
+            self._output.store.delete(self._claims)
 
     def record(self, rows: Sequence[Row]) -> None:
         """The rows' images must be published already."""
@@ -58,7 +66,8 @@ class Writer:
             if (news := row.pop(NEWS, None)) is News.WAITING:
                 summary.waiting[row["scene"]] = row["error"]
                 continue
-            self.needs_its_claims |= row["status"] == "failed" and not row["bad_input"]
+            if row["status"] == "failed" and not row["bad_input"]:
+                self._broken_off.append((row["scene"], row["label"]))
             if news is News.ADOPTED:
                 summary.current += 1
                 self._output.adopted.add(row["scene"])
@@ -105,8 +114,8 @@ def writing(output: Output, lease: Lease) -> Iterator[Writer]:
         _update_catalogue(output)
         output.ledger.commit()
         output.contents.save()
-        spent = [writer.claims] if writer.claims and not writer.needs_its_claims else []
-        output.store.delete_all([*output.leftovers, *spent])
+        writer.give_up_claims()
+        output.store.delete_all(output.leftovers)
         if lease.dead_run is not None or summary.failures:
             for folder in ("fused", STAGING):
                 output.store.abort_uploads(folder)

@@ -19,7 +19,7 @@ from pipelines.output.summary import Failure, Orphan
 from pipelines.output.table import Row
 from pipelines.plan.recipes import Recipe
 
-_RARELY_READ = ("sources", "source_versions", "kept_output", "warnings")
+_RARELY_READ = ("sources", "source_versions", "kept_output", "warnings", "sidecars")
 
 
 class Cause(StrEnum):
@@ -54,6 +54,8 @@ class Step(NamedTuple):
     """Set when the image is current, and only metrics or checks are missing."""
     row_to_adopt: Row | None = None
     """Set when the image is current if the sources are copies of the row's."""
+    is_kept: bool = False
+    """Whether that row has lost sources, so that the rest must be taken for copies unseen."""
 
 
 class Entry(NamedTuple):
@@ -123,10 +125,13 @@ class Judge:
                 if has_same_recipe and self._has_only_gained_neighbours(scene, entry):
                     summary.current += 1
                     return None
-                if self._has_only_lost_sources(scene, entry):
-                    summary.current += 1
-                    summary.kept.append(Orphan(scene.name, label))
-                    return None
+                if self._has_lost_sources(scene, entry):
+                    if _others_are_unchanged(scene, entry):
+                        summary.current += 1
+                        summary.kept.append(Orphan(scene.name, label))
+                        return None
+                    if config.adopt:
+                        return step._replace(row_to_adopt=self._row(entry), is_kept=True)
                 if config.adopt and has_same_recipe:
                     step = step._replace(row_to_adopt=self._row(entry))
             return self._fusing(step, scene, entry)
@@ -169,8 +174,9 @@ class Judge:
         if not there or scene.external:
             return step
         recorded = entry and (entry.output or entry.rest("kept_output"))
-        if entry and recorded is None and len(there) == 1:
-            [recorded] = there  # A failure of release 0.1, which forgot the image that it left.
+        if entry and recorded is None:  # A failure of release 0.1 forgot the image that it left.
+            past, files = self.output.ledger.past_images, self.output.files
+            recorded = next((key for key in there if (key, files[key].version) in past), None)
         own = tuple(key for key in there if key == recorded or key in self.output.strays)
         foreign = () if self.output.config.adopt else tuple(key for key in there if key not in own)
         return step._replace(own_images=own, foreign_images=foreign)
@@ -180,21 +186,33 @@ class Judge:
         if not scene.timeline or entry.doubts != 0:
             return False
         then = set(zip(entry.rest("sources"), entry.rest("source_versions") or (), strict=False))
-        is_complete = not any(NO_PARTNER in warning for warning in entry.rest("warnings"))
-        return is_complete and set() < then < set(zip(scene.keys, scene.versions, strict=True))
+        return _is_complete(entry) and set() < then < set(
+            zip(scene.keys, scene.versions, strict=True)
+        )
 
-    def _has_only_lost_sources(self, scene: SceneFiles, entry: Entry) -> bool:
-        """As when retention has removed some frames of a stack, and left the others alone."""
-        sources, versions = entry.rest("sources"), entry.rest("source_versions")
-        lost = set(sources).difference(scene.keys)
-        if not (lost and set(scene.keys) < set(sources) and all(map(self.archive.has_lost, lost))):
-            return False
-        now = set(zip(scene.keys, scene.versions, strict=True))
-        return versions is None or now <= set(zip(sources, versions, strict=True))
+    def _has_lost_sources(self, scene: SceneFiles, entry: Entry) -> bool:
+        """As to retention: some frames of a stack, a segment, or a product's metadata."""
+        then, now = set(entry.rest("sources")), set(scene.keys)
+        if scene.sensor:
+            then, now = then.union(entry.rest("sidecars") or ()), now.union(dict(scene.sidecars))
+        gains_nothing = now < then or (scene.timeline is not None and _is_complete(entry))
+        return gains_nothing and bool(then - now) and all(map(self.archive.has_lost, then - now))
 
     def _row(self, entry: Entry) -> Row:
         [row] = self.output.ledger.table.slice(entry.first + entry.position, 1).to_pylist()
         return row
+
+
+def _is_complete(entry: Entry) -> bool:
+    return not any(NO_PARTNER in warning for warning in entry.rest("warnings"))
+
+
+def _others_are_unchanged(scene: SceneFiles, entry: Entry) -> bool:
+    then = dict(zip(entry.rest("sources"), entry.rest("source_versions") or (), strict=False))
+    return all(
+        then.get(key, at.version) == at.version
+        for key, at in zip(scene.keys, scene.stored, strict=True)
+    )
 
 
 def _what_changed(then: str, now: str) -> Cause:

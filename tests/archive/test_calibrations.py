@@ -93,3 +93,10 @@ def test_a_camera_that_is_set_to_another_bit_depth_keeps_its_picture(night):
     deliver(night, "2", 257 * thermal(seed=2).astype(np.uint16))
     night.run()
     assert np.abs(result(night, "2") - result(night, "1")).mean() < 3
+
+
+def test_a_newest_scene_that_cannot_be_read_hides_no_drift(night):
+    for number in range(1, 14):
+        deliver(night, str(number), counts(thermal(seed=number), above=500 * (number > 10)))
+    night.input.publish("vis/13.png", b"half written")
+    assert (night.run().fused, doubts(night)) == (12, {})

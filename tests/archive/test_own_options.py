@@ -5,6 +5,7 @@ import json
 import pytest
 
 from fusion.errors import SettingsError
+from pipelines.config.jobs import FuseConfig
 from support.commands import nightfuse
 from support.images import read_image, write_pairs
 from support.nights import Night, in_this_process
@@ -54,3 +55,9 @@ def test_a_table_that_fits_no_scene_is_warned_of(night):
 def test_a_wrong_table_is_refused_by_name(night, table, words):
     with pytest.raises(SettingsError, match=words):
         night.run(cameras={"gate": table})
+
+
+def test_a_cameras_clock_offset_replaces_that_of_all():
+    options = {"clock_offset": 2, "cameras": {"gate": {"clock_offset": {"infrared": 1.4}}}}
+    config = FuseConfig.load(None, {"input": "in", "output": "out", **options})
+    assert config.for_each_origin(lambda own: own.source_options.clocks.ahead) == {"gate": 1.4}

@@ -136,3 +136,10 @@ def test_a_manifest_over_the_limit_is_refused_unread(night, tmp_path):
     with manifest.open("wb") as file:
         file.truncate(2**30)
     assert_refused(command(night, f"--manifest={manifest}"), manifest, "over the limit")
+
+
+def test_a_full_output_costs_no_image_when_the_format_changes(night, monkeypatch):
+    images = night.output.list("fused")
+    fill_disk(monkeypatch, lambda path: "fused" in path.parts)
+    assert command(night, "--format=jpeg").returncode == 2
+    assert night.output.list("fused") == images

@@ -9,6 +9,8 @@ from pipelines.fuse.worker import SceneWorker
 from support.commands import assert_refused, nightfuse
 from support.images import defocused, encoded, texture, write_pairs
 from support.nights import Night
+from support.products import landsat
+from support.recorder import Sensor
 
 pytestmark = pytest.mark.usefixtures("without_ray")
 QUICK = {"method": "average", "metrics": "none"}
@@ -108,3 +110,73 @@ def test_a_result_outlives_a_file_that_its_manifest_still_names(tmp_path):
     assert (night.run().status, night.rows()) == ("ok", rows)
     assert night.run(prune=True).pruned == 1
     assert (night.run().status, night.rows()) == ("ok", rows[1:])
+
+
+def test_a_thinned_stack_keeps_its_result_when_its_archive_is_copied(tmp_path):
+    night = Night(tmp_path, "", task="multi-focus", **QUICK)
+    for number, frame in enumerate(defocused(texture(), 4), 1):
+        night.input.publish(f"chip/f{number}.png", encoded(frame))
+    night.run()
+    night.input.delete("chip/f1.png")
+    images = night.output.list("fused")
+    copy = shutil.copytree(night.input.url, tmp_path / "copy", copy_function=shutil.copy)
+    for adopt in (True, False):
+        outcome = fuse_archive(copy, night.output.url, adopt=adopt, **night.options)
+        assert (outcome.current, night.output.list("fused")) == (1, images)
+
+
+def test_one_scenes_failure_lays_no_claim_to_files_beside_the_others(tmp_path):
+    night = Night(tmp_path, **QUICK)
+    night.output.publish("fused/average/a.png", b"in the way")
+    assert len(night.run().failures) == 1
+    night.output.publish("fused/average/b.jpg", b"mine")
+    night.run(prune=True)
+    assert night.output.read("fused/average/b.jpg") == b"mine"
+
+
+@pytest.mark.parametrize("is_ours", [True, False])
+def test_a_failure_of_the_first_release_owns_only_an_image_that_the_history_shows(
+    night, monkeypatch, is_ours
+):
+    def forgetting(*arguments):
+        return failed_row(*arguments) | {"kept_output": None}
+
+    good, failed_row = night.input.read("ir/a.png"), SceneWorker.failed_row
+    night.input.publish("ir/a.png", b"damaged")
+    with monkeypatch.context() as patch:
+        patch.setattr(SceneWorker, "failed_row", forgetting)
+        night.run()
+    if not is_ours:
+        night.output.publish("fused/average/a.png", b"mine")
+    night.input.publish("ir/a.png", good)
+    night.run(format="jpeg")
+    assert ("fused/average/a.png" in night.output.list()) != is_ours
+
+
+def test_retention_of_segments_spoils_no_clip_and_invents_none(tmp_path):
+    def record(start):
+        return [sensor.record(tmp_path / "in", start, 4, 2) for sensor in sensors]
+
+    names = (("infrared", "thermal"), ("visible", "visible"))
+    sensors = [Sensor(role, f"gate_{word}_%Y%m%d%H%M%S.mp4", 2) for role, word in names]
+    night = Night(tmp_path, "", **QUICK)
+    thermal, seen = record(0)
+    night.run()
+    _, later_seen = record(8)
+    night.run()
+    images = night.output.list("fused")
+    thermal[1].unlink()
+    night.run()
+    assert night.output.list("fused") == images
+    for file in (*seen, later_seen[0]):
+        file.unlink()
+    for prune in (False, True, False):
+        assert (night.run(prune=prune).scenes, night.summary.fused) == (1, 0)
+
+
+def test_a_product_that_has_lost_its_metadata_keeps_its_result(tmp_path):
+    night = Night(tmp_path, "", task="pansharpen", method="brovey", metrics="none")
+    product = landsat(tmp_path / "in")
+    night.run()
+    next(product.glob("*MTL.txt")).unlink()
+    assert (night.run().fused, len(night.summary.kept)) == (0, 1)

@@ -6,10 +6,12 @@ from datetime import UTC, datetime, timedelta
 import numpy as np
 import pytest
 
+from pipelines.fuse.worker import SceneWorker
 from pipelines.output import summary
 from support.commands import nightfuse
 from support.images import encoded, texture
 from support.nights import Night
+from support.products import LANDSAT, landsat
 
 pytestmark = pytest.mark.usefixtures("without_ray")
 
@@ -95,3 +97,25 @@ def test_a_format_that_is_not_read_is_unsupported_and_not_ignored(site):
     outcome = site.next_night()
     assert outcome.unsupported == {"gate/ir/march.rar": ".rar is not read: unpack it"}
     assert outcome.ignored == 1
+
+
+def test_a_camera_whose_scenes_an_interrupted_run_fused_is_not_silent(site, monkeypatch):
+    def until_the_yard(self, work):
+        if work.scene.camera == "yard":
+            raise KeyboardInterrupt
+        return fuse(self, work)
+
+    fuse = SceneWorker.fuse
+    with monkeypatch.context() as patch:
+        patch.setattr(SceneWorker, "fuse", until_the_yard)
+        with pytest.raises(KeyboardInterrupt):
+            site.next_night("gate", "yard")
+    assert site.next_night().silent == []
+
+
+def test_a_satellite_is_not_silent_before_its_habit_is_known(tmp_path):
+    night = Night(tmp_path, "", task="pansharpen", method="brovey", metrics="none")
+    landsat(tmp_path / "in", LANDSAT.replace("LC09", "LC08"))
+    night.run()
+    landsat(tmp_path / "in")
+    assert (night.run().fused, night.summary.silent) == (1, [])

@@ -1,0 +1,45 @@
+"""Scenes that are only what retention has left of good ones, and so are neither work nor faults."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from pipelines.archive.listing import Archive
+from pipelines.config.jobs import RunConfig
+from pipelines.output.ledger import Ledger
+from pipelines.output.summary import Orphan
+
+
+def without_retired(
+    archive: Archive, ledger: Ledger, orphans: Sequence[Orphan], config: RunConfig
+) -> Archive:
+    """A manifest still names their lost file, or they are a segment that outlasts its partner.
+
+    The ledger remembers them, since their rows may be pruned.
+    """
+    lone = {scene.name: scene.keys[0] for scene in archive.scenes if scene.files_per_role == (1, 0)}
+    remains, retired = archive.lacking.union(lone), set(ledger.facts.get("retired", ()))
+    if not (remains or retired):
+        return archive
+    retired = {name for name in retired if name in remains or not config.covers(name)}
+    orphaned = {orphan.scene for orphan in orphans}
+    fused = _good_sources(ledger, remains | orphaned)
+    outlasting = {key for name in orphaned for key in fused.get(name, ())}
+    retired |= {name for name, key in lone.items() if key in outlasting and name not in fused}
+    if config.prune:
+        retired |= archive.lacking & orphaned
+    ledger.remember("retired", sorted(retired))
+    left_out = retired | archive.lacking.intersection(fused)
+    return replace(archive, scenes=[s for s in archive.scenes if s.name not in left_out])
+
+
+def _good_sources(ledger: Ledger, scenes: set[str]) -> dict[str, list[str]]:
+    asked, found = pa.array(list(scenes), pa.string()), dict[str, list[str]]()
+    for batch in ledger.batches(["scene", "status", "sources"]):
+        rows = batch.filter(
+            pc.and_(pc.is_in(batch["scene"], asked), pc.equal(batch["status"], "ok"))
+        )
+        found.update(zip(rows["scene"].to_pylist(), rows["sources"].to_pylist(), strict=True))
+    return found
