@@ -70,10 +70,11 @@ class _Frames:
         while layers[0].size > _MOST_POINTS and min(layers[0].shape) >= 2 * _MIN_SIDE:
             layers, spacing = [np.asarray(cv2.pyrDown(layer)) for layer in layers], 2 * spacing
         self._fixed, self._moving = (
-            np.asarray(cv2.GaussianBlur(layer, (0, 0), _SMOOTHING)) for layer in layers[:2]
+            np.asarray(cv2.GaussianBlur(layer, (0, 0), _SMOOTHING), np.float32)
+            for layer in layers[:2]
         )
         has_data = (layers[2] > 0.99).view(np.uint8)
-        self._known = np.asarray(cv2.erode(has_data, _MARGIN, borderValue=0))
+        self._known = np.asarray(cv2.erode(has_data, _MARGIN, borderValue=0), np.uint8)
         rows, cols = (side // CELLS * CELLS for side in self._fixed.shape)
         self._grid = Grid(np.diag([spacing, spacing, 1.0]), (rows, cols))
         self._motions = cell_motions(self._grid.shape, kind)
@@ -99,9 +100,9 @@ class _Frames:
         warp, size = (np.linalg.inv(to_image) @ matrix @ to_image)[:2], fixed.shape[::-1]
         flags = cv2.INTER_CUBIC | cv2.WARP_INVERSE_MAP
         moved = np.asarray(
-            cv2.warpAffine(self._moving, warp, size, None, flags, cv2.BORDER_REPLICATE)
+            cv2.warpAffine(self._moving, warp, size, None, flags, cv2.BORDER_REPLICATE), np.float32
         )
-        known = self._known & cv2.warpAffine(self._known, warp, size, flags=cv2.WARP_INVERSE_MAP)
+        known = self._known * cv2.warpAffine(self._known, warp, size, flags=cv2.WARP_INVERSE_MAP)
         mean = (fixed + moved) / 2
         curvature = cv2.Laplacian(mean, -1, ksize=3)
         blur = [curvature, cv2.Laplacian(curvature, -1, ksize=3)]

@@ -51,7 +51,7 @@ def reach(of_fused: int) -> int:
 def without_glow(fused: Floats, planes: Floats) -> Floats:
     sharpest = _sharpest(planes)
     excess = box_means(fused - sharpest.plane, 1)
-    glow = np.asarray(cv2.dilate(np.abs(excess), _NEAR))
+    glow = np.asarray(cv2.dilate(np.abs(excess), _NEAR), np.float32)
     steps = cv2.morphologyEx(box_means(sharpest.plane, 1), cv2.MORPH_GRADIENT, _NEAR[:3, :3])
     trust = _ramp(glow, _GLOW)
     trust *= _ramp(glow / (cv2.erode(steps, _NEAR) + 1e-6), _TIMES_THE_TEXTURE)
