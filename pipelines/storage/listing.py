@@ -20,7 +20,7 @@ class Listing(NamedTuple):
 
     @classmethod
     def of(cls, store: Store) -> Self:
-        batches, garbled, files = [], {}, store.walk()
+        batches, garbled, files = [], dict[str, Stored](), store.walk()
         with collector_paused():
             while part := list(islice(files, _FILES_AT_ONCE)):
                 try:

@@ -1,0 +1,27 @@
+"""An output of release 0.2 stays current, and goes on with its dated surveys and its claims.
+
+`night-2.zip` was made from synthetic images, with the options below. Never make it anew. The gate's
+thermal camera drifts at its third still, the yard is a recorder, and the last run was interrupted
+once it had published the gate's fifth still, whose source has since changed.
+"""
+
+from pipelines import fuse_archive
+from support.images import read_rows
+from support.nights import in_this_process
+
+OPTIONS = {
+    "camera": "{camera}/2026*",
+    "cameras": {"gate": {"register": [1, 0]}},
+    "metrics": "en",
+}
+
+
+def test_only_the_interrupted_scene_is_fused_and_with_the_survey_of_its_date(unpack):
+    place = unpack("night-2.zip", "night")
+    with in_this_process():
+        summary = fuse_archive(place.locate("in"), place.locate("out"), **OPTIONS)
+    assert (summary.current, summary.fused, summary.failures, summary.warnings) == (6, 1, [], [])
+    rows = [row for row in read_rows(place.locate("out")) if row["camera"] == "gate"]
+    surveys = [row["fingerprint"].rpartition("-")[2] for row in rows]
+    assert surveys[0] == surveys[1] != surveys[2] == surveys[3] == surveys[4]
+    assert set(summary.deliveries) == {"gate", "yard"}
