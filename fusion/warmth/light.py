@@ -37,7 +37,7 @@ class Light(NamedTuple):
         not_white = ramp(visible, 0.9, 0.7) + 1e-3
         lit = mean(not_white * ramp(visible, 0.1, 0.25)) / mean(not_white)
         by_day = ramp(lit, 0.52, 0.66) * ramp(sky / (typical + 1e-3), 0.78, 0.95)
-        spreads = map(deviation, (infrared, visible, infrared + visible))
+        spreads = deviation(infrared), deviation(visible), deviation(infrared + visible)
         return cls(infrared_mean, mean(visible), *spreads, by_day, colour)
 
     @property
