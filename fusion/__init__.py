@@ -14,7 +14,7 @@ __getattr__, __dir__ = lazy.attach(
     dict.fromkeys(("check", "fuse", "score"), "fusion.api")
     | dict.fromkeys(("Method", "Sample", "Window"), "fusion.method"),
 )
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = [
     "FusionWarning",
     "InputError",
