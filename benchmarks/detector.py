@@ -34,14 +34,15 @@ _BACKBONE_NAMES = (
 class Detector:
     def __init__(self) -> None:
         weights = load_file(hf_hub_download(MODEL, "model.safetensors"))
-        self._model, loading = DetrForObjectDetection.from_pretrained(
+        loaded: Any = DetrForObjectDetection.from_pretrained(
             None,
             config=DetrConfig.from_pretrained(
-                MODEL, backbone_config=ResNetConfig(out_features=["stage4"])
+                MODEL, backbone_config=ResNetConfig.from_dict({"out_features": ["stage4"]})
             ),
             state_dict={_renamed(name): tensor for name, tensor in weights.items()},
             output_loading_info=True,
         )
+        self._model, loading = loaded
         if loading["missing_keys"]:
             raise ValueError(f"{MODEL} lacks {sorted(loading['missing_keys'])}")
         for layer in list(self._model.modules()):
