@@ -14,7 +14,7 @@ from pipelines.cluster.shifts import LONGEST_BLOCK_SECONDS, Order, Report
 from pipelines.cluster.stage import Finished, Stage, next_stage
 
 _BLOCK_SECONDS = 4.0
-_BLOCKS_A_SECOND = 200  # On a cluster that would ask for more, blocks are longer.
+_BLOCKS_A_SECOND = 100  # On a cluster that would ask for more, blocks are longer.
 _LINGER_SECONDS = 2.0  # A shift without work waits so long for what other blocks may bring.
 _STARTS_PER_BLOCK = 3
 

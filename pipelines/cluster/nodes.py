@@ -81,7 +81,7 @@ def ask_nodes(
     import ray
     from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
-    probe = ray.remote(num_cpus=0)(lambda function, node: function(node))
+    probe: Any = ray.remote(num_cpus=0)(lambda function, node: function(node))
     nodes = [node for node in ray.nodes() if resources.fitting_on(node)]
     places = [NodeAffinitySchedulingStrategy(node["NodeID"], soft=True) for node in nodes]
     answers = [

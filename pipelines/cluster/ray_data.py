@@ -138,7 +138,7 @@ def _shifts(shift: Shift) -> Any:
     import ray.data
 
     logging.getLogger("ray.data").setLevel(logging.CRITICAL)
-    start = ray.data.from_items([0])
+    start: Any = ray.data.from_items([0])
     context = start.context
     context.enable_progress_bars = context.print_on_execution_start = False
     context.execution_no_progress_timeout_s = -1  # Shifts are long. Their blocks show the progress.

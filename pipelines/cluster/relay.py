@@ -61,7 +61,9 @@ def _relay_on(node: str, job: str) -> Any:
 
     here = NodeAffinitySchedulingStrategy(node, soft=True)
     lasting = {"max_restarts": -1, "max_task_retries": -1, "max_concurrency": _MOST_CALLERS}
-    return ray.remote(Relay).options(num_cpus=0, scheduling_strategy=here, **lasting).remote()
+    quiet: dict[str, Any] = {"enable_task_events": False}  # Its calls would flood Ray's records.
+    relay = ray.remote(**quiet)(Relay)
+    return relay.options(num_cpus=0, scheduling_strategy=here, **lasting).remote()
 
 
 @dataclass(frozen=True)
