@@ -99,7 +99,7 @@ def test_the_driver_is_killed_between_publishing_and_recording(night, troubled):
 def test_the_driver_is_killed_during_a_change_of_settings(night, troubled):
     night.run()
     fault = once("PUT", "/history/", kill_sender)
-    with troubled(fault), night.driver("--range=infrared=0:99", on_ray=False) as run:
+    with troubled(fault), night.driver("--range=infrared=0:99") as run:
         assert run.wait(120) == -signal.SIGKILL
     assert night.run().fused == 3
     night.assert_like_a_fresh_run()

@@ -17,12 +17,6 @@ from support.images import read_image, read_rows, write_pairs
 from support.servers import CHECKOUT
 
 _OF_ONE_RUN = ("run", "seconds", "output_version")
-_WITHOUT_RAY = """
-import nightfuse
-from pipelines.cluster import LocalCluster, ray_data
-ray_data.RayCluster._blocks = LocalCluster._blocks
-nightfuse.main()
-"""
 
 
 @contextmanager
@@ -51,12 +45,11 @@ class Night:
         return [f"{row['label']}/{row['scene']}" for row in self.rows() if row["run"] == run]
 
     @contextmanager
-    def driver(self, *flags, on_ray=True, **environment):
+    def driver(self, *flags, **environment):
         """A run in a process of its own."""
         flags += tuple(f"--{name}={value}" for name, value in self.options.items())
-        program = ["jobs/fuse_archive.py"] if on_ray else ["-c", _WITHOUT_RAY, "fuse"]
         with subprocess.Popen(
-            [sys.executable, *program, self.input.url, self.output.url, *flags],
+            [sys.executable, "jobs/fuse_archive.py", self.input.url, self.output.url, *flags],
             cwd=CHECKOUT,
             env=os.environ | environment,
             stdout=subprocess.PIPE,
