@@ -9,6 +9,7 @@ from numpy.testing import assert_array_equal
 import fusion
 from fusion import tasks
 from fusion.sparse.dictionary import Dictionary, load_dictionary
+from pipelines.config.editions import FORMER_OPTIONS
 from support.commands import execute
 from support.images import encoded, read_image, texture, write_pairs
 from support.nights import Night
@@ -71,10 +72,13 @@ def test_a_dictionary_counts_by_its_content(night, tmp_path):
     assert len(night.redone(set={"dictionary": str(file)})) == 3
 
 
-def test_fingerprints_hold_from_release_to_release(night):
-    """If this digest moves, every user's archive is fused again on upgrade."""
-    night.run(method="average", limit=1)
-    assert night.rows()[0]["fingerprint"].endswith("-8fa56bddb8d75505f92f")
+@pytest.mark.parametrize(
+    ("edition", "digest"), [(1, "8fa56bddb8d75505f92f"), (2, "89f2fe161d35e6e80d75")]
+)
+def test_fingerprints_hold_from_release_to_release(night, edition, digest):
+    """If a digest moves, every user's archive of that edition is fused again on upgrade."""
+    night.run(method="average", limit=1, **FORMER_OPTIONS.get(edition, {}))
+    assert night.rows()[0]["fingerprint"].endswith(f"-{digest}")
 
 
 def test_an_idle_run_starts_no_ray_and_opens_no_image(night):

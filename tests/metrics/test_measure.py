@@ -2,6 +2,7 @@ import math
 import subprocess
 import sys
 import tracemalloc
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -13,17 +14,21 @@ from hypothesis.extra.numpy import arrays
 import fusion
 from fusion.errors import InputError, SettingsError
 from fusion.metrics import DEFAULT_METRICS, GREY_METRICS, METRICS, measure, select_metrics
+from fusion.sources import survey_regions
 
 SAMPLED = ("q_p", "q_cb", "q_cv")
 
 pytestmark = pytest.mark.filterwarnings("error")
 
 
+OF_BANDS = ("ergas", "sam", "detail", "d_lambda", "d_s", "hqnr")
+
+
 @pytest.mark.parametrize(
     ("names", "expected"),
     [
         (None, ("en", "sd", "sf", "mg", "psnr", "viff", "mi", "q_g", "scd")),
-        ("all", tuple(name for name in METRICS if name not in ("ergas", "sam"))),
+        ("all", tuple(name for name in METRICS if name not in OF_BANDS)),
         ("none", ()),
         ([], ()),
         (" q_g , en,q_g,", ("q_g", "en")),
@@ -126,13 +131,13 @@ def test_streamed_metrics_need_less_memory_than_one_float64_copy_of_a_plane(make
 
 
 def test_a_large_scene_is_transformed_only_in_the_windows_of_its_survey(make_scene, monkeypatch):
-    monkeypatch.setattr("fusion.sources.SURVEY_PIXELS", 100**2)
-    monkeypatch.setattr("fusion.sources._SURVEY_WINDOW_SIDE", 64)
+    windows_of_64 = partial(survey_regions, most_pixels=256**2)
+    monkeypatch.setattr("fusion.metrics.scene.survey_regions", windows_of_64)
     sources, fused = make_scene(64, 64)
     # Four windows, each in the middle of its quarter of a strip.
-    large = [np.tile(np.pad(plane, [(0, 0), (8, 8)], "edge"), 4) for plane in (*sources, fused)]
+    large = [np.tile(np.pad(each, [(0, 0), (104, 104)], "edge"), 4) for each in (*sources, fused)]
     valid = np.ones(large[0].shape, bool)
-    valid[:, 80:160] = False
+    valid[:, 272:544] = False
 
     scores = measure(large[:2], large[2], SAMPLED, valid)
 

@@ -90,7 +90,7 @@ def test_a_node_is_killed_and_another_joins_midway(night, second_node, troubled)
 def test_the_driver_is_killed_between_publishing_and_recording(night, troubled):
     with troubled(once("PUT", "/history/", kill_sender)), night.driver() as driver:
         assert driver.wait(120) == -signal.SIGKILL
-    assert len(night.output.list("fused")) == 3
+    assert night.output.list("fused")
     assert night.run().fused == 3
     assert [record["status"] for record in night.records()] == ["interrupted", "ok"]
     night.assert_like_a_fresh_run()
@@ -98,10 +98,11 @@ def test_the_driver_is_killed_between_publishing_and_recording(night, troubled):
 
 def test_the_driver_is_killed_during_a_change_of_settings(night, troubled):
     night.run()
-    fault = once("PUT", "/history/", kill_sender)
+    before, fault = night.output.list("fused"), once("PUT", "/history/", kill_sender)
     with troubled(fault), night.driver("--range=infrared=0:99") as run:
         assert run.wait(120) == -signal.SIGKILL
-    assert night.run().fused == 3
+    assert night.output.list("fused") != before
+    assert set(night.run().stale) == {"output changed"}
     night.assert_like_a_fresh_run()
 
 

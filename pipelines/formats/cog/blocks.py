@@ -11,7 +11,7 @@ from fusion.sources import Image, Pixels, both
 
 FRAME = 4
 """The bytes before a block's data, and after it."""
-_LEVEL = 3  # Of ISA-L, whose hardest is still faster than the easiest of GDAL.
+_LEVEL = 2  # Of ISA-L. Its next takes up to twice as long, and packs real bands no smaller.
 _OPENCV_TYPES = (np.uint8, np.uint16, np.int16, np.float32)
 
 
