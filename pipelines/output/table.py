@@ -100,7 +100,7 @@ def latest_rows(tables: Iterable[pa.Table], without: str | None = None) -> pa.Ta
 
 def to_parquet(table: pa.Table, notes: Mapping[str, Any]) -> bytes:
     sink = pa.BufferOutputStream()
-    write_parquet(sink, table.schema, table.combine_chunks().to_batches(), notes)
+    write_parquet(sink, table.schema, table.combine_chunks().to_batches(BATCH_ROWS), notes)
     return sink.getvalue().to_pybytes()
 
 
