@@ -13,6 +13,7 @@ from fusion.learned.scene_means import Pool
 Rule = Literal["sum", "mean", "l1"]
 
 _EPSILON = 1e-5
+_ROUNDING_VARIANCE = 1e-10
 
 
 def convolution(inputs: int, outputs: int, side: int = 3, stride: int = 1) -> nn.Conv2d:
@@ -58,7 +59,10 @@ class SceneNorm(nn.Module):
             return means.mean(1, keepdim=True) if self.across_channels else means
 
         centred = maps - mean(maps)
-        gain = self.scale[:, None, None] * (mean(centred * centred) + _EPSILON).rsqrt()
+        variance = mean(centred * centred)
+        # On a blank scene, one norm after another would blow rounding errors up into stripes.
+        varies = variance > _ROUNDING_VARIANCE
+        gain = self.scale[:, None, None] * varies * (variance + _EPSILON).rsqrt()
         return torch.addcmul(self.offset[:, None, None], centred, gain)
 
 
