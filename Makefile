@@ -1,6 +1,9 @@
 # `make demo` and `make test` set up all that they need, in .venv.
 PYTHON ?= python3
 BIN := .venv/bin
+export UV_COMPILE_BYTECODE ?= true
+# Else each Ray worker would compile the product anew.
+unexport PYTHONDONTWRITEBYTECODE
 
 LOWEST ?= .venv-lowest
 # They meet each library, and need no cluster of several nodes.
@@ -13,9 +16,11 @@ QUICK_TESTS ?= tests/commands/test_command_line.py tests/commands/test_doctor.py
 
 setup: .venv/installed
 
+# uv is several times as fast as pip. pip takes torch, in the build that its settings choose.
 .venv/installed: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[dev]'
+	$(BIN)/pip install --quiet --constraint constraints.txt --no-deps torch uv
+	$(BIN)/uv pip install --quiet --python $(BIN)/python --constraint constraints.txt --editable '.[dev]'
 	touch $@
 
 demo: setup
@@ -25,13 +30,14 @@ test: setup
 	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadgroup
 
 test-lowest: $(LOWEST)/installed
-	OMP_NUM_THREADS=1 NUMBA_CACHE_DIR=$(LOWEST)/kernels $(LOWEST)/bin/pytest $(QUICK_TESTS)
+	OMP_NUM_THREADS=1 NUMBA_CACHE_DIR=$(abspath $(LOWEST))/kernels $(LOWEST)/bin/pytest $(QUICK_TESTS)
 
 $(LOWEST)/installed: pyproject.toml
 	$(PYTHON) -m venv --clear $(LOWEST)
 	$(LOWEST)/bin/python tests/support/lowest.py > $(LOWEST)/lowest.txt
-	$(LOWEST)/bin/pip install --quiet --constraint $(LOWEST)/lowest.txt --editable '.[onnx,sftp]' \
-		hypothesis playwright psutil pytest
+	$(LOWEST)/bin/pip install --quiet --constraint $(LOWEST)/lowest.txt --no-deps torch uv
+	$(LOWEST)/bin/uv pip install --quiet --python $(LOWEST)/bin/python \
+		--constraint $(LOWEST)/lowest.txt --editable '.[onnx,sftp]' hypothesis playwright psutil pytest
 	touch $@
 
 lint: setup

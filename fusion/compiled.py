@@ -5,6 +5,8 @@ from typing import Any, TypeVar
 
 import numba
 
+from fusion.kernel_cache import own_cache
+
 Function = TypeVar("Function", bound=Callable[..., object])
 
 
@@ -15,8 +17,6 @@ def kernel(
 
     `reorder_sums` lets the compiler vectorise reductions, at the price of their last bits.
     A kernel that never `allocates` an array is spared numba's reference counting.
-    numba checks only the kernel's own file before it reuses stored code: after editing a helper
-    in another file, delete the `__pycache__` folders.
     """
     options: dict[str, Any] = {
         "nogil": True,
@@ -28,7 +28,8 @@ def kernel(
 
     def compile_function(function: Function) -> Function:
         try:
-            return numba.njit(cache=True, **options)(function)
+            with own_cache():
+                return numba.njit(cache=True, **options)(function)
         except RuntimeError:  # Neither the install nor the home folder can be written to.
             return numba.njit(**options)(function)
 
