@@ -19,28 +19,23 @@ def submit(cluster, *arguments, options=(), environment=None):
     )
 
 
-def test_a_submitted_job_fuses_from_s3_to_s3(cluster, s3_server, bucket):
+def test_a_bare_job_follows_its_config_file_from_s3_to_s3(cluster, s3_server, bucket, tmp_path):
     write_pairs(f"{bucket}/in")
-    locations = [f"{bucket}/in", f"{bucket}/out", "--method", "average"]
-    job = submit(cluster, *locations, options=["--working-dir", "."], environment=s3_server)
+    places = f'input = "{bucket}/in"\noutput = "{bucket}/out"\n'
+    config = tmp_path / "night.toml"
+    config.write_text(places + 'workers = 1\nvariants.coarse = {method = "sr", step = 8}')
+    environment = s3_server | {"NIGHTFUSE_CONFIG": str(config)}
+    job = submit(cluster, options=["--working-dir", "."], environment=environment)
     assert job.returncode == 0, job.stdout
     assert "3/3 scenes" in job.stdout
-    assert [row["status"] for row in read_rows(f"{bucket}/out")] == ["ok"] * 3
+    rows = read_rows(f"{bucket}/out")
+    assert [(row["label"], row["status"]) for row in rows] == [("coarse", "ok")] * 3
 
 
 def test_an_output_that_would_vanish_with_the_job_is_refused(cluster, tmp_path):
     job = submit(cluster, write_pairs(tmp_path).url, "out", options=["--working-dir", "."])
     assert "which Ray deletes" in job.stdout
     assert "exit code 2" in job.stdout
-
-
-def test_a_bare_job_follows_the_config_file(cluster, tmp_path):
-    write_pairs(tmp_path / "in")
-    config = tmp_path / "night.toml"
-    config.write_text('input = "in"\noutput = "out"\nvariants.coarse = {method = "sr", step = 8}')
-    job = submit(cluster, environment={"NIGHTFUSE_CONFIG": str(config)})
-    assert job.returncode == 0, job.stdout
-    assert {row["label"] for row in read_rows(tmp_path / "out")} == {"coarse"}
 
 
 @pytest.fixture

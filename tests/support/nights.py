@@ -46,8 +46,8 @@ class Night:
 
     @contextmanager
     def driver(self, *flags, **environment):
-        """A run in a process of its own."""
-        flags += tuple(f"--{name}={value}" for name, value in self.options.items())
+        """A run in a process of its own. It must start its own workers, so it takes only one."""
+        flags += ("--workers=1", *(f"--{name}={value}" for name, value in self.options.items()))
         with subprocess.Popen(
             [sys.executable, "jobs/fuse_archive.py", self.input.url, self.output.url, *flags],
             cwd=CHECKOUT,

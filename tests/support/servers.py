@@ -29,6 +29,8 @@ def pytest_configure(config):
     for name in [name for name in os.environ if name.startswith(("AWS_", "RAY_"))]:
         del os.environ[name]
     os.environ.pop("NIGHTFUSE_CONFIG", None)
+    # Installed and uploaded copies of the checkout use its compiled kernels.
+    os.environ.setdefault("NUMBA_CACHE_DIR", str(CHECKOUT / ".kernel_cache"))
     os.environ.update(
         HOME=str(home),
         PATH=f"{BIN}{os.pathsep}{os.environ['PATH']}",
@@ -39,6 +41,10 @@ def pytest_configure(config):
         RAY_ENABLE_UV_RUN_RUNTIME_ENV="0",
         RAY_worker_niceness="0",
         RAY_idle_worker_killing_time_threshold_ms="600000",  # Workers stay warm between tests.
+        RAY_health_check_period_ms="500",  # A killed node is missed sooner.
+        # No test looks at these, and they would take a tenth of the cluster's time.
+        RAY_enable_metrics_collection="0",
+        RAY_TRAIN_ENABLE_PREEMPTION_WATCHER="0",
         AWS_EC2_METADATA_DISABLED="true",
         AWS_DEFAULT_REGION="us-east-1",
         CPL_AWS_AUTODETECT_EC2="NO",
@@ -96,7 +102,7 @@ class Cluster(NamedTuple):
 def ray_node(log, *flags):
     """On a busy machine a node's agent may miss Ray's fixed deadline, so it gets three tries."""
     command = [BIN / "ray", "start", "--block", "--disable-usage-stats", *flags]
-    command += [f"--dashboard-agent-listen-port={free_port()}"]
+    command += [f"--dashboard-agent-listen-port={free_port()}", "--include-log-monitor=false"]
     options = {"cwd": CHECKOUT, "env": os.environ | {"PYTHONUNBUFFERED": "1"}}
     with ExitStack() as stack:
         for tries_left in (2, 1, 0):
@@ -149,6 +155,7 @@ def s3_server(tmp_path_factory):
         command = [BIN / "moto_server", "-H", "127.0.0.1", "-p", str(port)]
     minio = {"MINIO_ROOT_USER": S3_KEY, "MINIO_ROOT_PASSWORD": S3_SECRET, "MINIO_UPDATE": "off"}
     minio |= {"MINIO_BROWSER": "off", "MINIO_CALLHOME_ENABLE": "off"}
+    minio |= {"MINIO_SCANNER_SPEED": "slowest"}
     with running(command, folder / "log", lambda: is_listening(port), env=os.environ | minio):
         yield {
             "AWS_ENDPOINT_URL": f"http://127.0.0.1:{port}",
