@@ -11,6 +11,7 @@ import subprocess
 import sys
 import threading
 import time
+from collections.abc import Callable
 from functools import lru_cache
 from multiprocessing.connection import Connection, Pipe
 
@@ -45,7 +46,13 @@ class Child:
             self._process.wait()
         self._gpus = names
 
-    def call(self, pickled_function: bytes, item: bytes, timeout: float) -> bytes:
+    def call(
+        self,
+        pickled_function: bytes,
+        item: bytes,
+        timeout: float,
+        is_unwanted: Callable[[], bool] = lambda: False,
+    ) -> bytes:
         """`function(item)`, all pickled. A function is unpickled once, however often it is sent."""
         if self._process is None or self._process.poll() is not None:
             self._process = self._start()
@@ -53,8 +60,9 @@ class Child:
             self._pipe.send((pickled_function, item))
             self._pipe.recv()  # It has started, and loaded the function: the item's time begins.
             deadline = time.monotonic() + timeout
-            # Ray's cancelling does not break into a wait.
             while not self._pipe.poll(min(timeout, _WATCH_EVERY_SECONDS)):
+                if is_unwanted():
+                    raise ClusterError("the run was stopped")
                 if time.monotonic() >= deadline:
                     raise OverdueError(f"it was stopped after {timeout:g} s: see --timeout")
             return self._pipe.recv_bytes()

@@ -160,7 +160,7 @@ def _opened_shifts(_: object, line: Line) -> Iterator[dict[str, list[int]]]:
     while opened := line.ask(known):
         yield from ({"shift": [number]} for number in range(known, opened))
         known = opened
-    if opened is _CANCELLED:  # Only an error makes Ray Data stop the shifts that are at work.
+    if opened is _CANCELLED:  # Only an error makes Ray Data cancel the shifts that are left.
         raise ClusterError("the run was stopped")
 
 

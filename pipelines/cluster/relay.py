@@ -4,6 +4,7 @@ import asyncio
 import secrets
 from collections import defaultdict
 from collections.abc import Mapping
+from concurrent.futures import Future
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import lru_cache
@@ -19,6 +20,7 @@ class Relay:
         self._questions: dict[str, asyncio.Queue[tuple[str, Any]]] = defaultdict(asyncio.Queue)
         self._replies: dict[str, dict[str, asyncio.Future[Any]]] = defaultdict(dict)
         self._farewells: dict[str, Any] = {}
+        self._ends: dict[str, asyncio.Event] = defaultdict(asyncio.Event)
 
     async def ask(self, line: str, question: Any) -> Any:
         if line in self._farewells:
@@ -40,8 +42,12 @@ class Relay:
                 questions.append(await queue.get())
         return questions + [queue.get_nowait() for _ in range(queue.qsize())]
 
+    async def wait_for_end(self, line: str) -> None:
+        await self._ends[line].wait()
+
     async def hang_up(self, line: str, farewell: Any) -> None:
         self._farewells[line] = farewell
+        self._ends[line].set()
         await self.exchange(line, dict.fromkeys(self._replies[line], farewell), 0)
         del self._questions[line], self._replies[line]
 
@@ -86,3 +92,12 @@ class Line:
     def hang_up(self, farewell: Any) -> None:
         """From now on, this is the reply to every question."""
         self.relay.hang_up.remote(self.name, farewell)
+
+    def is_hung_up(self) -> bool:
+        return _end_of(self).done()
+
+
+@lru_cache(maxsize=1)
+def _end_of(line: Line) -> Future[None]:
+    """One call that stays open costs the relay less than being asked again and again."""
+    return line.relay.wait_for_end.remote(line.name).future()

@@ -100,7 +100,8 @@ class Shift:
 
     def _do(self, work: bytes, item: bytes, tries: int) -> bytes:
         try:
-            return _child.call(work, item, self.resources.timeout_seconds)
+            # Ray's own cancelling does not always reach a task that is at work.
+            return _child.call(work, item, self.resources.timeout_seconds, self.line.is_hung_up)
         except CrashError as error:
             return self._do(work, item, tries - 1) if tries > 1 else pickle.dumps(error)
         except OverdueError as error:

@@ -158,7 +158,7 @@ class _Outcomes(tune.Callback):
             journal.write(folder)
 
     def on_trial_error(self, iteration: int, trials: Any, trial: Any, **info: Any) -> None:
-        error = trial.get_error()
+        error = trial.get_pickled_error() or ClusterError("Ray Tune lost the trial")
         self._trials.record_failure(trial.config, first_line(getattr(error, "cause", error)))
 
     def on_step_end(self, iteration: int, trials: Any, **info: Any) -> None:

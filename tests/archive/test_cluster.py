@@ -78,7 +78,8 @@ def test_a_run_outlives_its_relay():
         assert done + [result for block in blocks for result in block] == ["NAP"] * 40
 
 
-def test_a_run_that_is_stopped_leaves_nothing_at_work():
+def test_a_run_that_is_stopped_leaves_nothing_at_work(monkeypatch):
+    monkeypatch.setattr("ray.cancel", lambda *_, **__: None)  # As when Ray's request gets lost.
     with RayCluster(Resources(workers=1), NodeCheck()) as cluster:
         [child] = next(cluster.map(workers.misbehave, ["pid", "hang"], unit=""))
         time.sleep(1)  # The same child takes the second item.

@@ -5,6 +5,8 @@ import os
 import signal
 import subprocess
 import sys
+from types import SimpleNamespace
+from unittest.mock import Mock
 
 import numpy as np
 import pyarrow.parquet as pq
@@ -12,6 +14,7 @@ import pytest
 import ray
 from numpy.testing import assert_array_equal
 from PIL import Image
+from ray.tune.experiment import Trial
 from ray.tune.search import ConcurrencyLimiter
 from ray.tune.search.optuna import OptunaSearch
 from tensorboardX.proto.event_pb2 import Event
@@ -20,6 +23,7 @@ import fusion
 from fusion.learned.aaf.weights import FILES, load_weights
 from fusion.learned.files import encode_checked
 from fusion.learned.trainable import arrays_of
+from pipelines import ClusterError
 from pipelines.cluster import LocalCluster
 from pipelines.cluster.ray_data import RayCluster
 from pipelines.storage import Store
@@ -194,6 +198,15 @@ def test_a_search_takes_more_trials_at_once_as_the_cluster_grows(monkeypatch):
     nodes *= 3
     growth.on_step_begin(0, [])
     assert searcher.max_concurrent == 3
+
+
+def test_a_failed_trial_is_recorded_with_its_cause():
+    recorded, cause = [], ClusterError("its node is gone")
+    trials = SimpleNamespace(record_failure=lambda *failure: recorded.append(failure))
+    error = ray.exceptions.RayTaskError("train", "Traceback", cause)
+    trial = Mock(Trial, config={"tone": 1}, get_pickled_error=lambda: error)
+    search._Outcomes(trials).on_trial_error(0, [], trial)
+    assert recorded == [({"tone": 1}, "its node is gone")]
 
 
 def test_a_loss_that_turns_nan_is_one_line(connected, archive, tmp_path):
