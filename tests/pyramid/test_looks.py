@@ -63,6 +63,14 @@ def test_daylight_leaves_dark_clothes_and_the_sky_as_they_are(heat, park, figure
     assert sky.std() < 2  # The infrared has 3.5 levels of noise there.
 
 
+def test_daylight_takes_nothing_from_a_wall_that_is_faintly_warm(park):
+    park[40:140, 40:140] = 120
+    cold, warm = np.full((2, 240, 320), 80, np.uint8)
+    warm[70:110, 70:110] += 6
+    before, after = (with_survey_of([cold, park], [each, park]) for each in (cold, warm))
+    assert_array_equal(after, before)
+
+
 def test_daylight_is_not_doubted_for_taking_little_of_the_infrared(heat, park, figure):
     park[figure] = 25
     assert fusion.check([heat, park], fusion.fuse([heat, park], method=METHOD))["doubts"] == []

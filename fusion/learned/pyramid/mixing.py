@@ -36,12 +36,13 @@ class Mixer:
         self._heat = (infrared.level - self.bodies.background).clip(0, None)
         self._glare = tone.whiteness(visible.level)
         room = (1 - filters.mean(visible.level, 3)).clip(0.25, 1)  # So that bodies do not burn out.
-        self.by_day = room * self.bodies.unseen * between(0.6, 1, self.bodies.blank)
-        """How much of a body's heat daylight's look shows."""
+        # A wall's faint warmth is no body, and would only bring the infrared's noise with it.
         near_body = ramp(filters.largest(self._heat, 3), 0.03, 0.15)
+        self.by_day = room * self.bodies.unseen * between(0.6, 1, self.bodies.blank) * near_body
+        """How much of a body's heat daylight's look shows."""
         self._hidden = self.bodies.unseen * ramp(filters.largest(self._heat, 5), 0.15, 0.3)
         self._in_glare = self._glare * between(self._hidden, 1, tone.dazzled)
-        by_day = self.by_day * near_body + 0.6 * self._glare * self._hidden
+        by_day = self.by_day + 0.6 * self._glare * self._hidden
         self._wanted = between(1, by_day, tone.daylight)
 
     def cues(self) -> list[Any]:
