@@ -2,8 +2,13 @@
 
 `night-2.zip` was made from synthetic images, with the options below. Never make it anew. The gate's
 thermal camera drifts at its third still, the yard is a recorder, and the last run was interrupted
-once it had published the gate's fifth still, whose source has since changed.
+once it had published the gate's fifth still, whose source has since changed. In `spans`, a clip of 80
+frames was interrupted when the first of its three spans was staged.
 """
+
+import io
+
+import av
 
 from pipelines import fuse_archive
 from support.images import read_rows
@@ -25,3 +30,21 @@ def test_only_the_interrupted_scene_is_fused_and_with_the_survey_of_its_date(unp
     surveys = [row["fingerprint"].rpartition("-")[2] for row in rows]
     assert surveys[0] == surveys[1] != surveys[2] == surveys[3] == surveys[4]
     assert set(summary.deliveries) == {"gate", "yard"}
+
+
+def test_a_clip_goes_on_from_its_staged_span(unpack, monkeypatch):
+    place, written = unpack("night-2.zip", "spans"), set()
+    publish, options = type(place).publish, {"tile": 16, "video_qp": 0, "metrics": "en"}
+
+    def noting(store, key, data):
+        written.add(key.rpartition("/")[2])
+        return publish(store, key, data)
+
+    monkeypatch.setattr(type(place), "publish", noting)
+    with in_this_process():
+        summary = fuse_archive(place.locate("in"), place.locate("out"), **options)
+    assert (summary.fused, summary.failures) == (1, [])
+    assert written & {"32-0", "32-32", "32-64"} == {"32-32", "32-64"}
+    [row] = read_rows(place.locate("out"))
+    with av.open(io.BytesIO(place.read(f"out/{row['output']}"))) as clip:
+        assert len(list(clip.decode(video=0))) == 80

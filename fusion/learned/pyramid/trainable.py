@@ -15,7 +15,15 @@ from fusion.learned.pyramid.weights import FILES
 from fusion.learned.settings import TrainingSettings, loss_weight
 from fusion.learned.trainable import Trainable
 
-_WEIGHTS = {"tone": 10, "halo": 2, "edges": 14, "fidelity": 0.5, "heat": 30, "burn": 30, "glare": 5}
+_WEIGHTS = {
+    "tone": 10,
+    "halo": 2,
+    "edges": 20,
+    "fidelity": 0.5,
+    "heat": 30,
+    "burn": 30,
+    "glare": 10,
+}
 
 
 class PyramidSettings(TrainingSettings):
@@ -32,7 +40,7 @@ class PyramidSettings(TrainingSettings):
 
 class PyramidTrainable(Trainable):
     Settings, files = PyramidSettings, FILES
-    recipes: ClassVar = {"quick": {"steps": 500}, "tuned": {"steps": 1600, "validations": 4}}
+    recipes: ClassVar = {"quick": {"steps": 500}, "tuned": {"steps": 4000, "validations": 4}}
     searched: ClassVar = {name: 3.0 * weight for name, weight in _WEIGHTS.items()}
     published: ClassVar = _WEIGHTS
     metrics = (*validation.METRICS, "glare_detail")
