@@ -2,8 +2,8 @@
 
 `night-2.zip` was made from synthetic images, with the options below. Never make it anew. The gate's
 thermal camera drifts at its third still, the yard is a recorder, and the last run was interrupted
-once it had published the gate's fifth still, whose source has since changed. In `spans`, a clip of 80
-frames was interrupted when the first of its three spans was staged.
+once it had published the gate's fifth still, whose source has since changed. In `spans`, a clip of
+80 frames was interrupted when the first of its three spans was staged.
 """
 
 import io
