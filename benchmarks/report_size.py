@@ -128,7 +128,7 @@ def main(scenes: int) -> None:
             page = Path(output.store.locate(REPORT_KEY))
             opened, found = time_in_a_browser(chromium, page, f"{scenes // 2:08d}")
             targets.at_most("opening the page: s of processor time", opened, 2)
-            targets.at_most("the first search: s of processor time", found, 3)
+            targets.at_most("the first search: s of processor time", found, 2)
     targets.exit()
 
 
