@@ -166,15 +166,9 @@ def test_results_in_a_folder_are_current(tmp_path):
 
 
 @pytest.mark.parametrize(("name", "missing"), [("large", 2), ("large-camera", 2), ("long-clip", 1)])
-def test_only_the_tiles_that_were_not_staged_are_fused(unpack, monkeypatch, name, missing):
-    case, written = unpack("staged-1.zip", name), []
-    publish = type(case).publish
-
-    def noting(store, key, data):
-        written.append(store.locate(key))
-        return publish(store, key, data)
-
-    monkeypatch.setattr(type(case), "publish", noting)
+def test_only_the_tiles_that_were_not_staged_are_fused(unpack, note_writes, name, missing):
+    case = unpack("staged-1.zip", name)
+    written = note_writes(case)
     summary = fuse(case, STAGED[name])
     assert (summary.fused, summary.failures) == (1, [])
     assert sum("/" in location.partition("/staging/")[2] for location in written) == missing

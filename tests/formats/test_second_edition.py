@@ -32,19 +32,14 @@ def test_only_the_interrupted_scene_is_fused_and_with_the_survey_of_its_date(unp
     assert set(summary.deliveries) == {"gate", "yard"}
 
 
-def test_a_clip_goes_on_from_its_staged_span(unpack, monkeypatch):
-    place, written = unpack("night-2.zip", "spans"), set()
-    publish, options = type(place).publish, {"tile": 16, "video_qp": 0, "metrics": "en"}
-
-    def noting(store, key, data):
-        written.add(key.rpartition("/")[2])
-        return publish(store, key, data)
-
-    monkeypatch.setattr(type(place), "publish", noting)
+def test_a_clip_goes_on_from_its_staged_span(unpack, note_writes):
+    place = unpack("night-2.zip", "spans")
+    written, options = note_writes(place), {"tile": 16, "video_qp": 0, "metrics": "en"}
     with in_this_process():
         summary = fuse_archive(place.locate("in"), place.locate("out"), **options)
     assert (summary.fused, summary.failures) == (1, [])
-    assert written & {"32-0", "32-32", "32-64"} == {"32-32", "32-64"}
+    names = {location.rpartition("/")[2] for location in written}
+    assert names & {"32-0", "32-32", "32-64"} == {"32-32", "32-64"}
     [row] = read_rows(place.locate("out"))
     with av.open(io.BytesIO(place.read(f"out/{row['output']}"))) as clip:
         assert len(list(clip.decode(video=0))) == 80
