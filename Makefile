@@ -7,10 +7,11 @@ unexport PYTHONDONTWRITEBYTECODE
 
 LOWEST ?= .venv-lowest
 # They meet each library, and need no cluster of several nodes.
-QUICK_TESTS ?= tests/commands/test_command_line.py tests/commands/test_doctor.py tests/files \
-	tests/formats/test_ledgers.py tests/nightly/test_lease.py tests/nightly/test_large_plans.py \
-	tests/video/test_containers.py tests/rasters/test_cog.py tests/deliveries/test_stac_input.py \
-	tests/sparse/test_omp.py tests/learned/test_onnx.py tests/report/test_content.py
+QUICK_TESTS ?= tests/jobs/test_command_line.py tests/formats/test_ledgers.py \
+	$(addprefix tests/pipelines/, doctor formats storage config readers/test_stac_input.py \
+		fuse/nightly/test_lease.py fuse/nightly/test_large_plans.py \
+		scenes/clips/test_containers.py report/test_content.py) \
+	$(addprefix tests/fusion/methods/, sparse/test_omp.py learned/test_onnx.py)
 
 .PHONY: setup demo test test-lowest lint
 
@@ -37,7 +38,7 @@ $(LOWEST)/installed: pyproject.toml
 	$(LOWEST)/bin/python tests/support/lowest.py > $(LOWEST)/lowest.txt
 	$(LOWEST)/bin/pip install --quiet --constraint $(LOWEST)/lowest.txt --no-deps torch uv
 	$(LOWEST)/bin/uv pip install --quiet --python $(LOWEST)/bin/python \
-		--constraint $(LOWEST)/lowest.txt --editable '.[onnx,sftp]' hypothesis playwright psutil pytest
+		--constraint $(LOWEST)/lowest.txt --editable '.[onnx,sftp]' hypothesis playwright psutil pytest pytest-timeout
 	touch $@
 
 lint: setup

@@ -10,8 +10,8 @@ from statistics import fmean
 from benchmarks.common import Targets, read_scenes
 from benchmarks.printed import PRINTED
 from fusion.catalogue import create_method, method_names
-from fusion.engine import fuse_scene
-from fusion.scoring import score_scene
+from fusion.engine.running import fuse_scene
+from fusion.quality.scoring import score_scene
 from fusion.tasks import INFRARED_VISIBLE
 
 METRICS = ("en", "sd", "sf_uint8", "mg", "psnr", "viff", "scd", "q_g", "hot_target")

@@ -11,11 +11,11 @@ import torch
 from sklearn.datasets import load_sample_images
 
 from benchmarks.common import Targets, best_seconds
-from fusion.learned.aaf.inference import CpuInference
-from fusion.learned.aaf.network import Network
-from fusion.learned.aaf.weights import load_weights
-from fusion.learned.trainable import load_arrays
 from fusion.method import Plane, Window
+from fusion.methods.learned.aaf.inference import CpuInference
+from fusion.methods.learned.aaf.network import Network
+from fusion.methods.learned.aaf.weights import load_weights
+from fusion.methods.learned.trainable import load_arrays
 
 SIZE = 640, 512
 

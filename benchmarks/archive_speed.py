@@ -14,7 +14,7 @@ from pathlib import Path
 from benchmarks.common import Targets, data_set
 from benchmarks.processes import watch_job
 from fusion.catalogue import create_method
-from fusion.metrics import DEFAULT_METRICS
+from fusion.quality.metrics import DEFAULT_METRICS
 from pipelines.archive.listing import open_archive
 from pipelines.config.jobs import ArchiveConfig
 from pipelines.scenes.interface import Request

@@ -8,9 +8,9 @@ from pathlib import Path
 import av
 
 from benchmarks.common import data_set
-from fusion.classic.pixelwise import Average
-from fusion.health import Doubt
-from fusion.sources import Image
+from fusion.methods.classic.pixelwise import Average
+from fusion.quality.health import Doubt
+from fusion.sources.source import Image
 from pipelines.config.jobs import SceneConfig
 from pipelines.scenes.interface import Request
 from pipelines.scenes.media import open_scene

@@ -13,7 +13,7 @@ from typing import Any
 from unittest.mock import patch
 
 from benchmarks.common import Targets, data_set
-from fusion.health import ClipWatch, check_scene
+from fusion.quality.health import ClipWatch, check_scene
 from pipelines.cluster import no_progress
 from pipelines.config.jobs import SceneConfig
 from pipelines.fuse.single_scene import fuse_files
@@ -54,7 +54,7 @@ def added_share(run: Callable[[], object], repeats: int) -> tuple[float, float]:
 
     started = time.process_time()
     with (
-        patch("pipelines.scenes.tiles.check_scene", timed(check_scene)),
+        patch("pipelines.scenes.stills.tiles.check_scene", timed(check_scene)),
         patch.object(ClipWatch, "see", timed(ClipWatch.see)),
         patch.object(ClipWatch, "notes", timed(ClipWatch.notes)),
     ):

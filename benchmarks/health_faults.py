@@ -8,8 +8,8 @@ import cv2
 import numpy as np
 
 from benchmarks.health_scenes import Case
-from fusion.registration.geometry import Matrix, about_centre, translation
-from fusion.sources import Image
+from fusion.scene.registration.geometry import Matrix, about_centre, translation
+from fusion.sources.source import Image
 from fusion.tasks import TASKS
 
 Random = np.random.Generator

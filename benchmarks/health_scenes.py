@@ -8,8 +8,8 @@ import numpy as np
 import rasterio
 
 from benchmarks.common import data_set, read_scenes
-from fusion.sources import Image
-from fusion.tiles import whole
+from fusion.engine.tiles import whole
+from fusion.sources.source import Image
 
 
 class Case(NamedTuple):

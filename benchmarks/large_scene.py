@@ -25,8 +25,8 @@ from benchmarks.common import Targets
 from benchmarks.minio import BUCKET, minio
 from benchmarks.processes import watch_job
 from fusion.catalogue import create_method
+from fusion.engine.tiles import cut_tiles, shape_of
 from fusion.tasks import PANSHARPEN
-from fusion.tiles import cut_tiles, shape_of
 from pipelines.config.jobs import SceneConfig
 from pipelines.scenes.interface import Rendering, Request, Staging
 from pipelines.scenes.media import open_scene

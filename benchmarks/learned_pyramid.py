@@ -19,11 +19,11 @@ from sklearn.datasets import load_sample_images
 import fusion
 from benchmarks.common import Targets, best_seconds, data_set, read_scenes
 from fusion.catalogue import create_method
-from fusion.eight_bit import luminance_of_bytes
-from fusion.engine import fuse_scene
-from fusion.preparation import prepare_scene
-from fusion.scene import Scene
-from fusion.scoring import score_scene
+from fusion.engine.eight_bit import luminance_of_bytes
+from fusion.engine.running import fuse_scene
+from fusion.quality.scoring import score_scene
+from fusion.scene.preparation import prepare_scene
+from fusion.scene.scene import Scene
 from fusion.tasks import INFRARED_VISIBLE
 
 METHOD, PEER = "learned-pyramid", "aaf"

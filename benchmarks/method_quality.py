@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from benchmarks.common import Targets
 from benchmarks.scoring import lytro_pairs, mean_scores, show_row, stacks, tno_pairs
-from fusion.scene import Scene
+from fusion.scene.scene import Scene
 
 ON_INFRARED = ("maximum", "ifevip", "hmsd", "hmsd-gf")
 SPARSE_ON_INFRARED = ("sr", "lp-sr", "asr", "gsr", "nnsr", "jsr", "gjsr")

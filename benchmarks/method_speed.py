@@ -11,13 +11,13 @@ from sklearn.decomposition import MiniBatchDictionaryLearning
 import fusion
 from benchmarks.common import Targets, best_seconds, read_scenes
 from benchmarks.scoring import show_row, ten_tno_pairs
-from fusion.arrays import Floats
+from fusion._support.arrays import Floats
 from fusion.catalogue import suits
-from fusion.sources import Image
-from fusion.sparse.dictionary import Dictionary
-from fusion.sparse.learning.common import root_mean_square
-from fusion.sparse.learning.recipes import make_recipe
-from fusion.sparse.omp import omp
+from fusion.methods.sparse.dictionary import Dictionary
+from fusion.methods.sparse.learning.common import root_mean_square
+from fusion.methods.sparse.learning.recipes import make_recipe
+from fusion.methods.sparse.omp import omp
+from fusion.sources.source import Image
 from fusion.tasks import TASKS
 
 CLASSIC = ("average", "maximum", "ifevip", "hmsd", "hmsd-gf", "exposure")

@@ -24,14 +24,14 @@ from scipy import ndimage
 
 import fusion
 from benchmarks.common import Targets, best_seconds, data_set
-from fusion.arrays import Floats
+from fusion._support.arrays import Floats
 from fusion.catalogue import create_method, method_names, suits
-from fusion.engine import Engine
-from fusion.metrics import SHARPENING_METRICS
-from fusion.pansharpen import indices
-from fusion.preparation import prepare_scene
+from fusion.engine.running import Engine
+from fusion.engine.tiles import whole
+from fusion.methods.pansharpen import indices
+from fusion.quality.metrics import SHARPENING_METRICS
+from fusion.scene.preparation import prepare_scene
 from fusion.tasks import PANSHARPEN
-from fusion.tiles import whole
 
 PEERS = {
     "orthority": "oty sharpen --pan pan.tif --multispectral bands.tif --out-file fused.tif",

@@ -15,8 +15,8 @@ from typing import NamedTuple
 from benchmarks.common import Targets, data_set, read_scenes
 from benchmarks.printed import PRINTED, PRINTED_METRICS, PRINTED_SECONDS, ROADSCENE, TNO
 from fusion.catalogue import create_method
-from fusion.engine import fuse_scene
-from fusion.scoring import Scores, score_scene
+from fusion.engine.running import fuse_scene
+from fusion.quality.scoring import Scores, score_scene
 from fusion.tasks import INFRARED_VISIBLE
 from pipelines.archive.listing import open_archive
 from pipelines.config.jobs import ArchiveConfig

@@ -29,10 +29,10 @@ from pipelines.config.jobs import FuseConfig
 from pipelines.fuse.fusing import plan_fusing
 from pipelines.fuse.job import make_plan
 from pipelines.fuse.worker import SceneWorker
-from pipelines.output.claims import image_key
-from pipelines.output.ledger import TABLE_KEY
+from pipelines.output.ledger.claims import image_key
+from pipelines.output.ledger.ledger import TABLE_KEY
+from pipelines.output.ledger.table import Row, to_parquet, to_table
 from pipelines.output.output import Output
-from pipelines.output.table import Row, to_parquet, to_table
 from pipelines.plan.plan import Plan, Work
 from pipelines.storage import LocalStore, Store, Stored
 

@@ -14,10 +14,10 @@ from numpy.typing import NDArray
 from benchmarks.common import read_scenes
 from benchmarks.printed import PRINTED
 from benchmarks.scoring import show_row
-from fusion.arrays import AnyFloats
+from fusion._support.arrays import AnyFloats
 from fusion.catalogue import create_method
-from fusion.engine import fuse_scene
-from fusion.scoring import score_scene
+from fusion.engine.running import fuse_scene
+from fusion.quality.scoring import score_scene
 from fusion.tasks import INFRARED_VISIBLE
 
 METRICS = ("psnr", "sd", "mg", "en")

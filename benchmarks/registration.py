@@ -14,8 +14,8 @@ import numpy as np
 
 from benchmarks.common import Targets, data_set
 from fusion.method import Plane
-from fusion.registration import Found, Kind, find_transform
-from fusion.registration.geometry import Matrix, about_centre, distance, translation
+from fusion.scene.registration import Found, Kind, find_transform
+from fusion.scene.registration.geometry import Matrix, about_centre, distance, translation
 
 Plant = Callable[[tuple[int, int], np.random.Generator], Matrix]
 WRONG_PIXELS = 8

@@ -17,13 +17,13 @@ import numpy as np
 from playwright.sync_api import sync_playwright
 
 from benchmarks.common import Targets
-from fusion.metrics import GREY_METRICS
-from pipelines.output.ledger import Ledger
-from pipelines.output.records import REPORT_KEY, next_run, publish_record, recorded_runs
-from pipelines.output.summary import Delivery, RunSummary
-from pipelines.output.table import Row
-from pipelines.output.tallies import tally
-from pipelines.report.page import update_report
+from fusion.quality.metrics import GREY_METRICS
+from pipelines.output.ledger.ledger import Ledger
+from pipelines.output.ledger.table import Row
+from pipelines.output.runs.records import REPORT_KEY, next_run, publish_record, recorded_runs
+from pipelines.output.runs.summary import Delivery, RunSummary
+from pipelines.output.runs.tallies import tally
+from pipelines.report.page.page import update_report
 from pipelines.storage import Store
 
 RUNS, CAMERAS = 30, 20

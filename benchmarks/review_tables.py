@@ -15,10 +15,10 @@ import numpy as np
 
 from benchmarks.scoring import column_means, show_row, stacks, ten_tno_pairs
 from fusion.catalogue import create_method
-from fusion.engine import fuse_scene
-from fusion.scene import Scene
-from fusion.scoring import Scores, score_scene
-from fusion.sparse.learning.recipes import make_recipe
+from fusion.engine.running import fuse_scene
+from fusion.methods.sparse.learning.recipes import make_recipe
+from fusion.quality.scoring import Scores, score_scene
+from fusion.scene.scene import Scene
 
 METRICS = ("mi", "q_g", "q_s", "q_p")  # Its MI, Q_G, Q_S and Q_ZP.
 FOCUS, INFRARED = "multi-focus", "infrared-visible"

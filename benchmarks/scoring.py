@@ -7,9 +7,9 @@ from typing import Any
 
 from benchmarks.common import read_scenes
 from fusion.catalogue import create_method
-from fusion.engine import fuse_scene
-from fusion.scene import Scene
-from fusion.scoring import Scores, score_scene
+from fusion.engine.running import fuse_scene
+from fusion.quality.scoring import Scores, score_scene
+from fusion.scene.scene import Scene
 
 
 def stacks(name: str, task: str = "multi-focus") -> list[Scene]:

@@ -17,8 +17,8 @@ from benchmarks.scoring import (
     stacks,
     ten_tno_pairs,
 )
-from fusion.scene import Scene
-from fusion.sources import Image
+from fusion.scene.scene import Scene
+from fusion.sources.source import Image
 from fusion.tasks import MULTI_FOCUS
 
 _CONSISTENCY = [{"step": 1}, {"step": 2}] + [

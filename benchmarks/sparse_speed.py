@@ -10,11 +10,11 @@ from sklearn.linear_model import orthogonal_mp_gram
 import fusion
 from benchmarks.common import Targets, best_seconds, read_scenes
 from benchmarks.spams_peer import time_spams
-from fusion.arrays import Floats
-from fusion.scene import Scene
-from fusion.sparse.dictionary import load_dictionary
-from fusion.sparse.omp import Pursuit, omp
-from fusion.sparse.patches import sample_patches
+from fusion._support.arrays import Floats
+from fusion.methods.sparse.dictionary import load_dictionary
+from fusion.methods.sparse.omp import Pursuit, omp
+from fusion.methods.sparse.patches import sample_patches
+from fusion.scene.scene import Scene
 
 MAX_ATOMS = 8
 DICTIONARY = load_dictionary("ksvd")

@@ -2,19 +2,20 @@
 
 import typing
 
-from fusion import lazy
+import lazy_loader
+
 from fusion.errors import FusionWarning, InputError, NightfuseError, SettingsError
 
 if typing.TYPE_CHECKING:
     from fusion.api import check, fuse, score
     from fusion.method import Method, Sample, Window
 
-__getattr__, __dir__ = lazy.attach(
+# Loaded on first use, so that Ray's own processes start quickly.
+__getattr__, __dir__, _ = lazy_loader.attach(
     __name__,
-    dict.fromkeys(("check", "fuse", "score"), "fusion.api")
-    | dict.fromkeys(("Method", "Sample", "Window"), "fusion.method"),
+    submod_attrs={"api": ["check", "fuse", "score"], "method": ["Method", "Sample", "Window"]},
 )
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 __all__ = [
     "FusionWarning",
     "InputError",

@@ -8,13 +8,13 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from fusion.catalogue import create_method, default_method
-from fusion.engine import fuse_scene
+from fusion.engine.running import fuse_scene
 from fusion.errors import FusionWarning
-from fusion.health import check_scene
-from fusion.metrics import DEFAULT_METRICS, select_metrics
-from fusion.preparation import Preparation, prepare_scene
-from fusion.scene import Scene
-from fusion.scoring import score_scene
+from fusion.quality.health import check_scene
+from fusion.quality.metrics import DEFAULT_METRICS, select_metrics
+from fusion.quality.scoring import score_scene
+from fusion.scene.preparation import Preparation, prepare_scene
+from fusion.scene.scene import Scene
 from fusion.tasks import DEFAULT_TASK, MULTI_FOCUS, task_named
 
 Ranges = Mapping[str, Sequence[float]]

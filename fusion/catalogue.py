@@ -7,47 +7,47 @@ from typing import Any
 
 import pydantic
 
-from fusion import models
 from fusion.errors import SettingsError, unknown_name
 from fusion.method import Method
+from fusion.methods import models
 from fusion.tasks import Task
 
 ENTRY_POINT_GROUP = "nightfuse.methods"
 
 # Named, not imported, so that a run loads only the methods that it uses.
 _BUILT_IN = {
-    "average": "fusion.classic.pixelwise:Average",
-    "maximum": "fusion.classic.pixelwise:Maximum",
-    "ifevip": "fusion.classic.ifevip:InfraredFeatures",
-    "hmsd": "fusion.classic.hybrid:HybridBilateral",
-    "hmsd-gf": "fusion.classic.hybrid:HybridGuided",
-    "radar-structure": "fusion.classic.radar_structure:RadarStructure",
-    "exposure": "fusion.classic.exposure:Exposure",
-    "sr": "fusion.sparse.sr:SparseRepresentation",
-    "asr": "fusion.sparse.methods.adaptive:Adaptive",
-    "gsr": "fusion.sparse.methods.group:GroupSparse",
-    "nnsr": "fusion.sparse.methods.non_negative:NonNegative",
-    "jsr": "fusion.sparse.methods.joint:Joint",
-    "gjsr": "fusion.sparse.methods.joint:GeneralisedJoint",
-    "rsr": "fusion.sparse.methods.robust:Robust",
-    "mrsr": "fusion.sparse.methods.robust:MultiTaskRobust",
-    "pooled-sr": "fusion.sparse.methods.pooled:Pooled",
-    "focus-sr": "fusion.sparse.methods.focus:Focus",
-    "lp-sr": "fusion.sparse.methods.pyramid:PyramidSparse",
-    "coupled-sr": "fusion.sparse.methods.coupled:Coupled",
-    "gram-schmidt": "fusion.pansharpen.gram_schmidt:GramSchmidt",
-    "brovey": "fusion.pansharpen.modulation:Brovey",
-    "mtf-glp-hpm": "fusion.pansharpen.modulation:HighPassModulation",
-    "local-regression": "fusion.pansharpen.local_regression:LocalRegression",
-    "sparse-pansharpen": "fusion.pansharpen.sparse:SparsePansharpen",
-    "learned-pyramid": "fusion.learned.pyramid.method:LearnedPyramid",
-    "aaf": "fusion.learned.aaf.method:AttentionFusion",
-    "densefuse": "fusion.learned.rivals.densefuse:DenseFuse",
-    "didfuse": "fusion.learned.rivals.didfuse:DidFuse",
-    "drf": "fusion.learned.rivals.drf:Drf",
-    "dual-branch": "fusion.learned.rivals.dual_branch:DualBranch",
-    "fusiongan": "fusion.learned.rivals.fusiongan:FusionGan",
-    "onnx": "fusion.learned.onnx.method:Onnx",
+    "average": "fusion.methods.classic.pixelwise:Average",
+    "maximum": "fusion.methods.classic.pixelwise:Maximum",
+    "ifevip": "fusion.methods.classic.ifevip:InfraredFeatures",
+    "hmsd": "fusion.methods.classic.hybrid:HybridBilateral",
+    "hmsd-gf": "fusion.methods.classic.hybrid:HybridGuided",
+    "radar-structure": "fusion.methods.classic.radar_structure:RadarStructure",
+    "exposure": "fusion.methods.classic.exposure:Exposure",
+    "sr": "fusion.methods.sparse.sr:SparseRepresentation",
+    "asr": "fusion.methods.sparse.methods.adaptive:Adaptive",
+    "gsr": "fusion.methods.sparse.methods.group:GroupSparse",
+    "nnsr": "fusion.methods.sparse.methods.non_negative:NonNegative",
+    "jsr": "fusion.methods.sparse.methods.joint:Joint",
+    "gjsr": "fusion.methods.sparse.methods.joint:GeneralisedJoint",
+    "rsr": "fusion.methods.sparse.methods.robust:Robust",
+    "mrsr": "fusion.methods.sparse.methods.robust:MultiTaskRobust",
+    "pooled-sr": "fusion.methods.sparse.methods.pooled:Pooled",
+    "focus-sr": "fusion.methods.sparse.methods.focus:Focus",
+    "lp-sr": "fusion.methods.sparse.methods.pyramid:PyramidSparse",
+    "coupled-sr": "fusion.methods.sparse.methods.coupled:Coupled",
+    "gram-schmidt": "fusion.methods.pansharpen.gram_schmidt:GramSchmidt",
+    "brovey": "fusion.methods.pansharpen.modulation:Brovey",
+    "mtf-glp-hpm": "fusion.methods.pansharpen.modulation:HighPassModulation",
+    "local-regression": "fusion.methods.pansharpen.local_regression:LocalRegression",
+    "sparse-pansharpen": "fusion.methods.pansharpen.sparse:SparsePansharpen",
+    "learned-pyramid": "fusion.methods.learned.pyramid.method:LearnedPyramid",
+    "aaf": "fusion.methods.learned.aaf.method:AttentionFusion",
+    "densefuse": "fusion.methods.learned.rivals.densefuse:DenseFuse",
+    "didfuse": "fusion.methods.learned.rivals.didfuse:DidFuse",
+    "drf": "fusion.methods.learned.rivals.drf:Drf",
+    "dual-branch": "fusion.methods.learned.rivals.dual_branch:DualBranch",
+    "fusiongan": "fusion.methods.learned.rivals.fusiongan:FusionGan",
+    "onnx": "fusion.methods.learned.onnx.method:Onnx",
 }
 
 
@@ -86,7 +86,7 @@ def default_method(
 ) -> str:
     """The task's. But programs of release 0.1 give the `weights` of `aaf` without naming it."""
     if task.default_method == "learned-pyramid" and "weights" in settings:
-        from fusion.learned.pyramid.weights import FILES
+        from fusion.methods.learned.pyramid.weights import FILES
 
         if not FILES.include(str(settings["weights"]), read_model):
             return "aaf"

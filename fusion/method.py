@@ -9,9 +9,10 @@ import numpy as np
 import pydantic
 from numpy.typing import NDArray
 
-from fusion import gpu, models
-from fusion.arrays import Bytes
-from fusion.resampling import Affine
+from fusion._support import gpu
+from fusion._support.arrays import Bytes
+from fusion.methods import models
+from fusion.sources.resampling import Affine
 
 Plane = NDArray[np.float32]
 

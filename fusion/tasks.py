@@ -4,8 +4,8 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from fusion.arrays import Floats
-from fusion.colour import (
+from fusion._support.arrays import Floats
+from fusion.engine.colour import (
     DETAIL_RADIUS,
     LIKENESS_RADIUS,
     add_detail,
@@ -13,12 +13,12 @@ from fusion.colour import (
     blend_by_likeness,
     relight,
 )
+from fusion.engine.warmth import marks
+from fusion.engine.warmth.cells import CELL
 from fusion.errors import InputError, SettingsError, unknown_name
-from fusion.metrics import DEFAULT_METRICS, SHARPENING_METRICS
-from fusion.radar import Despeckled
-from fusion.sources import Source
-from fusion.warmth import marks
-from fusion.warmth.cells import CELL
+from fusion.quality.metrics import DEFAULT_METRICS, SHARPENING_METRICS
+from fusion.sources.radar import Despeckled
+from fusion.sources.source import Source
 
 
 @dataclass(frozen=True)

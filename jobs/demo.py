@@ -6,7 +6,7 @@ from pathlib import Path
 
 import cv2
 
-from fusion.demo import SCENES, demo_scenes
+from jobs.demo_scenes import SCENES, demo_scenes
 from jobs.output import say
 from pipelines.cluster.nodes import vanishes_with_job
 from pipelines.storage import Store

@@ -5,8 +5,8 @@ from collections.abc import Mapping
 from jobs.output import ExitCode, complain, counted, progress, say, say_list
 from pipelines.config.jobs import RunConfig
 from pipelines.fuse.job import Planner, run_job
-from pipelines.output.records import REPORT_KEY
-from pipelines.output.summary import RunSummary
+from pipelines.output.runs.records import REPORT_KEY
+from pipelines.output.runs.summary import RunSummary
 from pipelines.plan.plan import Plan
 from pipelines.plan.recipes import EXTERNAL
 

@@ -2,20 +2,21 @@
 
 import typing
 
-from fusion import lazy
+import lazy_loader
+
 from pipelines.errors import ClusterError, StorageError
 
 if typing.TYPE_CHECKING:
     from pipelines.fuse.fusing import fuse_archive
     from pipelines.fuse.scoring import score_archive
-    from pipelines.output.summary import RunSummary
+    from pipelines.output.runs.summary import RunSummary
 
-__getattr__, __dir__ = lazy.attach(
+__getattr__, __dir__, _ = lazy_loader.attach(
     __name__,
-    {
-        "fuse_archive": "pipelines.fuse.fusing",
-        "score_archive": "pipelines.fuse.scoring",
-        "RunSummary": "pipelines.output.summary",
+    submod_attrs={
+        "fuse.fusing": ["fuse_archive"],
+        "fuse.scoring": ["score_archive"],
+        "output.runs.summary": ["RunSummary"],
     },
 )
 __all__ = ["ClusterError", "RunSummary", "StorageError", "fuse_archive", "score_archive"]

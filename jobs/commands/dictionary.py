@@ -13,7 +13,7 @@ def dictionary(flags: Flags, config: ConfigFile = None) -> ExitCode:
 
     Its settings are atom_count, max_atoms, rounds, patches and seed.
     """
-    from fusion.sparse.learning.recipes import LEARNERS  # It loads SciPy.
+    from fusion.methods.sparse.learning.recipes import LEARNERS  # It loads SciPy.
     from pipelines.training.dictionaries import (
         DICTIONARY_KEY,
         PICTURE_KEY,

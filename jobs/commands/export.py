@@ -5,7 +5,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from fusion.errors import SettingsError
-from fusion.learned.onnx import SUFFIX, needing_the_extra
+from fusion.methods.learned.onnx import SUFFIX, needing_the_extra
 from jobs.output import say
 from jobs.words import as_table
 from pipelines.storage import Store
@@ -22,7 +22,7 @@ def export(
     if not output.endswith(SUFFIX):
         raise SettingsError(f"{output}: expected a name that ends in {SUFFIX}")
     with needing_the_extra():
-        from fusion.learned.onnx.export import exported
+        from fusion.methods.learned.onnx.export import exported
 
     model = exported(method, as_table(settings or [], "--set"), lambda at: Store.at(at).read())
     Store.at(output).publish("", model)

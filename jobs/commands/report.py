@@ -8,7 +8,7 @@ from fusion.errors import SettingsError
 from jobs.options import ConfigFile
 from jobs.output import say
 from pipelines.config.jobs import EitherConfig
-from pipelines.output.records import REPORT_KEY
+from pipelines.output.runs.records import REPORT_KEY
 from pipelines.storage import Store
 
 

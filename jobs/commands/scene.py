@@ -4,7 +4,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from fusion.health import Doubt, Health
+from fusion.quality.health import Doubt, Health
 from jobs.options import Flags, takes
 from jobs.output import complain, progress, say
 from pipelines.config.jobs import SceneConfig

@@ -7,9 +7,9 @@ from datetime import datetime
 from functools import lru_cache
 
 from fusion.errors import SettingsError
-from pipelines.archive.pairing.draft import Origin
-from pipelines.archive.pairing.names import SEPARATORS, words
-from pipelines.archive.pairing.times import HOLE, as_datetime, read_time
+from pipelines.archive.draft import Origin
+from pipelines.archive.names.times import HOLE, as_datetime, read_time
+from pipelines.archive.names.words import SEPARATORS, words
 
 NO_CAMERAS = "none"
 

@@ -5,20 +5,20 @@ from itertools import chain
 from typing import Any
 
 from pipelines.archive.contents import Contents
+from pipelines.archive.layouts.bands import BandRequests
+from pipelines.archive.layouts.visits import Footprints
+from pipelines.archive.names.images import is_hidden
 from pipelines.archive.packs import Packs
 from pipelines.archive.pairing import Pairing, sensor_of
-from pipelines.archive.pairing.bands import BandRequests
-from pipelines.archive.pairing.images import is_hidden
-from pipelines.archive.pairing.visits import Footprints
 from pipelines.archive.sidecars import first_of_each, product_sidecar_names
 from pipelines.archive.stac.scenes import Catalogue
 from pipelines.config.jobs import ArchiveConfig
 from pipelines.config.sources import SourceOptions
 from pipelines.formats import open_picture
-from pipelines.formats.footprints import footprint_of
 from pipelines.formats.picture import HEADER_ONLY, Description
-from pipelines.formats.pointers import is_pointer, read_pointer
-from pipelines.formats.sidecars import is_sidecar, sidecar_names
+from pipelines.formats.raster.footprints import footprint_of
+from pipelines.formats.raster.pointers import is_pointer, read_pointer
+from pipelines.formats.raster.sidecars import is_sidecar, sidecar_names
 from pipelines.storage import File, Stored
 from pipelines.storage.packed import PACK_SUFFIXES
 

@@ -5,8 +5,8 @@ from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 
 from fusion.errors import SettingsError
-from pipelines.archive.pairing.images import is_hidden, is_image
-from pipelines.archive.pairing.names import fold, without_extension
+from pipelines.archive.names.images import is_hidden, is_image
+from pipelines.archive.names.words import fold, without_extension
 
 _SCENE = "{scene}"
 

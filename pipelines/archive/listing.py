@@ -11,18 +11,18 @@ from typing import NamedTuple, TypeVar
 from fusion.errors import SettingsError
 from fusion.tasks import TASKS, Task
 from pipelines.archive.cameras import CameraPatterns
-from pipelines.archive.containers import container_times
 from pipelines.archive.contents import Contents
 from pipelines.archive.deliveries import Deliveries
 from pipelines.archive.digests import digest_of
 from pipelines.archive.exclusion import excluded, without
+from pipelines.archive.layouts.bands import BandRequests
+from pipelines.archive.layouts.visits import Footprints
+from pipelines.archive.names.images import is_image
 from pipelines.archive.pairing import Pairing, pair_by_layout, pair_by_manifest, pair_by_patterns
-from pipelines.archive.pairing.bands import BandRequests
-from pipelines.archive.pairing.images import is_image
-from pipelines.archive.pairing.segments import Timing
-from pipelines.archive.pairing.visits import Footprints
 from pipelines.archive.settled import AreCurrent, Settled
 from pipelines.archive.timeline import Timeline
+from pipelines.archive.timelines.containers import container_times
+from pipelines.archive.timelines.segments import Timing
 from pipelines.archive.unsupported import why_unread
 from pipelines.config.jobs import ArchiveConfig
 from pipelines.config.sources import SourceOptions

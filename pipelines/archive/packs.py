@@ -5,8 +5,8 @@ from collections.abc import Collection, Iterable
 from dataclasses import replace
 
 from pipelines.archive.contents import Contents
+from pipelines.archive.names.images import is_hidden
 from pipelines.archive.pairing import Pairing, sensor_of
-from pipelines.archive.pairing.images import is_hidden
 from pipelines.storage import File, Stored
 from pipelines.storage.packed import INSIDE, members_of, size_of
 

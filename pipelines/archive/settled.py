@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 from pipelines.archive.cameras import CameraPatterns
 from pipelines.archive.deliveries import names_others
 from pipelines.archive.digests import digests_of_pairs
-from pipelines.archive.pairing.plain import plain_pairs
+from pipelines.archive.layouts.plain import plain_pairs
 from pipelines.config.jobs import ArchiveConfig
 from pipelines.storage import PASSED_OVER, Stored
 from pipelines.storage.listing import Listing

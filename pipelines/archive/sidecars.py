@@ -8,8 +8,8 @@ from dataclasses import replace
 from pipelines.archive.pairing import sensor_of
 from pipelines.config.sources import SourceOptions
 from pipelines.errors import StorageError
-from pipelines.formats.pointers import is_pointer, read_pointer
-from pipelines.formats.sidecars import TILE, airbus_names, in_either_case, sidecar_names
+from pipelines.formats.raster.pointers import is_pointer, read_pointer
+from pipelines.formats.raster.sidecars import TILE, airbus_names, in_either_case, sidecar_names
 from pipelines.storage import File
 
 _LANDSAT_BAND = re.compile(r"_(?:S[RT]_)?B\d+(?:_VCID_\d)?\.\w+$", re.IGNORECASE)

@@ -1,6 +1,6 @@
 """Files that may well hold sources, in a format that is not read. They must not pass unseen."""
 
-from pipelines.archive.pairing.images import is_hidden
+from pipelines.archive.names.images import is_hidden
 from pipelines.formats.kinds import suffix_of
 
 _CURES = {

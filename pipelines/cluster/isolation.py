@@ -15,7 +15,7 @@ from collections.abc import Callable
 from functools import lru_cache
 from multiprocessing.connection import Connection, Pipe
 
-from fusion.gpu import DEVICES_VARIABLE
+from fusion._support.gpu import DEVICES_VARIABLE
 from pipelines.cluster.scratch import use_own_scratch
 from pipelines.errors import ClusterError
 

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any, NamedTuple, Self
 
 import fusion
-from fusion import gpu
+from fusion._support import gpu
 from pipelines.errors import ClusterError, first_line
 
 PRODUCT_ROOT = Path(fusion.__file__).resolve().parents[1]

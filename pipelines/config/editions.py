@@ -6,7 +6,7 @@ Each release that changes a default is a new edition. The tables hold what diffe
 from dataclasses import replace
 from typing import Any
 
-from fusion.metrics import DEFAULT_METRICS
+from fusion.quality.metrics import DEFAULT_METRICS
 from fusion.tasks import Task
 
 EDITION = 2

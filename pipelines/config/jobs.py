@@ -16,7 +16,7 @@ from pydantic import (
 
 from fusion.catalogue import setting_names
 from fusion.errors import SettingsError
-from fusion.metrics import select_metrics
+from fusion.quality.metrics import select_metrics
 from fusion.tasks import Task, task_named
 from pipelines.config.editions import FORMER_OPTIONS, task_as_of
 from pipelines.config.flags import Flag, Location, Words, listed

@@ -7,10 +7,10 @@ from typing import Annotated, Any, Literal
 from pydantic import AliasChoices, AllowInfNan, BeforeValidator, Field, NonNegativeInt, PositiveInt
 
 from fusion.errors import unknown_name
-from fusion.masks import Rectangle
-from fusion.palettes import require_palette_name
-from fusion.preparation import Preparation
-from fusion.resampling import Affine
+from fusion.scene.preparation import Preparation
+from fusion.sources.masks import Rectangle
+from fusion.sources.palettes import require_palette_name
+from fusion.sources.resampling import Affine
 from fusion.tasks import DEFAULT_TASK, TASKS, Task, task_named
 from pipelines.config.flags import CommaSeparated, Flag, by_role, listed
 from pipelines.config.loading import Config

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from importlib.metadata import version
 from typing import NamedTuple
 
-from fusion.gpu import torch_problem
+from fusion._support.gpu import torch_problem
 from pipelines.cluster.nodes import product_version
 from pipelines.doctor.rights import Locations
 from pipelines.errors import ClusterError, describe

@@ -7,10 +7,10 @@ from typing import Any
 
 from fusion.errors import InputError
 from pipelines.errors import blaming
-from pipelines.formats.photographs import decode_photograph
+from pipelines.formats.photo.photographs import decode_photograph
 from pipelines.formats.picture import HEADER_ONLY, Picture, Reading
-from pipelines.formats.pointers import is_pointer, read_pointer
-from pipelines.formats.sidecars import Sidecars
+from pipelines.formats.raster.pointers import is_pointer, read_pointer
+from pipelines.formats.raster.sidecars import Sidecars
 from pipelines.storage import File
 
 # Naming the driver keeps GDAL from following a file that only points to other files.
@@ -70,7 +70,7 @@ def _open_pointer(file: File, reading: Reading) -> Picture:
 
 
 def _open_raster(open_file: Callable[[], Any], name: str, *details: Any) -> Picture:
-    from pipelines.formats.rasters import open_raster  # GDAL is slow to import.
+    from pipelines.formats.raster.rasters import open_raster  # GDAL is slow to import.
 
     with blaming(name):
         return open_raster(open_file, name, *details)

@@ -5,10 +5,10 @@ from itertools import product
 
 import numpy as np
 
-from fusion.sources import Derived, Image, Pixels, Source, both
-from fusion.tiles import Region, Shape
+from fusion.engine.tiles import Region, Shape
+from fusion.sources.source import Derived, Image, Pixels, Source, both
+from pipelines.formats.frame_cache import is_decoded
 from pipelines.formats.picture import lacking
-from pipelines.formats.shelf import is_decoded
 
 _SPOT_SIDE = 128
 _USUAL_FILLS = (-999, -9999, -28672, -32767, -32768, -99999, -999999, -(2**31), 1 - 2**31)

@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fusion.errors import InputError
-from fusion.health import Doubt
-from fusion.resampling import Affine, Coordinates
-from fusion.sources import Image, Source
+from fusion.quality.health import Doubt
+from fusion.sources.resampling import Affine, Coordinates
+from fusion.sources.source import Image, Source
 from pipelines.formats.capture import Capture
 from pipelines.formats.sensor_models import SensorModel
 

@@ -8,7 +8,7 @@ from typing import Any, Self
 import numpy as np
 
 from fusion.errors import InputError
-from fusion.resampling import Affine, Coordinates
+from fusion.sources.resampling import Affine, Coordinates
 
 LONGITUDE_LATITUDE = "EPSG:4326"
 MAX_CONTROL_POINTS = 2000  # The spline's cost grows with the cube of their number.

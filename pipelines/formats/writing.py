@@ -8,11 +8,11 @@ from typing import Literal, NamedTuple
 import cv2
 import numpy as np
 
-from fusion.engine import Engine, joined
+from fusion.engine.running import Engine, joined
+from fusion.engine.tiles import Region
 from fusion.errors import InputError
-from fusion.ranges import nominal_range
-from fusion.sources import Image, Pixels, Source, as_source
-from fusion.tiles import Region
+from fusion.sources.ranges import nominal_range
+from fusion.sources.source import Image, Pixels, Source, as_source
 from pipelines.formats import decode
 from pipelines.formats.capture import Capture
 from pipelines.formats.kinds import KINDS

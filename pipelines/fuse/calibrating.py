@@ -15,13 +15,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fusion.following import followed, observed
-from fusion.scene import Calibration
-from fusion.survey import Survey, encode_survey
+from fusion.scene.following import followed, observed
+from fusion.scene.scene import Calibration
+from fusion.scene.survey import Survey, encode_survey
 from pipelines.archive.listing import SceneFiles
-from pipelines.archive.pairing.names import natural_order
+from pipelines.archive.names.words import natural_order
 from pipelines.cluster import Cluster
-from pipelines.output.cameras import read_survey, stamp
+from pipelines.output.cameras.surveys import read_survey, stamp
 from pipelines.output.output import Output
 from pipelines.plan.plan import Plan
 from pipelines.plan.recipes import Recipe

@@ -10,7 +10,7 @@ from pipelines.config.editions import task_as_of
 from pipelines.config.jobs import FuseConfig
 from pipelines.fuse.job import run_job
 from pipelines.output.output import Output
-from pipelines.output.summary import RunSummary
+from pipelines.output.runs.summary import RunSummary
 from pipelines.plan.in_bulk import are_current
 from pipelines.plan.plan import Plan
 from pipelines.plan.recipes import build_recipes

@@ -13,10 +13,10 @@ from pipelines.config.jobs import RunConfig
 from pipelines.errors import LeaseError, describe
 from pipelines.fuse.calibrating import calibrate_cameras
 from pipelines.fuse.stages import fuse_scenes
-from pipelines.output.lease import LEASE_KEY, Lease
 from pipelines.output.output import Output
-from pipelines.output.records import REPORT_KEY, record_key
-from pipelines.output.summary import RunSummary
+from pipelines.output.runs.lease import LEASE_KEY, Lease
+from pipelines.output.runs.records import REPORT_KEY, record_key
+from pipelines.output.runs.summary import RunSummary
 from pipelines.output.writing import writing
 from pipelines.plan.plan import Plan
 from pipelines.storage.spool import spooling
@@ -98,7 +98,7 @@ def _reporting(output: Output) -> Iterator[None]:
 
 def _report(output: Output) -> None:
     """A report that fails is only a warning: no result depends on it."""
-    from pipelines.report.page import update_report
+    from pipelines.report.page.page import update_report
     from pipelines.report.prometheus import COUNTS_KEY, write_counts
 
     summary, ledger = output.summary, getattr(output, "ledger", None)

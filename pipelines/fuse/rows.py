@@ -6,11 +6,11 @@ from dataclasses import dataclass
 from functools import cache
 
 from fusion.errors import InputError
-from fusion.health import Health
+from fusion.quality.health import Health
 from pipelines.archive.digests import digest_of
 from pipelines.archive.listing import SceneFiles
 from pipelines.errors import ChangedError, FullError, UnfinishedError
-from pipelines.output.table import Row
+from pipelines.output.ledger.table import Row
 from pipelines.output.writing import NEWS, News
 from pipelines.plan.recipes import Recipe
 from pipelines.plan.steps import Step

@@ -13,7 +13,7 @@ from pipelines.config.jobs import ScoreConfig
 from pipelines.errors import StorageError
 from pipelines.fuse.job import run_job
 from pipelines.output.output import Output
-from pipelines.output.summary import Orphan, RunSummary
+from pipelines.output.runs.summary import Orphan, RunSummary
 from pipelines.plan.plan import Plan
 from pipelines.plan.recipes import EXTERNAL, external_recipe
 from pipelines.storage import File

@@ -7,7 +7,7 @@ from typing import Any
 
 from fusion.catalogue import create_method, default_method
 from fusion.errors import InputError, SettingsError
-from fusion.metrics import select_metrics
+from fusion.quality.metrics import select_metrics
 from pipelines.archive.sidecars import with_sidecars
 from pipelines.cluster import LocalCluster, Progress, ThreadCluster
 from pipelines.config.jobs import SceneConfig

@@ -11,8 +11,8 @@ from pipelines.cluster import Cluster
 from pipelines.cluster.stage import Stage
 from pipelines.formats.kinds import kind_of
 from pipelines.fuse.worker import Assembly, PieceWork, SceneWorker, Staged
+from pipelines.output.ledger.table import Row
 from pipelines.output.output import Output
-from pipelines.output.table import Row
 from pipelines.plan.plan import Plan, Work
 
 _SECONDS_PER_SCENE, _SECONDS_PER_PIXEL = 0.02, 0.4e-6

@@ -9,15 +9,15 @@ from functools import partial
 from pathlib import Path
 from typing import NamedTuple, Self
 
-from fusion.survey import Survey, encode_survey
+from fusion.scene.survey import Survey, encode_survey
 from pipelines.archive.listing import SceneFiles
 from pipelines.errors import ChangedError, ForeignFileError, StorageError
 from pipelines.fuse.rows import RowMaker, health_columns
-from pipelines.output.cameras import read_survey
-from pipelines.output.claims import image_key
+from pipelines.output.cameras.surveys import read_survey
 from pipelines.output.housekeeping import STAGING
+from pipelines.output.ledger.claims import image_key
+from pipelines.output.ledger.table import Row
 from pipelines.output.output import Output
-from pipelines.output.table import Row
 from pipelines.output.writing import NEWS, News
 from pipelines.plan.plan import Plan, Work
 from pipelines.plan.steps import Step

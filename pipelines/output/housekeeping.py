@@ -7,9 +7,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from pipelines.archive.listing import OUTPUT_FOLDERS, Archive
-from pipelines.output.claims import is_claims
-from pipelines.output.ledger import Ledger
-from pipelines.output.summary import Orphan
+from pipelines.output.ledger.claims import is_claims
+from pipelines.output.ledger.ledger import Ledger
+from pipelines.output.runs.summary import Orphan
 from pipelines.storage import is_partial
 
 STAGING = "staging"

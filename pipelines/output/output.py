@@ -8,21 +8,22 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from fusion.errors import NightfuseError
-from fusion.metrics import select_metrics
+from fusion.quality.metrics import select_metrics
 from pipelines.archive.contents import Contents
 from pipelines.archive.listing import Archive
 from pipelines.cluster.nodes import require_lasting
 from pipelines.config.jobs import RunConfig
 from pipelines.errors import ForeignFileError, describe
-from pipelines.output.cameras import StoredSurveys
-from pipelines.output.claims import claimed_images
-from pipelines.output.deliveries import note_deliveries
-from pipelines.output.doubts import count_doubts
+from pipelines.output.cameras.surveys import StoredSurveys
 from pipelines.output.housekeeping import leftovers, orphans
-from pipelines.output.lease import LEASE_KEY, Lease
-from pipelines.output.ledger import Ledger
-from pipelines.output.origin import require_same_input
-from pipelines.output.records import (
+from pipelines.output.ledger.claims import claimed_images
+from pipelines.output.ledger.ledger import Ledger
+from pipelines.output.ledger.origin import require_same_input
+from pipelines.output.retired import without_retired
+from pipelines.output.runs.deliveries import note_deliveries
+from pipelines.output.runs.doubts import count_doubts
+from pipelines.output.runs.lease import LEASE_KEY, Lease
+from pipelines.output.runs.records import (
     edition_of,
     last_concluded,
     mark_as_dead,
@@ -30,10 +31,9 @@ from pipelines.output.records import (
     publish_record,
     recorded_runs,
 )
-from pipelines.output.retired import without_retired
+from pipelines.output.runs.summary import RunSummary
+from pipelines.output.runs.tallies import tally
 from pipelines.output.stac.catalogue import Catalogue
-from pipelines.output.summary import RunSummary
-from pipelines.output.tallies import tally
 from pipelines.storage.listing import Listing
 
 _MOST_NAMED = 20

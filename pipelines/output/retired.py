@@ -8,8 +8,8 @@ import pyarrow.compute as pc
 
 from pipelines.archive.listing import Archive
 from pipelines.config.jobs import RunConfig
-from pipelines.output.ledger import Ledger
-from pipelines.output.summary import Orphan
+from pipelines.output.ledger.ledger import Ledger
+from pipelines.output.runs.summary import Orphan
 
 
 def without_retired(

@@ -9,13 +9,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from pipelines.errors import FullError, StorageError
-from pipelines.output.claims import publish_claims
-from pipelines.output.frozen import newly_frozen
 from pipelines.output.housekeeping import STAGING
-from pipelines.output.lease import Lease
+from pipelines.output.ledger.claims import publish_claims
+from pipelines.output.ledger.frozen import newly_frozen
+from pipelines.output.ledger.table import Row
 from pipelines.output.output import Output
+from pipelines.output.runs.lease import Lease
 from pipelines.output.stac.catalogue import Catalogue
-from pipelines.output.table import Row
 
 _RECORD_EVERY_SECONDS = 2.0
 

@@ -1,6 +1,6 @@
 """Finding in Arrow columns the scenes whose every result is plainly current.
 
-Nothing is decided here that `Judge` would decide otherwise: any other scene goes on to it.
+Nothing is decided here that `StalenessCheck` would decide otherwise: any other scene goes on to it.
 """
 
 from collections.abc import Iterator, Sequence
@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from pipelines.archive.digests import DIGEST_LENGTH
-from pipelines.output.cameras import content_hash
+from pipelines.output.cameras.surveys import content_hash
 from pipelines.output.output import Output
 from pipelines.plan.recipes import Recipe
 from pipelines.plan.steps import lacks_metrics

@@ -9,7 +9,7 @@ from pipelines.archive.listing import Archive, SceneFiles
 from pipelines.gc_pause import collector_paused
 from pipelines.output.output import Output
 from pipelines.plan.recipes import Recipe
-from pipelines.plan.steps import Judge, Step, with_entries
+from pipelines.plan.steps import StalenessCheck, Step, with_entries
 
 
 class Work(NamedTuple):
@@ -36,10 +36,10 @@ class Plan:
         summary, scenes, steps = output.summary, self.archive.scenes, defaultdict(list)
         summary.current = len(self.archive.settled) * len(self.recipes)
         summary.failures, summary.kept = [], []
-        judge = Judge(self.archive, output, self.refreshes_cameras)
+        check = StalenessCheck(self.archive, output, self.refreshes_cameras)
         for recipe in self.recipes:
             for scene, entry in with_entries(scenes, output.ledger, recipe.label):
-                if step := judge.step(scene, recipe, entry):
+                if step := check.step(scene, recipe, entry):
                     steps[scene.name].append(step)
         self.stale = [Work(scene, steps[scene.name]) for scene in scenes if scene.name in steps]
         summary.stale = dict(Counter(s.cause.value for work in self.stale for s in work.steps))

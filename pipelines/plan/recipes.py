@@ -5,14 +5,14 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
 from fusion.catalogue import create_method, default_method, setting_names
-from fusion.classic.pixelwise import Average
 from fusion.errors import SettingsError, unknown_name
-from fusion.metrics import select_metrics
+from fusion.methods.classic.pixelwise import Average
+from fusion.quality.metrics import select_metrics
 from fusion.tasks import Task
 from pipelines.archive.digests import digest_of
 from pipelines.archive.listing import SceneFiles
 from pipelines.config.jobs import FuseConfig, ScoreConfig, Variant
-from pipelines.output.cameras import content_hash
+from pipelines.output.cameras.surveys import content_hash
 from pipelines.scenes.interface import Request
 
 EXTERNAL = "external"

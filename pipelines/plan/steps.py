@@ -12,11 +12,11 @@ import pyarrow.compute as pc
 
 from pipelines.archive.listing import Archive, SceneFiles
 from pipelines.archive.timeline import NO_PARTNER
-from pipelines.output.claims import image_keys
-from pipelines.output.ledger import Ledger
+from pipelines.output.ledger.claims import image_keys
+from pipelines.output.ledger.ledger import Ledger
+from pipelines.output.ledger.table import Row
 from pipelines.output.output import Output
-from pipelines.output.summary import Failure, Orphan
-from pipelines.output.table import Row
+from pipelines.output.runs.summary import Failure, Orphan
 from pipelines.plan.recipes import Recipe
 
 _RARELY_READ = ("sources", "source_versions", "kept_output", "warnings", "sidecars")
@@ -102,7 +102,7 @@ def with_entries(
 
 
 @dataclass(frozen=True)
-class Judge:
+class StalenessCheck:
     """Counts in the output's summary the results that need nothing."""
 
     archive: Archive

@@ -8,10 +8,10 @@ from datetime import datetime
 from prometheus_client import generate_latest
 from prometheus_client.metrics_core import GaugeMetricFamily
 
-from fusion.health import Doubt
+from fusion.quality.health import Doubt
 from pipelines.errors import ForeignFileError, MissingError
-from pipelines.output.summary import RunSummary, Tally
-from pipelines.report.past import is_concluded
+from pipelines.output.runs.summary import RunSummary, Tally
+from pipelines.report.findings.past import is_concluded
 from pipelines.storage import Store
 
 COUNTS_KEY = "runs/nightfuse.prom"

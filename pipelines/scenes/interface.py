@@ -10,14 +10,14 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 import safetensors.numpy
 
-from fusion.health import Doubt, Health
+from fusion.engine.tiles import Region, Shape
 from fusion.method import Method
-from fusion.ranges import Range
-from fusion.scene import Calibration, Scene
-from fusion.scoring import Scores
-from fusion.sources import Image, Pixels, Source
-from fusion.survey import Survey
-from fusion.tiles import Region, Shape
+from fusion.quality.health import Doubt, Health
+from fusion.quality.scoring import Scores
+from fusion.scene.scene import Calibration, Scene
+from fusion.scene.survey import Survey
+from fusion.sources.ranges import Range
+from fusion.sources.source import Image, Pixels, Source
 from pipelines.archive.timeline import Timeline
 from pipelines.cluster import Cluster, LocalCluster
 from pipelines.config.sources import SourceOptions

@@ -1,7 +1,7 @@
 """Which palette a thermal picture is read by, and what to tell a user who named none."""
 
-from fusion.palettes import WHITE_HOT, Palette, choose_palette, recognise_palette
-from fusion.sources import Source
+from fusion.sources.palettes import WHITE_HOT, Palette, choose_palette, recognise_palette
+from fusion.sources.source import Source
 
 
 def palette_for(role: str, name: str | None, picture: Source) -> tuple[Palette, tuple[str, ...]]:

@@ -8,12 +8,12 @@ from typing import NamedTuple
 import numpy as np
 from PIL import Image
 
-from fusion.arrays import Floats
+from fusion._support.arrays import Floats
 from fusion.errors import InputError, SettingsError
 from fusion.method import Window
-from fusion.sparse.dictionary import Dictionary
-from fusion.sparse.learning.mosaic import mosaic
-from fusion.sparse.learning.recipes import LearnerSettings, make_recipe
+from fusion.methods.sparse.dictionary import Dictionary
+from fusion.methods.sparse.learning.mosaic import mosaic
+from fusion.methods.sparse.learning.recipes import LearnerSettings, make_recipe
 from pipelines.archive.listing import SceneFiles, open_archive
 from pipelines.cluster import Progress
 from pipelines.cluster.nodes import NodeCheck, require_lasting

@@ -14,7 +14,7 @@ from ray.train import CheckpointConfig, FailureConfig, RunConfig, ScalingConfig
 from torch import nn
 
 from fusion.errors import NightfuseError, SettingsError
-from fusion.learned.training import Training
+from fusion.methods.learned.training import Training
 from pipelines.cluster.session import wait_for_workers
 from pipelines.errors import ClusterError, StorageError, first_line
 from pipelines.training.hardware import BUSY, START_SECONDS

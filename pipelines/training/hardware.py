@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from fusion.gpu import torch_problem
+from fusion._support.gpu import torch_problem
 from pipelines.cluster.session import Resources, wait_for_workers
 from pipelines.config.jobs import ArchiveConfig
 from pipelines.errors import ClusterError

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any, NamedTuple
 
-from fusion.learned.validation import warnings_about
+from fusion.methods.learned.validation import warnings_about
 from pipelines.cluster.session import ray_session
 from pipelines.storage import Store
 from pipelines.training.config import TrainConfig

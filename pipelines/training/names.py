@@ -4,9 +4,9 @@ import hashlib
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from fusion.learned.course import Course
-from fusion.learned.files import digest_of
-from fusion.learned.settings import TrainingSettings
+from fusion.methods.learned.course import Course
+from fusion.methods.learned.files import digest_of
+from fusion.methods.learned.settings import TrainingSettings
 from pipelines.archive.listing import SceneFiles
 
 _FIRST_METHOD = "aaf"

@@ -4,9 +4,9 @@ import time
 from collections.abc import Callable
 from statistics import fmean
 
-from fusion.learned.charts import tensorboard_events
-from fusion.learned.training import Training
-from fusion.learned.validation import Validation
+from fusion.methods.learned.charts import tensorboard_events
+from fusion.methods.learned.training import Training
+from fusion.methods.learned.validation import Validation
 from pipelines.training.journal import MODEL, Journal
 from pipelines.training.run import TrainingRun
 

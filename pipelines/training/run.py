@@ -6,9 +6,9 @@ from typing import Any
 import pyarrow.fs
 
 from fusion.errors import SettingsError
-from fusion.learned.course import Course
-from fusion.learned.settings import TrainingSettings
-from fusion.learned.training import Training
+from fusion.methods.learned.course import Course
+from fusion.methods.learned.settings import TrainingSettings
+from fusion.methods.learned.training import Training
 from fusion.tasks import INFRARED_VISIBLE
 from pipelines.archive.listing import Archive, open_archive
 from pipelines.cluster.nodes import NodeCheck, require_lasting

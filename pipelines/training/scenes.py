@@ -7,9 +7,9 @@ from functools import partial
 from typing import NamedTuple, Self
 
 from fusion.errors import InputError
-from fusion.learned.batches import SCENES_IN_MEMORY, Pair, PairReader
-from fusion.learned.holdout import hold_out, require_enough
-from fusion.learned.settings import TrainingSettings
+from fusion.methods.learned.batches import SCENES_IN_MEMORY, Pair, PairReader
+from fusion.methods.learned.holdout import hold_out, require_enough
+from fusion.methods.learned.settings import TrainingSettings
 from pipelines.archive.listing import Archive, SceneFiles
 from pipelines.errors import StorageError
 from pipelines.scenes.media import SceneReader, media_of

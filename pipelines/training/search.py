@@ -22,7 +22,7 @@ from ray.tune.schedulers import ASHAScheduler
 from ray.tune.search import ConcurrencyLimiter
 from ray.tune.search.optuna import OptunaSearch
 
-from fusion.learned.training import DivergedError
+from fusion.methods.learned.training import DivergedError
 from pipelines.errors import ClusterError, first_line
 from pipelines.training.distributed import train_on_cluster
 from pipelines.training.hardware import BUSY, START_SECONDS, Hardware

@@ -9,9 +9,9 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from fusion.errors import SettingsError
-from fusion.learned.charts import plot_scores
-from fusion.learned.search_space import SearchSpace
-from fusion.learned.trainable import Trainable
+from fusion.methods.learned.charts import plot_scores
+from fusion.methods.learned.search_space import SearchSpace
+from fusion.methods.learned.trainable import Trainable
 from pipelines.storage import Store
 from pipelines.training.journal import JOURNAL, Journal
 from pipelines.training.names import trial_name

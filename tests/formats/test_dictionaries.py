@@ -7,7 +7,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import fusion
-from fusion.sparse.dictionary import load_dictionary
+from fusion.methods.sparse.dictionary import load_dictionary
 
 # One row of the result below, by the kind of dictionary and its method.
 PINNED = {

@@ -8,11 +8,11 @@ from numpy.testing import assert_allclose, assert_equal
 
 import fusion
 from fusion.errors import SettingsError
-from fusion.learned.aaf.trainable import AafTrainable
-from fusion.learned.aaf.weights import load_weights
-from fusion.learned.files import decode_checked
-from fusion.learned.trainable import arrays_of
-from fusion.learned.training import Training
+from fusion.methods.learned.aaf.trainable import AafTrainable
+from fusion.methods.learned.aaf.weights import load_weights
+from fusion.methods.learned.files import decode_checked
+from fusion.methods.learned.trainable import arrays_of
+from fusion.methods.learned.training import Training
 from support.images import texture
 
 # Both are from step 100 of the training below.

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.testing import assert_allclose
 
 from fusion.catalogue import create_method
-from fusion.survey import decode_survey
+from fusion.scene.survey import decode_survey
 from fusion.tasks import INFRARED_VISIBLE
 
 MODEL = Path(__file__).parent / "stored/learned-pyramid-model-1.safetensors"

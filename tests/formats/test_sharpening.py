@@ -10,7 +10,7 @@ import pytest
 import rasterio
 
 from fusion.catalogue import create_method
-from fusion.survey import decode_survey
+from fusion.scene.survey import decode_survey
 from fusion.tasks import PANSHARPEN, SAR_OPTICAL
 from pipelines.formats.cog import Layout, StoredTile, describing_tags, join_tiles
 from pipelines.formats.picture import Metadata

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from fusion.sparse.dictionary import Dictionary
-from fusion.sparse.patches import sample_patches
+from fusion.methods.sparse.dictionary import Dictionary
+from fusion.methods.sparse.patches import sample_patches
 from support.images import photograph
 
 

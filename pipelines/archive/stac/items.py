@@ -13,7 +13,7 @@ from pipelines.errors import blaming
 from pipelines.formats.calibration import in_utc
 from pipelines.formats.documents import read_document
 from pipelines.formats.kinds import BY_SUFFIX, suffix_of
-from pipelines.formats.pointers import resolved
+from pipelines.formats.raster.pointers import resolved
 from pipelines.storage import File
 
 MAX_STAC_BYTES = 256 * 2**20

@@ -7,17 +7,17 @@ from datetime import UTC, datetime
 from math import inf
 
 from pipelines.archive.contents import Contents
+from pipelines.archive.draft import Draft
+from pipelines.archive.layouts.bands import BandRequests, Choice, band_name, choose_bands
+from pipelines.archive.layouts.bandsets import choose_for_role, finest
+from pipelines.archive.layouts.products import RGB, product_for, product_of
+from pipelines.archive.layouts.visits import Visit, by_place
+from pipelines.archive.names.stamps import SECOND, nearest_pairs
+from pipelines.archive.names.vocabulary import POLARISATIONS, ROLE_ALIASES
 from pipelines.archive.pairing import Pairing, band_of, sensor_of
-from pipelines.archive.pairing.bands import BandRequests, Choice, band_name, choose_bands
-from pipelines.archive.pairing.bandsets import choose_for_role, finest
-from pipelines.archive.pairing.draft import Draft
-from pipelines.archive.pairing.products import RGB, product_for, product_of
-from pipelines.archive.pairing.stamps import SECOND, nearest_pairs
-from pipelines.archive.pairing.visits import Visit, by_place
-from pipelines.archive.pairing.vocabulary import POLARISATIONS, ROLE_ALIASES
 from pipelines.archive.stac.items import Asset, Item, stac_items
-from pipelines.formats.cloud_masks import code_of
 from pipelines.formats.picture import Band, Description, named_band
+from pipelines.formats.raster.cloud_masks import code_of
 from pipelines.storage import File
 
 OUTSIDE = "lies outside the input, and was not opened"

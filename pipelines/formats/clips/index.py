@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from fusion.arrays import AnyFloats
+from fusion._support.arrays import AnyFloats
 from fusion.errors import InputError
 
 MAX_CLIP_FRAMES = 5_000_000

@@ -11,7 +11,7 @@ from typing import Any
 
 import av
 
-from fusion.tiles import Shape
+from fusion.engine.tiles import Shape
 from pipelines.formats.clips.clip import Clip, packets_of
 
 _PLAYED_AS_THEY_ARE = ("aac", "mp3", "opus")

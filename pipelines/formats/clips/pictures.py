@@ -8,11 +8,11 @@ import av
 import numpy as np
 from av.video.reformatter import VideoReformatter
 
-from fusion.arrays import Bytes
-from fusion.ranges import Range
-from fusion.sources import Image
-from fusion.tiles import Shape
-from fusion.video.planes import LEVELS, rescaled
+from fusion._support.arrays import Bytes
+from fusion.engine.tiles import Shape
+from fusion.engine.video.planes import LEVELS, rescaled
+from fusion.sources.ranges import Range
+from fusion.sources.source import Image
 
 LIMITED, FULL = 1, 2
 BT601 = 5

@@ -6,8 +6,8 @@ import cv2
 import numpy as np
 from isal import isal_zlib
 
-from fusion.arrays import Mask
-from fusion.sources import Image, Pixels, both
+from fusion._support.arrays import Mask
+from fusion.sources.source import Image, Pixels, both
 
 FRAME = 4
 """The bytes before a block's data, and after it."""

@@ -10,7 +10,7 @@ from PIL.TiffImagePlugin import ImageFileDirectory_v2
 from PIL.TiffTags import LONG, LONG8, SHORT
 
 from fusion.errors import InputError
-from fusion.sources import Pixels, both
+from fusion.sources.source import Pixels, both
 from pipelines.formats.cog.blocks import FRAME, mask_block
 from pipelines.formats.cog.layout import Layout
 from pipelines.formats.cog.tags import Tags

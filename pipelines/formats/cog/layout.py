@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from fusion.tiles import Shape
+from fusion.engine.tiles import Shape
 
 _BLOCK_SIDE = 512
 _SMALLEST_BLOCK = 16  # TIFF asks for multiples of it.

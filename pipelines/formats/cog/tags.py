@@ -8,7 +8,7 @@ from typing import Any
 import rasterio
 from PIL.TiffImagePlugin import ImageFileDirectory_v2
 
-from fusion.resampling import Affine
+from fusion.sources.resampling import Affine
 from pipelines.formats.cog.layout import Layout
 from pipelines.formats.gdal import gdal
 from pipelines.formats.picture import RGB, Band, Metadata

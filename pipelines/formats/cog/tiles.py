@@ -12,8 +12,8 @@ import numpy as np
 import safetensors.numpy
 from isal.isal_zlib import crc32
 
-from fusion.sources import Image, Pixels, both
-from fusion.tiles import cut_tiles
+from fusion.engine.tiles import cut_tiles
+from fusion.sources.source import Image, Pixels, both
 from pipelines.errors import DamagedTileError
 from pipelines.formats.cog.blocks import filled, halved, image_block, mask_block
 from pipelines.formats.cog.layout import Layout

@@ -18,7 +18,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from pipelines.errors import MissingError
-from pipelines.output.ledger import Ledger
+from pipelines.output.ledger.ledger import Ledger
 from pipelines.storage import Store, Stored
 
 _KEY = re.compile(

@@ -12,7 +12,7 @@ import pystac
 import shapely
 from pystac.extensions import eo, projection, raster
 
-from pipelines.output.table import Row
+from pipelines.output.ledger.table import Row
 
 Json = dict[str, Any]
 

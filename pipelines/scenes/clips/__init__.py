@@ -1,6 +1,6 @@
 """Fusing clips. The leading one gives the colour and sets the times; all frames share a survey."""
 
-from fusion.survey import Survey
+from fusion.scene.survey import Survey
 from pipelines.scenes.clips.footage import Footage
 from pipelines.scenes.clips.rendering import ClipRendering
 from pipelines.scenes.interface import Rendering, Request

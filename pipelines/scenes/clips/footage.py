@@ -8,24 +8,24 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from fusion.engine.video.framing import framed_scene
+from fusion.engine.video.gain import calmest, summary_of
+from fusion.engine.video.planes import plane_of
 from fusion.errors import InputError
-from fusion.health import Doubt
-from fusion.preparation import prepare_scene
-from fusion.scene import Calibration, Scene
-from fusion.sources import ArraySource, Source
-from fusion.video.framing import framed_scene
-from fusion.video.gain import calmest, summary_of
-from fusion.video.planes import plane_of
-from pipelines.archive.pairing.names import without_extension
-from pipelines.archive.pairing.recordings import timed_segment
-from pipelines.archive.pairing.times import as_seconds
+from fusion.quality.health import Doubt
+from fusion.scene.preparation import prepare_scene
+from fusion.scene.scene import Calibration, Scene
+from fusion.sources.source import ArraySource, Source
+from pipelines.archive.layouts.recordings import timed_segment
+from pipelines.archive.names.times import as_seconds
+from pipelines.archive.names.words import without_extension
 from pipelines.config.sources import SourceOptions
 from pipelines.errors import DamagedFileError, UnfinishedError
 from pipelines.formats.clips import Clip
 from pipelines.formats.clips.index import Excerpt
 from pipelines.formats.clips.pictures import grey_of, is_colour, rgb_of, upright_aspect
 from pipelines.scenes.clips.reading import FrameReader
-from pipelines.scenes.clips.reel import NO_FRAME, Placed, Reel
+from pipelines.scenes.clips.segment_track import NO_FRAME, Placed, SegmentTrack
 from pipelines.scenes.interface import OpenScene
 from pipelines.storage import File
 
@@ -53,7 +53,7 @@ class Footage(OpenScene):
         self.leading_role = task.roles[counts[1]]
         self.clip = cache(lambda number: Clip(files[number]))
         self.unread: list[InputError | UnfinishedError] = []
-        """Why some of the segments are not in the `reel`."""
+        """Why some of the segments are not in the `track`."""
 
     @staticmethod
     def shares(count: int) -> Sequence[float]:
@@ -84,7 +84,7 @@ class Footage(OpenScene):
         return self._finished(len(self.files) - 1, bool(self.timeline and self.timeline.is_latest))
 
     @cached_property
-    def reel(self) -> Reel:
+    def track(self) -> SegmentTrack:
         """Placed by the clocks. One bad segment of a timeline is only a gap in it."""
         clocks, timeline, segments = self.options.clocks, self.timeline, {}
         seconds, count = self.leading.index.seconds, len(self.files) - 1
@@ -99,12 +99,12 @@ class Footage(OpenScene):
                 if not timeline:
                     raise
                 self.unread.append(error)
-        return Reel.joining(segments)
+        return SegmentTrack.joining(segments)
 
     @property
     def tolerance(self) -> float:
         """How far in time a frame's partner may be."""
-        return 1.01 * max(self.reel.interval, self.leading.index.interval)
+        return 1.01 * max(self.track.interval, self.leading.index.interval)
 
     @cached_property
     def reference(self) -> Reference:
@@ -131,7 +131,7 @@ class Footage(OpenScene):
         task, preparation = self.options.task, self.options.preparation
         if calibration:
             return prepare_scene(task, sources, preparation, calibration=calibration)
-        other = next(iter(self.reel.segments.values())).clip
+        other = next(iter(self.track.segments.values())).clip
         widening = self.pixel_aspect / upright_aspect(frames[0], other.pixel_aspect)
         return framed_scene(task, sources, preparation, float(widening))
 
@@ -152,7 +152,7 @@ class Footage(OpenScene):
         """Positions of the leading clip, each with a place. A wrong clock may leave them apart."""
         times = self.leading.index.times
         for within in (self.tolerance, self.options.clocks.reach):
-            places = self.reel.nearest(times, within)
+            places = self.track.nearest(times, within)
             if (positions := np.flatnonzero(places != NO_FRAME)).size:
                 break
         return np.c_[positions, places[positions]]
@@ -162,12 +162,12 @@ class Footage(OpenScene):
         return position, place
 
     def _other_frame(self, place: int) -> Any:
-        [frame] = self.frames(self.reel.excerpts(np.array([place])))
+        [frame] = self.frames(self.track.excerpts(np.array([place])))
         return frame
 
     def _reader(self, frame: Any, source: int) -> FrameReader:
         role = self.leading_role if source else self.options.task.roles[0]
-        file = self.files[source or next(iter(self.reel.segments))]
+        file = self.files[source or next(iter(self.track.segments))]
         return FrameReader.of(frame, str(file), role, self.options, keeps_colour=bool(source))
 
     def _finished(self, number: int, is_latest: bool) -> Clip:

@@ -1,4 +1,4 @@
-"""The frames of a take, as scenes of luminance on the result's grid, and fused."""
+"""A range of frames, as scenes of luminance on the result's grid, and fused."""
 
 import math
 from collections import deque
@@ -11,21 +11,21 @@ from typing import Any, NamedTuple
 import cv2
 import numpy as np
 
-from fusion.arrays import Bytes
-from fusion.masks import Masked, Rectangle, without_mask
+from fusion._support.arrays import Bytes
+from fusion.engine.tiles import whole
+from fusion.engine.video.fusing import FrameFuser
+from fusion.engine.video.gain import Steadier
+from fusion.engine.video.planes import LEVELS, plane_of, rescaled
+from fusion.engine.warmth.marks import marked_chroma, warm_and_unseen
 from fusion.method import Method
-from fusion.preparation import prepare_scene
-from fusion.resampling import Affine
-from fusion.scene import Calibration, Scene
-from fusion.sources import ArraySource, Source
-from fusion.tiles import whole
-from fusion.video.fusing import FrameFuser
-from fusion.video.gain import Steadier
-from fusion.video.planes import LEVELS, plane_of, rescaled
-from fusion.warmth.marks import marked_chroma, warm_and_unseen
+from fusion.scene.preparation import prepare_scene
+from fusion.scene.scene import Calibration, Scene
+from fusion.sources.masks import Masked, Rectangle, without_mask
+from fusion.sources.resampling import Affine
+from fusion.sources.source import ArraySource, Source
 from pipelines.formats.clips.pictures import Planes, frame_of, planes_of
 from pipelines.scenes.clips.footage import Footage
-from pipelines.scenes.clips.script import Take
+from pipelines.scenes.clips.frame_plan import FrameRange
 from pipelines.scenes.clips.setup import Setup
 
 
@@ -44,10 +44,12 @@ class Frames:
     setup: Setup
     method: Method
 
-    def of(self, take: Take) -> Iterator[Frame]:
-        leading = self.clips.clip(len(self.clips.files) - 1).frames(take.leading)
-        others = self._others(self.clips.frames(take.others))
-        for time, is_matched, decoded in zip(take.times, take.is_matched, leading, strict=True):
+    def of(self, frame_range: FrameRange) -> Iterator[Frame]:
+        leading = self.clips.clip(len(self.clips.files) - 1).frames(frame_range.leading)
+        others = self._others(self.clips.frames(frame_range.others))
+        for time, is_matched, decoded in zip(
+            frame_range.times, frame_range.is_matched, leading, strict=True
+        ):
             planes, valid = self._planes(decoded)
             scene = None
             if is_matched:

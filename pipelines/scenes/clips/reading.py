@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from fusion.masks import Masked
-from fusion.palettes import WHITE_HOT, Palette
-from fusion.sources import ArraySource, Image, Source
-from fusion.tiles import Shape
+from fusion.engine.tiles import Shape
+from fusion.sources.masks import Masked
+from fusion.sources.palettes import WHITE_HOT, Palette
+from fusion.sources.source import ArraySource, Image, Source
 from pipelines.config.sources import SourceOptions
 from pipelines.errors import blaming
 from pipelines.formats.clips.pictures import grey_of, is_colour, is_deep, rgb_of, upright_shape

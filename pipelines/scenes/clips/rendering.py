@@ -9,25 +9,25 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fusion.arrays import Mask
+from fusion._support.arrays import Mask
 from fusion.errors import InputError
-from fusion.health import Health
-from fusion.ranges import find_range
-from fusion.resampling import Affine
-from fusion.scene import Calibration, Scene
-from fusion.scoring import Scores, mean_score, score_frames
-from fusion.sources import Image
-from fusion.survey import Survey
+from fusion.quality.health import Health
+from fusion.quality.scoring import Scores, mean_score, score_frames
+from fusion.scene.scene import Calibration, Scene
+from fusion.scene.survey import Survey
+from fusion.sources.ranges import find_range
+from fusion.sources.resampling import Affine
+from fusion.sources.source import Image
 from pipelines.config.video import AUTO
 from pipelines.formats.clips import Clip
 from pipelines.formats.clips.encoding import Coding, decode_group, encode_group
 from pipelines.formats.clips.joining import join_groups
 from pipelines.formats.clips.pictures import Planes, grey_of
 from pipelines.scenes.clips.footage import Footage
+from pipelines.scenes.clips.frame_plan import FramePlan, FrameRange, Remarks, positions_at
 from pipelines.scenes.clips.frames import Frame, Frames
-from pipelines.scenes.clips.reel import NO_FRAME
 from pipelines.scenes.clips.sampling import Watch, scored_frames
-from pipelines.scenes.clips.script import Remarks, Script, Take, positions_at
+from pipelines.scenes.clips.segment_track import NO_FRAME
 from pipelines.scenes.clips.setup import Setup
 from pipelines.scenes.clips.tally import Tally, health_of, pack_span
 from pipelines.scenes.interface import (
@@ -44,7 +44,7 @@ _SPAN_PIXELS = 8 * 2048**2
 class Span(NamedTuple):
     """All that a worker needs for a piece, so that none scans or surveys a clip again."""
 
-    take: Take
+    frame_range: FrameRange
     is_scored: Mask
     coding: Coding
     setup: Setup
@@ -68,14 +68,14 @@ class ClipRendering(Rendering):
         return Survey(alone, None)
 
     def pieces(self, tile: int | None) -> list[Piece]:
-        script, setup, pixels = self._script, self._setup, math.prod(self._setup.grid)
-        coding = Coding.of(script.index, script.positions, self._request.video_qp)
+        plan, setup, pixels = self._plan, self._setup, math.prod(self._setup.grid)
+        coding = Coding.of(plan.index, plan.positions, self._request.video_qp)
         groups = max((8 * tile**2 if tile else _SPAN_PIXELS) // (coding.frames * pixels), 1)
         length, pieces = groups * coding.frames, []
-        for first in range(0, len(script.positions), length):
+        for first in range(0, len(plan.positions), length):
             own = slice(first, first + length)
             span = Span(
-                script.take(own), self._is_scored[own], coding.part(own), setup, script.remarks
+                plan.frame_range(own), self._is_scored[own], coding.part(own), setup, plan.remarks
             )
             pieces.append(Piece(f"{length}-{first}", span, len(span.is_scored) * pixels))
         return pieces
@@ -85,7 +85,7 @@ class ClipRendering(Rendering):
         look, metrics, groups = span.setup.look, self._request.metrics, dict[int, bytes]()
         calibration = (self._given or self.survey).calibration
         frames = Frames(self._clips, calibration, span.setup, self._request.method)
-        decoded, watch = frames.of(span.take), Watch(span.setup.grid, span.coding.frames)
+        decoded, watch = frames.of(span.frame_range), Watch(span.setup.grid, span.coding.frames)
         totals, scored = np.zeros((2, len(metrics))), dict[int, Scene]()
 
         def pictures(first: int) -> Iterator[Planes]:
@@ -105,7 +105,9 @@ class ClipRendering(Rendering):
             stored = map(grey_of, decode_group(groups[first], list(scored)))
             totals += score_frames(zip(scored.values(), stored, strict=True), metrics)
             scored.clear()
-        remarks = span.remarks._replace(warnings=(*span.remarks.warnings, *self._damage(span.take)))
+        remarks = span.remarks._replace(
+            warnings=(*span.remarks.warnings, *self._damage(span.frame_range))
+        )
         return pack_span(groups, dict(zip(metrics, totals.T, strict=True)), watch.notes(), remarks)
 
     def assemble(self, pieces: Iterable[bytes], folder: Path) -> Rendered:
@@ -128,19 +130,21 @@ class ClipRendering(Rendering):
         return dict(zip(metrics, map(mean_score, score_frames(pairs, metrics).T), strict=True))
 
     def check(self, result: File) -> Health:
-        coding = Coding.of(self._script.index, self._script.positions, self._request.video_qp)
+        coding = Coding.of(self._plan.index, self._plan.positions, self._request.video_qp)
         watch, numbers = Watch(self._setup.grid, coding.frames), np.arange(len(self._is_scored))
         for number, frame, stored in self._beside(result, numbers[:: watch.stride]):
             watch.see(number, frame, stored)
-        return health_of(watch.notes(), self._script.remarks)
+        return health_of(watch.notes(), self._plan.remarks)
 
     def _beside(self, result: File, numbers: Image) -> Iterator[tuple[int, Frame, Image]]:
-        """Those frames of the script that a stored result has, each with its luminance there."""
+        """Those frames of the plan that a stored result has, each with its luminance there."""
         stored = Clip(result)
         numbers = numbers[numbers < len(stored.index.stamps)]
         frames = Frames(self._clips, self.survey.calibration, self._setup, self._request.method)
         pictures = map(grey_of, stored.frames_at(numbers))
-        return zip(numbers.tolist(), frames.of(self._script.take(numbers)), pictures, strict=True)
+        return zip(
+            numbers.tolist(), frames.of(self._plan.frame_range(numbers)), pictures, strict=True
+        )
 
     @cached_property
     def _scene(self) -> Scene | None:
@@ -148,19 +152,22 @@ class ClipRendering(Rendering):
         return self._clips.scene(calibration) if self._clips.has_every_source else None
 
     @cached_property
-    def _script(self) -> Script:
-        return Script.of(self._clips, self._scene, self._request.video_fps)
+    def _plan(self) -> FramePlan:
+        return FramePlan.of(self._clips, self._scene, self._request.video_fps)
 
     @cached_property
     def _is_scored(self) -> Mask:
-        return scored_frames(self._script.places != NO_FRAME, self._setup.grid)
+        return scored_frames(self._plan.places != NO_FRAME, self._setup.grid)
 
     @cached_property
     def _setup(self) -> Setup:
         return Setup.of(self._clips, self._request, self._scene, self.survey.context)
 
-    def _damage(self, take: Take) -> Iterator[str]:
-        read = [*take.others, *((len(self._clips.files) - 1, own) for own in take.leading)]
+    def _damage(self, frame_range: FrameRange) -> Iterator[str]:
+        read = [
+            *frame_range.others,
+            *((len(self._clips.files) - 1, own) for own in frame_range.leading),
+        ]
         for number, excerpt in read:
             if not (clip := self._clips.clip(number)).damaged.isdisjoint(excerpt.wanted.tolist()):
                 yield f"{clip.file}: some frames are damaged, and were patched or repeated"

@@ -4,11 +4,11 @@ import math
 
 import numpy as np
 
-from fusion.arrays import Mask
-from fusion.health import ClipWatch
-from fusion.health.clips import SPAN_FRAMES, Notes
-from fusion.sources import Image
-from fusion.tiles import Shape
+from fusion._support.arrays import Mask
+from fusion.engine.tiles import Shape
+from fusion.quality.health import ClipWatch
+from fusion.quality.health.clips import SPAN_FRAMES, Notes
+from fusion.sources.source import Image
 from pipelines.scenes.clips.frames import Frame
 
 _PIXELS_SCORED_PER_FRAME = 2**14

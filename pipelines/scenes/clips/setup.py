@@ -5,12 +5,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fusion.arrays import Floats
-from fusion.scene import Scene
-from fusion.tiles import Shape
-from fusion.video.fusing import Lighting
-from fusion.video.gain import summary_of
-from fusion.video.planes import plane_of
+from fusion._support.arrays import Floats
+from fusion.engine.tiles import Shape
+from fusion.engine.video.fusing import Lighting
+from fusion.engine.video.gain import summary_of
+from fusion.engine.video.planes import plane_of
+from fusion.scene.scene import Scene
 from pipelines.config.video import AUTO
 from pipelines.formats.clips.pictures import Look
 from pipelines.scenes.clips.footage import Footage

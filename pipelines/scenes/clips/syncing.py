@@ -6,16 +6,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fusion.arrays import AnyFloats, Floats
-from fusion.scene import Scene
-from fusion.video.planes import plane_of
-from fusion.video.sync import Agreement, Motion, MotionGrid
+from fusion._support.arrays import AnyFloats, Floats
+from fusion.engine.video.planes import plane_of
+from fusion.engine.video.sync import Agreement, Motion, MotionGrid
+from fusion.scene.scene import Scene
 from pipelines.config.video import SEARCHED_SECONDS
 from pipelines.formats.clips import Clip
 from pipelines.formats.clips.index import Index, Integers
 from pipelines.formats.clips.pictures import rough_grey_of
 from pipelines.scenes.clips.reading import FrameReader
-from pipelines.scenes.clips.reel import Placed, Reel
+from pipelines.scenes.clips.segment_track import Placed, SegmentTrack
 
 _STRETCH_SECONDS, _STRETCH_OVERLAP = 6.0, 0.2
 _MOST_STRETCHES = 12
@@ -29,15 +29,15 @@ class Sync(NamedTuple):
     """Whether, even so corrected, things move at other moments in one sensor than in the other."""
 
 
-def find_sync(leading: Clip, reel: Reel, reader: FrameReader, scene: Scene) -> Sync:
+def find_sync(leading: Clip, track: SegmentTrack, reader: FrameReader, scene: Scene) -> Sync:
     """Each segment has an offset of its own, since each name is rounded on its own."""
     grid, index = MotionGrid(scene), leading.index
-    agreements = {number: Agreement(SEARCHED_SECONDS) for number in reel.segments}
+    agreements = {number: Agreement(SEARCHED_SECONDS) for number in track.segments}
     found: dict[int, float] = {}
 
     @lru_cache(maxsize=8)
     def motion_of(number: int, stretch: int) -> Motion:
-        clip, start = reel.segments[number]
+        clip, start = track.segments[number]
         positions = _positions(clip.index, stretch)
         frames = clip.frames_at(positions, rough=True)
         pictures = (grid.of_other(plane_of(reader(frame))) for frame in frames)
@@ -53,7 +53,7 @@ def find_sync(leading: Clip, reel: Reel, reader: FrameReader, scene: Scene) -> S
         )
         near = [
             (number, own)
-            for number, segment in reel.segments.items()
+            for number, segment in track.segments.items()
             if number not in found
             for own in _stretches(segment, first + earliest, first + _STRETCH_SECONDS + latest)
         ]

@@ -5,10 +5,10 @@ from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 
-from fusion.health import Doubt, Health, check_clip
-from fusion.scoring import Scores, mean_score
-from fusion.sources import Image
-from pipelines.scenes.clips.script import Remarks
+from fusion.quality.health import Doubt, Health, check_clip
+from fusion.quality.scoring import Scores, mean_score
+from fusion.sources.source import Image
+from pipelines.scenes.clips.frame_plan import Remarks
 from pipelines.scenes.interface import pack_arrays, unpack_arrays
 
 

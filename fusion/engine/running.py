@@ -1,0 +1,127 @@
+"""Running a method over a scene, a tile at a time."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from fusion.engine.eight_bit import as_bytes, luminance_of_bytes, relit_bytes
+from fusion.engine.tiles import Region, Shape, Tile, cut_tiles, scaled, shape_of, whole
+from fusion.errors import InputError
+from fusion.method import Method
+from fusion.scene.scene import Scene
+from fusion.sources.source import Image, Pixels, both
+
+_WINDOW_SIDE = 1024
+_WINDOW_VALUES = 32 * 2**20  # Deep stacks and many bands get smaller windows.
+_HALOS_PER_WINDOW = 8
+
+
+@dataclass(frozen=True)
+class Engine:
+    """A method that has surveyed a scene. Any region gives the pixels that the whole would."""
+
+    scene: Scene
+    method: Method
+    context: Any
+
+    @classmethod
+    def surveying(cls, scene: Scene, method: Method) -> "Engine":
+        return cls(scene, method, method.survey(scene))
+
+    @classmethod
+    def sharing(cls, scene: Scene, method: Method, context: Any) -> "Engine":
+        """With the context of a survey that was made elsewhere."""
+        return cls(scene, method, method.adapt(context, scene))
+
+    @property
+    def shape(self) -> Shape:
+        """Of the result."""
+        return shape_of(scaled(whole(self.scene.shape), self.method.scale))
+
+    @property
+    def halo(self) -> int:
+        reach = self.method.halo_for(self.context) * self.scene.halo_unit
+        return math.ceil(reach) + self.scene.task.halo
+
+    def fuse(self, region: Region, side: int | None = None) -> Iterator[tuple[Region, Pixels]]:
+        """Fuse a region of the scene in windows, and say where in the result each belongs."""
+        if side is None:
+            bands = sum(source.bands for source in self.scene.sources)
+            side = min(_WINDOW_SIDE, math.isqrt(_WINDOW_VALUES // bands))
+            side = max(side, _HALOS_PER_WINDOW * self.halo)
+            if self.scene.task.is_stack and max(self.scene.shape) > self.scene.largest_side:
+                side = min(side, max(self.scene.largest_side - 2 * self.halo, self.halo))
+        for tile in cut_tiles(self.scene.shape, side, self.halo, self._lattice, region):
+            pixels = self._fuse_bytes(tile) if self._stays_in_bytes else self._fuse_tile(tile)
+            yield scaled(tile.write, self.method.scale), pixels
+
+    @property
+    def _lattice(self) -> int:
+        return math.lcm(self.method.lattice, self.scene.task.lattice)
+
+    @property
+    def _stays_in_bytes(self) -> bool:
+        return (
+            self.method.prefers_bytes and self.scene.task.only_relights and self.scene.is_in_bytes
+        )
+
+    def _fuse_bytes(self, tile: Tile) -> Pixels:
+        # A source that is computed from another may give its levels as floats.
+        images = [as_bytes(source.read(tile.read).values) for source in self.scene.sources]
+        planes = list(map(luminance_of_bytes, images))
+        [fused] = self.method.fuse_frames([planes], self.context)
+        return Pixels(relit_bytes(images[1], planes[1], fused)[tile.keep])
+
+    def _fuse_tile(self, tile: Tile) -> Pixels:
+        scene, scale = self.scene, self.method.scale
+        images, window = scene.read(tile.read)
+        if not window.valid.all() and window.valid[tile.keep].any():
+            # A gap within the halo is filled from the nearest valid pixel, which may lie beyond it.
+            halo = math.ceil(self.halo * (1 + math.sqrt(2)))
+            [tile] = cut_tiles(scene.shape, max(scene.shape), halo, self._lattice, tile.write)
+            images, window = scene.read(tile.read)
+        planes, valid, keep = window.planes, window.valid, scaled(tile.keep, scale)
+        if scale > 1:
+            images, enlarged = scene.enlarged(scale).read(scaled(tile.read, scale))
+            planes, valid = enlarged.planes, enlarged.valid
+
+        if valid[keep].any():
+            fused = np.ascontiguousarray(self.method.fuse(window, self.context), np.float32)
+            expected = (scene.bands, *valid.shape) if scene.task.sharpens else valid.shape
+            if fused.shape != expected or not math.isfinite(fused.sum()):
+                raise ValueError(f"{type(self.method).__name__} gave no finite array of {expected}")
+            restored = scene.task.restore_colour(images, planes, fused)
+            values = scene.value_range.from_unit(restored[keep], scene.dtype)
+        else:
+            values = np.zeros((*shape_of(keep), scene.bands), scene.dtype)
+        pixels = Pixels(values, both(valid[keep]))
+        if pixels.valid is None or scene.task.sharpens:
+            return pixels
+        # Where only the other source is missing, or under a mask, the template shows as it is.
+        template = scene.backdrop(scale).read(scaled(tile.write, scale))
+        np.copyto(values, template.values, "unsafe", where=~pixels.valid[..., None])
+        return Pixels(values, both(template.valid))
+
+
+def fuse_scene(scene: Scene, method: Method, tile_side: int | None = None) -> Image:
+    """Fuse a scene into (rows, cols, bands): a masked array if it has pixels without data."""
+    engine = Engine.surveying(scene, method)
+    return joined(engine, engine.fuse(whole(scene.shape), tile_side))
+
+
+def joined(engine: Engine, parts: Iterator[tuple[Region, Pixels]]) -> Image:
+    values = np.empty((*engine.shape, engine.scene.bands), engine.scene.dtype)
+    missing = np.zeros(engine.shape, bool)
+    for region, pixels in parts:
+        values[region] = pixels.values
+        if pixels.valid is not None:
+            missing[region] = ~pixels.valid
+    if missing.all():
+        raise InputError("no pixel has data in every source")
+    if not missing.any():
+        return values
+    values[missing] = np.nan if values.dtype.kind == "f" else 0
+    return np.ma.MaskedArray(values, np.repeat(missing[..., None], values.shape[2], axis=2))

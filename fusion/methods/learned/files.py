@@ -1,0 +1,78 @@
+"""Files of weights: safetensors with a checksum, so that a flipped bit is noticed."""
+
+import hashlib
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fusion.errors import SettingsError
+from fusion.methods import models
+
+Arrays = dict[str, NDArray[Any]]
+"""By the names that the PyTorch network gives them."""
+
+_CHECKSUM = "sha256"
+
+
+class WeightsFiles(NamedTuple):
+    """The model files of one method."""
+
+    method: str
+    network: str
+    """Its name in messages. Files hold it too, so it never changes."""
+    bundled: tuple[str, ...]
+    """Each is `fusion/methods/models/METHOD-NAME.safetensors`."""
+
+    @property
+    def kind(self) -> str:
+        return f"set of {self.network} weights"
+
+    def read(self, name: str, read_model: models.Reader = models.read_local) -> Arrays:
+        """A bundled model by name, or a file that `train` or `tune` wrote."""
+        if name in self.bundled:
+            data = models.read_bundled(f"{self.method}-{name}")
+        else:
+            models.require_model_file("weights", name, self.bundled)
+            data = read_model(name)
+        arrays = decode_checked(self.kind, data, name)
+        if not all(np.isfinite(array).all() for array in arrays.values()):
+            raise SettingsError(f"{name}: some weights are not finite")
+        return arrays
+
+    def include(self, name: str, read_model: models.Reader = models.read_local) -> bool:
+        """Whether `name` is a readable file of this network."""
+        try:
+            return name.endswith(models.SUFFIX) and bool(
+                models.decode(self.kind, read_model(name), name)
+            )
+        except SettingsError:
+            return False
+
+    def misfit(self, name: str, error: Exception) -> SettingsError:
+        problem = " ".join(str(error).split())[:160]
+        return SettingsError(f"{name}: does not fit the {self.network} network ({problem})")
+
+
+def encode_checked(kind: str, arrays: Arrays, settings: str) -> bytes:
+    return models.encode(kind, arrays | {_CHECKSUM: _checksum(arrays)}, settings)
+
+
+def decode_checked(kind: str, data: bytes, name: str) -> Arrays:
+    arrays = models.decode(kind, data, name)
+    if _CHECKSUM not in arrays:
+        raise SettingsError(f"{name}: not a {kind} that nightfuse wrote")
+    if not np.array_equal(arrays.pop(_CHECKSUM), _checksum(arrays)):
+        raise SettingsError(f"{name}: damaged, as its checksum does not match")
+    return arrays
+
+
+def digest_of(arrays: Arrays) -> str:
+    return _checksum(arrays).tobytes().hex()
+
+
+def _checksum(arrays: Arrays) -> NDArray[np.uint8]:
+    digest = hashlib.sha256()
+    for name, array in sorted(arrays.items()):
+        digest.update(f"{name} {array.dtype} {array.shape}".encode() + array.tobytes())
+    return np.frombuffer(digest.digest(), np.uint8)

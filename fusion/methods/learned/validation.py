@@ -1,0 +1,124 @@
+"""Judging a model by its fused images. The loss cannot: its weights rescale it."""
+
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from statistics import fmean, geometric_mean
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from fusion.method import Glimpse, Method, Plane, Window
+from fusion.methods.learned.batches import Pair
+from fusion.quality.metrics import measure
+from fusion.quality.metrics.tiles import Grey
+
+METRICS = ("q_g", "viff", "scd", "hot_target", "en", "sd", "mg", "psnr")
+
+Scoring = Callable[[Mapping[str, float]], float]
+
+_HOT_TARGET_WANTED, _HOT_TARGET_NEEDED = 0.95, 0.9
+_LARGEST_SIDE = 768
+_PICTURES = 4
+
+
+class Validation(NamedTuple):
+    scenes: list[dict[str, float]]
+    """Each scene's `score`, and the metrics that it defines."""
+    pictures: list[Grey]
+    """Infrared, visible and fused, side by side, for the first few scenes."""
+
+    @classmethod
+    def joined(cls, parts: Sequence["Validation"]) -> "Validation":
+        pictures = [picture for part in parts for picture in part.pictures]
+        return cls([scene for part in parts for scene in part.scenes], pictures[:_PICTURES])
+
+    @property
+    def metrics(self) -> dict[str, float]:
+        """Each is a mean over the scenes that define it."""
+        names = dict.fromkeys(name for scene in self.scenes for name in scene)
+        return {name: fmean(each[name] for each in self.scenes if name in each) for name in names}
+
+
+class _WholeScene(NamedTuple):
+    window: Window
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self.window.valid.shape
+
+    def overview(self) -> Window:
+        return self.window
+
+    def windows(self) -> list[Window]:
+        return [self.window]
+
+    def glimpse(self) -> Glimpse:
+        return Glimpse(self.window.planes.reshape(2, 1, -1))
+
+
+def score(metrics: Mapping[str, float]) -> float:
+    """``(q_g * viff * scd / 2)^(1/3) * (hot_target / 0.95)^2``, each factor held within [0, 1].
+
+    Noise lowers the first three, and a copy of one source halves `scd`. Contrast beyond the
+    sources' earns nothing more. `en`, `sd` and `mg` are left out, since noise raises them.
+    """
+    best = {"q_g": 1, "viff": 1, "scd": 2}
+    shares = [min(metrics[name] / top, 1) for name, top in best.items() if name in metrics]
+    warmth = min(metrics.get("hot_target", 1) / _HOT_TARGET_WANTED, 1)
+    return geometric_mean(shares) * warmth**2 if min(shares) > 0 else 0.0
+
+
+def validate(
+    method: Method,
+    pairs: Iterable[Pair],
+    names: Sequence[str] = METRICS,
+    scoring: Scoring = score,
+) -> Validation:
+    rows = []
+    pictures: list[Grey] = []
+    for pair in map(_middle, pairs):
+        window = Window(pair, np.ones(pair.shape[1:], bool), (0, 0), (1, 1))
+        fused = _levels(method.fuse(window, method.survey(_WholeScene(window))))
+        sources = list(_levels(pair))
+        rows.append(judge(sources, fused, names, scoring))
+        if len(pictures) < _PICTURES:
+            pictures.append(np.hstack([*sources, fused]))
+    return Validation(rows, pictures)
+
+
+def judge(
+    sources: Sequence[Grey], fused: Grey, names: Sequence[str] = METRICS, scoring: Scoring = score
+) -> dict[str, float]:
+    """The metrics that are defined for this scene, and its score."""
+    measured = measure(sources, fused, names)
+    defined = {name: value for name, value in measured.items() if value is not None}
+    return defined | {"score": scoring(defined)}
+
+
+def warnings_about(
+    metrics: Mapping[str, Any],
+    loss_weights: Collection[str],
+    start: Mapping[str, float] | None = None,
+) -> list[str]:
+    """What is wrong with a model, alone or beside the `start` of its fine-tuning."""
+    warnings = []
+    if (kept := metrics.get("hot_target")) is not None and kept < _HOT_TARGET_NEEDED:
+        remedy = ": train for longer, or raise the weight heat" if "heat" in loss_weights else ""
+        warnings.append(
+            f"this model loses warm targets, which keep {kept:.0%} of their brightness in the "
+            f"validation scenes{remedy}"
+        )
+    if start and metrics["score"] < start["score"]:
+        warnings.append(
+            f"this model scores {metrics['score']:.3f}, and the one that it started from "
+            f"{start['score']:.3f}: keep that one, or train for longer"
+        )
+    return warnings
+
+
+def _middle(pair: Pair) -> Plane:
+    top, left = (max(size - _LARGEST_SIDE, 0) // 2 for size in pair.shape[1:])
+    return np.ascontiguousarray(pair[:, top:, left:][:, :_LARGEST_SIDE, :_LARGEST_SIDE], np.float32)
+
+
+def _levels(unit: Plane) -> Grey:
+    return np.rint(unit.clip(0, 1) * 255).astype(np.uint8)

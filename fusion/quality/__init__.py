@@ -1,0 +1,1 @@
+"""Judging a result: metrics, and the checks that raise doubts."""

@@ -1,6 +1,0 @@
-"""Finding how one image lies on another, even when different kinds of sensor took them."""
-
-from fusion.registration.finding import Found, find_transform
-from fusion.registration.refinement import Kind
-
-__all__ = ["Found", "Kind", "find_transform"]

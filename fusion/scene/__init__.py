@@ -1,0 +1,1 @@
+"""Bringing a task's sources onto one grid, and surveying them."""

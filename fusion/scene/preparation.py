@@ -1,0 +1,220 @@
+"""From sources to a scene: checking them, finding their ranges, and lining them up."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Literal
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from fusion.errors import InputError, SettingsError, unknown_name
+from fusion.scene.scene import Calibration, Scene, SharpeningScene
+from fusion.scene.stacks.scene import StackScene
+from fusion.sources.ranges import Range, find_range
+from fusion.sources.resampling import Affine
+from fusion.sources.source import Source, as_source
+from fusion.tasks import Task
+
+MAX_BANDS = 256
+MAX_FRAMES = 512
+_ASPECT_TOLERANCE = 0.01
+
+Registration = Literal["shift", "affine"] | Affine | None
+
+
+@dataclass(frozen=True)
+class Preparation:
+    """What the user has said about the sources."""
+
+    ranges: Mapping[str, Range] = field(default_factory=dict)
+    register: Registration = None
+
+    @classmethod
+    def checked(
+        cls,
+        task: Task,
+        ranges: Mapping[str, Sequence[float]] | None = None,
+        register: str | ArrayLike | None = None,
+    ) -> "Preparation":
+        for role, bounds in (ranges or {}).items():
+            if role not in task.roles:
+                raise unknown_name("role", role, task.roles)
+            if len(bounds) != 2 or not -math.inf < bounds[0] < bounds[1] < math.inf:
+                raise SettingsError(
+                    f"the range of {role} must be a low and a higher value: {bounds}"
+                )
+        floats = {role: Range(*map(float, bounds)) for role, bounds in (ranges or {}).items()}
+        return cls(floats, _registration(task, register))
+
+
+def prepare_scene(
+    task: Task,
+    images: Sequence[ArrayLike | Source],
+    preparation: Preparation | None = None,
+    *,
+    placements: Sequence[Affine | None] | None = None,
+    calibration: Calibration | None = None,
+) -> Scene:
+    """Make a scene. `placements` are the transforms that are known, as from map coordinates.
+
+    With a `calibration`, nothing is looked for: the scene is treated as an earlier one was.
+    Only its ranges carry over to sources that lie elsewhere on the map.
+    """
+    roles, preparation = task.roles_for(len(images)), preparation or Preparation()
+    names = [f"{role} {n}" for n, role in enumerate(roles, 1)] if task.is_stack else list(roles)
+    sources = [as_source(image, name) for image, name in zip(images, names, strict=True)]
+    _require_within_limits(task, sources, names)
+    sources = [
+        task.adapters[role](source) if role in task.adapters else source
+        for role, source in zip(roles, sources, strict=True)
+    ]
+    kind = SharpeningScene if task.sharpens else StackScene if task.is_stack else Scene
+    shapes = tuple(source.shape for source in sources)
+    known = tuple(placements or [None] * len(sources))
+    if calibration:
+        calibration = _for_these_depths(calibration, task, sources, preparation)
+    if calibration and (calibration.shapes, calibration.placements) == (shapes, known):
+        return kind(task, sources, calibration)
+    if calibration and not any(known):
+        raise InputError(
+            f"the sources are {', '.join(map(_size, sources))}, unlike those of their camera's "
+            "stored context: use --refresh-cameras, or make them another camera"
+        )
+
+    ranges = calibration.ranges if calibration else _ranges(task, roles, sources, preparation)
+    transforms, warnings = _first_transforms(task, sources, names, known, preparation.register)
+    dtypes = tuple(source.dtype.name for source in sources)
+    scene = kind(task, sources, Calibration(ranges, transforms, shapes, known, warnings, dtypes))
+    if isinstance(preparation.register, str):
+        return kind(task, sources, _registered(scene, preparation.register, names))
+    return scene
+
+
+def _registration(task: Task, register: str | ArrayLike | None) -> Registration:
+    if register is None or (isinstance(register, str) and register == "none"):
+        return None
+    if isinstance(register, str) and register in ("shift", "affine"):
+        return "shift" if register == "shift" else "affine"
+    try:
+        numbers = np.array(register.split(",") if isinstance(register, str) else register, float)
+        matrix = np.c_[np.eye(2), numbers] if numbers.shape == (2,) else numbers.reshape(2, 3)
+    except ValueError:
+        raise SettingsError(
+            f"register={register!r}: expected none, shift, affine, DX,DY or A,B,C,D,E,F"
+        ) from None
+    if task.is_stack:
+        raise SettingsError("one transform cannot align a stack: register with shift or affine")
+    if not (np.isfinite(matrix).all() and 1e-3 < Affine(*matrix.flat).step < 1e3):
+        raise SettingsError(f"register={register!r}: that transform cannot be inverted")
+    return Affine.between_centres(matrix)
+
+
+def _require_within_limits(task: Task, sources: Sequence[Source], names: Sequence[str]) -> None:
+    if len(sources) > MAX_FRAMES:
+        raise InputError(f"{len(sources)} frames are over the limit of {MAX_FRAMES}")
+    bands = max(source.bands for source in sources)
+    for name, source in zip(names, sources, strict=True):
+        if source.bands > MAX_BANDS:
+            raise InputError(f"{name} has {source.bands} bands, over the limit of {MAX_BANDS}")
+        if task.is_stack and (source.dtype != sources[0].dtype or source.bands not in (1, bands)):
+            raise InputError(
+                f"{name} has {source.bands} band(s) of {source.dtype}, unlike the rest of the stack"
+            )
+
+
+def _ranges(
+    task: Task, roles: Sequence[str], sources: Sequence[Source], preparation: Preparation
+) -> tuple[Range, ...]:
+    if task.is_stack:
+        return (preparation.ranges.get(roles[0]) or find_range(sources),) * len(sources)
+    return tuple(
+        preparation.ranges.get(role) or find_range([source])
+        for role, source in zip(roles, sources, strict=True)
+    )
+
+
+def _for_these_depths(
+    calibration: Calibration, task: Task, sources: Sequence[Source], preparation: Preparation
+) -> Calibration:
+    """A range means nothing for a source of another bit depth, which gets one of its own."""
+    ranges, warnings = list(calibration.ranges), list(calibration.warnings)
+    for number, role in enumerate(task.roles_for(len(sources))[: len(ranges)]):
+        source = sources[number]
+        if calibration.dtypes:
+            differs = calibration.dtypes[number] != source.dtype.name
+        else:
+            was_bytes = ranges[number] == (0, 255)
+            differs = was_bytes != (source.dtype.itemsize == 1) and source.dtype.kind != "f"
+        if differs and role not in preparation.ranges:
+            ranges[number] = find_range(sources if task.is_stack else [source])
+            if ranges[number] != calibration.ranges[number]:
+                warnings.append(f"{role} has another bit depth than before: use --refresh-cameras")
+    return replace(calibration, ranges=tuple(ranges), warnings=tuple(dict.fromkeys(warnings)))
+
+
+def _first_transforms(
+    task: Task,
+    sources: Sequence[Source],
+    names: Sequence[str],
+    known: Sequence[Affine | None],
+    register: Registration,
+) -> tuple[tuple[Affine, ...], tuple[str, ...]]:
+    """Where each source lies, before any search."""
+    grid, transforms, warnings = sources[task.grid], [], []
+    for number, (source, name, placement) in enumerate(zip(sources, names, known, strict=True)):
+        stretch = Affine.stretching(grid.shape, source.shape)
+        sizes = f"{name} is {_size(source)} and {names[task.grid]} is {_size(grid)}"
+        if number != task.grid and isinstance(register, Affine):
+            transforms.append(register)
+        elif placement or source.shape == grid.shape:
+            transforms.append(placement or Affine())
+        elif task.is_stack and not register:
+            raise InputError(f"{sizes}: a stack needs one size, or --register affine")
+        elif _same_aspect(stretch, source):
+            transforms.append(stretch)
+            if not (register or task.sharpens):
+                warnings.append(f"{sizes}: their fields of view were taken as equal")
+        elif register:
+            transforms.append(_centred(stretch.step, grid, source))
+        else:
+            raise InputError(
+                f"{sizes}: their shapes differ, so say how they line up with --register"
+            )
+    if task.sharpens and transforms[1].step > 1 + _ASPECT_TOLERANCE:
+        raise InputError(f"{names[1]} has smaller pixels than {names[0]}: are they swapped?")
+    return tuple(transforms), tuple(warnings)
+
+
+def _same_aspect(stretch: Affine, source: Source) -> bool:
+    """Within 1%, or within the one pixel that rounding a small size costs."""
+    tolerance = max(_ASPECT_TOLERANCE, 1 / min(source.shape))
+    return math.isclose(stretch.a, stretch.e, rel_tol=tolerance)
+
+
+def _centred(step: float, grid: Source, source: Source) -> Affine:
+    top, left = (np.array(source.shape) - step * np.array(grid.shape)).tolist()
+    return Affine(a=step, c=left / 2, e=step, f=top / 2)
+
+
+def _registered(
+    scene: Scene, kind: Literal["shift", "affine"], names: Sequence[str]
+) -> Calibration:
+    """Align the other source with the grid's, or the frames of a stack with the first."""
+    from fusion.scene.registration import find_transform
+    from fusion.scene.stacks.aligning import aligned_stack
+
+    if scene.task.is_stack:
+        return aligned_stack(scene, kind, names)
+    overview, fixed, moving = scene.overview(), scene.task.grid, 1 - scene.task.grid
+    shrink = Affine(*np.diag([overview.pixel_sizes[0] / scene.pixel_sizes[0]] * 3)[:2].flat)
+    transforms, warnings = list(scene.calibration.transforms), list(scene.warnings)
+    found = find_transform(overview.planes[fixed], overview.planes[moving], overview.valid, kind)
+    if not found.is_sure:
+        warnings.append(f"the registration of {names[moving]} to {names[fixed]} is unsure")
+    transforms[moving] @= shrink.inverse() @ Affine.between_centres(found.matrix) @ shrink
+    return replace(scene.calibration, transforms=tuple(transforms), warnings=tuple(warnings))
+
+
+def _size(source: Source) -> str:
+    return f"{source.shape[1]}x{source.shape[0]}"

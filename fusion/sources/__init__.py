@@ -1,0 +1,1 @@
+"""Reading a region of one source: masks, clouds, mosaics, palettes, radar, resampling, ranges."""

@@ -1,0 +1,1 @@
+"""Pairing files as the user declares: by patterns, or by a manifest."""

@@ -1,0 +1,97 @@
+"""Finding recordings: clips whose paths are equal but for a time, or for a number."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import pairwise
+
+from pipelines.archive.draft import Draft
+from pipelines.archive.layouts.bands import BandRequests
+from pipelines.archive.layouts.dji_shots import SHOT
+from pipelines.archive.layouts.sensors import pair_sensors
+from pipelines.archive.layouts.visits import no_footprints
+from pipelines.archive.names.times import hollowed, read_time
+from pipelines.archive.names.words import without_extension
+from pipelines.archive.timelines.segments import ContainerTimes, Recording, Segment
+
+Streams = dict[str, list[Segment]]
+"""By their path with holes: the segments of one sensor."""
+
+_LAST_NUMBER = re.compile(r"[0-9]+(?=[^0-9/]*\Z)")
+_ROUNDING_SECONDS = 2
+
+
+def find_recordings(
+    clips: Iterable[str], roles: Sequence[str], container_times: ContainerTimes | None
+) -> Iterator[Recording]:
+    """Clips that are in none are left to pair by their names, as stills do."""
+    timed: Streams = defaultdict(list)
+    numbered: Streams = defaultdict(list)
+    for key in clips:
+        path = without_extension(key)
+        if SHOT.search(path):
+            continue
+        if found := timed_segment(key, path):
+            timed[found[0]].append(found[1])
+        elif container_times and (number := _LAST_NUMBER.search(path)):
+            hollow, fills = hollowed(path, [number.span()])
+            numbered[hollow].append(Segment(0, key, None, fills))
+
+    for recording in _paired(timed, roles):
+        if not are_counted(recording):
+            yield recording
+    for recording in _paired(numbered, roles):
+        if container_times and (by_the_clock := _as_containers_say(recording, container_times)):
+            yield by_the_clock
+
+
+def timed_segment(key: str, path: str) -> tuple[str, Segment] | None:
+    """If `path` holds the time of the clip: that path with holes, and the segment."""
+    if not ((time := read_time(path)) and time.has_clock):
+        return None
+    hollow, fills = hollowed(path, time.spans)
+    return hollow, Segment(time.start, key, time.end, fills)
+
+
+def are_counted(recording: Recording) -> bool:
+    """Whether its times are really numbers, as in `20261225_000001` and `20261225_000002`."""
+    starts = sorted(segment.start for segment in recording.leading)
+    is_early = all(start % 86400 < 3600 for start in starts)
+    return is_early and any(later - earlier == 1 for earlier, later in pairwise(starts))
+
+
+def _paired(streams: Streams, roles: Sequence[str]) -> Iterator[Recording]:
+    """Each stream takes part under a stand-in key, as if it were one file."""
+    draft, stand_ins = Draft(), {f"{hollow}.mp4": own for hollow, own in streams.items()}
+    pair_sensors(stand_ins, roles, BandRequests(), 0, no_footprints, draft)
+    for name, keys in draft.finish().scenes.items():
+        if len(keys) == 2:
+            yield Recording(name, stand_ins[keys[0]], stand_ins[keys[1]])
+
+
+def _as_containers_say(recording: Recording, container_times: ContainerTimes) -> Recording | None:
+    """None if the times are not a recorder's: an editor stamps a file when it exports it."""
+    streams = recording.others, recording.leading
+    numbers = [[segment.fills for segment in stream] for stream in streams]
+    if len(numbers[0]) == 1 and numbers[0] == numbers[1]:
+        return None  # A plain pair, whose worker reads the times.
+    times = container_times([segment.key for stream in streams for segment in stream])
+    timed = []
+    for stream in streams:
+        known = [segment for segment in stream if segment.key in times]
+        spans = sorted(times[segment.key] for segment in known)
+        overlaps = (end - start > _ROUNDING_SECONDS for (_, end), (start, _) in pairwise(spans))
+        if 2 * len(known) <= len(stream) or any(overlaps):
+            return None
+        timed.append([s._replace(start=times[s.key][0], end=times[s.key][1]) for s in known])
+    others, leading = timed
+    return Recording(recording.name, others, leading, is_fixed=False) if _meet(*timed) else None
+
+
+def _meet(others: Sequence[Segment], leading: Sequence[Segment]) -> bool:
+    """Whether two sensors ever recorded at once."""
+    keys = {segment.key for segment in leading}
+    return any(
+        (earlier.key in keys) != (later.key in keys) and later.start < (earlier.end or 0)
+        for earlier, later in pairwise(sorted([*others, *leading]))
+    )

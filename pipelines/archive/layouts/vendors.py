@@ -1,0 +1,96 @@
+"""Pair the pan and the bands of a vendor's order, each of which may be a mosaic of tiles."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from datetime import datetime
+from itertools import takewhile
+
+from pipelines.archive.draft import Draft, rivalry
+from pipelines.archive.layouts.products import sensor_of
+from pipelines.archive.layouts.vendor_names import Named, vendor_name
+from pipelines.archive.names.words import natural_order
+from pipelines.formats.raster.sidecars import TILE
+
+_MOST_SECONDS_APART = 5  # The views of a stereo pair are ten or more apart.
+_ROLE_IN_NAME = re.compile(r"(?i)-P[123][A-Z]{2}(?=-)|(?<=_)P_(?=\d)|_panchromatic")
+
+
+@dataclass
+class _Image:
+    """One file, or the tiles of one."""
+
+    path: str
+    named: Named
+    tiles: list[str] = field(default_factory=list)
+
+    @property
+    def folders(self) -> list[str]:
+        return self.path.split("/")[:-1]
+
+
+class Orders:
+    def __init__(self, keys: Iterable[str]) -> None:
+        images: dict[str, _Image] = {}
+        for key in sorted(filter(sensor_of, keys), key=natural_order):
+            if named := vendor_name(key):
+                path = TILE.sub("", key)
+                images.setdefault(path, _Image(path, named)).tiles.append(key)
+        self._orders: dict[tuple[str, ...], list[_Image]] = defaultdict(list)
+        for image in images.values():
+            self._orders[image.named.order].append(image)
+
+    @property
+    def tiled(self) -> set[str]:
+        """The files of orders that hold a mosaic, which must not be paired one by one."""
+        orders = (o for o in self._orders.values() if any(len(image.tiles) > 1 for image in o))
+        return {key for order in orders for image in order for key in image.tiles}
+
+    def pair(self, draft: Draft) -> None:
+        """Make scenes of the files that are in none yet, and say why of the others."""
+        for order in self._orders.values():
+            free = [image for image in order if draft.paired.isdisjoint(image.tiles)]
+            pans, bands = ([i for i in free if i.named.role == r] for r in ("pan", "multispectral"))
+            for pan in pans:
+                partners = _closest(pan, bands)
+                rivals = _closest(partners[0], pans) if len(partners) == 1 else partners
+                if len(rivals) > 1:
+                    reason = rivalry(rivals[0].named.role, (image.path for image in rivals))
+                    draft.refuse(_tiles([pan, *partners]), reason)
+                elif rivals == [pan]:
+                    draft.add_roles(_name(pan, partners[0]), [pan.tiles, partners[0].tiles])
+            for images, lacking in ((pans, "multispectral"), (bands, "pan")):
+                draft.refuse(_tiles(images), f"no {lacking} image is of its order, part and time")
+
+
+def _tiles(images: Iterable[_Image]) -> Iterator[str]:
+    return (key for image in images for key in image.tiles)
+
+
+def _closest(image: _Image, others: list[_Image]) -> list[_Image]:
+    """Of copies and repeated orders, the partner lies nearest and has the most similar number."""
+
+    def seconds(other: _Image) -> float:
+        first, second = (each.named.taken_at or datetime.min for each in (image, other))
+        return abs((first - second).total_seconds())
+
+    def likeness(other: _Image) -> tuple[int, int, float]:
+        folders = _same_start(image.folders, other.folders)
+        numbers = _same_start(image.named.number, other.named.number)
+        return len(folders), len(numbers), -seconds(other)
+
+    near = [o for o in others if not image.named.number or seconds(o) <= _MOST_SECONDS_APART]
+    best = max(map(likeness, near), default=None)
+    return [other for other in near if likeness(other) == best]
+
+
+def _name(pan: _Image, bands: _Image) -> str:
+    folders = _same_start(pan.folders, bands.folders)
+    stem = pan.path.rpartition("/")[2].rpartition(".")[0]
+    return "/".join([*folders, _ROLE_IN_NAME.sub("", stem)])
+
+
+def _same_start(first: Sequence[str], second: Sequence[str]) -> list[str]:
+    pairs = zip(first, second, strict=False)
+    return [part for part, _ in takewhile(lambda pair: pair[0] == pair[1], pairs)]

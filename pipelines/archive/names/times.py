@@ -1,0 +1,153 @@
+"""When a path says that its file was taken. Times are seconds since 1970, in no time zone."""
+
+import re
+from collections.abc import Iterable, Sequence
+from datetime import datetime, timedelta
+from typing import NamedTuple
+
+from pipelines.archive.names.stamps import SECOND, Stamp, stamps_in
+
+Span = tuple[int, int]
+
+HOLE = "\ue000"
+"""Stands for a part of a path that tells the time. It is neither a word nor a separator."""
+
+_EPOCH, _HOUR, _DAY = datetime(1970, 1, 1), 3600, 86400
+_MAY_TELL = re.compile(r"(?:19|20)\d\d|\d{10}")
+_DATE = re.compile(
+    r"(?<!\d)((?:19|20)\d\d)[-_./]?(0[1-9]|1[0-2])[-_./]?([0-3]\d)"
+    r"(?:[T_ -]?(?P<hour>[01]\d|2[0-3])(?=/))?(?!\d)",
+    re.ASCII,
+)
+_HOUR_FOLDER = re.compile(r"(?<=/)(?:[01]\d|2[0-3])(?=/)", re.ASCII)
+_TIME_OF_DAY = r"([01]\d|2[0-3])[-_.:h]?([0-5]\d)[-_.:m]?([0-5]\d)s?"
+_CLOCK = re.compile(
+    rf"(?<!\d){_TIME_OF_DAY}(?:[._](\d{{3}}))?(?:[-_~]{_TIME_OF_DAY})?(?!\d)", re.ASCII
+)
+_TWO_FIELDS = re.compile(r"(?<!\d)([0-5]\d)[-_.:hm]([0-5]\d)(?!\d)", re.ASCII)
+_FRACTION_OR_END = re.compile(r"(?<=\d\d)[-_]([01]\d|2[0-3])([0-5]\d)([0-5]\d)\Z", re.ASCII)
+_DAHUA_TAGS = re.compile(r"\[[A-Z]\]\[\d+@\d+\]\[\d+\]")  # They say what triggered a recording.
+_COUNTER = re.compile(r"\d{3}")
+
+
+class PathTime(NamedTuple):
+    start: float
+    end: float | None
+    spans: tuple[Span, ...]
+    """The parts of the path that tell it."""
+    has_clock: bool = True
+    """Whether the file's own time of day is known, and not just a date that it shares."""
+
+
+def read_time(path: str, *, may_be_counter: bool = False) -> PathTime | None:
+    """The time in a path without its extension: all in the name, or spread over its folders.
+
+    Where a name `may_be_counter`, six bare digits under a dated folder are not a time of day.
+    """
+    if not _MAY_TELL.search(path):
+        return None
+    name_at = path.rfind("/") + 1
+    if found := _full_stamp(path, name_at):
+        return _with_folders(found, path, name_at)
+    dates = [(date, day) for date in _DATE.finditer(path) if (day := _day_of(date)) is not None]
+    if dates and (found := _date_then_clock(path, *dates[-1], may_be_counter)):
+        return _with_folders(found, path, name_at)
+    if (found := _full_stamp(path, 0)) and not (dates and dates[-1][0]["hour"]):
+        is_own = not _COUNTER.search(path, name_at)
+        return _with_folders(found, path, name_at)._replace(has_clock=is_own)
+    if not dates:
+        return None
+    date, day = dates[-1]
+    return PathTime(day + _HOUR * int(date["hour"] or 0), None, (date.span(),), has_clock=False)
+
+
+def as_datetime(seconds: float) -> datetime:
+    return _EPOCH + timedelta(seconds=seconds)
+
+
+def as_seconds(moment: datetime) -> float:
+    return (moment.replace(tzinfo=None) - _EPOCH).total_seconds()
+
+
+def hollowed(path: str, spans: Iterable[Span]) -> tuple[str, tuple[str, ...]]:
+    """The path with a `HOLE` for each span, and what stood there."""
+    edges = [0, *(edge for span in spans for edge in span), len(path)]
+    pieces = [path[edges[n] : edges[n + 1]] for n in range(len(edges) - 1)]
+    return HOLE.join(pieces[::2]), tuple(pieces[1::2])
+
+
+def filled(hollow: str, fills: Sequence[str]) -> str:
+    pieces = hollow.split(HOLE)
+    return "".join(map("".join, zip(pieces, [*fills, ""], strict=False)))
+
+
+def _full_stamp(path: str, start_at: int) -> PathTime | None:
+    """A date with its time of day, which that of the file's end may follow."""
+    stamps = [stamp for stamp in stamps_in(path, start_at) if _has_clock(path, stamp)]
+    if not stamps:
+        return None
+    first, start = stamps[0], stamps[0].time / SECOND
+    if len(stamps) > 1 and stamps[1].start - first.end <= 3 and stamps[1].time > first.time:
+        return PathTime(start, stamps[1].time / SECOND, ((first.start, stamps[1].end),))
+    if clock := _FRACTION_OR_END.search(path, first.start + 14, first.end):
+        end = _next_time(int(start), clock.groups())
+        if end - start <= _HOUR:
+            return PathTime(int(start), end, ((first.start, first.end),))
+    return PathTime(start, None, ((first.start, first.end),))
+
+
+def _has_clock(path: str, stamp: Stamp) -> bool:
+    return sum(map(str.isdigit, path[stamp.start : stamp.end])) > len("20261225")
+
+
+def _day_of(date: re.Match[str]) -> float | None:
+    try:
+        return as_seconds(datetime(int(date[1]), int(date[2]), int(date[3])))
+    except ValueError:
+        return None
+
+
+def _date_then_clock(
+    path: str, date: re.Match[str], day: float, may_be_counter: bool
+) -> PathTime | None:
+    """The name gives the time of day; or, in the folder of an hour, the minute and the second."""
+    name_at = max(path.rfind("/") + 1, date.end())
+    if clock := _CLOCK.search(path, name_at):
+        if may_be_counter and clock[0].isdigit():
+            return None
+        start = _next_time(day, clock.group(1, 2, 3)) + int(clock[4] or 0) / 1000
+        end = _next_time(int(start), clock.group(5, 6, 7)) if clock[5] else None
+    elif clock := _TWO_FIELDS.search(path, name_at):
+        hour = date["hour"] or next(iter(_HOUR_FOLDER.findall(path, date.end())), None)
+        fields = (hour, *clock.groups()) if hour else (*clock.groups(), "0")
+        if int(fields[0]) >= 24:
+            return None
+        start, end = _next_time(day, fields), None
+    else:
+        return None
+    return PathTime(start, end, (date.span(), clock.span()))
+
+
+def _next_time(earliest: float, clock: Sequence[str]) -> float:
+    """When a clock next shows these hours, minutes and seconds."""
+    hours, minutes, seconds = map(int, clock)
+    return earliest + (_HOUR * hours + 60 * minutes + seconds - earliest) % _DAY
+
+
+def _with_folders(found: PathTime, path: str, name_at: int) -> PathTime:
+    """Also the folders that repeat the time, so that all of a sensor's paths are otherwise one."""
+    spans = list(found.spans)
+    if tags := _DAHUA_TAGS.match(path, spans[-1][1]):
+        spans[-1] = spans[-1][0], tags.end()
+    if not name_at:
+        return found._replace(spans=tuple(spans))
+    folders, moment = path[:name_at], as_datetime(found.start)
+    dates = [date.span() for date in _DATE.finditer(folders)]
+    stamps = [stamp[1:] for stamp in stamps_in(folders) if _has_clock(folders, stamp)]
+    month = re.finditer(rf"(?<![^/]){moment.year}(?:[-_./]?{moment.month:02d})?(?=/)", folders)
+    hours = _HOUR_FOLDER.finditer(folders, dates[-1][1]) if dates else ()
+    own_hour = [hour.span() for hour in hours if int(hour[0]) == moment.hour][:1]
+    for start, end in (*stamps, *dates, *(each.span() for each in month), *own_hour):
+        if all(end <= other_start or other_end <= start for other_start, other_end in spans):
+            spans.append((start, end))
+    return found._replace(spans=tuple(sorted(spans)))

@@ -1,0 +1,1 @@
+"""Finding focus stacks and exposure brackets."""

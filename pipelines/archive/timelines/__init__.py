@@ -1,0 +1,1 @@
+"""Joining a recorder's clips by time."""

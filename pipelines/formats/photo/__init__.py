@@ -1,0 +1,1 @@
+"""Photographs: PNG, JPEG and their kin, with their tags."""

@@ -1,0 +1,1 @@
+"""Rasters that GDAL reads, and what places them on the globe."""

@@ -1,0 +1,1 @@
+"""What an output has learnt of its cameras."""

@@ -1,0 +1,40 @@
+"""An output belongs to one input: a second would replace its results, and prune the rest."""
+
+import pyarrow.compute as pc
+
+from pipelines.archive.listing import Archive
+from pipelines.config.jobs import RunConfig
+from pipelines.errors import ForeignFileError
+from pipelines.output.ledger.ledger import Ledger
+
+
+def require_same_input(
+    config: RunConfig, ledger: Ledger, archive: Archive, last_input: str | None
+) -> None:
+    """`last_input` is for an output of release 0.1, whose ledger does not name its input."""
+    former, url = ledger.facts.get("input") or last_input, archive.store.url
+    if former != url and not (config.adopt or _holds_its_sources(config, ledger, archive, former)):
+        raise ForeignFileError(
+            f"{ledger.store.url} holds the results of {former}, not of {url}: choose another "
+            "output, or give --adopt once if the archive has moved"
+        )
+    ledger.remember("input", url, is_urgent=former not in (None, url))
+
+
+def _holds_its_sources(
+    config: RunConfig, ledger: Ledger, archive: Archive, former: str | None
+) -> bool:
+    """Whether most rows were made from these very files, as after a move that keeps versions."""
+    if former is None:
+        return True
+    scenes, rows, covered, same = {scene.name: scene for scene in archive.scenes}, 0, 0, 0
+    same += pc.is_in(ledger.column("scene"), archive.settled.scenes["name"]).to_numpy().sum()
+    for batch in ledger.batches(["scene", "fingerprint", "source_versions"]):
+        rows += len(batch)
+        for name, fingerprint, versions in zip(
+            *(c.to_pylist() for c in batch.columns), strict=True
+        ):
+            covered += name in scenes or config.covers(name)
+            if scene := scenes.get(name):
+                same += versions == scene.versions or fingerprint.startswith(scene.digest)
+    return not rows or same > covered / 2

@@ -1,0 +1,1 @@
+"""What each run did, and the lease that it holds meanwhile."""

@@ -1,0 +1,1 @@
+"""From the table and the runs' records to facts."""

@@ -1,0 +1,114 @@
+"""Methods side by side, on the scenes that all of them have fused."""
+
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from pipelines.plan.recipes import EXTERNAL
+from pipelines.report.findings.columns import (
+    Column,
+    Values,
+    columns_of,
+    groups_of,
+    means,
+    values_of,
+)
+
+
+class Cell(NamedTuple):
+    mean: float
+    deviation: float
+    standing: float
+    """From 0 for the worst mean to 1 for the best; NaN if there is nothing to tell apart."""
+
+
+class Entry(NamedTuple):
+    label: str
+    method: str
+    scenes: int
+    rank: float
+    cells: list[Cell]
+    seconds: float
+    megapixels_per_second: float
+
+
+class Comparison(NamedTuple):
+    task: str
+    columns: list[Column]
+    sizes: list[float]
+    """The largest mean of each column, which sets its decimals."""
+    entries: list[Entry]
+    """The best mean rank first."""
+    shared_scenes: int
+    """If there is none, each label is summed up over its own scenes, and has no rank."""
+    is_sample: bool
+
+
+def compare_methods(results: pa.Table, totals: Mapping[tuple[str, str], int]) -> list[Comparison]:
+    """One for each task, of rows that are `ok`: a sample of so many, by task and label."""
+    return [
+        _compare(
+            task,
+            results.take(rows),
+            {label: totals[of, label] for of, label in totals if of == task},
+        )
+        for task, rows in groups_of(results, "task").items()
+    ]
+
+
+def _compare(task: str, results: pa.Table, totals: Mapping[str, int]) -> Comparison:
+    columns, is_sample = columns_of(results), len(results) < sum(totals.values())
+    scenes, counts = pc.value_counts(results["scene"]).flatten()
+    shared = scenes.filter(pc.equal(counts, len(totals)))
+    if len(shared):
+        results = results.filter(pc.is_in(results["scene"], shared)).sort_by("scene")
+    tables = {label: results.take(rows) for label, rows in groups_of(results, "label").items()}
+    values = [values_of(table, columns) for table in tables.values()]
+    directions = np.array([column.direction or np.nan for column in columns])
+
+    ranks, averages = np.full(len(tables), np.nan), np.array([means(each) for each in values])
+    standings = np.full_like(averages, np.nan)
+    if len(shared) and len(tables) > 1:
+        ranks, standings = (
+            _mean_ranks(np.stack(values) * directions),
+            _scaled(averages * directions),
+        )
+    entries = []
+    for n, (label, table) in enumerate(tables.items()):
+        deviations = np.sqrt(means((values[n] - averages[n]) ** 2))
+        cells = list(map(Cell, averages[n], deviations, standings[n]))
+        method = table["method"][0].as_py()
+        speed = (np.nan, np.nan) if method == EXTERNAL else _speed(table)
+        entries.append(Entry(label, method, totals[label], ranks[n], cells, *speed))
+    entries.sort(key=lambda entry: (np.nan_to_num(entry.rank), entry.label))
+    sizes = np.nan_to_num(np.abs(averages)).max(axis=0).tolist()
+    return Comparison(task, columns, sizes, entries, len(shared), is_sample)
+
+
+def _mean_ranks(merits: Values) -> Values:
+    """Rank (labels, scenes, metrics) wherever every label has a value. Ties share their places."""
+    contests = merits[:, np.isfinite(merits).all(axis=0)]
+    if not contests.size:
+        return np.full(len(merits), np.nan)
+    places: Sequence[Values] = [
+        (contests > own).sum(axis=0) + ((contests == own).sum(axis=0) + 1) / 2 for own in contests
+    ]
+    return np.mean(places, axis=1)
+
+
+def _scaled(merits: Values) -> Values:
+    low, high = np.fmin.reduce(merits), np.fmax.reduce(merits)
+    with np.errstate(invalid="ignore"):
+        return (merits - low) / (high - low)
+
+
+def _speed(table: pa.Table) -> tuple[float, float]:
+    """Medians, since a worker's first scene also pays for loading the method."""
+    seconds, width, height = (table[name].to_numpy() for name in ("seconds", "width", "height"))
+    if not (timed := seconds > 0).any():
+        return np.nan, np.nan
+    rates = (width * height)[timed] / seconds[timed] / 1e6
+    return float(np.median(seconds[timed])), float(np.median(rates))

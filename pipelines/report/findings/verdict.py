@@ -1,0 +1,64 @@
+"""Whether all is well, in one line."""
+
+from collections.abc import Iterator, Sequence
+from typing import Literal, NamedTuple
+
+from pipelines.output.runs.deliveries import WHOLE_ARCHIVE
+from pipelines.output.runs.summary import RunSummary
+from pipelines.report.findings.standing import Standing
+from pipelines.report.findings.unusual import Finding
+from pipelines.report.findings.wording import counted, listed
+
+
+class Verdict(NamedTuple):
+    tone: Literal["good", "warn", "bad"]
+    headline: str
+
+
+def verdict_on(run: RunSummary | None, standing: Standing, drifts: Sequence[Finding]) -> Verdict:
+    if run is None:
+        return Verdict("warn", "No run is on record")
+    if run.status == "running":
+        return Verdict("warn", "The run has not finished: it is under way, or was killed")
+    if run.status not in ("ok", "failed"):
+        return Verdict("bad", "The run was interrupted")
+    if run.error:
+        has_begun = run.fused or run.scored or "work" in run.seconds
+        how = "stopped on an error" if has_begun else "could not start"
+        return Verdict("bad", f"The last run failed: it {how}")
+
+    worries = list(_worries(run, standing, drifts))
+    if failed := len(standing.failures):
+        is_of_this_run = run.failed_scenes == failed <= run.scenes
+        share = f"{failed:,} of {counted(run.scenes, 'scene')}"
+        worries.insert(0, f"{share if is_of_this_run else counted(failed, 'scene')} failed")
+        is_allowed = run.status == "ok" and is_of_this_run  # By --max-failures.
+        return Verdict("warn" if is_allowed else "bad", "; ".join(worries))
+    if worries:
+        tone: Literal["warn", "bad"] = "bad" if run.status == "failed" else "warn"
+        return Verdict(tone, f"Nothing failed, but {'; '.join(worries)}")
+    if run.status == "failed":
+        return Verdict("bad", "The last run failed")
+    if run.fused or run.scored:
+        return Verdict("good", "All went well")
+    return Verdict("good", "Nothing new: every result is current")
+
+
+def _worries(run: RunSummary, standing: Standing, drifts: Sequence[Finding]) -> Iterator[str]:
+    if alone := list(run.partnerless):
+        yield f"{listed(alone)} {'has' if len(alone) == 1 else 'have'} new files without a partner"
+    if run.silent:
+        yield f"{listed(run.silent)} {'is' if len(run.silent) == 1 else 'are'} silent"
+    if doubtful := len(standing.doubtful):
+        # Clips whose other sensor has stopped are doubtful, and not unpaired.
+        cameras = [name for name in run.doubts_by_camera if name != WHOLE_ARCHIVE]
+        is_all = cameras and len(cameras) == len(run.doubts_by_camera) and run.doubtful >= doubtful
+        whose = f" of {listed(cameras)}" if is_all else ""
+        yield f"{counted(doubtful, 'scene')}{whose} {'is' if doubtful == 1 else 'are'} doubtful"
+    if drifts:
+        changed = sum(drift.camera is not None for drift in drifts)
+        yield f"{counted(changed, 'camera')} changed" if changed else "the metrics have moved"
+    if not alone and (new := sum(case.since == run.run for case in standing.unpaired)):
+        yield f"{counted(new, 'new file')} could not be paired"
+    if new := sum(case.since == run.run for case in standing.unsupported):
+        yield f"{counted(new, 'new file')} could not be read"

@@ -1,0 +1,1 @@
+"""From facts and pictures to HTML."""

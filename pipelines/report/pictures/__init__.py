@@ -1,0 +1,1 @@
+"""The pictures of the scenes that the report shows."""

@@ -1,0 +1,1 @@
+"""Fusing photographs and rasters."""

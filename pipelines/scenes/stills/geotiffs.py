@@ -1,0 +1,105 @@
+"""A still result as a GeoTIFF. Each tile is compressed and scored where it is fused."""
+
+import math
+from collections.abc import Iterable, Mapping
+from contextlib import nullcontext
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from fusion.engine.running import Engine
+from fusion.engine.tiles import Region, relative, scaled, shape_of
+from fusion.methods.pansharpen.indices import Sums
+from fusion.methods.pansharpen.quality import SQUARE_SIDE, added, scored_squares, square_sums
+from fusion.scene.scene import Scene
+from fusion.sources.source import Pixels, both
+from pipelines.errors import DamagedTileError
+from pipelines.formats.cog import (
+    Layout,
+    StoredTile,
+    describing_tags,
+    encode_tile,
+    fitting_side,
+    join_tiles,
+)
+from pipelines.formats.picture import Metadata, Reading
+from pipelines.formats.raster.rasters import RasterSource
+from pipelines.formats.writing import Written
+from pipelines.scenes.interface import Piece, Staging, unpack_parts
+from pipelines.storage import RangeReader, Spliced
+
+_SCORED = "scored"
+
+
+@dataclass(frozen=True)
+class GeoTiff:
+    engine: Engine
+    metadata: Metadata
+    fitting_side = staticmethod(fitting_side)
+
+    def encode(
+        self, piece: Piece, parts: Iterable[tuple[Region, Pixels]], scene: Scene | None = None
+    ) -> bytes:
+        """With the sums for its metrics, if there is a `scene` to score it against."""
+        layout = self._layout(piece)
+        region = scaled(piece.extent, self.engine.method.scale)
+        pixels, sums = _gathered(parts, region, layout), Sums()
+        if scene and scene.task.sharpens and layout.tile_side % SQUARE_SIDE == 0:
+            squares = scored_squares(scene.shape, region)
+            sums = {_SCORED: 1} | added(
+                square_sums(scene, s, _part(pixels, relative(s, region)), scene.value_range)
+                for s in squares
+            )
+        return encode_tile(layout, (region[0].start, region[1].start), pixels, sums)
+
+    def join(self, staged: Staging, notes: Mapping[str, str]) -> tuple[Written, Sums | None]:
+        """With the sums for its metrics, if every tile has them."""
+        tiles = [self._stored(staged, piece) for piece in staged.pieces]
+        layout, scale = self._layout(staged.pieces[0]), self.engine.method.scale
+        file = join_tiles(
+            layout,
+            tiles,
+            lambda nodata: describing_tags(layout, nodata, self.metadata, scale, notes),
+        )
+        name = f"result{file.suffix}"
+        stored = RasterSource(
+            lambda: RangeReader(file.open(), nullcontext), name, "GTiff", Reading()
+        )
+        sums = added(tile.notes for tile in tiles)
+        has_sums = sums.pop(_SCORED, 0) == len(tiles)
+        valid_count = sum(tile.valid_count for tile in tiles)
+        return Written(file, stored, valid_count), sums if has_sums else None
+
+    def _stored(self, staged: Staging, piece: Piece) -> StoredTile:
+        read = partial(staged.read_range, piece)
+        if StoredTile.is_one(read):
+            tile = StoredTile(read)
+        else:  # Release 0.1 staged bare pixels.
+            data = self.encode(piece, unpack_parts(staged.read(piece)))
+            tile = StoredTile(Spliced.of_bytes(data).read)
+        if tile.corner != tuple(span.start * self.engine.method.scale for span in piece.extent):
+            raise DamagedTileError
+        return tile
+
+    def _layout(self, piece: Piece) -> Layout:
+        engine, side = self.engine, math.isqrt(piece.pixels) * self.engine.method.scale
+        return Layout(
+            engine.shape, engine.scene.bands, engine.scene.dtype, self.metadata.nodata, side
+        )
+
+
+def _gathered(parts: Iterable[tuple[Region, Pixels]], tile: Region, layout: Layout) -> Pixels:
+    values = np.empty((*shape_of(tile), layout.bands), layout.dtype)
+    valid = np.ones(shape_of(tile), bool)
+    for region, part in parts:
+        place = relative(region, tile)
+        for band in range(layout.bands):  # Several times faster than a copy that transposes.
+            values[*place, band] = part.values[..., band]
+        if part.valid is not None:
+            valid[place] = part.valid
+    return Pixels(values, both(valid))
+
+
+def _part(pixels: Pixels, region: Region) -> Pixels:
+    return Pixels(pixels.values[region], None if pixels.valid is None else pixels.valid[region])

@@ -1,0 +1,118 @@
+"""From the files of one role to one picture: tiles side by side, and band files stacked."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import replace
+
+from fusion.errors import InputError
+from fusion.sources.masks import Masked
+from fusion.sources.palettes import BLACK_HOT, WHITE_HOT, Heat
+from fusion.sources.resampling import Affine, placed
+from fusion.sources.source import Stacked
+from pipelines.archive.pairing import band_of, product_nodata
+from pipelines.config.sources import SourceOptions
+from pipelines.errors import DamagedFileError, blaming
+from pipelines.formats import open_picture
+from pipelines.formats.frame_cache import FrameCache
+from pipelines.formats.picture import Band, Picture, Reading
+from pipelines.formats.raster.sidecars import TILE
+from pipelines.scenes.palettes import palette_for
+from pipelines.scenes.stills.grids import line_up
+from pipelines.scenes.stills.mosaics import mosaic_of
+from pipelines.scenes.stills.products import ProductImage
+
+_COLOUR_BANDS = {"red", "green", "blue"}
+
+
+def open_role(
+    images: Sequence[ProductImage], role: str, options: SourceOptions, cache: FrameCache | None
+) -> Picture:
+    by_band = defaultdict(list)
+    for number, image in enumerate(images):
+        name = str(image.file)
+        by_band[TILE.sub("", name), None if TILE.search(name) else number].append(image)
+    pictures = []
+    for tiles in by_band.values():
+        file, catalogued = tiles[0].file, tiles[0].catalogued
+        # Where bands are files, pairing has chosen among them already.
+        is_band_file = len(by_band) > 1 or band_of(file.key or file.store.url) is not None
+        is_band_file |= len(catalogued.bands) == 1 and bool(catalogued.bands[0].name)
+        reading = Reading(
+            bands=() if is_band_file else tuple(options.bands.get(role, ())),
+            nodata=options.nodata.get(role, catalogued.nodata),
+            untagged_nodata=product_nodata(str(file)),
+            wants_raw_counts=role == "infrared",
+            keep=cache.keep if cache else Reading.keep,
+            most_values_held=0 if len(tiles) > 1 else Reading.most_values_held,
+        )
+        opened = [_open_image(tile, role, reading, options) for tile in tiles]
+        names = [str(tile.file) for tile in tiles]
+        pictures.append(_joined(mosaic_of(names, opened), opened) if len(tiles) > 1 else opened[0])
+    names = [name for name, _ in by_band]
+    picture = pictures[0] if len(pictures) == 1 else _stack_bands(names, pictures)
+    if rectangles := options.masks.get(role):
+        with blaming(str(images[0].file)):
+            return replace(picture, pages=[Masked(page, rectangles) for page in picture.pages])
+    return picture
+
+
+def require_one_order_of_colours(frames: Sequence[Picture]) -> None:
+    orders = {tuple(band.colour for band in frame.bands) for frame in frames}
+    if sum(set(order) == _COLOUR_BANDS for order in orders) > 1:
+        raise InputError(
+            "the frames hold their colours in different orders: say --bands red,green,blue"
+        )
+
+
+def _open_image(
+    image: ProductImage, role: str, reading: Reading, options: SourceOptions
+) -> Picture:
+    file = image.file
+    picture = open_picture(file, replace(reading, describe=image.describe))
+    if len(picture.pages) > 1 and not options.task.is_stack:
+        raise DamagedFileError(
+            f"{file}: has {len(picture.pages)} pages, and {options.task.name} takes one"
+        )
+    with blaming(str(file)):
+        picture = _as_heat(picture, role, options)
+    return replace(
+        picture, warnings=tuple(f"{file}: {w}" for w in (*picture.warnings, *image.warnings))
+    )
+
+
+def _joined(whole: Picture, parts: Sequence[Picture]) -> Picture:
+    """With all that was said against any of its parts."""
+    warnings = dict.fromkeys(remark for each in (whole, *parts) for remark in each.warnings)
+    doubts = whole.doubts.union(*(part.doubts for part in parts))
+    return replace(whole, warnings=tuple(warnings), doubts=doubts)
+
+
+def _as_heat(picture: Picture, role: str, options: SourceOptions) -> Picture:
+    name = options.palettes.get(role)
+    if role == "infrared" and not name and any(band.scale < 0 for band in picture.bands):
+        remark = f"its scale is negative: if low counts are hot, say --palette {role}={BLACK_HOT}"
+        picture = replace(picture, warnings=(*picture.warnings, remark))
+    if picture.holds_counts or (not name and picture.pages[0].dtype.itemsize > 1):
+        return picture
+    palette, remarks = palette_for(role, name, picture.pages[0])
+    picture = replace(picture, warnings=(*picture.warnings, *remarks))
+    if palette.name == WHITE_HOT:
+        return picture
+    return replace(picture, pages=[Heat(page, palette) for page in picture.pages], bands=())
+
+
+def _stack_bands(names: Sequence[str], pictures: Sequence[Picture]) -> Picture:
+    """Band files as one picture, on the finest of their grids."""
+    finest = max(pictures, key=lambda picture: picture.pages[0].shape)
+    grid, shape = finest.place, finest.pages[0].shape
+    parts, bands = [], []
+    for name, picture in zip(names, pictures, strict=True):
+        [source] = picture.pages
+        to_source = Affine.stretching(shape, source.shape)
+        if grid and picture.place:
+            source, to_source = line_up(source, picture.place, grid, shape)
+        parts.append(placed(source, shape, to_source))
+        for band in picture.bands or [Band()] * source.bands:
+            colour = band.colour if band.colour in _COLOUR_BANDS else "undefined"
+            bands.append(band._replace(name=band.name or band_of(name), colour=colour))
+    return _joined(replace(finest, pages=[Stacked(parts)], bands=tuple(bands)), pictures)

@@ -1,0 +1,28 @@
+"""It is the default, and those who relied on `aaf` being so keep it."""
+
+import pytest
+from numpy.testing import assert_array_equal
+
+import fusion
+from support.images import texture
+from support.nights import Night
+from support.servers import CHECKOUT
+
+STORED = CHECKOUT / "tests/formats/stored"
+
+
+@pytest.mark.parametrize(
+    ("weights", "method"),
+    [
+        (None, "learned-pyramid"),
+        (STORED / "learned-pyramid-model-1.safetensors", "learned-pyramid"),
+        (STORED / "aaf-model-1.safetensors", "aaf"),
+        ("paper", "aaf"),
+    ],
+)
+def test_without_a_method_the_weights_choose_it(weights, method, tmp_path):
+    settings, pair = {"weights": str(weights)} if weights else {}, [texture(), texture(seed=1)]
+    assert_array_equal(fusion.fuse(pair, **settings), fusion.fuse(pair, method=method, **settings))
+    night = Night(tmp_path, set=settings, metrics="none", limit=1)
+    night.run()
+    assert [row["method"] for row in night.rows()] == [method]

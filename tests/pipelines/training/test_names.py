@@ -1,0 +1,69 @@
+"""A run resumes only if it finds its folder again. The pinned names are those of release 0.1.0."""
+
+from types import SimpleNamespace
+from typing import NamedTuple
+
+import pytest
+
+from fusion.methods.learned.aaf.settings import AafSettings
+from fusion.methods.learned.aaf.trainable import AafTrainable
+from fusion.methods.learned.aaf.weights import FILES
+from fusion.methods.learned.course import Course
+from pipelines.archive.listing import SceneFiles
+from pipelines.storage import Stored
+from pipelines.training.config import TrainConfig
+from pipelines.training.names import run_name
+
+SMALL = {"width": 4, "steps": 6, "crop": 16, "batch": 2}
+SCENES = [
+    SceneFiles("a/é'", ("ir/a.png", "vis/a.png"), (Stored("1-2", 5), Stored("etag", 6)), (), "a"),
+    SceneFiles("b", ("i", "r", "g"), (Stored("x", 1),) * 3, (1, 2)),
+]
+QUICK = AafTrainable.settings_of("quick", SMALL)
+READ_CLOSELY = {"range": {"infrared": (1, 2)}, "register": "1,2", "bands": "3,2,1", "nodata": 0}
+
+
+def reading(**options):
+    return TrainConfig(input="in", output="out", **options).source_options.facts
+
+
+def name_of(method="aaf", settings=QUICK, scenes=SCENES, start=None, **facts):
+    network = SimpleNamespace(files=FILES._replace(method=method))
+    course = Course(network, None, {}, start, None, 0)
+    return run_name(course, settings, 2, scenes, reading() | facts)
+
+
+@pytest.mark.parametrize(
+    ("recipe", "changes", "options", "searched", "name"),
+    [
+        ("quick", {}, {}, (), "cb2dcd8b203c"),
+        ("paper", {"lambda": "2"}, READ_CLOSELY, (), "07dfa8100861"),
+        ("paper-cpu", {}, {"register": "shift"}, ("alpha1", "tone"), "1fa70429031f"),
+    ],
+)
+def test_runs_keep_the_names_that_they_were_given(recipe, changes, options, searched, name):
+    settings = AafTrainable.settings_of(recipe, SMALL | changes)
+    fixed = dict.fromkeys(AafTrainable.searched.keys() - searched)
+    course = Course(AafTrainable, recipe, fixed, None, None, len(searched))
+    assert run_name(course, settings, 2, SCENES, reading(**options)) == name
+
+
+def test_a_start_counts_by_its_content_and_not_by_its_place():
+    def name(place, content):
+        return name_of(
+            settings=QUICK.model_copy(update={"start": place}), start=FILES.read(content)
+        )
+
+    assert name("here", "tuned") == name("there", "tuned") != name("here", "paper")
+
+
+def test_what_a_release_adds_counts_only_where_it_is_used():
+    class Later(AafSettings):
+        dropout: float = 0
+
+    fields = [(name, object) for name in (*SCENES[0]._fields, "added")]
+    scenes = [NamedTuple("Renamed", fields)(*scene, ()) for scene in SCENES]
+    given = QUICK.model_dump(by_alias=True, exclude_unset=True)
+    assert name_of(settings=Later(**given), scenes=scenes, fog={}) == name_of()
+    others = name_of(settings=Later(**given, dropout=0.5)), name_of(fog={"a": 1}), name_of("drf")
+    assert len({name_of(), *others}) == 4
