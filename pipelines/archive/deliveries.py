@@ -55,7 +55,6 @@ class Deliveries:
             contents,
         )
         self._are_catalogued: set[str] = set()
-        self._need_none: set[str] = set()
 
     @property
     def names(self) -> Collection[str]:
@@ -104,32 +103,17 @@ class Deliveries:
             pairing = packs.in_place(by_names(names, self._footprints), listing)
             return pairing.joined(Pairing({}, {}, sorted(left_out))) if left_out else pairing
 
-        def paired_in(pairing: Pairing) -> set[str]:
-            return set(chain.from_iterable(pairing.scenes.values()))
-
         pointers = self._pointers
         if not pointers or self._config.manifest or self._config.source:
-            pairing = pair_without(())
-        else:
-            plain = (
-                paired_in(pair_without(pointers)) if self._config.sidecars == "needed" else set()
-            )
-            used = {key for key, named in pointers.items() if plain.isdisjoint(named)}
-            for _ in range(2):
-                idle = pointers.keys() - used
-                pairing = pair_without({*idle, *(key for each in used for key in pointers[each])})
-                if used <= (paired := paired_in(pairing)):
-                    break
-                used &= paired
-        if self._config.sidecars == "needed":
-            self._find_needed_sidecars(pairing)
+            return pair_without(())
+        used = set(pointers)
+        for _ in range(2):
+            idle = pointers.keys() - used
+            pairing = pair_without({*idle, *(key for each in used for key in pointers[each])})
+            if used <= (paired := set(chain.from_iterable(pairing.scenes.values()))):
+                break
+            used &= paired
         return pairing
-
-    def _find_needed_sidecars(self, pairing: Pairing) -> None:
-        keys = chain.from_iterable(pairing.scenes.values()) if self._folders_with_sidecars else ()
-        files = [file for file in map(self._placed_file, keys) if file.sidecars]
-        answers = self._contents.ask(needs_sidecars, files).given
-        self._need_none = {key for key, is_needed in answers.items() if not is_needed}
 
     def _footprints(self, names: Sequence[str]) -> Mapping[str, Any]:
         from shapely import from_wkt
@@ -153,7 +137,7 @@ class Deliveries:
     def _placing(self, key: str) -> list[str]:
         """The files without which an image may lie elsewhere, or have no pixels."""
         named = [each for each in self._pointers.get(key, ()) if each in self.files]
-        if _folder(key) not in self._folders_with_sidecars or key in self._need_none:
+        if _folder(key) not in self._folders_with_sidecars:
             return named
         return named + first_of_each(sidecar_names(key).values(), self.files.__contains__)
 
@@ -163,12 +147,6 @@ class Deliveries:
     def _file(self, key: str) -> File:
         version, size = self.files.get(key, ("absent", 0))
         return File(self._store, key, size, version)
-
-
-def names_others(key: str) -> bool:
-    """Whether a file may hold, name or describe images."""
-    is_pack = key.lower().endswith(PACK_SUFFIXES)
-    return is_pack or is_sidecar(key) or is_pointer(key) or _is_stac_root(key)
 
 
 def named_files(pointer: File) -> list[str]:
@@ -182,18 +160,6 @@ def footprint(image: File) -> str | None:
     picture = open_picture(image, HEADER_ONLY)
     outline = footprint_of(picture.place, picture.pages[0].shape)
     return outline and outline.wkt
-
-
-def needs_sidecars(image: File) -> bool:
-    """Not if they only repeat its own tags, or hold statistics."""
-    if any(str(sidecar).lower().endswith(".msk") for sidecar in image.sidecars):
-        return True
-    pictures = (open_picture(file, HEADER_ONLY) for file in (image, image._replace(sidecars=())))
-    first, second = (
-        repr((p.georeference and [*p.georeference], bool(p.place), p.bands, p.nodata))
-        for p in pictures
-    )
-    return first != second
 
 
 def _is_stac_root(key: str) -> bool:

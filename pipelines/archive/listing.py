@@ -19,7 +19,6 @@ from pipelines.archive.layouts.bands import BandRequests
 from pipelines.archive.layouts.visits import Footprints
 from pipelines.archive.names.images import is_image
 from pipelines.archive.pairing import Pairing, pair_by_layout, pair_by_manifest, pair_by_patterns
-from pipelines.archive.settled import AreCurrent, Settled
 from pipelines.archive.timeline import Timeline
 from pipelines.archive.timelines.containers import container_times
 from pipelines.archive.timelines.segments import Timing
@@ -30,7 +29,6 @@ from pipelines.errors import StorageError
 from pipelines.formats.picture import Description
 from pipelines.gc_pause import collector_paused
 from pipelines.storage import PASSED_OVER, File, Store, Stored
-from pipelines.storage.listing import Listing
 from pipelines.storage.packed import PACK_SUFFIXES, pack_of
 
 REPORT_FOLDER = "report.html.d"
@@ -93,13 +91,6 @@ class Archive:
     """Those of the pairing that `only` and `limit` leave."""
     own_options: Mapping[str, SourceOptions] = field(default_factory=dict)
     """By camera or satellite."""
-    settled: Settled = field(default_factory=Settled)
-    """Further scenes, which need nothing. Neither they nor their files are in the fields above."""
-
-    def settled_scenes(self, names: Collection[str]) -> list[SceneFiles]:
-        """Those of these names, without their files."""
-        cameras = self.settled.cameras_of(names)
-        return [SceneFiles(name, (), (), camera=camera) for name, camera in cameras.items()]
 
     @cached_property
     def lacking(self) -> set[str]:
@@ -126,9 +117,7 @@ class Archive:
         return tuple((store, key) for store, key in (*own, *theirs) if not store.trouble_with(key))
 
 
-def open_archive(
-    config: ArchiveConfig, contents: Contents | None = None, are_current: AreCurrent | None = None
-) -> Archive:
+def open_archive(config: ArchiveConfig, contents: Contents | None = None) -> Archive:
     """`contents` spares it a look into the packs and catalogues that it has seen before."""
     store, options = config.input_store, config.source_options
     task, cameras = options.task, CameraPatterns(config.camera)
@@ -146,8 +135,7 @@ def open_archive(
             )
     if store.url.lower().endswith(PACK_SUFFIXES) and store.filesystem().isfile(store.url):
         raise SettingsError(f"the input {config.input} is one file: give the folder that holds it")
-    settled, listing = Settled.apart_from(Listing.of(store), config, are_current)
-    if not listing:
+    if not (listing := store.list()):
         raise StorageError(f"the input {store.url} does not exist, or holds no files")
     left_out = {key: listing.pop(key) for key in excluded(listing, config.exclude)}
     deliveries = Deliveries(config, listing, contents := contents or Contents())
@@ -189,12 +177,12 @@ def open_archive(
             for keys, origin in [(pairing.scenes[name], pairing.origins.get(name))]
             for camera, taken_at in [cameras.identify(name, origin)]
         ]
-    if cameras.globs and not (any(scene.camera for scene in scenes) or settled.has_cameras):
+    if cameras.globs and not any(scene.camera for scene in scenes):
         raise SettingsError(
             f"no scene matches --camera {' '.join(config.camera)}; "
             f"scenes have names like {names[0]!r}"
         )
-    return Archive(store, options, files.keys(), pairing, scenes, own_options, settled)
+    return Archive(store, options, files.keys(), pairing, scenes, own_options)
 
 
 def _pair(

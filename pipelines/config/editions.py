@@ -16,7 +16,6 @@ FORMER_OPTIONS: dict[int, dict[str, Any]] = {
         "calibration": "fixed",
         "units": "stored",
         "clouds": "ignore",
-        "sidecars": "needed",
         "clock_offset": {"": "ignore"},
         "video_qp": 0,
         "video_steady": False,

@@ -88,8 +88,6 @@ class ArchiveConfig(SourceConfig):
     manifest: Annotated[
         Location | None, Flag("CSV or Parquet: scene, and a column per role.", "FILE")
     ] = None
-    sidecars: Literal["all", "needed"] = "all"
-    """`needed` passes over the sidecars that change nothing, and VRTs of files that pair."""
     time_tolerance: Annotated[
         NonNegativeFloat | None, Flag("Pair time-stamped files this far apart.", "SECONDS")
     ] = None
@@ -135,11 +133,6 @@ class ArchiveConfig(SourceConfig):
         tables = (name for name, value in given.items() if isinstance(value, dict))
         merged = {name: getattr(self, name) | given[name] for name in {*tables} - REPLACED_WHOLE}
         return self.model_copy(update=given | merged | {"cameras": {}, "sensors": {}})
-
-    @property
-    def takes_all_by_layout(self) -> bool:
-        told = self.source or self.manifest or self.stac_file
-        return not (told or self.exclude or self.only or self.limit)
 
     def wants(self, scene: str) -> bool:
         globs = self.only

@@ -1,7 +1,6 @@
 """The main job: fuse what is stale in an archive."""
 
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +10,6 @@ from pipelines.config.jobs import FuseConfig
 from pipelines.fuse.job import run_job
 from pipelines.output.output import Output
 from pipelines.output.runs.summary import RunSummary
-from pipelines.plan.in_bulk import are_current
 from pipelines.plan.plan import Plan
 from pipelines.plan.recipes import build_recipes
 
@@ -33,10 +31,8 @@ def plan_fusing(config: FuseConfig, output: Output) -> Plan:
         ledger.keep_default_method(task.name, task.default_method)
     task = replace(task, default_method=ledger.default_methods.get(task.name, task.default_method))
     recipes = build_recipes(config, task)
-    asks_more = config.force or config.check or config.adopt or config.refresh_cameras
-    in_bulk = None if asks_more else partial(are_current, recipes, output)
     return Plan.of(
-        output.meet(open_archive(config, output.contents, in_bulk)),
+        output.meet(open_archive(config, output.contents)),
         recipes,
         output,
         tile=config.tile,

@@ -22,8 +22,7 @@ def orphans(ledger: Ledger, archive: Archive, is_covered: Callable[[str], bool])
     A scene that merely does not pair under today's options has lost nothing. But a segment that
     was passed through alone has made way, once its partner has come.
     """
-    whole = pa.array([*archive.pairing.scenes.keys() - archive.lacking], pa.string())
-    present = pa.chunked_array([whole, *archive.settled.scenes["name"].chunks])
+    present = pa.array([*archive.pairing.scenes.keys() - archive.lacking], pa.string())
     is_absent, first = pc.invert(pc.is_in(ledger.column("scene"), present)).combine_chunks(), 0
     lost: dict[Orphan, list[str]] = {}
     columns = ["scene", "label", "sources", "files_per_role"]
@@ -34,8 +33,7 @@ def orphans(ledger: Ledger, archive: Archive, is_covered: Callable[[str], bool])
                 has_made_way = counts == [1, 0] and sources[0] in archive.paired
                 gone = sources if has_made_way else list(filter(archive.has_lost, sources))
                 lost[Orphan(scene, label)] = gone
-    still_there = archive.settled.holding({key for keys in lost.values() for key in keys})
-    return [orphan for orphan, keys in lost.items() if not still_there.issuperset(keys)]
+    return [orphan for orphan, keys in lost.items() if keys]
 
 
 def leftovers(outputs: Iterable[str], keep_staged: Collection[str] | None) -> list[str]:

@@ -34,7 +34,6 @@ from pipelines.output.runs.records import (
 from pipelines.output.runs.summary import RunSummary
 from pipelines.output.runs.tallies import tally
 from pipelines.output.stac.catalogue import Catalogue
-from pipelines.storage.listing import Listing
 
 _MOST_NAMED = 20
 
@@ -61,11 +60,7 @@ class Output:
 
     def read(self) -> None:
         """From here on, `config` has the defaults that this output was first made with."""
-        listing = Listing.of(self.store)
-        is_image = pc.starts_with(listing.table["key"], "fused/")
-        self.files = listing.files(pc.invert(is_image))
-        """Once the output has met its archive, with all images but those of settled scenes."""
-        self.images = Listing(listing.table.filter(is_image), {})
+        self.files = self.store.list()
         self.ledger, self.surveys = Ledger(self.store, self.files), StoredSurveys(self.files)
         self.previous, self._unfinished = last_concluded(self.store, self._runs)
         self.contents = Contents(self.store, self.files)
@@ -87,8 +82,8 @@ class Output:
         summary.ignored = len(pairing.ignored)
         summary.orphans = orphans(self.ledger, archive, config.covers)
         archive = without_retired(archive, self.ledger, summary.orphans, config)
-        self._archive, summary.scenes = archive, len(archive.scenes) + len(archive.settled)
-        scenes = archive.scenes + archive.settled_scenes(archive.settled.one_of_each_origin())
+        self._archive, summary.scenes = archive, len(archive.scenes)
+        scenes = archive.scenes
         note_deliveries(
             summary,
             self.previous,
@@ -105,7 +100,6 @@ class Output:
         return archive
 
     def _take_in_images(self) -> None:
-        self.files |= self.images.files()
         strays = self.ledger.facts.get("strays", {}) | claimed_images(self.store, self.files)
         self.strays = {
             key: version

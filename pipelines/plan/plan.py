@@ -34,7 +34,7 @@ class Plan:
     def update(self, output: Output) -> Self:
         """Find what is stale. That is also counted in the summary, beside what is not."""
         summary, scenes, steps = output.summary, self.archive.scenes, defaultdict(list)
-        summary.current = len(self.archive.settled) * len(self.recipes)
+        summary.current = 0
         summary.failures, summary.kept = [], []
         check = StalenessCheck(self.archive, output, self.refreshes_cameras)
         for recipe in self.recipes:

@@ -1,7 +1,5 @@
 """An output belongs to one input: a second would replace its results, and prune the rest."""
 
-import pyarrow.compute as pc
-
 from pipelines.archive.listing import Archive
 from pipelines.config.jobs import RunConfig
 from pipelines.errors import ForeignFileError
@@ -28,7 +26,6 @@ def _holds_its_sources(
     if former is None:
         return True
     scenes, rows, covered, same = {scene.name: scene for scene in archive.scenes}, 0, 0, 0
-    same += pc.is_in(ledger.column("scene"), archive.settled.scenes["name"]).to_numpy().sum()
     for batch in ledger.batches(["scene", "fingerprint", "source_versions"]):
         rows += len(batch)
         for name, fingerprint, versions in zip(

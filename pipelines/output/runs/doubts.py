@@ -19,8 +19,7 @@ def count_doubts(ledger: Ledger, archive: Archive, summary: RunSummary) -> set[s
         if row["label"] in summary.settings
     ]
     names = {row["scene"] for row in rows}
-    scenes = archive.scenes + archive.settled_scenes(names)
-    origins = {scene.name: origin_of(scene) for scene in scenes if scene.name in names}
+    origins = {scene.name: origin_of(scene) for scene in archive.scenes if scene.name in names}
     rows = [row for row in rows if row["scene"] in origins]
     by_camera: dict[str, Counter[str]] = defaultdict(Counter)
     for row in rows:
