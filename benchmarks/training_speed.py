@@ -16,7 +16,7 @@ from pipelines.training.jobs import planned_training, train_model
 
 _BATCHES = 1000
 _SPAN_OF_SEEDS = 0.008
-"""Of the validation score, between trainings that differ only in their seed: docs/training.md."""
+"""Of the validation score, between trainings that differ only in their seed."""
 
 
 class Outcome(NamedTuple):

@@ -11,7 +11,7 @@ checkout=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 PATH="$PATH:$checkout/.venv/bin:$checkout/.tools/bin"
 for program in ray minio; do
     if ! command -v "$program" >/dev/null; then
-        echo "error: $program is not on the PATH; see docs/deploying.md" >&2
+        echo "error: $program is not on the PATH; see docs/guides/deploying.md" >&2
         exit 2
     fi
 done

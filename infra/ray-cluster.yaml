@@ -1,6 +1,6 @@
 # An autoscaling cluster on EC2, for `ray up infra/ray-cluster.yaml`.
 # Set the region, MACHINE_IMAGE, both container images and both instance profiles:
-# see docs/deploying.md.
+# see docs/guides/deploying.md.
 cluster_name: nightfuse
 max_workers: 24
 upscaling_speed: 4.0

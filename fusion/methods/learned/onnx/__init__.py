@@ -7,7 +7,7 @@ from fusion.errors import SettingsError
 
 SUFFIX = ".onnx"
 SURVEY, SURVEYED, COLOUR = "survey", "surveyed", "colour"
-"""The optional inputs and the second output of an exported model: see docs/onnx.md."""
+"""The optional inputs and the second output of an exported model: see docs/guides/training.md."""
 METADATA = "nightfuse."
 """Begins the keys under which a model may hold its own settings."""
 

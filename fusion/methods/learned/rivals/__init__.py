@@ -1,4 +1,4 @@
 """The five networks that the AAF paper compares itself with, a module each.
 
-docs/networks.md says where ours depart from their authors'.
+docs/research/papers.md says where ours depart from their authors'.
 """

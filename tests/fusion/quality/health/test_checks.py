@@ -207,5 +207,5 @@ def test_every_task_says_what_is_normal_for_it():
 
 
 def test_the_manual_explains_every_doubt():
-    manual = (CHECKOUT / "docs/doubts.md").read_text()
+    manual = (CHECKOUT / "docs/reference/doubts.md").read_text()
     assert [doubt for doubt in Doubt if f"### `{doubt}`" not in manual] == []

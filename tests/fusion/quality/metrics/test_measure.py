@@ -157,7 +157,7 @@ def test_ergas_and_sam_can_be_named_and_are_null_unless_the_scene_is_sharpened(m
 
 
 def test_the_docs_describe_every_metric_with_its_direction():
-    lines = (CHECKOUT / "docs/metrics.md").read_text().splitlines()
+    lines = (CHECKOUT / "docs/reference/metrics.md").read_text().splitlines()
 
     for name, metric in METRICS.items():
         arrow = "" if metric.higher_is_better else " ↓"
