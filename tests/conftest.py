@@ -4,9 +4,6 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
-from pipelines.cluster import LocalCluster
-from pipelines.cluster.ray_data import RayCluster
-
 pytest_plugins = ["support.servers"]
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=50)
@@ -21,20 +18,12 @@ def pytest_collection_modifyitems(items):
             item.add_marker(pytest.mark.xdist_group("cluster"))
 
 
-@pytest.fixture(scope="session", autouse=True)
-def on_ray():
-    """Jobs work in this process. Gives what makes them work on Ray instead."""
-    real = RayCluster._blocks
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(RayCluster, "_blocks", LocalCluster._blocks)
-        yield real
-
-
 @pytest.fixture(autouse=True)
-def on_ray_if_asked(request, on_ray):
+def on_ray_if_asked(request):
+    """A test that asks for the cluster works on it. See `pytest_configure` for the others."""
     with pytest.MonkeyPatch.context() as patch:
-        if "connected" in request.fixturenames:
-            patch.setattr(RayCluster, "_blocks", on_ray)
+        if "cluster" in request.fixturenames:
+            patch.setenv("NIGHTFUSE_EXECUTOR", "ray")
         yield
 
 

@@ -1,5 +1,6 @@
 """The options of each job. Keys are named as the flags are."""
 
+import os
 from collections.abc import Callable, Mapping
 from fnmatch import fnmatchcase
 from typing import Annotated, Any, Literal, Self, TypeVar
@@ -150,6 +151,9 @@ class SceneJobConfig(ArchiveConfig):
 
     timeout: Annotated[PositiveFloat, Flag("For one scene or tile.", "SECONDS")] = 1800
     max_failures: Annotated[NonNegativeInt, Flag("Failed scenes that still exit 0.", "N")] = 0
+    executor: Annotated[
+        Literal["ray", "inline"], Flag("Where the work is done. [default: ray]", "NAME")
+    ] = Field(default_factory=lambda: os.getenv("NIGHTFUSE_EXECUTOR", "ray"), validate_default=True)
 
 
 class DictionaryConfig(SceneJobConfig):

@@ -1,13 +1,13 @@
 """The course of a run over an archive."""
 
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from typing import Any
 
 from fusion.method import Method
-from pipelines.cluster import Progress, no_progress
+from pipelines.cluster import Cluster, Progress, no_progress
+from pipelines.cluster.executors import open_cluster
 from pipelines.cluster.nodes import NodeCheck
-from pipelines.cluster.ray_data import RayCluster
 from pipelines.cluster.session import Resources
 from pipelines.config.jobs import RunConfig
 from pipelines.errors import LeaseError, describe
@@ -71,11 +71,14 @@ def resources_for(config: RunConfig, methods: Iterable[Method]) -> Resources:
     return Resources(config.workers, gpus or 0, config.wait, config.timeout, prefers_gpu, checks)
 
 
-def _cluster(plan: Plan, output: Output, lease: Lease, progress: Progress) -> RayCluster:
+def _cluster(
+    plan: Plan, output: Output, lease: Lease, progress: Progress
+) -> AbstractContextManager[Cluster]:
     resources = resources_for(output.config, (recipe.method for recipe in plan.recipes))
     own = ((output.store, key) for key in (record_key(output.summary.run), LEASE_KEY))
     inputs = plan.archive.witness() if plan.has_work else ()
-    return RayCluster(resources, NodeCheck((*inputs, *own), lease.fence), progress)
+    check = NodeCheck((*inputs, *own), lease.fence)
+    return open_cluster(output.config.executor, resources, check, progress)
 
 
 @contextmanager

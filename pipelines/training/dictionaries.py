@@ -16,8 +16,8 @@ from fusion.methods.sparse.learning.mosaic import mosaic
 from fusion.methods.sparse.learning.recipes import LearnerSettings, make_recipe
 from pipelines.archive.listing import SceneFiles, open_archive
 from pipelines.cluster import Progress
+from pipelines.cluster.executors import open_cluster
 from pipelines.cluster.nodes import NodeCheck, require_lasting
-from pipelines.cluster.ray_data import RayCluster
 from pipelines.cluster.session import Resources
 from pipelines.config.jobs import DictionaryConfig
 from pipelines.scenes.media import SceneReader, reason_for
@@ -52,7 +52,8 @@ class DictionaryRun:
         config, share = self.config, -(-self.recipe.patches // len(self.scenes))
         sampler = _Sampler(SceneReader.of(self.archive), self.recipe, share)
         resources = Resources(config.workers, 0, config.wait, config.timeout)
-        with RayCluster(resources, NodeCheck(self.archive.witness()), progress) as cluster:
+        check = NodeCheck(self.archive.witness())
+        with open_cluster(config.executor, resources, check, progress) as cluster:
             blocks = cluster.map(
                 sampler.sample,
                 self.scenes,

@@ -59,6 +59,7 @@ def test_the_installed_command_fuses_the_demo_beside_a_users_own_packages(instal
         cwd=home,
         PYTHONPATH=f"{home}:{installed}",
         RAY_ADDRESS="local",
+        NIGHTFUSE_EXECUTOR="ray",
     )
     assert (result.returncode, result.stderr) == (0, "")
     assert "synthetic" in result.stdout

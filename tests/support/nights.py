@@ -9,8 +9,6 @@ from contextlib import contextmanager
 import pytest
 
 from pipelines import fuse_archive
-from pipelines.cluster import LocalCluster
-from pipelines.cluster.ray_data import RayCluster
 from pipelines.fuse import job
 from pipelines.storage import Store
 from support.images import read_image, read_rows, write_pairs
@@ -24,7 +22,7 @@ def in_this_process():
     """Runs need no Ray and write no report, and so take milliseconds."""
 
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(RayCluster, "_blocks", LocalCluster._blocks)
+        patch.setenv("NIGHTFUSE_EXECUTOR", "inline")
         patch.setattr(job, "_report", lambda *_: None)
         yield
 

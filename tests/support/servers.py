@@ -32,6 +32,7 @@ def pytest_configure(config):
     # Installed and uploaded copies of the checkout use its compiled kernels.
     os.environ.setdefault("NUMBA_CACHE_DIR", str(CHECKOUT / ".kernel_cache"))
     os.environ.update(
+        NIGHTFUSE_EXECUTOR="inline",  # The default of the option `executor`.
         HOME=str(home),
         PATH=f"{BIN}{os.pathsep}{os.environ['PATH']}",
         RAY_TMPDIR=str(home),
@@ -104,6 +105,7 @@ def ray_node(log, *flags):
     command = [BIN / "ray", "start", "--block", "--disable-usage-stats", *flags]
     command += [f"--dashboard-agent-listen-port={free_port()}", "--include-log-monitor=false"]
     options = {"cwd": CHECKOUT, "env": os.environ | {"PYTHONUNBUFFERED": "1"}}
+    del options["env"]["NIGHTFUSE_EXECUTOR"]  # Submitted jobs would inherit it.
     with ExitStack() as stack:
         for tries_left in (2, 1, 0):
             try:

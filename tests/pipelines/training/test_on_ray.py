@@ -24,8 +24,6 @@ from fusion.methods.learned.aaf.weights import FILES, load_weights
 from fusion.methods.learned.files import encode_checked
 from fusion.methods.learned.trainable import arrays_of
 from pipelines import ClusterError
-from pipelines.cluster import LocalCluster
-from pipelines.cluster.ray_data import RayCluster
 from pipelines.storage import Store
 from pipelines.training import hardware, search
 from pipelines.training import run as planning
@@ -66,9 +64,7 @@ def events(output):
 
 def assert_works_in_fuse(archive, model, output):
     options = ["--method=aaf", f"--set=weights={model}", "--limit=1", "--gpus-per-worker=0"]
-    with pytest.MonkeyPatch.context() as patch:  # Other tests fuse on Ray.
-        patch.setattr(RayCluster, "_blocks", LocalCluster._blocks)
-        assert nightfuse("fuse", archive, output, *options).returncode == 0
+    assert nightfuse("fuse", archive, output, "--executor=inline", *options).returncode == 0
     copy = Store.at(output)
     copy.publish("copy.safetensors", Store.at(model).read())
     sources = [read_image(f"{archive}/{side}/a.png") for side in ("ir", "vis")]
