@@ -13,7 +13,6 @@ from fusion.tasks import TASKS, Task
 from pipelines.archive.cameras import CameraPatterns
 from pipelines.archive.contents import Contents
 from pipelines.archive.deliveries import Deliveries
-from pipelines.archive.digests import digest_of
 from pipelines.archive.exclusion import excluded, without
 from pipelines.archive.layouts.bands import BandRequests
 from pipelines.archive.layouts.visits import Footprints
@@ -25,6 +24,7 @@ from pipelines.archive.timelines.segments import Timing
 from pipelines.archive.unsupported import why_unread
 from pipelines.config.jobs import ArchiveConfig
 from pipelines.config.sources import SourceOptions
+from pipelines.digests import digest_of
 from pipelines.errors import StorageError
 from pipelines.formats.picture import Description
 from pipelines.gc_pause import collector_paused

@@ -4,12 +4,22 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Annotated, Any, Literal
 
-from pydantic import AliasChoices, AllowInfNan, BeforeValidator, Field, NonNegativeInt, PositiveInt
+from pydantic import (
+    AliasChoices,
+    AllowInfNan,
+    BeforeValidator,
+    Field,
+    NonNegativeInt,
+    PlainSerializer,
+    PlainValidator,
+    PositiveInt,
+)
 
 from fusion.errors import unknown_name
 from fusion.scene.preparation import Preparation
 from fusion.sources.masks import Rectangle
 from fusion.sources.palettes import require_palette_name
+from fusion.sources.ranges import Range
 from fusion.sources.resampling import Affine
 from fusion.tasks import DEFAULT_TASK, TASKS, Task, task_named
 from pipelines.config.flags import CommaSeparated, Flag, by_role, listed
@@ -17,13 +27,32 @@ from pipelines.config.loading import Config
 from pipelines.config.video import AUTO, Clocks, Offsets
 
 
+def _as_stored(preparation: Preparation) -> dict[str, Any]:
+    register = preparation.register
+    return vars(preparation) | ({"register": register[:6]} if isinstance(register, Affine) else {})
+
+
+def _from_stored(stored: dict[str, Any]) -> Preparation:
+    ranges, register = {role: Range(*r) for role, r in stored["ranges"].items()}, stored["register"]
+    register = Affine(*register) if isinstance(register, list) else register
+    return Preparation(**stored | {"ranges": ranges, "register": register})
+
+
+_Preparation = Annotated[Preparation, PlainValidator(_from_stored), PlainSerializer(_as_stored)]
+_Task = Annotated[
+    Task,
+    PlainValidator(lambda stored: task_named(**stored)),
+    PlainSerializer(lambda task: {"name": task.name, "mark_warm": task.marks_warm}),
+]
+
+
 @dataclass(frozen=True)
 class SourceOptions:
-    """A `SourceConfig` once it is checked, as it travels to workers."""
+    """A `SourceConfig` once it is checked, as it travels to workers and is kept in a row."""
 
-    task: Task
-    preparation: Preparation = field(default_factory=Preparation)
-    bands: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    task: _Task
+    preparation: _Preparation = field(default_factory=Preparation)
+    bands: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
     nodata: Mapping[str, float] = field(default_factory=dict)
     palettes: Mapping[str, str] = field(default_factory=dict)
     masks: Mapping[str, Sequence[Rectangle]] = field(default_factory=dict)

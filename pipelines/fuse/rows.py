@@ -7,8 +7,8 @@ from functools import cache
 
 from fusion.errors import InputError
 from fusion.quality.health import Health
-from pipelines.archive.digests import digest_of
 from pipelines.archive.listing import SceneFiles
+from pipelines.digests import digest_of
 from pipelines.errors import ChangedError, FullError, UnfinishedError
 from pipelines.output.ledger.table import Row
 from pipelines.output.writing import NEWS, News

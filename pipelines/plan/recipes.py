@@ -9,9 +9,9 @@ from fusion.errors import SettingsError, unknown_name
 from fusion.methods.classic.pixelwise import Average
 from fusion.quality.metrics import select_metrics
 from fusion.tasks import Task
-from pipelines.archive.digests import digest_of
 from pipelines.archive.listing import SceneFiles
 from pipelines.config.jobs import FuseConfig, ScoreConfig, Variant
+from pipelines.digests import digest_of
 from pipelines.output.cameras.surveys import content_hash
 from pipelines.scenes.interface import Request
 

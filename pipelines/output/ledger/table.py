@@ -65,6 +65,7 @@ COLUMNS = pa.schema(
         "footprint": pa.binary(),
         "raster": pa.string(),
         "moved_px": pa.float64(),
+        "spec": pa.string(),
     }
 )
 _IN_EVERY_TABLE = set(COLUMNS.names[: COLUMNS.names.index("scored") + 1])
