@@ -84,13 +84,17 @@ def suits(name: str, task: Task) -> bool:
 def default_method(
     task: Task, settings: Mapping[str, Any], read_model: models.Reader = models.read_local
 ) -> str:
-    """The task's. But programs of release 0.1 give the `weights` of `aaf` without naming it."""
-    if task.default_method == "learned-pyramid" and "weights" in settings:
-        from fusion.methods.learned.pyramid.weights import FILES
-
-        if not FILES.include(str(settings["weights"]), read_model):
-            return "aaf"
-    return task.default_method
+    """The network that `weights` are for, or else the task's."""
+    weights = str(settings.get("weights", ""))
+    if weights.endswith(".onnx"):
+        return "onnx"
+    if weights.endswith(models.SUFFIX):
+        kind = str(models.metadata_of(read_model(weights)).get("kind")).lower().replace(" ", "-")
+        fitting = (name for name in _BUILT_IN if kind == f"set-of-{name}-weights")
+    else:
+        names = (task.default_method, *_BUILT_IN) if weights else ()
+        fitting = (name for name in names if models.is_bundled(f"{name}-{weights}"))
+    return next(fitting, task.default_method)
 
 
 def create_method(

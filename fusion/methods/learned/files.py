@@ -20,7 +20,7 @@ class WeightsFiles(NamedTuple):
 
     method: str
     network: str
-    """Its name in messages. Files hold it too, so it never changes."""
+    """Its name in messages and files: that of the method, but for case and spaces."""
     bundled: tuple[str, ...]
     """Each is `fusion/methods/models/METHOD-NAME.safetensors`."""
 
@@ -39,15 +39,6 @@ class WeightsFiles(NamedTuple):
         if not all(np.isfinite(array).all() for array in arrays.values()):
             raise SettingsError(f"{name}: some weights are not finite")
         return arrays
-
-    def include(self, name: str, read_model: models.Reader = models.read_local) -> bool:
-        """Whether `name` is a readable file of this network."""
-        try:
-            return name.endswith(models.SUFFIX) and bool(
-                models.decode(self.kind, read_model(name), name)
-            )
-        except SettingsError:
-            return False
 
     def misfit(self, name: str, error: Exception) -> SettingsError:
         problem = " ".join(str(error).split())[:160]

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Callable, Iterable, Mapping
+from contextlib import suppress
 from importlib.resources import files
 from pathlib import Path
 from typing import Any
@@ -29,6 +30,10 @@ def read_bundled(stem: str) -> bytes:
     return files(__name__).joinpath(stem + SUFFIX).read_bytes()
 
 
+def is_bundled(stem: str) -> bool:
+    return any(file.name == stem + SUFFIX for file in files(__name__).iterdir())
+
+
 def require_model_file(kind: str, name: str, bundled: Iterable[str]) -> None:
     """Refuse what is neither a bundled name nor a model file, before anything is fetched."""
     if not name.endswith(SUFFIX):
@@ -40,15 +45,21 @@ def encode(kind: str, tensors: Mapping[str, NDArray[Any]], recipe: str) -> bytes
     return safetensors.numpy.save(dict(tensors), metadata)
 
 
+def metadata_of(data: bytes) -> dict[str, str]:
+    """safetensors gives it only for paths. In bytes, the JSON header follows its length."""
+    with suppress(ValueError, AttributeError):  # `decode` tells what is wrong with such a file.
+        header = json.loads(data[8 : 8 + int.from_bytes(data[:8], "little")])
+        return header.get("__metadata__") or {}
+    return {}
+
+
 def decode(kind: str, data: bytes, name: str) -> dict[str, NDArray[Any]]:
     """The tensors of a model file, once it is known to be whole and of the right kind."""
     try:
         tensors = safetensors.numpy.load(data)
     except (safetensors.SafetensorError, KeyError) as error:
         raise SettingsError(f"{name}: not a readable safetensors file ({error})") from None
-    # safetensors gives metadata only for paths; in bytes, the JSON header follows its length.
-    header = json.loads(data[8 : 8 + int.from_bytes(data[:8], "little")])
-    metadata = header.get("__metadata__") or {}
+    metadata = metadata_of(data)
     if metadata.get("kind", kind) != kind:
         raise SettingsError(f"{name}: holds a {metadata['kind']}, not a {kind}")
     if metadata.get("format", str(FORMAT)) != str(FORMAT):

@@ -58,10 +58,6 @@ class StoredTile:
         self._head = safetensors.numpy.load(_checked(read, _PREFIX.size, length, checksum))
         self._read, self._start = read, _PREFIX.size + length
 
-    @staticmethod
-    def is_one(read: Read) -> bool:
-        return read(0, len(_MARK)) == _MARK
-
     @property
     def corner(self) -> tuple[int, int]:
         top, left = self._head["corner"].tolist()

@@ -24,22 +24,21 @@ def pack_span(
 
 
 class Tally:
-    """Sums spans up as they are unpacked. Those that an earlier run staged may lack some parts."""
+    """Sums spans up as they are unpacked. Those of an earlier run may lack some metrics."""
 
     def __init__(self, metrics: Sequence[str]) -> None:
         self._totals = {name: np.zeros(2) for name in metrics}
-        self._notes: list[Image | None] = []
+        self._notes: list[Image] = []
         self.remarks = Remarks()
 
     def groups_of(self, span: bytes) -> Iterator[bytes]:
         arrays = unpack_arrays(span)
-        self._notes.append(arrays.get("notes"))
+        self._notes.append(arrays["notes"])
         for name, total in self._totals.items():
             total += arrays.get(f"metric {name}", np.nan)
-        if "remarks" in arrays:
-            own = Remarks(*json.loads(arrays["remarks"].tobytes()))
-            warnings = dict.fromkeys([*self.remarks.warnings, *own.warnings])
-            self.remarks = own._replace(warnings=tuple(warnings))
+        own = Remarks(*json.loads(arrays["remarks"].tobytes()))
+        warnings = dict.fromkeys([*self.remarks.warnings, *own.warnings])
+        self.remarks = own._replace(warnings=tuple(warnings))
         return (arrays[key].tobytes() for key in sorted(arrays) if key.startswith("group"))
 
     @property
@@ -49,10 +48,8 @@ class Tally:
         return {name: mean_score(total) for name, total in whole.items()}
 
     @property
-    def health(self) -> Health | None:
-        known = [own for own in self._notes if own is not None]
-        is_whole = len(known) == len(self._notes)
-        return health_of(np.concatenate(known), self.remarks) if is_whole else None
+    def health(self) -> Health:
+        return health_of(np.concatenate(self._notes), self.remarks)
 
 
 def health_of(notes: Image, remarks: Remarks) -> Health:

@@ -26,8 +26,8 @@ from pipelines.formats.cog import (
 from pipelines.formats.picture import Metadata, Reading
 from pipelines.formats.raster.rasters import RasterSource
 from pipelines.formats.writing import Written
-from pipelines.scenes.interface import Piece, Staging, unpack_parts
-from pipelines.storage import RangeReader, Spliced
+from pipelines.scenes.interface import Piece, Staging
+from pipelines.storage import RangeReader
 
 _SCORED = "scored"
 
@@ -72,12 +72,7 @@ class GeoTiff:
         return Written(file, stored, valid_count), sums if has_sums else None
 
     def _stored(self, staged: Staging, piece: Piece) -> StoredTile:
-        read = partial(staged.read_range, piece)
-        if StoredTile.is_one(read):
-            tile = StoredTile(read)
-        else:  # Release 0.1 staged bare pixels.
-            data = self.encode(piece, unpack_parts(staged.read(piece)))
-            tile = StoredTile(Spliced.of_bytes(data).read)
+        tile = StoredTile(partial(staged.read_range, piece))
         if tile.corner != tuple(span.start * self.engine.method.scale for span in piece.extent):
             raise DamagedTileError
         return tile

@@ -1,4 +1,4 @@
-"""It is the default, and those who relied on `aaf` being so keep it."""
+"""It is the default, unless weights are given for another network."""
 
 import pytest
 from numpy.testing import assert_array_equal
@@ -18,6 +18,8 @@ STORED = CHECKOUT / "tests/formats/stored"
         (STORED / "learned-pyramid-model-1.safetensors", "learned-pyramid"),
         (STORED / "aaf-model-1.safetensors", "aaf"),
         ("paper", "aaf"),
+        ("tuned", "learned-pyramid"),
+        (CHECKOUT / "fusion/methods/models/dual-branch-roadscene.safetensors", "dual-branch"),
     ],
 )
 def test_without_a_method_the_weights_choose_it(weights, method, tmp_path):
