@@ -18,11 +18,12 @@ from jobs.commands.scene import scene
 from jobs.commands.score import score
 from jobs.commands.train import train
 from jobs.commands.tune import tune
+from jobs.help import GroupedHelp
 from jobs.output import ExitCode, complain
 
 app = typer.Typer(add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
 for command in (fuse, score, train, tune, export, dictionary, scene, report, methods, doctor):
-    app.command()(command)
+    app.command(cls=GroupedHelp)(command)
 
 
 @app.callback(invoke_without_command=True)

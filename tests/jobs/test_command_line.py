@@ -1,9 +1,12 @@
+import re
 import shutil
 
 import pytest
+import typer
 from numpy.testing import assert_array_equal
 
 import fusion
+from jobs.cli import app
 from support.commands import assert_refused, execute, nightfuse
 from support.images import read_image, write_pairs
 from support.servers import free_port
@@ -37,6 +40,20 @@ def archive(tmp_path):
 def test_a_wrong_option_gets_one_line_and_writes_nothing(archive, tmp_path, flags, fragment):
     assert_refused(nightfuse("fuse", archive.url, tmp_path / "out", *flags), fragment)
     assert not (tmp_path / "out").exists()
+
+
+def options_in(text):
+    return re.findall(r"^  (?:-\w, )?(--[\w-]+)", text, flags=re.MULTILINE)
+
+
+@pytest.mark.parametrize("command", typer.main.get_command(app).commands.values(), ids=lambda c: c.name)
+def test_help_shows_at_most_20_options_and_help_all_the_rest(command):
+    short, whole = (nightfuse(command.name, flag) for flag in ("--help", "--help-all"))
+    declared = [flag for each in command.params for flag in each.opts if flag.startswith("--")]
+    assert short.returncode == whole.returncode == 0
+    assert ("--help-all" in short.stdout) == (short.stdout != whole.stdout)
+    assert len(options_in(short.stdout)) <= 20
+    assert sorted(options_in(whole.stdout)) == sorted(declared)
 
 
 def test_a_wrong_path_gets_one_line(archive, tmp_path):
