@@ -4,7 +4,6 @@ Other tags stay behind. The orientation, the thumbnail and the maker's notes wou
 """
 
 import io
-import math
 import struct
 import zlib
 from collections.abc import Mapping
@@ -23,7 +22,6 @@ _TIMES = (
 )
 _PROFILE_BANDS = {b"GRAY": 1, b"RGB ": 3, b"CMYK": 4, b"Lab ": 0}
 _PNG_HEADER_BYTES = 33
-_JFIF_HEADER_BYTES = 20
 _JPEG_SEGMENT_BYTES = 65_000
 
 
@@ -78,22 +76,13 @@ class Capture:
         return self.profile if _PROFILE_BANDS.get(space, bands) == bands else None
 
     def added_to_png(self, png: bytes, bands: int) -> bytes:
+        """Pillow writes no 16-bit colour, and OpenCV no PNG at all if the profile is padded."""
         chunks = io.BytesIO()
         if profile := self.profile_for(bands):
             putchunk(chunks, b"iCCP", b"ICC profile\0\0", zlib.compress(profile))
         if exif := self.exif:
             putchunk(chunks, b"eXIf", exif.removeprefix(b"Exif\0\0"))
         return png[:_PNG_HEADER_BYTES] + chunks.getvalue() + png[_PNG_HEADER_BYTES:]
-
-    def added_to_jpeg(self, jpeg: bytes, bands: int) -> bytes:
-        segments = [(0xE1, self.exif)] if self.exif else []
-        profile = self.profile_for(bands) or b""
-        count = math.ceil(len(profile) / _JPEG_SEGMENT_BYTES)
-        for number in range(count if count < 256 else 0):
-            part = profile[number * _JPEG_SEGMENT_BYTES :][:_JPEG_SEGMENT_BYTES]
-            segments.append((0xE2, b"ICC_PROFILE\0" + bytes([number + 1, count]) + part))
-        added = (struct.pack(">BBH", 0xFF, kind, len(body) + 2) + body for kind, body in segments)
-        return b"".join([jpeg[:_JFIF_HEADER_BYTES], *added, jpeg[_JFIF_HEADER_BYTES:]])
 
 
 def _as_text(value: Any) -> str:

@@ -1,5 +1,6 @@
 """Choosing a format for a result, and writing a PNG or a JPEG."""
 
+import io
 import math
 from collections.abc import Iterator
 from pathlib import Path
@@ -7,6 +8,7 @@ from typing import Literal, NamedTuple
 
 import cv2
 import numpy as np
+import PIL.Image
 
 from fusion.engine.running import Engine, joined
 from fusion.engine.tiles import Region
@@ -22,7 +24,8 @@ from pipelines.storage import Spliced
 Format = Literal["png", "jpeg", "tiff"]
 
 _DTYPES = {"png": (np.uint8, np.uint16), "jpeg": (np.uint8,)}
-_JPEG_QUALITY = [cv2.IMWRITE_JPEG_QUALITY, 95]
+_JPEG_QUALITY = 95
+_LONGEST_JPEG_SIDE = 65_500
 _LARGEST_PNG_PIXELS = 64_000_000
 
 
@@ -67,7 +70,10 @@ def write_photograph(
         losses.append(f"{file_format} cannot hold {scene.dtype}: scaled to {deepest}")
         unit = np.nan_to_num(scene.value_range.to_unit(np.asarray(fused)))
         image = nominal_range(deepest).from_unit(unit, deepest)
-    data = _encode(np.asarray(image), np.ma.getmask(fused), file_format, metadata.capture)
+    if file_format == "png":
+        data = _png(np.asarray(image), np.ma.getmask(fused), metadata.capture)
+    else:
+        data = _jpeg(np.asarray(image), metadata.capture)
     if [band.colour for band in metadata.bands] == ["blue", "green", "red"]:
         losses.append(f"{file_format} shows the blue band as red: use --bands red,green,blue")
     file.write_bytes(data)
@@ -76,20 +82,25 @@ def write_photograph(
     return Written(file, stored, int(np.ma.count(fused)) // scene.bands, tuple(losses))
 
 
-def _encode(
-    image: Image, missing: Image | np.bool_, file_format: Format, capture: Capture
-) -> bytes:
+def _png(image: Image, missing: Image | np.bool_, capture: Capture) -> bytes:
     rows, cols, bands = image.shape
-    if file_format == "png" and np.ndim(missing):
-        alpha = np.where(np.asarray(missing)[..., 0], 0, np.iinfo(image.dtype).max).astype(
-            image.dtype
-        )
-        image = np.dstack([np.broadcast_to(image[..., ::-1], (rows, cols, 3)), alpha])
+    if np.ndim(missing):
+        alpha = np.where(np.asarray(missing)[..., 0], 0, np.iinfo(image.dtype).max)
+        colour = np.broadcast_to(image[..., ::-1], (rows, cols, 3))
+        image = np.dstack([colour, alpha.astype(image.dtype)])
     elif bands == 3:
         image = cv2.cvtColor(image, cv2.COLOR_RGB2BGR)
-    options = _JPEG_QUALITY if file_format == "jpeg" else []
-    written, data = cv2.imencode(KINDS[file_format].suffixes[0], image, options)
+    written, data = cv2.imencode(".png", image)
     if not written:
-        raise InputError(f"{file_format} cannot hold {cols}x{rows} pixels: use tiff")
-    tagged = capture.added_to_png if file_format == "png" else capture.added_to_jpeg
-    return tagged(data.tobytes(), min(image.shape[2], 3))
+        raise InputError(f"png cannot hold {cols}x{rows} pixels: use tiff")
+    return capture.added_to_png(data.tobytes(), min(image.shape[2], 3))
+
+
+def _jpeg(image: Image, capture: Capture) -> bytes:
+    rows, cols, bands = image.shape
+    if max(rows, cols) > _LONGEST_JPEG_SIDE:
+        raise InputError(f"jpeg cannot hold {cols}x{rows} pixels: use tiff")
+    photo, file = PIL.Image.fromarray(image if bands == 3 else image[..., 0]), io.BytesIO()
+    profile = capture.profile_for(bands)
+    photo.save(file, "JPEG", quality=_JPEG_QUALITY, exif=capture.exif, icc_profile=profile)
+    return file.getvalue()

@@ -81,7 +81,7 @@ def trend_panel(
 
 def _chart(column: Column, series: Values, scenes: Values, runs: Sequence[str]) -> Chart:
     low, high = float(np.nanmin(series)), float(np.nanmax(series))
-    ticks = _round_ticks(0, max(high, 3)) if column is _SCENES else _round_ticks(low, high)
+    ticks = _round_ticks(0, max(high, 4)) if column is _SCENES else _round_ticks(low, high)
 
     def y_of(value: float) -> float:
         return round(_TOP + _HEIGHT * float((ticks[-1] - value) / (ticks[-1] - ticks[0])), 1)
@@ -98,9 +98,9 @@ def _chart(column: Column, series: Values, scenes: Values, runs: Sequence[str]) 
 
 
 def _round_ticks(low: float, high: float) -> list[float]:
-    """Three to five round numbers that enclose the values."""
+    """A few round numbers that enclose the values."""
+    from matplotlib.ticker import MaxNLocator  # Slow to import, and an idle night draws no chart.
+
     span = max(high - low, _LEAST_SPAN * max(abs(low), abs(high))) or 1
-    low, high = (low + high - span) / 2, (low + high + span) / 2
-    decade = 10 ** math.floor(math.log10(span / 3))
-    step = next(factor * decade for factor in (1, 2, 5, 10, 20) if factor * decade >= span / 3)
-    return [n * step for n in range(math.floor(low / step), math.ceil(high / step) + 1)]
+    locator = MaxNLocator(nbins=4, steps=[1, 2, 5, 10])
+    return [*map(float, locator.tick_values((low + high - span) / 2, (low + high + span) / 2))]
