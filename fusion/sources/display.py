@@ -1,6 +1,5 @@
 """From pixels of any depth and any number of bands to a picture that a browser shows."""
 
-import base64
 import math
 from collections.abc import Sequence
 from typing import NamedTuple, Protocol
@@ -72,10 +71,6 @@ def read_within(source: Source, region: Region, side: int) -> Pixels:
     small = np.dstack([_shrunk(values[..., n], (rows, cols)) for n in range(values.shape[2])])
     # A pixel that has any share of a gap would be stained by the nodata value.
     return Pixels(small, None if valid is None else _shrunk(valid, (rows, cols)) > 0.999)
-
-
-def data_url(picture: Image, most_bytes: int) -> str:
-    return f"data:image/jpeg;base64,{base64.b64encode(jpeg_within(picture, most_bytes)).decode()}"
 
 
 def jpeg_within(picture: Image, most_bytes: int) -> bytes:

@@ -9,16 +9,13 @@ from functools import cache
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-from fusion._support.arrays import Floats
+from fusion._support.arrays import Bytes, Floats
 from fusion._support.compiled import kernel
 from fusion.engine.tiles import Region
 from fusion.errors import InputError, unknown_name
 from fusion.sources.ranges import nominal_range
 from fusion.sources.source import Derived, Image, Pixels, Source, survey_regions
-
-Bytes = NDArray[np.uint8]
 
 AUTO, WHITE_HOT, BLACK_HOT = "auto", "white-hot", "black-hot"
 

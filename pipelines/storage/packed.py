@@ -17,7 +17,7 @@ from typing import Any, NamedTuple, Self
 from fusion.errors import InputError
 from pipelines.errors import MissingError, StorageError, blaming, first_line
 from pipelines.storage.local import LocalStore
-from pipelines.storage.reader import RangeReader
+from pipelines.storage.reader import RangedFile, RangeReader
 from pipelines.storage.spool import BLOCK_BYTES, Blocks, Spool
 from pipelines.storage.store import Store, Stored
 
@@ -87,7 +87,7 @@ class Packed(NamedTuple):
 
     def open(self, version: str | None) -> RangeReader:
         version, member = self._member(version)
-        file: Any = _Ranged(self._ranges(version, member), size_of(member))
+        file: Any = RangedFile(self._ranges(version, member), size_of(member))
         return RangeReader(file, nullcontext)
 
     def _member(self, version: str | None) -> tuple[str, Any]:
@@ -154,38 +154,15 @@ class Packed(NamedTuple):
             raise StorageError(f"cannot keep {self} on the scratch disk: {cause}") from error
 
 
-class _Ranged:
-    """A file, from a function that reads a range."""
+class _Limited(io.RawIOBase):
+    """A pack's bytes, with failures raised at once, and no more of them than `limit`."""
 
-    def __init__(self, read: Callable[[int, int], bytes], size: int) -> None:
-        self._read, self._size, self._position = read, size, 0
-
-    def read(self, size: int = -1) -> bytes:
-        start, stop = self._position, self._size if size < 0 else self._position + size
-        data = self._read(start, min(stop, self._size)) if start < min(stop, self._size) else b""
-        self._position += len(data)
-        return data
-
-    def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
-        self._position = offset + (0, self._position, self._size)[whence]
-        return self._position
-
-    def tell(self) -> int:
-        return self._position
-
-    def close(self) -> None:
-        self._size, self._read = 0, lambda start, stop: b""  # Which lets its spool go.
-
-
-class _Rationed(io.RawIOBase):
-    """A pack's bytes, with failures raised at once, and no more of them than `ration`."""
-
-    def __init__(self, file: RangeReader, ration: float) -> None:
-        self._file, self._ration = file, ration
+    def __init__(self, file: RangeReader, limit: float) -> None:
+        self._file, self._left = file, limit
 
     def read(self, size: int | None = -1) -> bytes:
-        self._ration -= max(size or 0, 0)
-        if self._ration < 0:
+        self._left -= max(size or 0, 0)
+        if self._left < 0:
             raise InputError(_TOO_MANY)
         data = self._file.read(size)
         if self._file.failure:
@@ -200,9 +177,9 @@ class _Rationed(io.RawIOBase):
 
 
 @contextmanager
-def _opened(pack: Store, version: str, ration: float = float("inf")) -> Iterator[Any]:
+def _opened(pack: Store, version: str, limit: float = float("inf")) -> Iterator[Any]:
     with blaming(pack.url), pack.open_exactly("", version) as file:
-        yield _Rationed(file, ration)
+        yield _Limited(file, limit)
 
 
 def _tar_members(file: Any) -> dict[str, Any]:

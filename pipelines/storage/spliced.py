@@ -1,12 +1,13 @@
 """A file that is nowhere whole: its bytes are fetched from their places as they are read."""
 
-import io
 from bisect import bisect_right
 from collections.abc import Callable, Iterator, Sequence
 from functools import lru_cache
 from itertools import accumulate
 from pathlib import Path
-from typing import IO, NamedTuple
+from typing import IO, NamedTuple, cast
+
+from pipelines.storage.reader import RangedFile
 
 Read = Callable[[int, int], bytes]
 """From a start and a length, to those bytes."""
@@ -62,27 +63,11 @@ class Spliced:
         return b"".join(self.chunks(start, length))
 
     def open(self) -> IO[bytes]:
-        return _Reader(self)  # type: ignore[return-value]
+        file = RangedFile(lambda start, stop: self.read(start, stop - start), self.size)
+        return cast("IO[bytes]", file)
 
 
 def read_range(file: Path, start: int, length: int) -> bytes:
     with file.open("rb") as opened:
         opened.seek(start)
         return opened.read(min(length, file.stat().st_size))
-
-
-class _Reader(io.RawIOBase):
-    def __init__(self, file: Spliced) -> None:
-        self._file, self._position = file, 0
-
-    def readable(self) -> bool:
-        return True
-
-    def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
-        self._position = offset + (0, self._position, self._file.size)[whence]
-        return self._position
-
-    def read(self, size: int = -1) -> bytes:
-        data = self._file.read(self._position, None if size < 0 else size)
-        self._position += len(data)
-        return data

@@ -46,7 +46,9 @@ def options_in(text):
     return re.findall(r"^  (?:-\w, )?(--[\w-]+)", text, flags=re.MULTILINE)
 
 
-@pytest.mark.parametrize("command", typer.main.get_command(app).commands.values(), ids=lambda c: c.name)
+@pytest.mark.parametrize(
+    "command", typer.main.get_command(app).commands.values(), ids=lambda c: c.name
+)
 def test_help_shows_at_most_20_options_and_help_all_the_rest(command):
     short, whole = (nightfuse(command.name, flag) for flag in ("--help", "--help-all"))
     declared = [flag for each in command.params for flag in each.opts if flag.startswith("--")]

@@ -64,7 +64,7 @@ def find_levelling(frames: Sequence[Source], value_range: Range) -> Levelling:
     if known.sum() < _LEAST_CELLS:
         return Levelling()
     means = np.array([look.points[known].mean(axis=(1, 2)) for look in looks])
-    left_out = _strangers(means)
+    left_out = _odd_frames(means)
 
     kept = [number for number in means.mean(axis=1).argsort().tolist() if number not in left_out]
     reference = max(kept[(len(kept) - 1) // 2], kept[len(kept) // 2], key=lambda n: looks[n].detail)
@@ -136,7 +136,7 @@ def _level(points: Floats, target: Floats) -> Level | None:
     return choices[best] if misfits[best] < _UNEXPLAINED * misfit(points) else None
 
 
-def _strangers(means: Floats) -> tuple[int, ...]:
+def _odd_frames(means: Floats) -> tuple[int, ...]:
     """Of (frames, cells): the few that share nothing with what most frames agree on."""
     usual = np.median(means, axis=0)
     if len(means) < 3 or usual.std() < _LEAST_CONTRAST:

@@ -27,16 +27,16 @@ def verdict_on(run: RunSummary | None, standing: Standing, drifts: Sequence[Find
         how = "stopped on an error" if has_begun else "could not start"
         return Verdict("bad", f"The last run failed: it {how}")
 
-    worries = list(_worries(run, standing, drifts))
+    problems = list(_problems(run, standing, drifts))
     if failed := len(standing.failures):
         is_of_this_run = run.failed_scenes == failed <= run.scenes
         share = f"{failed:,} of {counted(run.scenes, 'scene')}"
-        worries.insert(0, f"{share if is_of_this_run else counted(failed, 'scene')} failed")
+        problems.insert(0, f"{share if is_of_this_run else counted(failed, 'scene')} failed")
         is_allowed = run.status == "ok" and is_of_this_run  # By --max-failures.
-        return Verdict("warn" if is_allowed else "bad", "; ".join(worries))
-    if worries:
+        return Verdict("warn" if is_allowed else "bad", "; ".join(problems))
+    if problems:
         tone: Literal["warn", "bad"] = "bad" if run.status == "failed" else "warn"
-        return Verdict(tone, f"Nothing failed, but {'; '.join(worries)}")
+        return Verdict(tone, f"Nothing failed, but {'; '.join(problems)}")
     if run.status == "failed":
         return Verdict("bad", "The last run failed")
     if run.fused or run.scored:
@@ -44,7 +44,7 @@ def verdict_on(run: RunSummary | None, standing: Standing, drifts: Sequence[Find
     return Verdict("good", "Nothing new: every result is current")
 
 
-def _worries(run: RunSummary, standing: Standing, drifts: Sequence[Finding]) -> Iterator[str]:
+def _problems(run: RunSummary, standing: Standing, drifts: Sequence[Finding]) -> Iterator[str]:
     if alone := list(run.partnerless):
         yield f"{listed(alone)} {'has' if len(alone) == 1 else 'have'} new files without a partner"
     if run.silent:

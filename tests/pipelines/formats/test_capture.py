@@ -58,9 +58,10 @@ def test_a_tiff_keeps_all_three(tmp_path):
     assert base64.b64decode(profile) == SRGB
 
 
-def test_a_profile_longer_than_a_jpeg_segment_is_kept_whole(tmp_path):
+@pytest.mark.parametrize("suffix", ["png", "jpg"])
+def test_a_padded_profile_longer_than_a_jpeg_segment_is_kept_whole(tmp_path, suffix):
     profile = SRGB + np.random.default_rng(0).bytes(150_000)
-    assert Image.open(fused(tmp_path, "jpg", icc_profile=profile)).info["icc_profile"] == profile
+    assert Image.open(fused(tmp_path, suffix, icc_profile=profile)).info["icc_profile"] == profile
 
 
 def test_the_profile_of_inks_is_not_given_to_a_picture_of_light(tmp_path):
