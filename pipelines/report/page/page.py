@@ -7,11 +7,8 @@ from itertools import pairwise
 from statistics import median
 from typing import Any
 
-import pyarrow as pa
-
 from pipelines.errors import ForeignFileError, MissingError, describe
 from pipelines.output.ledger.ledger import Ledger
-from pipelines.output.ledger.overlay import Overlay
 from pipelines.output.runs.records import REPORT_KEY
 from pipelines.output.runs.summary import RunSummary
 from pipelines.report.findings.nights import grid_of
@@ -31,22 +28,14 @@ _MOST_CORRECTIONS_IN_PAGE = 150
 _LEAST_HOURS_OVERDUE, _GAPS_OVERDUE = 36, 1.5
 
 
-def write_report(
-    output: Store, *, table: pa.Table | None = None, input_store: Store | None = None
-) -> None:
+def write_report(output: Store, *, input_store: Store | None = None) -> None:
     """Write `report.html`, and the files beside it, anew from what `output` holds.
 
-    `table` spares reading `metrics.parquet` again. `input_store` brings the input's own storage
-    options; without it, the input that the runs name is reached with the output's.
+    `input_store` brings the input's own storage options; without it, the input that the runs name
+    is reached with the output's.
     """
     report = _Report(output, input_store)
-    may_be_missing = bool(report.runs)
-    rows = (
-        Rows.stored_in(output, may_be_missing=may_be_missing)
-        if table is None
-        else Rows(Overlay(later=table))
-    )
-    report.write(rows, is_anew=True)
+    report.write(Rows.stored_in(output, may_be_missing=bool(report.runs)), is_anew=True)
 
 
 def update_report(output: Store, ledger: Ledger | None, input_store: Store) -> None:

@@ -7,7 +7,6 @@ import math
 import re
 
 import numpy as np
-import pyarrow.parquet as pq
 import pytest
 
 from pipelines.output.ledger.table import to_table
@@ -233,7 +232,5 @@ def test_the_command_writes_the_report_again_and_refuses_what_is_no_output(outpu
     assert "All went well" in output.path.read_text()
     assert_refused(nightfuse("report", tmp_path / "typo"), "typo/metrics.parquet")
     assert not (tmp_path / "typo").exists()
-    write_report(output.store, table=pq.read_table(output.store.locate("metrics.parquet")))
-    assert "All went well" in output.path.read_text()
     output.store.publish("metrics.parquet", b"")
     assert_refused(nightfuse("report", output.store.url), "is damaged")
