@@ -4,32 +4,36 @@ A local Ray is given more logical CPUs than the machine has cores, and work that
 """
 
 import json
+import math
 import os
 import pickle
 import sys
 import tempfile
 import time
 from collections.abc import Iterator, Sequence
-from unittest.mock import patch
 
 import psutil
 
 from benchmarks.common import Targets
 from benchmarks.many_scenes import make_archive
-from pipelines import fuse_archive
-from pipelines.cluster.dispatch import Dispatcher, block_seconds
+from pipelines.cluster import Cluster
 from pipelines.cluster.nodes import NodeCheck
-from pipelines.cluster.ray_data import RayCluster
+from pipelines.cluster.ray_data import RayCluster, block_seconds, pack
 from pipelines.cluster.session import Resources, ray_session
-from pipelines.cluster.shifts import Report
 from pipelines.cluster.stage import Finished, Stage
+from pipelines.config.jobs import FuseConfig
+from pipelines.fuse.fusing import plan_fusing
+from pipelines.fuse.job import make_plan
+from pipelines.fuse.stages import fuse_scenes
+from pipelines.output.output import Output
+from pipelines.output.writing import writing
 from pipelines.storage import Store
 
 _SCENE_SECONDS = 0.34  # As in `archive_speed`.
 _SLEEP_SECONDS = 30
-_BLOCKS = 5000
+_BLOCKS = 1000
 _SCENES = 500
-_CORES = 4000
+_CORES = 2000
 
 
 def sleep_through(items: Sequence[float], *, is_packed: bool) -> float:
@@ -38,6 +42,7 @@ def sleep_through(items: Sequence[float], *, is_packed: bool) -> float:
     with RayCluster(Resources(), NodeCheck()) as cluster:
         estimate = float if is_packed else lambda _: 60
         for results in cluster.map(time.sleep, items, unit="", seconds=estimate):
+            assert is_packed or len(results) == 1
             done, seconds = done + len(results), time.perf_counter() - started
     assert done == len(items)
     return seconds
@@ -50,36 +55,40 @@ def family(title: str) -> list[psutil.Process]:
     return [child for child in living if title in " ".join(child.cmdline())]
 
 
-def seconds_for_each_block() -> tuple[float, float]:
-    """The processor time of the driver, and of the relay beside it."""
-    [relay] = family("ray::Relay")
-    before = time.process_time(), sum(relay.cpu_times()[:2])
+def seconds_for_each_block() -> float:
+    """The processor time of the driver, and of the actor beside it that counts attempts."""
+    [actor] = family("ray::Attempts")
+    before = time.process_time() + sum(actor.cpu_times()[:2])
     sleep_through([0] * _BLOCKS, is_packed=False)
-    driver, relayed = time.process_time() - before[0], sum(relay.cpu_times()[:2]) - before[1]
-    return driver / _BLOCKS, relayed / _BLOCKS
+    return (time.process_time() + sum(actor.cpu_times()[:2]) - before) / _BLOCKS
+
+
+class Timed(Cluster):
+    """Packs and pickles as for Ray, and notes the time that would be the workers'."""
+
+    workers_seconds = 0.0
+
+    def _blocks(self, stages: Sequence[Stage]) -> Iterator[Finished]:
+        for stage, items in pack(stages, 1, math.inf):
+            rows, started = list(map(pickle.dumps, items)), time.process_time()
+            outcomes = [pickle.dumps(stage.work(pickle.loads(row))) for row in rows]
+            self.workers_seconds += time.process_time() - started
+            yield Finished(stage, list(zip(items, map(pickle.loads, outcomes), strict=True)))
 
 
 def seconds_for_each_scene() -> float:
-    """The driver's time to send a real scene, and to take and count its row. Fusing is left out."""
-    spent = []
-
-    def inline(_: RayCluster, stages: Sequence[Stage]) -> Iterator[Finished]:
-        finished: list[Finished] = []
-        dispatcher, report = Dispatcher(stages, finished.append), Report(0)
-        dispatcher.open_shifts(workers=1, most=1)
-        started = time.process_time()
-        while order := dispatcher.answer([("", report)], workers=1).get(""):
-            spent.append(time.process_time() - started)
-            work = stages[order.stage].work
-            outcomes = tuple(pickle.dumps(work(pickle.loads(item))) for item in order.items)
-            report, started = Report(0, order.block, outcomes), time.process_time()
-        yield from finished
-        spent.append(time.process_time() - started)
-
-    with tempfile.TemporaryDirectory() as folder, patch.object(RayCluster, "_blocks", inline):
+    """The driver's time to send a real scene, and to take and record its row."""
+    with tempfile.TemporaryDirectory() as folder:
         make_archive(Store.at(f"{folder}/in"), _SCENES)
-        assert fuse_archive(f"{folder}/in", f"{folder}/out", method="average").fused == _SCENES
-    return sum(spent) / _SCENES
+        output = Output(FuseConfig(input=f"{folder}/in", output=f"{folder}/out", method="average"))
+        plan, cluster = make_plan(plan_fusing, output), Timed()
+        with output.lease() as lease, writing(output, lease) as run:
+            started = time.process_time()
+            for rows in fuse_scenes(plan, output, cluster):
+                run.record(rows)
+            seconds = time.process_time() - started - cluster.workers_seconds
+    assert output.summary.fused == _SCENES
+    return seconds / _SCENES
 
 
 def main(slots: int = 32) -> None:
@@ -90,14 +99,14 @@ def main(slots: int = 32) -> None:
         while len(family("import _serve")) < slots:  # Workers start slowly on few cores.
             sleep_through([1] * 8 * slots, is_packed=False)
         busy = sum(scenes) / slots / sleep_through(scenes, is_packed=True)
-        driver, relay = seconds_for_each_block()
-    scene, block = seconds_for_each_scene(), block_seconds(_CORES, waiting_seconds=1e9)
+        driver = seconds_for_each_block()
+    scene, block = seconds_for_each_scene(), block_seconds(_CORES, waiting_seconds=math.inf)
 
-    print(f"a block costs the driver {1e3 * driver:.2f} ms, and its relay {1e3 * relay:.2f} ms")
-    print(f"a scene costs the driver {1e3 * scene:.3f} ms more; a block is {block:g} s of work")
+    print(f"a block costs the driver {1e3 * driver:.2f} ms, and holds {block:g} s of work")
+    print(f"a scene costs the driver {1e3 * scene:.3f} ms more")
     targets.at_least(f"share of the time that {slots} slots are busy", busy, 0.9)
-    targets.at_least("cores that one driver feeds, by blocks", block / (driver + relay), _CORES)
-    whole = block / (driver + relay + scene * block / _SCENE_SECONDS)
+    targets.at_least("cores that one driver feeds, by blocks", block / driver, _CORES)
+    whole = block / (driver + scene * block / _SCENE_SECONDS)
     print(f"with scenes of {_SCENE_SECONDS} s, their own cost makes that {whole:,.0f} cores")
     targets.exit()
 

@@ -10,7 +10,7 @@ from contextlib import AbstractContextManager, ExitStack, nullcontext
 from contextvars import copy_context
 from typing import Any
 
-from pipelines.cluster.stage import Finished, Item, Result, Stage, alone, next_stage
+from pipelines.cluster.stage import Finished, Item, Result, Stage, a_block, next_stage
 
 Progress = Callable[[int, str], AbstractContextManager[Callable[[int], None]]]
 """From a total and its unit, to a function that is told how many more are done."""
@@ -33,7 +33,7 @@ class Cluster(ABC):
         *,
         unit: str,
         give_up: Callable[[Item, Exception], Result] | None = None,
-        seconds: Callable[[Item], float] = alone,
+        seconds: Callable[[Item], float] = a_block,
     ) -> Iterator[list[Result]]:
         """Yield the items' results, a block at a time, as they finish. See `Stage`."""
         stage = Stage(work, unit, give_up, seconds)
@@ -55,8 +55,8 @@ class Cluster(ABC):
                     advance = stack.enter_context(self._progress(shown.total, shown.unit))
                     if shown.done:
                         advance(shown.done)
-                while shown.is_unfinished:
-                    stage, outcomes = next(blocks)
+                while shown.is_unfinished and (finished := next(blocks, None)):
+                    stage, outcomes = finished
                     yield stage, stage.finish(outcomes)
                     if stage is shown:
                         advance(len(outcomes))

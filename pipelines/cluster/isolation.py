@@ -4,6 +4,7 @@ Ray Data retries a block whose worker died without end, or else drops all of its
 that lives as long as its Ray worker turns a segfault in a decoder into an ordinary error.
 """
 
+import operator
 import os
 import pickle
 import signal
@@ -12,8 +13,10 @@ import sys
 import threading
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from functools import lru_cache
 from multiprocessing.connection import Connection, Pipe
+from typing import Any
 
 from fusion._support.gpu import DEVICES_VARIABLE
 from pipelines.cluster.scratch import use_own_scratch
@@ -46,14 +49,27 @@ class Child:
             self._process.wait()
         self._gpus = names
 
-    def call(
-        self,
-        pickled_function: bytes,
-        item: bytes,
-        timeout: float,
-        is_unwanted: Callable[[], bool] = lambda: False,
+    def ask(self, question: Callable[[], Any], timeout: float) -> Any:
+        call = pickle.dumps(operator.call)
+        return pickle.loads(self._call(call, pickle.dumps(question), timeout, lambda: False))
+
+    def outcome(
+        self, work: bytes, item: bytes, timeout: float, is_unwanted: Callable[[], bool]
     ) -> bytes:
-        """`function(item)`, all pickled. A function is unpickled once, however often it is sent."""
+        """`work(item)`, or the error that ended its process, all pickled. A crash gets a retry."""
+        try:
+            with suppress(CrashError):
+                return self._call(work, item, timeout, is_unwanted)
+            return self._call(work, item, timeout, is_unwanted)
+        except (CrashError, OverdueError) as error:
+            return pickle.dumps(error)
+
+    def _call(
+        self, pickled_function: bytes, item: bytes, timeout: float, is_unwanted: Callable[[], bool]
+    ) -> bytes:
+        """A function is unpickled once, however often it is sent."""
+        if is_unwanted():
+            raise ClusterError("the run was stopped")
         if self._process is None or self._process.poll() is not None:
             self._process = self._start()
         try:

@@ -1,32 +1,69 @@
-"""Spreading items over the cluster, in one execution of Ray Data.
+"""Spreading items over the cluster, in rounds. A round is a dataset, whose rows are the items.
 
-Its first step gives a row for each shift that the driver opens, and its second works the shifts.
-So work can be added while it runs. What travels is addresses, never pixels.
+Ray Data schedules them: we only pack them into blocks. What their results bring, such as a large
+scene's tiles, goes into a later round.
 """
 
 import logging
+import math
 import pickle
-import time
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, closing
-from queue import Empty, SimpleQueue
-from threading import Event, Thread
-from typing import Any, Self
+import secrets
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass, field
+from itertools import count
+from queue import SimpleQueue
+from threading import Thread
+from typing import Any, NamedTuple, Self
+
+import pyarrow as pa
 
 from pipelines.cluster import Cluster, Progress, no_progress
-from pipelines.cluster.dispatch import Dispatcher
+from pipelines.cluster.blocks import BlockWorker, WorkOnGpu, attempts_actor, work
 from pipelines.cluster.nodes import NodeCheck
-from pipelines.cluster.relay import Line
 from pipelines.cluster.session import Resources, is_own_ray, ray_session, wait_for_workers
-from pipelines.cluster.shifts import LONGEST_BLOCK_SECONDS, Report, Shift
-from pipelines.cluster.stage import Finished, Stage
+from pipelines.cluster.stage import BLOCK_SECONDS, Finished, Stage, next_stage
 from pipelines.errors import ClusterError
 
-_SPARE_SHIFTS = 256  # They wait in Ray's own queue, where autoscalers and new nodes see them.
-_POLL_SECONDS = 0.05
-_COUNT_WORKERS_EVERY_SECONDS = 5.0
+_BLOCKS_A_SECOND = 50  # On a cluster that would finish more, blocks are longer.
+_LONGEST_BLOCK_SECONDS = 60.0
+_ROUND_SECONDS = 120.0  # For each worker. It bounds the tiles that are staged and not yet joined.
+_ROUND_BLOCKS = 2000
+_ROUNDS_AT_ONCE = 3  # So the last blocks of a round, or one that hangs, leave no worker idle.
 _WIND_UP_SECONDS = 5.0
-_CANCELLED = False  # As a farewell. That of a finished run is None.
+
+
+class Block(NamedTuple):
+    stage: Stage
+    items: list[Any]
+
+
+@dataclass(eq=False)
+class Round:
+    pool: Resources
+    blocks: dict[int, Block]
+    """By their numbers: those that have not come back."""
+    thread: Thread = field(init=False)
+
+
+def block_seconds(workers: int, waiting_seconds: float) -> float:
+    """Blocks grow with the cluster, and shrink toward the end so that workers finish together."""
+    usual = min(max(BLOCK_SECONDS, workers / _BLOCKS_A_SECOND), _LONGEST_BLOCK_SECONDS)
+    return min(usual, max(waiting_seconds / (2 * workers), usual / 4 - 0.75))
+
+
+def pack(stages: Sequence[Stage], workers: int, seconds: float) -> Iterator[Block]:
+    """A round of that much work, or else of a block for each worker."""
+    rest = _waiting_seconds(stages) - min(seconds, workers * _ROUND_SECONDS)
+    for number in range(max(workers, _ROUND_BLOCKS)):
+        waiting, stage = _waiting_seconds(stages), next_stage(stages)
+        if not stage or (number >= workers and 0 < rest >= waiting):
+            return
+        yield Block(stage, stage.take(block_seconds(workers, waiting)))
+
+
+def _waiting_seconds(stages: Sequence[Stage]) -> float:
+    return sum(stage.waiting_seconds for stage in stages)
 
 
 class RayCluster(Cluster):
@@ -40,8 +77,8 @@ class RayCluster(Cluster):
     ) -> None:
         super().__init__(progress)
         self._resources, self._check, self._open = resources, check, ExitStack()
-        self._is_under_way = False
-        """From then on, a lost node only slows the run."""
+        self._gpu_workers: int | None = None
+        """Known once the run is under way. From then on, a lost node only slows it."""
 
     def __enter__(self) -> Self:
         return self
@@ -50,119 +87,125 @@ class RayCluster(Cluster):
         self._open.__exit__(*error)
 
     def _blocks(self, stages: Sequence[Stage]) -> Iterator[Finished]:
-        self._open.enter_context(ray_session())
-        resources = self._resources = self._resources.with_spare_gpus()
-        wait_for_workers(resources._replace(workers=None) if self._is_under_way else resources)
-        if not (self._is_under_way or is_own_ray()):  # Each shift checks its node too.
-            self._check.require_of_all_nodes(resources)
-        execution = self._open.enter_context(closing(_Execution(stages, resources, self._check)))
-        while any(stage.is_unfinished for stage in stages):
-            yield execution.next_finished()
-            self._is_under_way = True
+        if self._gpu_workers is None:
+            self._open.enter_context(ray_session())
+            wait_for_workers(self._resources)
+            if not is_own_ray():  # Each worker checks its node too.
+                self._check.require_of_all_nodes(self._resources)
+            self._gpu_workers = self._resources.room_on_spare_gpus()
+        execution = _Execution(stages, self._resources, self._check, self._gpu_workers)
+        self._open.callback(execution.close)
+        while execution.start_rounds():
+            yield from execution.next_finished()
         execution.close()
 
 
 class _Execution:
-    """Two threads keep the workers busy while the caller records: Ray Data's, and the line's."""
+    """Each round is read by a thread, so that the workers go on while the caller records."""
 
-    def __init__(self, stages: Sequence[Stage], resources: Resources, check: NodeCheck) -> None:
-        self._stages, self._resources, self._line = stages, resources, Line()
-        self._news: SimpleQueue[Finished | Exception] = SimpleQueue()
-        self._is_closed = Event()
-        work = tuple(pickle.dumps(stage.work) for stage in stages)
-        self._shifts = _shifts(Shift(self._line, work, resources, check))
-        self._threads = [self._start(self._serve), self._start(self._watch)]
+    def __init__(
+        self, stages: Sequence[Stage], resources: Resources, check: NodeCheck, gpu_workers: int
+    ) -> None:
+        self._stages, self._resources, self._check = stages, resources, check
+        self._name, self._attempts, self._numbers = secrets.token_hex(8), attempts_actor(), count()
+        self._work = tuple(pickle.dumps(stage.work) for stage in stages)
+        self._gpu_workers, self._workers = gpu_workers, 0
+        self._rounds: list[Round] = []
+        self._news: SimpleQueue[tuple[Round, pa.Table | Exception | None]] = SimpleQueue()
 
-    def next_finished(self) -> Finished:
-        slowest_block = LONGEST_BLOCK_SECONDS + 2 * self._resources.timeout_seconds
-        try:
-            news = self._news.get(timeout=slowest_block + max(self._resources.wait_seconds, 600))
-        except Empty:
-            raise ClusterError("the cluster finishes nothing: are its workers gone?") from None
+    def start_rounds(self) -> bool:
+        """One for each pool that is running out of blocks. Says whether any is under way."""
+        resources, on_gpus = self._resources, self._gpu_workers
+        for pool in (resources, resources.on_gpus) if on_gpus else (resources,):
+            own = [round for round in self._rounds if round.pool == pool]
+            most = 1 if resources.workers or pool.gpus_per_worker else _ROUNDS_AT_ONCE
+            is_fed = len(own) >= most or sum(len(round.blocks) for round in own) > self._workers
+            if is_fed or not next_stage(self._stages):
+                continue
+            self._workers = resources.workers or max(resources.capacity(), 1)
+            workers = self._workers - on_gpus if pool is resources else on_gpus
+            # Two pools take half of their share at a time, so the faster ends up with more.
+            share = workers / self._workers / (2 if on_gpus else 1)
+            if workers > 0:
+                self._start(pool, workers, share * _waiting_seconds(self._stages))
+        return bool(self._rounds)
+
+    def next_finished(self) -> Iterator[Finished]:
+        round, news = self._news.get()
         if isinstance(news, Exception):
             raise news
-        return news
+        if news is None:  # Blocks that came after their stage's `until` gave no rows.
+            self._rounds.remove(round)
+            for stage, items in reversed(round.blocks.values()):
+                stage.put_back(items)
+        elif news.num_rows:
+            outcomes = list(map(pickle.loads, news["outcome"].to_pylist()))
+            if (number := news["block"][0].as_py()) is None:
+                raise outcomes[0]
+            stage, items = round.blocks.pop(number)
+            stage.put_back(items[len(outcomes) :])
+            stage.correct_estimates(items[: len(outcomes)], sum(news["seconds"].to_pylist()))
+            yield Finished(stage, list(zip(items, outcomes, strict=False)))
 
     def close(self) -> None:
-        if not self._is_closed.is_set():
-            self._is_closed.set()
-            self._line.hang_up(_CANCELLED if any(s.is_unfinished for s in self._stages) else None)
-            for thread in self._threads:
-                thread.join(_WIND_UP_SECONDS)
+        """Workers then give errors, and each thread leaves its dataset at the first."""
+        self._attempts.end.remote(self._name)
+        while self._rounds:
+            self._rounds.pop().thread.join(_WIND_UP_SECONDS / _ROUNDS_AT_ONCE)
 
-    def _start(self, target: Callable[[], None]) -> Thread:
-        from ray.exceptions import RayError
+    def _start(self, pool: Resources, workers: int, seconds: float) -> None:
+        size = self._pool_size(pool, workers)
+        blocks = zip(self._numbers, pack(self._stages, workers, seconds), strict=False)
+        if (round := Round(pool, dict(blocks))).blocks:
+            dataset = self._dataset(round, min(size, len(round.blocks)))
+            round.thread = Thread(target=self._read, args=[round, dataset], daemon=True)
+            round.thread.start()
+            self._rounds.append(round)
 
-        def run() -> None:
-            try:
-                target()
-            except RayError as error:
-                self._news.put(ClusterError(f"Ray gave up: {str(error).strip().splitlines()[-1]}"))
-            except Exception as error:
-                self._news.put(error)
+    def _pool_size(self, pool: Resources, workers: int) -> int:
+        """Tasks beyond the workers wait in Ray's own queue, where an autoscaler sees them."""
+        return workers if self._resources.workers or pool.gpus_per_worker else 2 * workers
 
-        (thread := Thread(target=run, daemon=True)).start()
-        return thread
+    def _dataset(self, round: Round, size: int) -> Any:
+        import ray.data
 
-    def _serve(self) -> None:
-        """Reply to the shifts, and tell the first step when there are more than it knows of."""
-        dispatcher, resources = Dispatcher(self._stages, self._news.put), self._resources
-        spare = 1 if is_own_ray() else _SPARE_SHIFTS
-        calls: list[tuple[str, Any]] = []
-        known: dict[str, int] = {}
-        count_at = 0.0
-        while not self._is_closed.is_set():
-            if time.monotonic() >= count_at:
-                workers = resources.workers or max(resources.capacity(), 1)
-                count_at = time.monotonic() + _COUNT_WORKERS_EVERY_SECONDS
-            reports = [(call, asked) for call, asked in calls if isinstance(asked, Report)]
-            known |= {call: asked for call, asked in calls if not isinstance(asked, Report)}
-            replies: dict[str, Any] = dispatcher.answer(reports, workers)
-            dispatcher.open_shifts(workers, most=resources.workers or workers + spare)
-            for call in [call for call in known if known[call] < dispatcher.opened]:
-                replies[call] = dispatcher.opened
-                del known[call]
-            calls = self._line.exchange(replies, _POLL_SECONDS)
+        logging.getLogger("ray.data").setLevel(logging.CRITICAL)
+        pool, longest = round.pool, max(30, 2 * block_seconds(self._workers, math.inf))
+        rows = ray.data.from_blocks([self._rows(*numbered) for numbered in round.blocks.items()])
+        context = rows.context
+        context.enable_progress_bars = context.print_on_execution_start = False
+        slowest_block = longest + 2 * pool.timeout_seconds
+        context.execution_no_progress_timeout_s = slowest_block + max(pool.wait_seconds, 600)
+        # These rows need next to no memory, so no block should be split or held back.
+        context.target_max_block_size = None
+        context.op_resource_reservation_enabled = False
+        context.downstream_capacity_backpressure_ratio = None  # type: ignore[assignment]
 
-    def _watch(self) -> None:
-        """Leaving this loop ends the execution, and the shifts that are still waiting for a CPU."""
-        options = {"batch_size": None, "batch_format": "pyarrow", "prefetch_batches": 0}
-        for batch in self._shifts.iter_batches(**options):
-            for error in filter(None, batch["error"].to_pylist()):
-                raise pickle.loads(error)
-            if self._is_closed.is_set():
-                return
+        until = tuple(stage.until for stage in self._stages)
+        worker = BlockWorker(self._name, self._work, until, pool, self._check, longest)
+        options: Any = {"fn_args": [worker], "batch_format": "pyarrow", "num_cpus": 1}
+        if gpus := pool.gpus_per_worker:  # With GPUs, `map_batches` refuses whole blocks.
+            actors = ray.data.ActorPoolStrategy(size=size, max_tasks_in_flight_per_actor=1)
+            results = rows.map_batches_internal(WorkOnGpu, compute=actors, num_gpus=gpus, **options)
+        else:
+            results = rows.map_batches(work, compute=ray.data.TaskPoolStrategy(size), **options)
+        results.set_name("+".join(dict.fromkeys(b.stage.unit for b in round.blocks.values())))
+        return results
 
+    def _rows(self, number: int, block: Block) -> pa.Table:
+        stage, items = self._stages.index(block.stage), list(map(pickle.dumps, block.items))
+        return pa.table(
+            {"block": [number] * len(items), "stage": [stage] * len(items), "item": items}
+        )
 
-def _shifts(shift: Shift) -> Any:
-    import ray.data
-
-    logging.getLogger("ray.data").setLevel(logging.CRITICAL)
-    start: Any = ray.data.from_items([0])
-    context = start.context
-    context.enable_progress_bars = context.print_on_execution_start = False
-    context.execution_no_progress_timeout_s = -1  # Shifts are long. Their blocks show the progress.
-    # These rows need next to no memory. Each must be a block of its own, and none held back.
-    context.op_resource_reservation_enabled = False
-    context.target_max_block_size = 1
-    context.downstream_capacity_backpressure_ratio = None
-    context._max_num_blocks_in_streaming_gen_buffer = None
-    here = {"ray.io/node-id": ray.get_runtime_context().get_node_id()}
-    opened = start.map_batches(
-        _opened_shifts, fn_args=[shift.line], batch_size=None, num_cpus=0, label_selector=here
-    )
-    return opened.map(_work, fn_args=[shift], num_cpus=1, num_gpus=shift.resources.gpus_per_worker)
-
-
-def _opened_shifts(_: object, line: Line) -> Iterator[dict[str, list[int]]]:
-    """It counts from 0, so it gives the same rows if Ray has to start it again."""
-    known = 0
-    while opened := line.ask(known):
-        yield from ({"shift": [number]} for number in range(known, opened))
-        known = opened
-    if opened is _CANCELLED:  # Only an error makes Ray Data cancel the shifts that are left.
-        raise ClusterError("the run was stopped")
-
-
-def _work(row: dict[str, Any], shift: Shift) -> dict[str, Any]:
-    return shift(row)
+    def _read(self, round: Round, dataset: Any) -> None:
+        try:
+            options = {"batch_size": None, "batch_format": "pyarrow", "prefetch_batches": 0}
+            for batch in dataset.iter_batches(**options):
+                self._news.put((round, batch))
+                if batch["block"].null_count:
+                    return
+            self._news.put((round, None))
+        except Exception as error:
+            cause = str(error).strip().splitlines()[-1:] or [repr(error)]
+            self._news.put((round, ClusterError(f"Ray gave up: {cause[0]}")))

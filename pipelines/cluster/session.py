@@ -26,6 +26,9 @@ _QUIET_ENVIRONMENT = {
     "RAY_idle_worker_killing_time_threshold_ms": "60000",  # Else each step would start some anew.
 }
 
+_own_folders: list[Path] = []
+"""That of the Ray which this process started, while it runs."""
+
 
 class Resources(NamedTuple):
     """What a job asks of the cluster. Each worker takes one CPU."""
@@ -36,7 +39,7 @@ class Resources(NamedTuple):
     timeout_seconds: float = 1800
     """For one item of work."""
     prefers_gpu: bool = False
-    """Whether to take a share of a GPU for each worker, if they all fit."""
+    """Whether the workers that fit on the cluster's GPUs use them, beside the others."""
     gpu_checks: tuple[Callable[[], str | None], ...] = (gpu.torch_problem,)
     """Each says why a worker cannot use its GPU, if it cannot."""
 
@@ -54,16 +57,20 @@ class Resources(NamedTuple):
 
         return sum(map(self.fitting_on, ray.nodes()))
 
-    def with_spare_gpus(self) -> Self:
+    @property
+    def on_gpus(self) -> Self:
+        return self._replace(gpus_per_worker=_GPU_SHARE)
+
+    def room_on_spare_gpus(self) -> int:
+        """How many of the workers get a share of a GPU that they did not ask for."""
         import ray
 
-        if not self.prefers_gpu:
-            return self
         # Ray names the type of each GPU that it really found, and not of those merely declared.
         real = (n for n in ray.nodes() if any("accelerator_type:" in r for r in n["Resources"]))
-        settled = self._replace(prefers_gpu=False)
-        on_gpus = settled._replace(gpus_per_worker=_GPU_SHARE)
-        return on_gpus if sum(map(on_gpus.fitting_on, real)) >= (self.workers or 1) else settled
+        if not (room := sum(map(self.on_gpus.fitting_on, real)) if self.prefers_gpu else 0):
+            return 0
+        free = int(ray.available_resources().get("GPU", 0) / _GPU_SHARE)
+        return min(room, free, self.workers or room)
 
 
 @contextmanager
@@ -79,16 +86,18 @@ def ray_session(*, dashboard: bool = False) -> Iterator[None]:
         yield
         return
     _require_room_for_logs()
+    address = None if cluster_is_given() else "local"
+    quiet: Any = {"logging_level": logging.ERROR, "log_to_driver": False}
     try:
         # Workers search the folder that `init` is called from. So they find this very product,
         # installed or not, and never a `pipelines` or `fusion` of the user's own.
         with chdir(PRODUCT_ROOT), _silenced_stderr(), _keeping_sigterm():
-            ray.init(include_dashboard=dashboard, logging_level=logging.ERROR, log_to_driver=False)
+            session = ray.init(address, include_dashboard=dashboard, **quiet)
     except Exception as error:
         ray.shutdown()
         raise ClusterError(f"cannot reach or start Ray: {first_line(error)}") from error
-    node = ray._private.worker.global_worker.node
-    own_folder = Path(node.get_session_dir_path()) if node and node.is_head() else None
+    if address:
+        _own_folders.append(Path(session["session_dir"]))
     try:
         yield
     except ClusterError:
@@ -96,24 +105,32 @@ def ray_session(*, dashboard: bool = False) -> Iterator[None]:
         raise
     finally:
         ray.shutdown()
-        if own_folder:
-            shutil.rmtree(own_folder, ignore_errors=True)
+        if address:
+            shutil.rmtree(own_folder := _own_folders.pop(), ignore_errors=True)
             if not (latest := own_folder.with_name("session_latest")).exists():
                 latest.unlink(missing_ok=True)
 
 
+def cluster_is_given() -> bool:
+    """By its address, or by a `ray start` on this machine: the two places where Ray looks."""
+    if address := os.environ.get("RAY_ADDRESS"):
+        return address != "local"
+    return (_temporary_folder() / "ray/ray_current_cluster").exists()
+
+
+def _temporary_folder() -> Path:
+    return Path(os.environ.get("RAY_TMPDIR") or os.environ.get("TMPDIR") or "/tmp")
+
+
 def _require_room_for_logs() -> None:
-    folder = Path(os.environ.get("RAY_TMPDIR") or os.environ.get("TMPDIR") or "/tmp")
+    folder = _temporary_folder()
     if folder.exists() and shutil.disk_usage(folder).free < _LEAST_FREE_BYTES:
         raise ClusterError(f"the disk of {folder}, where Ray writes, is full: see $RAY_TMPDIR")
 
 
 def is_own_ray() -> bool:
     """Whether this process started Ray. It then has one node, which is this machine, for good."""
-    import ray
-
-    node = ray._private.worker.global_worker.node
-    return bool(node and node.is_head())
+    return bool(_own_folders)
 
 
 @contextmanager

@@ -5,6 +5,7 @@
 3. Join and publish each large scene.
 """
 
+import math
 from collections.abc import Iterable, Iterator
 
 from pipelines.cluster import Cluster
@@ -18,10 +19,12 @@ from pipelines.plan.plan import Plan, Work
 _SECONDS_PER_SCENE, _SECONDS_PER_PIXEL = 0.02, 0.4e-6
 
 
-def fuse_scenes(plan: Plan, output: Output, cluster: Cluster) -> Iterator[list[Row]]:
-    """Yield rows as their images are published. Each scene passes the stages at its own pace."""
+def fuse_scenes(
+    plan: Plan, output: Output, cluster: Cluster, until: float = math.inf
+) -> Iterator[list[Row]]:
+    """Yield rows as their images are published. Scenes begin in the plan's order, `until` then."""
     worker = SceneWorker.of(plan, output)
-    opening = Stage(worker.fuse, "scenes", worker.give_up, _scene_seconds)
+    opening = Stage(worker.fuse, "scenes", worker.give_up, _scene_seconds, until)
     large = _LargeScenes(worker, output)
     opening.add(plan.stale)
     for stage, results in cluster.run(opening, large.staging, large.joining):

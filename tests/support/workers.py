@@ -17,3 +17,7 @@ def misbehave(item):
     if item == "pid":
         return os.getpid()
     return os.environ["CUDA_VISIBLE_DEVICES"] if item == "gpus" else item.upper()
+
+
+def place(_):
+    return os.environ["CUDA_VISIBLE_DEVICES"], os.getpid()

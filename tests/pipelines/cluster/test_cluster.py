@@ -4,11 +4,13 @@ import time
 
 import psutil
 import pytest
+import ray
+from ray.data._internal.stats import get_or_create_stats_actor
 
 from pipelines import ClusterError
+from pipelines.cluster.blocks import attempts_actor
 from pipelines.cluster.nodes import NodeCheck
 from pipelines.cluster.ray_data import RayCluster
-from pipelines.cluster.relay import Line
 from pipelines.cluster.session import Resources
 from pipelines.cluster.stage import Stage
 from pipelines.storage import Store
@@ -50,13 +52,47 @@ def test_one_file_of_each_store_shows_that_a_node_sees_it(tmp_path):
     assert NodeCheck(((store, "deleted"), (store, "ir/a.png"))).problem() is None
 
 
-def test_a_run_that_is_under_way_makes_do_with_fewer_workers():
-    with RayCluster(Resources(workers=9, wait_seconds=0), NodeCheck()) as cluster:
-        cluster._is_under_way = True
+def test_spare_gpus_work_beside_the_other_cores_and_keep_their_process(monkeypatch):
+    [head] = [node for node in ray.nodes() if node["Alive"]]
+    head["Resources"] |= {"GPU": 0.25, "accelerator_type:T4": 1}  # Room for one of two workers.
+    monkeypatch.setattr(ray, "nodes", lambda: [head])
+    with RayCluster(Resources(prefers_gpu=True, gpu_checks=()), NodeCheck()) as cluster:
+        places = [
+            place for block in cluster.map(workers.place, range(9), unit="") for place in block
+        ]
+    on_gpu = [process for gpus, process in places if gpus]
+    assert 0 < len(on_gpu) < len(places) == 9
+    assert len(set(on_gpu)) < len(on_gpu)
+
+
+def test_ray_datas_own_progress_counts_the_items():
+    with RayCluster(Resources(), NodeCheck()) as cluster:
+        list(cluster.map(abs, range(50), unit="numbers", seconds=lambda _: 0.1))
+
+    def counts():  # The dashboard reads them here too.
+        datasets = ray.get(get_or_create_stats_actor().get_datasets.remote())
+        return [each["total_rows"] for name, each in datasets.items() if "numbers" in name]
+
+    wait_until(lambda: counts() == [50], seconds=20)
+
+
+def test_a_run_that_is_under_way_makes_do_with_fewer_workers(monkeypatch):
+    with RayCluster(Resources(workers=2, wait_seconds=0), NodeCheck()) as cluster:
         assert list(cluster.map(workers.misbehave, ["a"], unit="")) == [["A"]]
+        monkeypatch.setattr(Resources, "capacity", lambda _: 1)
+        assert list(cluster.map(workers.misbehave, ["b"], unit="")) == [["B"]]
 
 
-def test_work_that_results_bring_joins_the_same_execution():
+def test_no_item_is_started_after_its_stages_time():
+    with RayCluster(Resources(workers=1), NodeCheck()) as cluster:
+        list(cluster.map(abs, [0], unit=""))  # The worker is warm.
+        stage = Stage(workers.misbehave, "", seconds=lambda _: 0.05, until=time.time() + 5)
+        stage.add(["nap"] * 2000)
+        done = [result for _, results in cluster.run(stage) for result in results]
+    assert 0 < len(done) == stage.done <= 101
+
+
+def test_work_that_results_bring_is_done_in_the_same_run():
     first, second = Stage(workers.misbehave, ""), Stage(workers.misbehave, "")
     first.add("abc")
     with RayCluster(Resources(workers=1), NodeCheck()) as cluster:
@@ -68,14 +104,12 @@ def test_work_that_results_bring_joins_the_same_execution():
     assert sorted(done) == ["A", "AX", "B", "BX", "C", "CX"]
 
 
-def test_a_run_outlives_its_relay():
-    import ray
-
+def test_a_run_outlives_the_count_of_its_attempts():
     with RayCluster(Resources(), NodeCheck()) as cluster:
-        blocks = cluster.map(workers.misbehave, ["nap"] * 40, unit="")
+        blocks = cluster.map(workers.misbehave, ["nap"] * 10, unit="")
         done = next(blocks)
-        ray.kill(Line().relay, no_restart=False)
-        assert done + [result for block in blocks for result in block] == ["NAP"] * 40
+        ray.kill(attempts_actor(), no_restart=False)
+        assert done + [result for block in blocks for result in block] == ["NAP"] * 10
 
 
 def test_a_run_that_is_stopped_leaves_nothing_at_work(monkeypatch):

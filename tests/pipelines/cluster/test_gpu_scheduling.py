@@ -19,22 +19,24 @@ WITH_A_GPU = {"CPU": 16, "GPU": 1, "accelerator_type:T4": 1}
 
 
 @pytest.mark.parametrize(
-    ("resources", "methods", "options", "gpus"),
+    ("resources", "methods", "options", "on_gpus"),
     [
-        (WITH_A_GPU, ["aaf"], {}, 0.25),
+        (WITH_A_GPU, ["aaf"], {}, 4),
+        (WITH_A_GPU, ["aaf"], {"workers": 2}, 2),
         (WITH_A_GPU, ["aaf"], {"gpus_per_worker": 0}, 0),
-        (WITH_A_GPU, ["aaf"], {"workers": 16}, 0),
         (WITH_A_GPU, ["aaf", "sr"], {}, 0),
-        ({"CPU": 16}, ["aaf"], {}, 0),
-        ({"CPU": 16}, ["aaf"], {"gpus_per_worker": 1}, 1),
+        (WITH_A_GPU, ["learned-pyramid"], {}, 0),
+        ({"CPU": 16, "GPU": 1}, ["aaf"], {}, 0),
     ],
 )
-def test_aaf_gets_gpus_where_they_help(monkeypatch, resources, methods, options, gpus):
-    monkeypatch.setattr(ray, "nodes", lambda: [{"Alive": True, "Resources": resources}])
-    config = RunConfig(input="in", output="out", **options)
-    assert (
-        resources_for(config, map(method_class, methods)).with_spare_gpus().gpus_per_worker == gpus
+def test_spare_gpus_are_taken_where_they_help(monkeypatch, resources, methods, options, on_gpus):
+    nodes = [{"Alive": True, "Resources": each} for each in (resources, *[{"CPU": 16}] * 10)]
+    monkeypatch.setattr(ray, "nodes", lambda: nodes)
+    monkeypatch.setattr(ray, "available_resources", lambda: resources)
+    asked = resources_for(
+        RunConfig(input="in", output="out", **options), map(method_class, methods)
     )
+    assert (asked.room_on_spare_gpus(), asked.capacity()) == (on_gpus, 176)
 
 
 @pytest.fixture

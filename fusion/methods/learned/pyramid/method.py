@@ -53,7 +53,7 @@ class LearnedPyramid(LearnedMethod):
     tasks = ("infrared-visible",)
     halo, lattice = reach_of(WIDEST_BODY) + _NETWORK_REACH, 2 * CELL
     surveys = "glimpse"
-    prefers_gpu = prefers_bytes = True
+    prefers_bytes = True
 
     def __init__(self, settings: Settings, read_model: models.Reader = models.read_local) -> None:
         super().__init__(settings)

@@ -9,7 +9,7 @@ from concurrent.futures import ThreadPoolExecutor, as_completed
 import pytest
 
 from pipelines import StorageError
-from pipelines.cluster import dispatch
+from pipelines.cluster import ray_data
 from support.gateway import CUT_REPLY, HANG_UP, LOSE_REPLY
 from support.images import encoded, texture, write_pairs
 from support.servers import wait_until
@@ -50,7 +50,7 @@ def errors(summary):
 
 @pytest.fixture
 def a_block_for_each_scene(monkeypatch):
-    monkeypatch.setattr(dispatch, "block_seconds", lambda *_: 0)
+    monkeypatch.setattr(ray_data, "block_seconds", lambda *_: 0)
 
 
 def test_a_worker_is_killed(night, troubled):
@@ -213,8 +213,7 @@ def test_a_scene_that_crashes_and_one_that_never_ends_cost_no_other(night, troub
     night.assert_like_a_fresh_run()
 
 
-def test_a_scene_that_kills_each_ray_worker_costs_no_other(night, troubled, monkeypatch):
-    monkeypatch.setattr(dispatch, "_STARTS_PER_BLOCK", 1)
+def test_a_scene_that_kills_each_ray_worker_costs_no_other(night, troubled):
     with troubled(always("GET", "/ir/a.png", kill_ray_worker)):
         failed = errors(night.run())
     assert list(failed) == ["a"]
