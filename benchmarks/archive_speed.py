@@ -18,7 +18,7 @@ from fusion.quality.metrics import DEFAULT_METRICS
 from pipelines.archive.listing import open_archive
 from pipelines.config.jobs import ArchiveConfig
 from pipelines.scenes.interface import Request
-from pipelines.scenes.media import SceneReader
+from pipelines.scenes.media import open_scene
 from pipelines.storage import Store
 
 
@@ -29,7 +29,7 @@ def plain_loop(archive: Path, output: Path, metrics: tuple[str, ...]) -> float:
     request = Request("sr", create_method("sr", found.options.task, {}), None, metrics)
     output.mkdir(exist_ok=True)
     for number, files in enumerate(found.scenes):
-        file = SceneReader.of(found).open(files).rendering(request).render(output).file
+        file = open_scene(files, found.store).rendering(request).render(output).file
         Store.at(output).publish_file(f"{number}{file.suffix}", file)
     return time.perf_counter() - started
 

@@ -9,7 +9,7 @@ from pathlib import Path
 from fusion.scene.scene import Scene
 from pipelines.archive.listing import open_archive
 from pipelines.config.jobs import ArchiveConfig
-from pipelines.scenes.media import SceneReader
+from pipelines.scenes.media import open_scene
 
 
 def data_set(name: str) -> Path:
@@ -22,7 +22,7 @@ def data_set(name: str) -> Path:
 def read_scenes(name: str, task: str = "infrared-visible", only: str = "*") -> Iterator[Scene]:
     config = ArchiveConfig(input=str(data_set(name)), output=os.devnull, task=task, only=(only,))
     archive = open_archive(config)
-    return (SceneReader.of(archive).open(files).scene() for files in archive.scenes)
+    return (open_scene(files, archive.store).scene() for files in archive.scenes)
 
 
 def best_seconds(work: Callable[[], object], repeats: int = 3) -> float:

@@ -11,6 +11,7 @@ from benchmarks.common import data_set
 from fusion.methods.classic.pixelwise import Average
 from fusion.quality.health import Doubt
 from fusion.sources.source import Image
+from pipelines.archive.describing import describe_files
 from pipelines.config.jobs import SceneConfig
 from pipelines.scenes.interface import Request
 from pipelines.scenes.media import open_scene
@@ -42,7 +43,8 @@ def clip_trials() -> Iterator[tuple[str, bool]]:
 
 
 def _doubts(files: Sequence[File], fused: File) -> frozenset[Doubt]:
-    clips = open_scene(files, (), SceneConfig().source_options)
+    stores = [Store.at(str(file)) for file in files]
+    clips = open_scene(describe_files(stores, SceneConfig().source_options), None)
     return (
         clips.rendering(Request("average", Average(Average.Settings()), None, ()))
         .check(fused)

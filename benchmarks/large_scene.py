@@ -27,10 +27,11 @@ from benchmarks.processes import watch_job
 from fusion.catalogue import create_method
 from fusion.engine.tiles import cut_tiles, shape_of
 from fusion.tasks import PANSHARPEN
+from pipelines.archive.describing import describe_files
 from pipelines.config.jobs import SceneConfig
 from pipelines.scenes.interface import Rendering, Request, Staging
 from pipelines.scenes.media import open_scene
-from pipelines.storage import File, Store
+from pipelines.storage import Store
 
 RATIO, BANDS, BLOCK = 4, 4, 1024
 GDAL = (
@@ -122,8 +123,8 @@ def through_s3(scene: Path, targets: Targets) -> None:
 def _rendering(scene: Path) -> Rendering:
     name, options = PANSHARPEN.default_method, SceneConfig(task=PANSHARPEN.name).source_options
     request = Request(name, create_method(name, PANSHARPEN, {}), None, PANSHARPEN.default_metrics)
-    files = [File.at(Store.at(scene / file)) for file in ("pan.tif", "ms.tif")]
-    return open_scene(files, (), options).rendering(request)
+    files = [Store.at(scene / file) for file in ("pan.tif", "ms.tif")]
+    return open_scene(describe_files(files, options), None).rendering(request)
 
 
 def _by_worker(seconds: list[float]) -> str:

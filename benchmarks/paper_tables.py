@@ -21,7 +21,7 @@ from fusion.tasks import INFRARED_VISIBLE
 from pipelines.archive.listing import open_archive
 from pipelines.config.jobs import ArchiveConfig
 from pipelines.formats import decode
-from pipelines.scenes.media import SceneReader
+from pipelines.scenes.media import open_scene
 
 METRICS = (*PRINTED_METRICS, "q_g", "scd", "hot_target")
 CLASSIC = ("ifevip", "hmsd", "hmsd-gf")
@@ -49,7 +49,7 @@ def score_published_didfuse(name: str) -> dict[str, float]:
     for files in archive.scenes:
         path = data_set("didfuse-results") / name / f"F{files.name}.png"
         [result] = decode(path.read_bytes(), str(path)).pages
-        rows.append(score_scene(SceneReader.of(archive).open(files).scene(), result, METRICS))
+        rows.append(score_scene(open_scene(files, archive.store).scene(), result, METRICS))
     return _means(rows)
 
 

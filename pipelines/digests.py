@@ -1,12 +1,14 @@
 """The hash that fingerprints are made of."""
 
 import json
+from datetime import datetime
 from hashlib import blake2b
 from typing import Any
 
 _BYTES = 10
 DIGEST_LENGTH = 2 * _BYTES
-_as_json = json.JSONEncoder(sort_keys=True).encode  # `dumps` makes an encoder for each call.
+# `dumps` makes an encoder for each call.
+_as_json = json.JSONEncoder(sort_keys=True, default=datetime.isoformat).encode
 
 
 def digest_of(facts: Any) -> str:

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from datetime import datetime
 from functools import cache
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any, NamedTuple, TypeVar
 
 from pydantic import ConfigDict, Field, TypeAdapter, with_config
 from pydantic_core import to_json
@@ -18,7 +18,16 @@ from pipelines.storage import Stored
 METADATA, CLOUDS = "metadata", "clouds"
 """Two kinds of companion. The others place an image, or hold the pixels of a VRT."""
 ABSENT = Stored("absent", 0)  # Named by a manifest. Its scene fails, and says so.
+NO_PARTNER = "frames have no partner in time"
+"""In the warnings of a timeline's result that a late segment may complete."""
 Own = TypeVar("Own")
+
+
+class Tile(NamedTuple):
+    mosaic: str
+    """The key that its tiles would share, but for their rows and columns."""
+    row: int
+    column: int
 
 
 @dataclass(frozen=True, slots=True)
@@ -30,8 +39,9 @@ class Part:
     """The module of `pipelines.readers` that describes it."""
     sensor: str | None = None
     band: str | None = None
-    tile: tuple[int, int] | None = None
-    """Its row and column in a mosaic, from 1."""
+    tile: Tile | None = None
+    taken_at: datetime | None = None
+    """As its product's name says."""
     start: float | None = None
     """Of a clip: seconds after the start of the scene's last file, by its own sensor's clock."""
     is_latest: bool = False
@@ -46,6 +56,10 @@ class Part:
     """The name of the file that would have given it a scale."""
     catalogued: Description | None = None
     """What a STAC catalogue says of it."""
+
+    @property
+    def sidecars(self) -> set[str]:
+        return {*self.companions.values(), *(self.cloud_mask or ())[:1]} - {self.key}
 
 
 @dataclass(frozen=True, slots=True)
@@ -72,8 +86,8 @@ class SceneSpec:
     """Whether its last clip leads, and the others are whichever segments may cover that."""
     lacks_frames: bool = False
     """Whether the names of a stack skip a number, and --exclude is not why."""
-    stored: Annotated[Mapping[str, Stored], Field(exclude=True)] = field(default_factory=dict)
-    """The listed version of each part and companion. A row has columns of its own for that."""
+    listed: Annotated[Mapping[str, Stored], Field(exclude=True)] = field(default_factory=dict)
+    """By key, the version of each part and companion. A row has a column for that."""
     external: Annotated[Any, Field(exclude=True)] = None
     """Another tool's image of the scene as a `File`, where that is to be scored."""
 
@@ -97,14 +111,17 @@ class SceneSpec:
         return tuple([part.key for source in self.sources for part in source.parts])
 
     @property
+    def stored(self) -> list[Stored]:
+        return [self.listed[key] for key in self.keys]
+
+    @property
     def versions(self) -> list[str]:
-        return [self.stored[key].version for key in self.keys]
+        return [stored.version for stored in self.stored]
 
     @property
     def sidecars(self) -> list[str]:
         """The keys of all that is read with the parts."""
-        keys = {key for part in self.parts for key in part.companions.values()}
-        return sorted(keys.union(part.cloud_mask[0] for part in self.parts if part.cloud_mask))
+        return sorted({key for part in self.parts for key in part.sidecars})
 
     @property
     def files_per_role(self) -> tuple[int, ...]:
@@ -130,7 +147,7 @@ class SceneSpec:
     @property
     def digest(self) -> str:
         """The first part of a fingerprint. Stored ones depend on every byte of this."""
-        image, beside = self.external, [(key, self.stored[key].version) for key in self.sidecars]
+        image, beside = self.external, [(key, self.listed[key].version) for key in self.sidecars]
         result = image and [image.key, [image.version, image.size]]
         rare = filter(None, [self.files_per_role, result, beside])
         return digest_of([self.keys, self.versions, *rare, *self.catalogued])

@@ -8,15 +8,17 @@ from functools import lru_cache
 
 from fusion.errors import SettingsError
 from pipelines.archive.draft import Origin
-from pipelines.archive.names.times import HOLE, as_datetime, read_time
-from pipelines.archive.names.words import SEPARATORS, words
+from pipelines.archive.names.times import HOLE, read_time
+from pipelines.readers import readers
+from pipelines.times import as_datetime
+from pipelines.words import SEPARATORS, words
 
 NO_CAMERAS = "none"
 
 _PLACEHOLDER = "{camera}"
 _UNNAMED = "camera"
 _AROUND_HOLES = re.compile(rf"[{SEPARATORS}]*{HOLE}Z?[{SEPARATORS}]*")
-_HANDHELD = {"img", "vid", "dsc", "pxl", "dji", "flir", "irx"}
+_MOVING = {word for reader in readers().values() for word in reader.moving_words.split()}
 
 
 class CameraPatterns:
@@ -46,7 +48,7 @@ class CameraPatterns:
 @lru_cache(maxsize=4096)
 def _camera_in(recording: str | None) -> str | None:
     """Scenes whose names differ only in their time are a fixed camera's, and the rest names it."""
-    if recording is None or not _HANDHELD.isdisjoint(words(recording.rpartition("/")[2])):
+    if recording is None or not _MOVING.isdisjoint(words(recording.rpartition("/")[2])):
         return None
     parts = (_AROUND_HOLES.sub("_", part).strip("_") for part in recording.split("/"))
     return "/".join(filter(None, parts)) or _UNNAMED

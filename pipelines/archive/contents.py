@@ -93,4 +93,4 @@ class Contents:
 
 
 def _version(file: File) -> str:
-    return " ".join(str(each.version) for each in (file, *file.sidecars))
+    return " ".join(str(each.version) for each in (file, *file.sidecars.values()))

@@ -1,16 +1,17 @@
 """An archive as products are delivered: packed, with sidecars, behind VRTs or in a catalogue."""
 
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from dataclasses import replace
 from itertools import chain
 from typing import Any
 
 from pipelines.archive.contents import Contents
+from pipelines.archive.describing import describe_scene, with_companions
 from pipelines.archive.layouts.bands import BandRequests
 from pipelines.archive.layouts.visits import Footprints
 from pipelines.archive.names.images import is_hidden
 from pipelines.archive.packs import Packs
-from pipelines.archive.pairing import Pairing, sensor_of
-from pipelines.archive.sidecars import first_of_each, product_sidecar_names
+from pipelines.archive.pairing import Pairing
 from pipelines.archive.stac.scenes import Catalogue
 from pipelines.config.jobs import ArchiveConfig
 from pipelines.config.sources import SourceOptions
@@ -18,7 +19,9 @@ from pipelines.formats import open_picture
 from pipelines.formats.picture import HEADER_ONLY, Description
 from pipelines.formats.raster.footprints import footprint_of
 from pipelines.formats.raster.pointers import is_pointer, read_pointer
-from pipelines.formats.raster.sidecars import is_sidecar, sidecar_names
+from pipelines.formats.raster.sidecars import is_sidecar
+from pipelines.readers import sensor_of
+from pipelines.spec import ABSENT, Part, SceneSpec
 from pipelines.storage import File, Stored
 from pipelines.storage.packed import PACK_SUFFIXES
 
@@ -73,23 +76,37 @@ class Deliveries:
         self._are_catalogued = set(chain.from_iterable(catalogued.scenes.values()))
         return named.joined(catalogued)
 
-    def facts(self, keys: Sequence[str], camera: str | None) -> dict[str, Any]:
-        """The fields of `SceneFiles` that only products have."""
-        sensor = self._catalogue.sensors.get(keys[-1]) or sensor_of(keys[-1])
-        if not (sensor or self._folders_with_sidecars or self._pointers or self._catalogue.sensors):
-            return {}
-        own = self._own_options
+    def is_plain(self, keys: Iterable[str]) -> bool:
+        """Whether nothing but these files is read for their scene, or tells of it."""
+        return not any(
+            sensor_of(key)
+            or _folder(key) in self._folders_with_sidecars
+            or key in self._pointers
+            or key in self._catalogue.sensors
+            for key in keys
+        )
+
+    def describe(
+        self, name: str, keys: Sequence[str], counts: Sequence[int], camera: str | None, **more: Any
+    ) -> SceneSpec:
+        """With the options of its camera or satellite. `more` is for `describe_scene`."""
+        own, sensor = self._own_options, self._catalogue.sensors.get(keys[-1])
+        sensor = sensor or sensor_of(keys[-1])
         options = own.get(camera or "") or own.get(sensor or "") or self._options
-        described = tuple(self._description(key, options) for key in keys)
-        sidecars = {
-            *(each for key in keys for each in self._sidecars(key, options)),
-            *(each.cloud_mask[0] for each in described if each and each.cloud_mask),
-        }
-        return {
-            "sensor": sensor,
-            "sidecars": tuple((key, self.files[key]) for key in sorted(sidecars)),
-            "described": described if any(described) else (),
-        }
+        return describe_scene(
+            name,
+            keys,
+            counts,
+            options,
+            self.files.get,
+            root=self._store.url,
+            catalogued={key: self._description(key, options) for key in keys},
+            named=self._pointers,
+            camera=camera,
+            sensor=sensor,
+            is_plain=self.is_plain(keys),
+            **more,
+        )
 
     def _pair_names(self, by_names: Pair) -> Pairing:
         """A VRT that pairs stands for the files that it names."""
@@ -129,23 +146,15 @@ class Deliveries:
             return None
         return said._replace(cloud_mask=None) if options.clouds == "ignore" else said
 
-    def _sidecars(self, key: str, options: SourceOptions) -> list[str]:
-        is_product = sensor_of(key) or _folder(key) in self._folders_with_sidecars
-        kinds = product_sidecar_names(key, options) if is_product else ()
-        return [*self._placing(key), *first_of_each(kinds, self.files.__contains__)]
-
-    def _placing(self, key: str) -> list[str]:
-        """The files without which an image may lie elsewhere, or have no pixels."""
-        named = [each for each in self._pointers.get(key, ()) if each in self.files]
-        if _folder(key) not in self._folders_with_sidecars:
-            return named
-        return named + first_of_each(sidecar_names(key).values(), self.files.__contains__)
-
     def _placed_file(self, key: str) -> File:
-        return self._file(key)._replace(sidecars=tuple(map(self._file, self._placing(key))))
+        """With the files without which it may lie elsewhere, or have no pixels."""
+        options = replace(self._options, units="stored", clouds="ignore")
+        part = with_companions(Part(key), options, self.files.get, self._pointers.get(key, ()))
+        sidecars = {kind: self._file(each) for kind, each in part.companions.items()}
+        return self._file(key)._replace(sidecars=sidecars)
 
     def _file(self, key: str) -> File:
-        version, size = self.files.get(key, ("absent", 0))
+        version, size = self.files.get(key, ABSENT)
         return File(self._store, key, size, version)
 
 

@@ -4,10 +4,20 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
-from pipelines.archive.names.words import is_safe
-from pipelines.archive.timeline import Timeline
+from pipelines.words import is_safe
 
 _NAMELESS = "scene"
+
+
+class Timeline(NamedTuple):
+    """The leading clip is the last of a scene's files. The other segments may cover it."""
+
+    starts: tuple[float, ...]
+    """Of those segments: seconds after the leading clip's start, by their own sensor's clock."""
+    is_latest: bool = False
+    """Whether the leading sensor has no later segment, and so may still be writing this one."""
+    has_latest_other: bool = False
+    """The same, of the last of the other sensor's."""
 
 
 class Origin(NamedTuple):

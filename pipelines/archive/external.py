@@ -6,7 +6,7 @@ from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 
 from fusion.errors import SettingsError
 from pipelines.archive.names.images import is_hidden, is_image
-from pipelines.archive.names.words import fold, without_extension
+from pipelines.words import fold, without_extension
 
 _SCENE = "{scene}"
 

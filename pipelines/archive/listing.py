@@ -1,12 +1,10 @@
 """Finding the scenes of an archive, from one listing."""
 
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass, field, replace
-from datetime import datetime
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from pathlib import PurePosixPath
 from posixpath import dirname
-from typing import NamedTuple, TypeVar
 
 from fusion.errors import SettingsError
 from fusion.tasks import TASKS, Task
@@ -18,67 +16,18 @@ from pipelines.archive.layouts.bands import BandRequests
 from pipelines.archive.layouts.visits import Footprints
 from pipelines.archive.names.images import is_image
 from pipelines.archive.pairing import Pairing, pair_by_layout, pair_by_manifest, pair_by_patterns
-from pipelines.archive.timeline import Timeline
 from pipelines.archive.timelines.containers import container_times
 from pipelines.archive.timelines.segments import Timing
 from pipelines.archive.unsupported import why_unread
-from pipelines.config.jobs import ArchiveConfig
+from pipelines.config.jobs import OUTPUT_FOLDERS, ArchiveConfig
 from pipelines.config.sources import SourceOptions
-from pipelines.digests import digest_of
 from pipelines.errors import StorageError
-from pipelines.formats.picture import Description
 from pipelines.gc_pause import collector_paused
-from pipelines.storage import PASSED_OVER, File, Store, Stored
+from pipelines.spec import ABSENT, SceneSpec
+from pipelines.storage import PASSED_OVER, Store, Stored
 from pipelines.storage.packed import PACK_SUFFIXES, pack_of
 
-REPORT_FOLDER = "report.html.d"
-OUTPUT_FOLDERS = ("fused", "history", "runs", "cameras", "staging", "stac", REPORT_FOLDER)
 _WITNESSES = 3
-ABSENT = Stored("absent", 0)  # Named by a manifest. Its scene fails, and says so.
-Own = TypeVar("Own")
-
-
-class SceneFiles(NamedTuple):
-    name: str
-    keys: tuple[str, ...]
-    stored: tuple[Stored, ...]
-    files_per_role: tuple[int, ...] = ()
-    """Empty if each file is a source of its own."""
-    camera: str | None = None
-    external: File | None = None
-    """Another tool's image of the scene, where that is to be scored."""
-    taken_at: datetime | None = None
-    timeline: Timeline | None = None
-    sensor: str | None = None
-    """The satellite of the last role, where the files are a known product."""
-    sidecars: tuple[tuple[str, Stored], ...] = ()
-    """Every other file that is read with them."""
-    described: tuple[Description | None, ...] = ()
-    """What a STAC catalogue says of each key, if of any."""
-    is_thinned: bool = False
-    """Whether --exclude left out an image in its first file's folder."""
-
-    def own(self, by_origin: Mapping[str, Own], usual: Own) -> Own:
-        """What is meant for its camera, or else for its satellite, or else the usual."""
-        return by_origin.get(self.camera or "") or by_origin.get(self.sensor or "") or usual
-
-    @property
-    def versions(self) -> list[str]:
-        return [stored.version for stored in self.stored]
-
-    @property
-    def may_be_growing(self) -> bool:
-        """Whether it reads the latest segment of a recorder's sensor."""
-        return bool(self.timeline and (self.timeline.is_latest or self.timeline.has_latest_other))
-
-    @property
-    def digest(self) -> str:
-        """The first part of a fingerprint. Stored ones depend on every byte of this."""
-        grouping = [self.files_per_role] if self.files_per_role else []
-        image = self.external
-        result = [[image.key, [image.version, image.size]]] if image else []
-        beside = [[(key, at.version) for key, at in self.sidecars]] if self.sidecars else []
-        return digest_of([self.keys, self.versions, *grouping, *result, *beside, *self.described])
 
 
 @dataclass(frozen=True)
@@ -87,9 +36,9 @@ class Archive:
     options: SourceOptions
     files: Collection[str]
     pairing: Pairing
-    scenes: list[SceneFiles]
+    scenes: list[SceneSpec]
     """Those of the pairing that `only` and `limit` leave."""
-    own_options: Mapping[str, SourceOptions] = field(default_factory=dict)
+    own_options: Mapping[str, SourceOptions]
     """By camera or satellite."""
 
     @cached_property
@@ -162,16 +111,14 @@ def open_archive(config: ArchiveConfig, contents: Contents | None = None) -> Arc
     files = {**deliveries.files, **left_out} if left_out else deliveries.files
     with collector_paused():
         scenes = [
-            SceneFiles(
+            deliveries.describe(
                 name,
                 keys,
-                tuple([files.get(key, ABSENT) for key in keys]),
                 pairing.files_per_role.get(name, ()),
                 camera,
                 taken_at=taken_at,
                 timeline=origin.timeline if origin else None,
                 is_thinned=bool(thinned) and dirname(keys[0]) in thinned,
-                **deliveries.facts(keys, camera),
             )
             for name in names
             for keys, origin in [(pairing.scenes[name], pairing.origins.get(name))]

@@ -6,7 +6,8 @@ from dataclasses import replace
 
 from pipelines.archive.contents import Contents
 from pipelines.archive.names.images import is_hidden
-from pipelines.archive.pairing import Pairing, sensor_of
+from pipelines.archive.pairing import Pairing
+from pipelines.readers import sensor_of
 from pipelines.storage import File, Stored
 from pipelines.storage.packed import INSIDE, members_of, size_of
 

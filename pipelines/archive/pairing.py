@@ -7,16 +7,6 @@ sources in order; a single role stands for a stack of two or more frames.
 from pipelines.archive.declared.manifest import pair_by_manifest
 from pipelines.archive.declared.patterns import pair_by_patterns
 from pipelines.archive.draft import Pairing
-from pipelines.archive.layouts.bands import band_of
 from pipelines.archive.layouts.layout import pair_by_layout
-from pipelines.archive.layouts.products import product_nodata, sensor_of
 
-__all__ = [
-    "Pairing",
-    "band_of",
-    "pair_by_layout",
-    "pair_by_manifest",
-    "pair_by_patterns",
-    "product_nodata",
-    "sensor_of",
-]
+__all__ = ["Pairing", "pair_by_layout", "pair_by_manifest", "pair_by_patterns"]

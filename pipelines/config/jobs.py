@@ -27,6 +27,8 @@ from pipelines.config.video import AUTO, Quantiser, Size
 from pipelines.formats.writing import Format
 from pipelines.storage import Store
 
+REPORT_FOLDER = "report.html.d"
+OUTPUT_FOLDERS = ("fused", "history", "runs", "cameras", "staging", "stac", REPORT_FOLDER)
 MOST_FILE_BYTES = 256 * 2**20
 """Of a manifest or a model."""
 

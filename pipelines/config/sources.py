@@ -35,7 +35,7 @@ def _as_stored(preparation: Preparation) -> dict[str, Any]:
 def _from_stored(stored: dict[str, Any]) -> Preparation:
     ranges, register = {role: Range(*r) for role, r in stored["ranges"].items()}, stored["register"]
     register = Affine(*register) if isinstance(register, list) else register
-    return Preparation(**stored | {"ranges": ranges, "register": register})
+    return replace(Preparation(**stored), ranges=ranges, register=register)
 
 
 _Preparation = Annotated[Preparation, PlainValidator(_from_stored), PlainSerializer(_as_stored)]

@@ -55,9 +55,10 @@ def _open_alone(file: File, reading: Reading) -> Picture:
 def _open_pointer(file: File, reading: Reading) -> Picture:
     """GDAL opens what it names with any driver, so each is first shown to be a plain raster."""
     pointer, parts = read_pointer(file), {}
+    beside = {str(sidecar): sidecar for sidecar in file.sidecars.values()}
     with blaming(str(file)):
         for name, location in pointer.named.items():
-            if not (part := file.beside([location])):
+            if not (part := beside.get(location)):
                 raise InputError(f"it names {location}, which is not a file inside the input")
             parts[name] = part
         for part in parts.values():

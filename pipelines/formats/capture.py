@@ -16,6 +16,8 @@ from PIL.Image import Exif
 from PIL.PngImagePlugin import putchunk
 from PIL.TiffImagePlugin import IFDRational
 
+from pipelines.times import parse_time
+
 _TIMES = (
     *(Base.DateTimeOriginal, Base.OffsetTimeOriginal, Base.SubsecTimeOriginal),
     *(Base.DateTimeDigitized, Base.OffsetTimeDigitized, Base.SubsecTimeDigitized),
@@ -49,7 +51,7 @@ class Capture:
     @property
     def taken_at(self) -> datetime | None:
         try:
-            return datetime.strptime(self.times[Base.DateTimeOriginal], "%Y:%m:%d %H:%M:%S")
+            return parse_time(self.times[Base.DateTimeOriginal], "%Y:%m:%d %H:%M:%S")
         except (KeyError, ValueError):
             return None
 

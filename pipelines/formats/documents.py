@@ -17,9 +17,13 @@ def read_document(file: File, most_bytes: int = MAX_DOCUMENT_BYTES) -> bytes:
 
 
 def read_xml(file: File) -> ElementTree.Element:
-    """Without namespaces. The parser fetches no entity, and limits how far they swell."""
     with blaming(str(file)):
-        root = ElementTree.fromstring(read_document(file))
+        return parse_xml(read_document(file))
+
+
+def parse_xml(data: bytes) -> ElementTree.Element:
+    """Without namespaces. The parser fetches no entity, and limits how far they swell."""
+    root = ElementTree.fromstring(data)
     for element in root.iter():
         element.tag = element.tag.rpartition("}")[2]
     return root

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from datetime import datetime
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -57,8 +58,7 @@ class Description(NamedTuple):
 
     bands: tuple[Band, ...] = ()
     nodata: float | None = None
-    taken_at: str | None = None
-    """In UTC, as ISO 8601."""
+    taken_at: datetime | None = None
     cloud_mask: tuple[str, str] | None = None
     """Its key, and the kind of code that it holds."""
 
@@ -101,7 +101,7 @@ class Picture:
 
     @property
     def darks(self) -> list[float]:
-        """The count that stands for no light in each band, such as Landsat's 5000."""
+        """The count that stands for no light in each band."""
         bands = self.bands if len(self.bands) == self.pages[0].bands else [Band()]
         return [-band.offset / band.scale if band.scale > 0 else 0.0 for band in bands]
 

@@ -18,15 +18,15 @@ import numpy as np
 from fusion.scene.following import followed, observed
 from fusion.scene.scene import Calibration
 from fusion.scene.survey import Survey, encode_survey
-from pipelines.archive.listing import SceneFiles
-from pipelines.archive.names.words import natural_order
 from pipelines.cluster import Cluster
 from pipelines.output.cameras.surveys import read_survey, stamp
 from pipelines.output.output import Output
 from pipelines.plan.plan import Plan
 from pipelines.plan.recipes import Recipe
-from pipelines.scenes.media import SceneReader
+from pipelines.scenes.media import open_scene
+from pipelines.spec import SceneSpec
 from pipelines.storage import Store
+from pipelines.words import natural_order
 
 _SCENES_TO_SURVEY = (*range(8), *(2**n for n in range(3, 24)))  # Bad frames come in runs.
 _SCENES_LOOKED_AT = 5
@@ -41,7 +41,7 @@ class Camera(NamedTuple):
     digest: str
 
     @classmethod
-    def of(cls, scene: SceneFiles, recipe: Recipe) -> "Camera":
+    def of(cls, scene: SceneSpec, recipe: Recipe) -> "Camera":
         return cls(scene.camera or "", recipe.label, recipe.of(scene).digest)
 
 
@@ -62,7 +62,7 @@ class Stretch(NamedTuple):
 
     camera: Camera
     key: str
-    scenes: list[SceneFiles]
+    scenes: list[SceneSpec]
     others: list[str]
     """Surveys that it may have gone back to."""
 
@@ -77,7 +77,7 @@ class Change(NamedTuple):
 def calibrate_cameras(plan: Plan, output: Output, cluster: Cluster) -> None:
     """Store the surveys that are needed, and update the plan with them."""
     recipes = {recipe.label: recipe for recipe in plan.recipes}
-    surveyor = _Surveyor(SceneReader.of(plan.archive), recipes, output.store)
+    surveyor = _Surveyor(plan.archive.store, recipes, output.store)
     has_news = plan.has_work and _survey_first(plan, output, cluster, surveyor)
     if plan.follows_cameras and not plan.refreshes_cameras:
         if has_news:
@@ -140,7 +140,7 @@ def _follow(plan: Plan, output: Output, cluster: Cluster, surveyor: "_Surveyor")
     return has_news
 
 
-def _unbound(plan: Plan) -> dict[Camera, list[tuple[SceneFiles, str | None]]]:
+def _unbound(plan: Plan) -> dict[Camera, list[tuple[SceneSpec, str | None]]]:
     """The stale scenes that no earlier result ties to a survey, with the one of their date."""
     found, recipes = defaultdict(list), {recipe.label: recipe for recipe in plan.recipes}
     for scene, steps in plan.stale:
@@ -161,11 +161,11 @@ def _store(output: Output, camera: Camera, since: str, made: Made) -> str:
 class _Surveyor:
     """A scene that fails here says why in its row, when it is fused."""
 
-    reader: SceneReader
+    input: Store
     recipes: dict[str, Recipe]
     output: Store
 
-    def survey(self, work: tuple[Camera, SceneFiles]) -> tuple[Camera, Made] | None:
+    def survey(self, work: tuple[Camera, SceneSpec]) -> tuple[Camera, Made] | None:
         camera, files = work
         try:
             return camera, Made.of(self._surveyed(files, camera, None))
@@ -179,12 +179,12 @@ class _Surveyor:
         return work[0], changes
 
     def _changes(self, stretch: Stretch) -> Iterator[Change]:
-        options, scenes = self.reader.options_of(stretch.scenes[0]), stretch.scenes
+        options, scenes = stretch.scenes[0].options, stretch.scenes
 
         @cache
         def own(position: int) -> Calibration | None:
             try:
-                return observed(self.reader.open(scenes[position]).scene())
+                return observed(open_scene(scenes[position], self.input).scene())
             except Exception:
                 return None
 
@@ -209,8 +209,8 @@ class _Surveyor:
                 yield Change(first, Made.of(survey), mends_unsure)
                 stored = survey.calibration
 
-    def _surveyed(self, files: SceneFiles, camera: Camera, given: Calibration | None) -> Survey:
-        opened, recipe = self.reader.open(files), self.recipes[camera.label].of(files)
+    def _surveyed(self, files: SceneSpec, camera: Camera, given: Calibration | None) -> Survey:
+        opened, recipe = open_scene(files, self.input), self.recipes[camera.label].of(files)
         if given:
             return Survey(given, recipe.method.survey(opened.scene(given)))
         calibration, context = opened.rendering(recipe).survey

@@ -7,18 +7,18 @@ from functools import cache
 
 from fusion.errors import InputError
 from fusion.quality.health import Health
-from pipelines.archive.listing import SceneFiles
 from pipelines.digests import digest_of
 from pipelines.errors import ChangedError, FullError, UnfinishedError
 from pipelines.output.ledger.table import Row
 from pipelines.output.writing import NEWS, News
 from pipelines.plan.recipes import Recipe
 from pipelines.plan.steps import Step
-from pipelines.scenes.media import SceneReader, reason_for
+from pipelines.scenes.media import files_of, reason_for
+from pipelines.spec import SceneSpec
 from pipelines.storage import Store
 
 
-def health_columns(scene: SceneFiles, health: Health | None) -> Row:
+def health_columns(scene: SceneSpec, health: Health | None) -> Row:
     if health is None:
         return {}
     hashes = list(health.pixel_hashes) if scene.camera else None
@@ -27,20 +27,20 @@ def health_columns(scene: SceneFiles, health: Health | None) -> Row:
 
 @dataclass(frozen=True)
 class RowMaker:
-    reader: SceneReader
+    input: Store
     recipes: Mapping[str, Recipe]
     run: str
     output: Store
 
-    def recipe(self, scene: SceneFiles, step: Step) -> Recipe:
+    def recipe(self, scene: SceneSpec, step: Step) -> Recipe:
         return self.recipes[step.label].of(scene)
 
-    def row(self, scene: SceneFiles, step: Step) -> Row:
+    def row(self, scene: SceneSpec, step: Step) -> Row:
         recipe = self.recipe(scene, step)
         return {
             "scene": scene.name,
             "label": recipe.label,
-            "task": self.reader.task.name,
+            "task": scene.options.task.name,
             "method": recipe.method_name,
             "settings": json.dumps(recipe.settings),
             "status": "ok",
@@ -52,14 +52,14 @@ class RowMaker:
             "run": self.run,
             "camera": scene.camera,
             "sensor": scene.sensor,
-            "sidecars": [key for key, _ in scene.sidecars],
+            "sidecars": scene.sidecars,
             "scored": [],
             "files_per_role": list(scene.files_per_role),
-            "segment_starts": list(scene.timeline.starts) if scene.timeline else None,
+            "segment_starts": [p.start for p in scene.parts[:-1]] if scene.is_timeline else None,
+            "spec": scene.to_json(),
         }
 
-    def failed_row(self, scene: SceneFiles, step: Step, error: Exception) -> Row:
-        files = [*filter(None, [scene.external]), *self.reader.files(scene)]
+    def failed_row(self, scene: SceneSpec, step: Step, error: Exception) -> Row:
         # Sources that were fused before are sound, whatever went wrong while scoring them.
         is_bad_input = isinstance(error, InputError) and not step.row_to_score
         news = News.SETBACK if step.has_good_result and not is_bad_input else None
@@ -67,18 +67,18 @@ class RowMaker:
             news = News.WAITING
         return self.row(scene, step) | {
             "status": "failed",
-            "error": reason_for(error, files),
+            "error": reason_for(error, scene, self.input),
             "bad_input": is_bad_input,
             "kept_output": next(iter(step.own_images), ""),
             NEWS: News.FULL if isinstance(error, FullError) else news,
         }
 
-    def signature(self, scene: SceneFiles) -> str:
-        files = self.reader.files(scene)
-        signatures = [file.signature() for file in (*files, *files[0].sidecars)]
-        return digest_of([scene.keys, signatures, *scene.described])
+    def signature(self, scene: SceneSpec) -> str:
+        files = files_of(scene, self.input)
+        signatures = [files[key].signature() for key in (*scene.keys, *scene.sidecars)]
+        return digest_of([scene.keys, signatures, *scene.catalogued])
 
-    def adopted_rows(self, scene: SceneFiles, steps: Sequence[Step]) -> dict[str, Row]:
+    def adopted_rows(self, scene: SceneSpec, steps: Sequence[Step]) -> dict[str, Row]:
         """By label: rows as they are for the sources' new versions, where those are copies."""
         adopted, signature = {}, cache(lambda: self.signature(scene))
         for step in steps:

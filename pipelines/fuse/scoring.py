@@ -55,7 +55,7 @@ def plan_scoring(config: ScoreConfig, output: Output) -> Plan:
         | {store.locate(key): why for key, why in left_over.items()}
     )
     scenes = [
-        scene._replace(external=File(store, key, listing[key].size, listing[key].version))
+        replace(scene, external=File(store, key, listing[key].size, listing[key].version))
         for scene in archive.scenes
         if (key := keys.get(scene.name))
     ]

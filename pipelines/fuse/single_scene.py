@@ -8,13 +8,13 @@ from typing import Any
 from fusion.catalogue import create_method, default_method
 from fusion.errors import InputError, SettingsError
 from fusion.quality.metrics import select_metrics
-from pipelines.archive.sidecars import with_sidecars
+from pipelines.archive.describing import describe_files
 from pipelines.cluster import LocalCluster, Progress, ThreadCluster
 from pipelines.config.jobs import SceneConfig
 from pipelines.formats.kinds import KINDS, WRITTEN, kind_of, suffix_of
 from pipelines.scenes.interface import Rendered, Request
 from pipelines.scenes.media import open_scene, reason_for
-from pipelines.storage import File, Store
+from pipelines.storage import Store
 from pipelines.storage.spool import spooling
 
 
@@ -34,12 +34,11 @@ def fuse_files(
     file_format = _format_of(output, locations[0])
     name = config.method or default_method(task, config.set, _read_model)
     chosen = create_method(name, task, config.set, _read_model)
-    files = [with_sidecars(File.at(store), options) for store in stores]
-    files_per_role = () if task.is_stack or len(files) <= 2 else (1, len(files) - 1)
+    spec = describe_files(stores, options)
     request = Request(name, chosen, file_format, metrics, **config.video)
     try:
         with tempfile.TemporaryDirectory(prefix="nightfuse-") as folder:
-            rendering = open_scene(files, files_per_role, options).rendering(request)
+            rendering = open_scene(spec, None).rendering(request)
             if len(pieces := rendering.pieces(config.tile)) > 1:
                 cluster = ThreadCluster if rendering.is_thread_safe else LocalCluster
                 result = rendering.render_pieces(pieces, Path(folder), cluster(progress))
@@ -47,7 +46,7 @@ def fuse_files(
                 result = rendering.render(Path(folder))
             target.publish_file("", result.file)
     except InputError as error:
-        raise InputError(reason_for(error, files)) from None
+        raise InputError(reason_for(error, spec, None)) from None
     return result
 
 

@@ -10,7 +10,6 @@ from pathlib import Path
 from typing import NamedTuple, Self
 
 from fusion.scene.survey import Survey, encode_survey
-from pipelines.archive.listing import SceneFiles
 from pipelines.errors import ChangedError, ForeignFileError, StorageError
 from pipelines.fuse.rows import RowMaker, health_columns
 from pipelines.output.cameras.surveys import read_survey
@@ -22,14 +21,15 @@ from pipelines.output.writing import NEWS, News
 from pipelines.plan.plan import Plan, Work
 from pipelines.plan.steps import Step
 from pipelines.scenes.interface import OpenScene, Piece, Rendered, Rendering, Staging
-from pipelines.scenes.media import SceneReader
+from pipelines.scenes.media import open_scene, refreshed
+from pipelines.spec import SceneSpec
 from pipelines.storage import File, Spliced, signature_of
 
 
 class Split(NamedTuple):
     """A result that is too large for one worker."""
 
-    scene: SceneFiles
+    scene: SceneSpec
     step: Step
     survey: Survey
     folder: str
@@ -73,8 +73,8 @@ class SceneWorker(RowMaker):
 
     @classmethod
     def of(cls, plan: Plan, output: Output) -> Self:
-        reader, recipes = SceneReader.of(plan.archive), {r.label: r for r in plan.recipes}
-        return cls(reader, recipes, output.summary.run, output.store, plan.tile)
+        recipes = {r.label: r for r in plan.recipes}
+        return cls(plan.archive.store, recipes, output.summary.run, output.store, plan.tile)
 
     def fuse(self, work: Work) -> Outcome:
         """Finish the scene's results that are small, and cut the others into pieces."""
@@ -136,13 +136,13 @@ class SceneWorker(RowMaker):
 
     def _open(self, work: Work) -> tuple[Work, OpenScene]:
         try:
-            return work, self.reader.open(work.scene)
+            return work, open_scene(work.scene, self.input)
         except ChangedError:  # Hours may have passed since the listing.
-            scene = self.reader.refreshed(work.scene)
+            scene = refreshed(work.scene, self.input)
             steps = [step._replace(row_to_score=None) for step in work.steps]
-            return Work(scene, steps), self.reader.open(scene)
+            return Work(scene, steps), open_scene(scene, self.input)
 
-    def _rendering(self, scene: SceneFiles, step: Step, sources: OpenScene) -> Rendering:
+    def _rendering(self, scene: SceneSpec, step: Step, sources: OpenScene) -> Rendering:
         """With the survey of the scene's camera, if it has one."""
         recipe, key = self.recipe(scene, step), step.camera_key
         if scene.camera is None or not sources.has_every_source:
@@ -165,16 +165,19 @@ class SceneWorker(RowMaker):
         """A worker mostly gets pieces of one scene in a row, so that one stays open."""
         if split.folder not in self._open_split:
             self._open_split.clear()
-            sources, recipe = self.reader.open(split.scene), self.recipe(split.scene, split.step)
+            sources, recipe = (
+                open_scene(split.scene, self.input),
+                self.recipe(split.scene, split.step),
+            )
             self._open_split[split.folder] = sources.rendering(recipe, split.survey)
         return self._open_split[split.folder]
 
-    def _staging(self, scene: SceneFiles, step: Step) -> str:
+    def _staging(self, scene: SceneSpec, step: Step) -> str:
         owner = hashlib.sha256(f"{step.label}/{scene.name}".encode()).hexdigest()[:16]
         return f"{STAGING}/{owner}-{self.recipe(scene, step).fingerprint(scene, step.camera_key)}"
 
     def _publish(
-        self, scene: SceneFiles, step: Step, render: Callable[[Path], Rendered], started: float
+        self, scene: SceneSpec, step: Step, render: Callable[[Path], Rendered], started: float
     ) -> Row:
         with tempfile.TemporaryDirectory(prefix="nightfuse-") as folder:
             result = render(Path(folder))
@@ -209,12 +212,12 @@ class SceneWorker(RowMaker):
                 "or give --adopt to replace it"
             )
 
-    def _score(self, scene: SceneFiles, step: Step, rendering: Rendering) -> Row:
+    def _score(self, scene: SceneSpec, step: Step, rendering: Rendering) -> Row:
         """Add the missing metrics and checks of a stored result: ours, or another tool's."""
         row = step.row_to_score or self.row(scene, step)
         image = scene.external or File.at(self.output, row["output"])
         if not step.row_to_score:
-            rows, cols = rendering.survey.calibration.shapes[self.reader.task.grid]
+            rows, cols = rendering.survey.calibration.shapes[scene.options.task.grid]
             row |= {"output": str(image), "output_version": image.version}
             row |= {"width": cols, "height": rows}
         missing = [name for name in self.recipe(scene, step).metrics if name not in row["scored"]]

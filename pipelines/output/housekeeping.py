@@ -6,7 +6,8 @@ from collections.abc import Callable, Collection, Iterable
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from pipelines.archive.listing import OUTPUT_FOLDERS, Archive
+from pipelines.archive.listing import Archive
+from pipelines.config.jobs import OUTPUT_FOLDERS
 from pipelines.output.ledger.claims import is_claims
 from pipelines.output.ledger.ledger import Ledger
 from pipelines.output.runs.summary import Orphan

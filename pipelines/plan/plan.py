@@ -5,15 +5,16 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, Self
 
-from pipelines.archive.listing import Archive, SceneFiles
+from pipelines.archive.listing import Archive
 from pipelines.gc_pause import collector_paused
 from pipelines.output.output import Output
 from pipelines.plan.recipes import Recipe
 from pipelines.plan.steps import StalenessCheck, Step, with_entries
+from pipelines.spec import SceneSpec
 
 
 class Work(NamedTuple):
-    scene: SceneFiles
+    scene: SceneSpec
     steps: list[Step]
 
 

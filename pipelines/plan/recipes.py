@@ -9,11 +9,11 @@ from fusion.errors import SettingsError, unknown_name
 from fusion.methods.classic.pixelwise import Average
 from fusion.quality.metrics import select_metrics
 from fusion.tasks import Task
-from pipelines.archive.listing import SceneFiles
 from pipelines.config.jobs import FuseConfig, ScoreConfig, Variant
 from pipelines.digests import digest_of
 from pipelines.output.cameras.surveys import content_hash
 from pipelines.scenes.interface import Request
+from pipelines.spec import SceneSpec
 
 EXTERNAL = "external"
 """The method of results that another tool fused."""
@@ -29,7 +29,7 @@ class Recipe(Request):
     by_origin: Mapping[str, "Recipe"] = field(default_factory=dict, kw_only=True)
     """For the cameras and satellites that have options of their own."""
 
-    def of(self, scene: SceneFiles) -> "Recipe":
+    def of(self, scene: SceneSpec) -> "Recipe":
         return scene.own(self.by_origin, self)
 
     @property
@@ -37,7 +37,7 @@ class Recipe(Request):
         """Another tool's images are scored within the ranges that any recipe of ours has."""
         return None if self.method_name == EXTERNAL else self.digest
 
-    def fingerprint(self, scene: SceneFiles, camera_key: str | None = None) -> str:
+    def fingerprint(self, scene: SceneSpec, camera_key: str | None = None) -> str:
         """In parts, so that a plan can tell whether sources, settings or a camera changed."""
         camera = f"-{content_hash(camera_key)}" if scene.camera else ""
         return f"{scene.digest}-{self.of(scene).digest}{camera}"

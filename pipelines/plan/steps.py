@@ -10,14 +10,14 @@ from typing import Any, NamedTuple
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from pipelines.archive.listing import Archive, SceneFiles
-from pipelines.archive.timeline import NO_PARTNER
+from pipelines.archive.listing import Archive
 from pipelines.output.ledger.claims import image_keys
 from pipelines.output.ledger.ledger import Ledger
 from pipelines.output.ledger.table import Row
 from pipelines.output.output import Output
 from pipelines.output.runs.summary import Failure, Orphan
 from pipelines.plan.recipes import Recipe
+from pipelines.spec import NO_PARTNER, SceneSpec
 
 _RARELY_READ = ("sources", "source_versions", "kept_output", "warnings", "sidecars")
 
@@ -81,8 +81,8 @@ class Entry(NamedTuple):
 
 
 def with_entries(
-    scenes: Sequence[SceneFiles], ledger: Ledger, label: str
-) -> Iterator[tuple[SceneFiles, Entry | None]]:
+    scenes: Sequence[SceneSpec], ledger: Ledger, label: str
+) -> Iterator[tuple[SceneSpec, Entry | None]]:
     """Each scene, with the entry of its row under the label, if it has one."""
     unseen, first, names = {scene.name: scene for scene in scenes}, 0, Entry._fields[:-3]
     is_asked = pc.is_in(
@@ -109,7 +109,7 @@ class StalenessCheck:
     output: Output
     refreshes_cameras: bool
 
-    def step(self, scene: SceneFiles, recipe: Recipe, entry: Entry | None) -> Step | None:
+    def step(self, scene: SceneSpec, recipe: Recipe, entry: Entry | None) -> Step | None:
         config, summary, label = self.output.config, self.output.summary, recipe.label
         camera = self._survey(scene, recipe, entry) if scene.camera else (None, False)
         if entry is None:
@@ -149,7 +149,7 @@ class StalenessCheck:
         return None
 
     def _survey(
-        self, scene: SceneFiles, recipe: Recipe, entry: Entry | None
+        self, scene: SceneSpec, recipe: Recipe, entry: Entry | None
     ) -> tuple[str | None, bool]:
         """A result stays with the survey that it was made with, unless a refresh may mend it."""
         surveys, camera, digest = (
@@ -168,7 +168,7 @@ class StalenessCheck:
             return None, False
         return surveys.key(camera, digest, scene.taken_at), False
 
-    def _fusing(self, step: Step, scene: SceneFiles, entry: Entry | None) -> Step:
+    def _fusing(self, step: Step, scene: SceneSpec, entry: Entry | None) -> Step:
         """With the files that lie where its result may go."""
         there = tuple(filter(self.output.files.__contains__, image_keys(scene.name, step.label)))
         if not there or scene.external:
@@ -181,21 +181,21 @@ class StalenessCheck:
         foreign = () if self.output.config.adopt else tuple(key for key in there if key not in own)
         return step._replace(own_images=own, foreign_images=foreign)
 
-    def _has_only_gained_neighbours(self, scene: SceneFiles, entry: Entry) -> bool:
+    def _has_only_gained_neighbours(self, scene: SceneSpec, entry: Entry) -> bool:
         """A segment that came late does not touch a result in which every frame had a partner."""
-        if not scene.timeline or entry.doubts != 0:
+        if not scene.is_timeline or entry.doubts != 0:
             return False
         then = set(zip(entry.rest("sources"), entry.rest("source_versions") or (), strict=False))
         return _is_complete(entry) and set() < then < set(
             zip(scene.keys, scene.versions, strict=True)
         )
 
-    def _has_lost_sources(self, scene: SceneFiles, entry: Entry) -> bool:
+    def _has_lost_sources(self, scene: SceneSpec, entry: Entry) -> bool:
         """As to retention: some frames of a stack, a segment, or a product's metadata."""
         then, now = set(entry.rest("sources")), set(scene.keys)
         if scene.sensor:
-            then, now = then.union(entry.rest("sidecars") or ()), now.union(dict(scene.sidecars))
-        gains_nothing = now < then or (scene.timeline is not None and _is_complete(entry))
+            then, now = then.union(entry.rest("sidecars") or ()), now.union(scene.sidecars)
+        gains_nothing = now < then or (scene.is_timeline and _is_complete(entry))
         return gains_nothing and bool(then - now) and all(map(self.archive.has_lost, then - now))
 
     def _row(self, entry: Entry) -> Row:
@@ -207,12 +207,9 @@ def _is_complete(entry: Entry) -> bool:
     return not any(NO_PARTNER in warning for warning in entry.rest("warnings"))
 
 
-def _others_are_unchanged(scene: SceneFiles, entry: Entry) -> bool:
+def _others_are_unchanged(scene: SceneSpec, entry: Entry) -> bool:
     then = dict(zip(entry.rest("sources"), entry.rest("source_versions") or (), strict=False))
-    return all(
-        then.get(key, at.version) == at.version
-        for key, at in zip(scene.keys, scene.stored, strict=True)
-    )
+    return all(then.get(k, now) == now for k, now in zip(scene.keys, scene.versions, strict=True))
 
 
 def _what_changed(then: str, now: str) -> Cause:

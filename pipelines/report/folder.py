@@ -12,7 +12,7 @@ import re
 from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
 
-from pipelines.archive.listing import REPORT_FOLDER
+from pipelines.config.jobs import REPORT_FOLDER
 from pipelines.storage import Store
 
 _KEY = re.compile(

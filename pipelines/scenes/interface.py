@@ -18,12 +18,11 @@ from fusion.scene.scene import Calibration, Scene
 from fusion.scene.survey import Survey
 from fusion.sources.ranges import Range
 from fusion.sources.source import Image, Pixels, Source
-from pipelines.archive.timeline import Timeline
 from pipelines.cluster import Cluster, LocalCluster
-from pipelines.config.sources import SourceOptions
 from pipelines.errors import DamagedTileError, StorageError, first_line
 from pipelines.formats.picture import Metadata
 from pipelines.formats.writing import Format
+from pipelines.spec import SceneSpec
 from pipelines.storage import File, Spliced, Store
 
 
@@ -143,21 +142,17 @@ class Rendering(ABC):
 
 
 class OpenScene(ABC):
-    """A scene's files, in the task's order. `files_per_role` is empty if each is one source."""
+    """A scene, and by their keys the files that it names."""
 
     metadata = Metadata()
     taken_at: datetime | None = None
     warnings: tuple[str, ...] = ()
-    is_thinned = False
-    """Whether --exclude left out images beside these, so that a gap is meant."""
-    timeline: Timeline | None = None
     has_every_source = True
     """If not, it is passed through, and has no `scene`."""
 
-    def __init__(
-        self, files: Sequence[File], files_per_role: Sequence[int], options: SourceOptions
-    ) -> None:
-        self.files, self.options = files, options
+    def __init__(self, spec: SceneSpec, files: Mapping[str, File]) -> None:
+        self.spec, self.options = spec, spec.options
+        self.files = [files[key] for key in spec.keys]
 
     @property
     @abstractmethod

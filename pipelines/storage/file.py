@@ -2,8 +2,8 @@
 
 import io
 import zlib
-from collections.abc import Iterable, Sequence
-from typing import IO, Any, NamedTuple
+from collections.abc import Mapping, Sequence
+from typing import IO, NamedTuple
 
 from pipelines.storage.packed import Packed
 from pipelines.storage.reader import RangeReader
@@ -21,10 +21,8 @@ class File(NamedTuple):
     size: int
     version: str | None = None
     """Any other is refused."""
-    sidecars: tuple["File", ...] = ()
-    """The only other files that may be read with it."""
-    described: Any = None
-    """What a catalogue says of it."""
+    sidecars: Mapping[str, "File"] = {}
+    """By kind, the only other files that may be read with it."""
 
     @classmethod
     def at(cls, store: Store, key: str = "") -> "File":
@@ -56,11 +54,6 @@ class File(NamedTuple):
         if packed := Packed.at(self.store, self.key):
             return packed.open(self.version)
         return self.store.open(self.key, self.version, self.size)
-
-    def beside(self, locations: Iterable[str]) -> "File | None":
-        """The first of these that is one of its sidecars."""
-        sidecars = {str(sidecar): sidecar for sidecar in self.sidecars}
-        return next((sidecars[each] for each in locations if each in sidecars), None)
 
 
 def stat(store: Store, key: str) -> Stored:

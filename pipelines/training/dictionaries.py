@@ -14,13 +14,15 @@ from fusion.method import Window
 from fusion.methods.sparse.dictionary import Dictionary
 from fusion.methods.sparse.learning.mosaic import mosaic
 from fusion.methods.sparse.learning.recipes import LearnerSettings, make_recipe
-from pipelines.archive.listing import SceneFiles, open_archive
+from pipelines.archive.listing import open_archive
 from pipelines.cluster import Progress
 from pipelines.cluster.executors import open_cluster
 from pipelines.cluster.nodes import NodeCheck, require_lasting
 from pipelines.cluster.session import Resources
 from pipelines.config.jobs import DictionaryConfig
-from pipelines.scenes.media import SceneReader, reason_for
+from pipelines.scenes.media import open_scene, reason_for
+from pipelines.spec import SceneSpec
+from pipelines.storage import Store
 
 DICTIONARY_KEY = "dictionary.safetensors"
 PICTURE_KEY = "atoms.png"
@@ -50,7 +52,7 @@ class DictionaryRun:
     def sample(self, progress: Progress) -> Floats:
         """The same patches, in the same order, on any cluster. Bad scenes go to `failures`."""
         config, share = self.config, -(-self.recipe.patches // len(self.scenes))
-        sampler = _Sampler(SceneReader.of(self.archive), self.recipe, share)
+        sampler = _Sampler(self.archive.store, self.recipe, share)
         resources = Resources(config.workers, 0, config.wait, config.timeout)
         check = NodeCheck(self.archive.witness())
         with open_cluster(config.executor, resources, check, progress) as cluster:
@@ -97,29 +99,29 @@ class _Sample(NamedTuple):
 
 @dataclass(frozen=True)
 class _Sampler:
-    reader: SceneReader
+    input: Store
     recipe: LearnerSettings
     count: int
 
-    def sample(self, scene: SceneFiles) -> _Sample:
+    def sample(self, scene: SceneSpec) -> _Sample:
         random = np.random.default_rng([self.recipe.seed, _hash_of_name(scene)])
         try:
             return _Sample(scene.name, self.recipe.sample(self._windows(scene), self.count, random))
         except Exception as error:
             return self.give_up(scene, error)
 
-    def give_up(self, scene: SceneFiles, error: Exception) -> _Sample:
-        return _Sample(scene.name, None, reason_for(error, self.reader.files(scene)))
+    def give_up(self, scene: SceneSpec, error: Exception) -> _Sample:
+        return _Sample(scene.name, None, reason_for(error, scene, self.input))
 
-    def _windows(self, scene: SceneFiles) -> list[Window]:
-        sources = self.reader.open(scene)
+    def _windows(self, scene: SceneSpec) -> list[Window]:
+        sources = open_scene(scene, self.input)
         shares = sources.shares(_FRAMES_OF_A_CLIP)
         return [window for share in shares for window in sources.scene(share=share).windows()]
 
 
-def _hash_of_name(scene: SceneFiles) -> int:
+def _hash_of_name(scene: SceneSpec) -> int:
     return int.from_bytes(hashlib.blake2b(scene.name.encode(), digest_size=8).digest())
 
 
-def _seconds(scene: SceneFiles) -> float:
+def _seconds(scene: SceneSpec) -> float:
     return _SECONDS_PER_SCENE + _SECONDS_PER_BYTE * sum(stored.size for stored in scene.stored)

@@ -7,7 +7,7 @@ from typing import Any
 from fusion.methods.learned.course import Course
 from fusion.methods.learned.files import digest_of
 from fusion.methods.learned.settings import TrainingSettings
-from pipelines.archive.listing import SceneFiles
+from pipelines.spec import SceneSpec
 
 _FIRST_METHOD = "aaf"
 _FIRST_READING: dict[str, Any] = {
@@ -28,7 +28,7 @@ def run_name(
     course: Course,
     settings: TrainingSettings,
     workers: int,
-    scenes: Sequence[SceneFiles],
+    scenes: Sequence[SceneSpec],
     reading: Mapping[str, Any],
 ) -> str:
     """A hash of all that shapes a run, with `reading` the facts of how its sources are read.
@@ -67,7 +67,7 @@ class _Record:
         return self._text
 
 
-def _spelled(scene: SceneFiles) -> _Record:
+def _spelled(scene: SceneSpec) -> _Record:
     return _Record(
         "SceneFiles",
         name=scene.name,

@@ -10,9 +10,11 @@ from fusion.errors import InputError
 from fusion.methods.learned.batches import SCENES_IN_MEMORY, Pair, PairReader
 from fusion.methods.learned.holdout import hold_out, require_enough
 from fusion.methods.learned.settings import TrainingSettings
-from pipelines.archive.listing import Archive, SceneFiles
+from fusion.scene.scene import Scene
+from pipelines.archive.listing import Archive
 from pipelines.errors import StorageError
-from pipelines.scenes.media import SceneReader, media_of
+from pipelines.scenes.media import media_of, open_scene
+from pipelines.spec import SceneSpec
 from pipelines.storage import Store
 from pipelines.training.names import digest
 
@@ -23,12 +25,19 @@ _SKIPPED = "skipped"
 class Shot(NamedTuple):
     """A scene to learn from or, of a clip, the frames at a share of its length."""
 
-    scene: SceneFiles
+    scene: SceneSpec
     share: float | None = None
 
     @property
     def name(self) -> str:
         return self.scene.name if self.share is None else f"{self.scene.name}@{self.share}"
+
+
+class ShotReader(NamedTuple):
+    store: Store
+
+    def read(self, shot: Shot) -> Scene:
+        return open_scene(shot.scene, self.store).scene(share=shot.share)
 
 
 def require_enough_scenes(archive: Archive, *, fine_tunes: bool) -> None:
@@ -52,7 +61,7 @@ def _groups(archive: Archive) -> list[list[Shot]]:
 class SceneSplit:
     """Addresses, never pixels: each worker reads what it needs."""
 
-    reader: SceneReader
+    reader: ShotReader
     training: list[Shot]
     held_out: list[Shot]
     notes: Store
@@ -63,7 +72,7 @@ class SceneSplit:
         *parts, wanted = hold_out(_groups(archive), settings.held_out)
         training, held_out = (sorted(part, key=lambda shot: digest(shot.name)) for part in parts)
         within_reach = workers * (SCENES_IN_MEMORY + settings.steps)
-        return cls(SceneReader.of(archive), training[:within_reach], held_out[:wanted], notes)
+        return cls(ShotReader(archive.store), training[:within_reach], held_out[:wanted], notes)
 
     def readers_for(self, worker: int, workers: int) -> list[PairReader]:
         """Workers share a small archive, and divide a large one."""
@@ -87,7 +96,7 @@ class SceneSplit:
     def _read(self, shot: Shot) -> Pair | None:
         scene = shot.scene
         try:
-            windows = self.reader.open(scene).scene(share=shot.share).windows()
+            windows = self.reader.read(shot).windows()
         except (InputError, StorageError) as error:
             self.notes.publish(f"{_SKIPPED}/{digest(scene.name)}.txt", str(error).encode())
             return None

@@ -6,7 +6,7 @@ import pytest
 
 from pipelines.config.jobs import SceneConfig
 from pipelines.formats.picture import Band, Description
-from pipelines.spec import Part, SceneSpec, SourceSpec
+from pipelines.spec import Part, SceneSpec, SourceSpec, Tile
 from pipelines.storage import Stored
 
 CHOSEN = {
@@ -22,7 +22,7 @@ CHOSEN = {
 
 def spec_with(options, nodata=0.0):
     said = Description((Band("red", "red", 1e-4),), nodata, cloud_mask=("scl.tif", "scl"))
-    tile = Part("b.tif", tile=(1, 2), companions={"world": "b.tfw"}, catalogued=said)
+    tile = Part("b.tif", tile=Tile("b.tif", 1, 2), companions={"world": "b.tfw"}, catalogued=said)
     sources = SourceSpec("infrared", (Part("a.tif"),)), SourceSpec("visible", (tile,))
     return SceneSpec("é", sources, options, "gate", taken_at=datetime(2026, 1, 2, 3, 4, 5))
 
@@ -30,7 +30,7 @@ def spec_with(options, nodata=0.0):
 @pytest.mark.parametrize("given", [{}, CHOSEN, {"register": "affine"}])
 def test_a_spec_comes_back_from_its_row_as_it_was_but_for_versions(given):
     spec = spec_with(SceneConfig.load(None, given).source_options)
-    listed = replace(spec, stored={"a.tif": Stored("etag", 1)})
+    listed = replace(spec, listed={"a.tif": Stored("etag", 1)})
     assert SceneSpec.from_json(listed.to_json()) == spec
 
 

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Sequence
 from fusion.errors import SettingsError
 from pipelines.archive.declared.tables import Row, read_rows
 from pipelines.archive.draft import Pairing
-from pipelines.archive.names.words import composed, is_safe
+from pipelines.words import composed, is_safe
 
 _SCENE = "scene"
 _ABSOLUTE = re.compile(r"/|[A-Za-z][A-Za-z0-9+.-]*:/")

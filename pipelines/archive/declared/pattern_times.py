@@ -3,16 +3,15 @@
 import re
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from datetime import datetime
 from typing import NamedTuple
 
 from fusion.errors import SettingsError
 from pipelines.archive.draft import Draft, Origin
 from pipelines.archive.layouts.recordings import are_counted, timed_segment
-from pipelines.archive.names.stamps import SECOND, nearest_pairs, usual_tolerance
-from pipelines.archive.names.times import HOLE, as_seconds, filled, read_time
+from pipelines.archive.names.times import HOLE, filled, read_time
 from pipelines.archive.timelines.segments import Recording, Segment, Timing, cut_scenes
 from pipelines.formats.kinds import is_clip
+from pipelines.times import as_datetime, as_seconds, nearest_pairs, parse_time, usual_tolerance
 
 TIME = r"\{time(?::[^{}]+)?\}"
 
@@ -66,7 +65,7 @@ def named_by(pattern: str, match: re.Match[str]) -> Named | None:
     text = "/".join(groups[f"time{number}"] for number in range(len(placeholders)))
     if any(layouts := list(map(_layout_of, placeholders))):
         try:
-            start, end = as_seconds(datetime.strptime(text, "/".join(layouts))), None
+            start, end = as_seconds(parse_time(text, "/".join(layouts))), None
         except (ValueError, re.error):
             return None
     elif time := read_time(text):
@@ -115,9 +114,9 @@ def join_by_time(
 def _nearest(
     others: Sequence[Segment], leading: Sequence[Segment], seconds: float | None
 ) -> dict[str, str]:
-    first, second = ([round(each.start * 1e6) * 1000 for each in own] for own in (others, leading))
+    first, second = ([as_datetime(each.start) for each in own] for own in (others, leading))
     times = set(first), set(second)
-    tolerance = usual_tolerance(*times) if seconds is None else seconds * SECOND
+    tolerance = usual_tolerance(*times) if seconds is None else seconds
     nearest = dict(nearest_pairs(*times, tolerance))
     key_at = {time: each.key for time, each in zip(second, leading, strict=True)}
     timed = zip(first, others, strict=True)

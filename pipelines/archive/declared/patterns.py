@@ -13,15 +13,13 @@ from pipelines.archive.layouts.bands import (
     NO_REQUEST,
     BandRequest,
     Choice,
-    band_name,
-    band_of,
     checked_request,
     choose_bands,
-    in_band_order,
 )
 from pipelines.archive.names.images import is_hidden, is_image, is_source
-from pipelines.archive.names.words import natural_order
 from pipelines.archive.timelines.segments import BY_PATHS, Timing
+from pipelines.readers.bands import band_name, band_of, in_band_order
+from pipelines.words import natural_order
 
 _SCENE, _BAND, _CAMERA = "{scene}", "{band}", "{camera}"
 _GROUPS = {_SCENE: ".+", _BAND: "[^/]+", _CAMERA: "[^/]+?"}

@@ -10,35 +10,19 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from pipelines.archive.draft import Draft
-from pipelines.archive.layouts.bands import (
-    BandRequest,
-    BandRequests,
-    Choice,
+from pipelines.archive.layouts.bands import BandRequest, BandRequests, Choice, choose_bands
+from pipelines.readers import identify, readers, readers_for, sensor_of
+from pipelines.readers.bands import (
+    PIXEL_SIZE_FOLDER,
+    POLARISATIONS,
     band_name,
-    choose_bands,
     find_band,
+    finest,
     in_band_order,
 )
-from pipelines.archive.layouts.products import (
-    PRODUCT_SHAPE,
-    RGB,
-    SENTINEL_1,
-    SENTINEL_2,
-    Product,
-    is_extra,
-    product_of,
-    product_start,
-    sensor_of,
-)
-from pipelines.archive.names.stamps import stamps_in
-from pipelines.archive.names.vocabulary import POLARISATIONS
-from pipelines.archive.names.words import without_extension
-
-# Sentinel-2 Level-2A repeats its bands at several pixel sizes; Sentinel-1 numbers its files.
-_PIXEL_SIZE_FOLDER = re.compile(r"(?<![^/])R[126]0m/")
-_PIXEL_SIZE = re.compile(r"(?<![^/])R([126]0)m/|_([126]0)m\.")
-_FILE_NUMBER = re.compile(r"-00\d$")
-_SAYS_SENTINEL_2 = re.compile(r"(?<![a-z0-9])s(?:entinel[_-]?)?2[a-d]?(?![a-z0-9])", re.IGNORECASE)
+from pipelines.readers.interface import RGB, FileInfo, Product
+from pipelines.times import stamps_in
+from pipelines.words import shape_of, without_extension
 
 Files = dict[str, list[str]]
 
@@ -68,7 +52,12 @@ class _Image(NamedTuple):
 
 def may_hold_bands(shape: str) -> bool:
     """A quick test that spares ordinary photographs the reading of each name."""
-    return bool(find_band(shape) or PRODUCT_SHAPE.search(shape))
+    return bool(find_band(shape) or readers_for(shape_of(shape)))
+
+
+def in_product(key: str) -> FileInfo | None:
+    """Of a file of a known product. Those of orders are not paired by their bands."""
+    return info if (info := identify(key)) and info.product.sensor and not info.order else None
 
 
 def gather_bands(
@@ -83,20 +72,19 @@ def gather_bands(
     taken = set()
     images: dict[tuple[_Image, bool], Files] = defaultdict(lambda: defaultdict(list))
     for key in keys:
-        product = product_of(key)
-        path = without_extension(_PIXEL_SIZE_FOLDER.sub("", key))
-        if product and is_extra(key):
+        info, path = in_product(key), without_extension(PIXEL_SIZE_FOLDER.sub("", key))
+        if info and info.is_extra:
             draft.ignore(key)
             taken.add(key)
         elif word := find_band(path):
             tail = path[word.end() :]
-            tail = _FILE_NUMBER.sub("", tail) if product is SENTINEL_1 else tail
+            tail = re.sub(info.product.numbering, "", tail) if info else tail
             image = _Image(path[: word.start()], tail)
-            images[image, product is not None][band_name(word["band"])].append(key)
-            if product:
+            images[image, info is not None][band_name(word["band"])].append(key)
+            if info:
                 taken.add(key)
-        elif product and "sar" in roles:
-            role = "sar" if product is SENTINEL_1 else "optical"
+        elif info and "sar" in roles:
+            role = "sar" if "sar" in info.product.takes else "optical"
             band_sets += _as_visit(BandSet(path, role, Choice((key,))), key)
 
     for (image, _), files in images.items():
@@ -109,8 +97,8 @@ def _band_sets(
     image: _Image, files: Files, roles: Sequence[str], request: BandRequest, draft: Draft
 ) -> Iterator[BandSet]:
     keys = sorted(key for same_band in files.values() for key in same_band)
-    known = product_of(keys[0])
-    product = known or _guess_product(image, files, roles, request)
+    known = in_product(keys[0])
+    product = known.product if known else _guess_product(image, files, roles, request)
     best = {band: finest(same_band) for band, same_band in files.items()}
     choices = {
         role: choice for role in roles if (choice := choose_for_role(role, product, best, request))
@@ -135,8 +123,9 @@ def _guess_product(
     image: _Image, files: Files, roles: Sequence[str], request: BandRequest
 ) -> Product:
     """Tell what the bands of an unknown sensor are good for. One alone may be just a name."""
-    if "B8A" in files or ("optical" in roles and _SAYS_SENTINEL_2.search(image.head)):
-        return SENTINEL_2
+    for reader in readers().values():
+        if product := reader.guess(image.head, files, roles):
+            return product
     spoken_for = {*POLARISATIONS, *request.get("pan", ())}
     spectral = tuple(in_band_order(files.keys() - spoken_for))
     takes: dict[str, tuple[str, ...]] = {}
@@ -162,20 +151,9 @@ def choose_for_role(
     return choose_bands(role, wanted or product.takes[role], files)
 
 
-def finest(same_band: Sequence[str]) -> list[str]:
-    def pixel_size(key: str) -> int:
-        found = _PIXEL_SIZE.search(key)
-        return int(found[1] or found[2]) if found else 0
-
-    least = min(map(pixel_size, same_band))
-    return [key for key in same_band if pixel_size(key) == least]
-
-
 def _as_visit(band_set: BandSet, key: str) -> Iterator[BandSet]:
     """Offer a product under its place and date, since two satellites share no more than that."""
-    start = product_start(key)
-    if start is None:
-        start = _dated_folder_start(key)
+    start = info.start if (info := in_product(key)) else _dated_folder_start(key)
     if start is not None and (stamp := next(stamps_in(key, start), None)):
         path = f"{key[:start]}{key[stamp.start : stamp.end]}_{band_set.role}"
         yield band_set._replace(path=path, is_visit=True)

@@ -4,10 +4,10 @@ from collections.abc import Iterable, Mapping, Sequence
 
 from pipelines.archive.draft import Draft, Pairing
 from pipelines.archive.layouts.bands import NO_REQUEST, BandRequest, BandRequests
+from pipelines.archive.layouts.orders import Orders
 from pipelines.archive.layouts.previews import find_previews
 from pipelines.archive.layouts.recordings import find_recordings
 from pipelines.archive.layouts.sensors import pair_sensors
-from pipelines.archive.layouts.vendors import Orders
 from pipelines.archive.layouts.visits import Footprints, no_footprints
 from pipelines.archive.names.images import is_source
 from pipelines.archive.stacks.finding import find_stacks

@@ -4,8 +4,7 @@ from collections.abc import Iterable, Sequence
 
 from pipelines.archive.draft import Draft, rivalry
 from pipelines.archive.layouts.bands import Choice
-from pipelines.archive.layouts.bandsets import BandSet
-from pipelines.archive.layouts.products import product_start
+from pipelines.archive.layouts.bandsets import BandSet, in_product
 from pipelines.archive.layouts.readings import Reading
 
 Candidate = tuple[Reading, str]
@@ -89,7 +88,7 @@ class Matcher:
         choices = [self._choice(key) for key in chosen]
         keys = [key for choice in choices for key in choice.keys]
         if self._draft.has(name) and self.is_visit(chosen[-1]):  # Another tile of the same pass.
-            start = product_start(keys[-1]) or 0
+            start = info.start if (info := in_product(keys[-1])) else 0
             name += "_" + keys[-1][start:].partition("/")[0].partition(".")[0]
         if fault := next((choice.fault for choice in choices if choice.fault), None):
             leads = any(self.band_sets[key].is_hopeless for key in chosen if key in self.band_sets)

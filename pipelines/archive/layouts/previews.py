@@ -9,7 +9,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 
 from pipelines.archive.names.vocabulary import PREVIEW_QUALIFIERS, PREVIEWS
-from pipelines.archive.names.words import without_extension, words
+from pipelines.words import without_extension, words
 
 _MAY_BE_SAID = re.compile("|".join(PREVIEWS))
 _RASTERS = (".tif", ".tiff", ".jp2")

@@ -12,7 +12,7 @@ from itertools import combinations
 from typing import NamedTuple
 
 from pipelines.archive.names.vocabulary import RELUCTANCE, ROLE_ALIASES, SUBSETS
-from pipelines.archive.names.words import SEPARATORS, WORD, shape_of
+from pipelines.words import SEPARATORS, WORD, shape_of
 
 Span = tuple[int, int]
 

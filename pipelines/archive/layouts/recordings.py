@@ -7,12 +7,12 @@ from itertools import pairwise
 
 from pipelines.archive.draft import Draft
 from pipelines.archive.layouts.bands import BandRequests
-from pipelines.archive.layouts.dji_shots import SHOT
 from pipelines.archive.layouts.sensors import pair_sensors
+from pipelines.archive.layouts.shots import shot_of
 from pipelines.archive.layouts.visits import no_footprints
 from pipelines.archive.names.times import hollowed, read_time
-from pipelines.archive.names.words import without_extension
 from pipelines.archive.timelines.segments import ContainerTimes, Recording, Segment
+from pipelines.words import without_extension
 
 Streams = dict[str, list[Segment]]
 """By their path with holes: the segments of one sensor."""
@@ -29,7 +29,7 @@ def find_recordings(
     numbered: Streams = defaultdict(list)
     for key in clips:
         path = without_extension(key)
-        if SHOT.search(path):
+        if shot_of(key):
             continue
         if found := timed_segment(key, path):
             timed[found[0]].append(found[1])

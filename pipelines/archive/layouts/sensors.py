@@ -3,24 +3,24 @@
 import math
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
+from datetime import datetime
 from itertools import chain
 from typing import Any
 
 from pipelines.archive.draft import Draft
 from pipelines.archive.layouts.bands import BandRequests
-from pipelines.archive.layouts.bandsets import gather_bands, may_hold_bands
-from pipelines.archive.layouts.dji_shots import SHOT, restamp
+from pipelines.archive.layouts.bandsets import gather_bands, in_product, may_hold_bands
 from pipelines.archive.layouts.matching import Candidate, Matcher, no_partner
-from pipelines.archive.layouts.products import product_of
 from pipelines.archive.layouts.readings import Reader, Reading, shaper
+from pipelines.archive.layouts.shots import restamp, shot_of
 from pipelines.archive.layouts.visits import Footprints, Visit, by_place
-from pipelines.archive.names.stamps import SECOND, nearest_pairs, stamps_in, usual_tolerance
-from pipelines.archive.names.words import fold, mask_hashes, without_extension
+from pipelines.times import nearest_pairs, stamps_in, usual_tolerance
+from pipelines.words import fold, mask_hashes, without_extension
 
 # A reading, and all the keys of the shape that it was made for.
 Offer = tuple[Reading, list[str]]
 # Role -> time -> the files that were taken then, all of whose names are otherwise equal.
-Stream = dict[str, dict[int, list[Candidate]]]
+Stream = dict[str, dict[datetime, list[Candidate]]]
 
 _FEWEST_STAMP_DIGITS = 8
 
@@ -52,7 +52,7 @@ def pair_sensors(
             if fitting := matcher.able_to_fill(reading.role, keys):
                 offers[fold(reading.name(shape))].append((reading, fitting))
 
-    shots = (keys for shape, keys in families.items() if SHOT.search(shape))
+    shots = (keys for shape, keys in families.items() if shot_of(shape))
     _pair_equal_names(offers, restamp(chain.from_iterable(shots)), matcher)
     _pair_nearest_times(offers, time_tolerance, footprints, matcher)
 
@@ -117,7 +117,7 @@ def _pair_nearest_times(
     streams: dict[str, Stream] = defaultdict(lambda: defaultdict(lambda: defaultdict(list)))
     for reading, keys in stamped:
         for key in keys:
-            if product_of(key) and not matcher.is_visit(key):
+            if in_product(key) and not matcher.is_visit(key):
                 continue  # The dates in a product's name identify it.
             name = reading.name(key)
             if stamps := list(stamps_in(name, name.rfind("/") + 1)):
@@ -161,7 +161,7 @@ def _pair_stream(
 ) -> None:
     first, second = (stream[role] for role in matcher.roles)
     if seconds is not None:
-        tolerance = seconds * SECOND
+        tolerance = seconds
     elif all(map(matcher.is_visit, _keys_of(stream))):
         tolerance = math.inf
     else:
@@ -181,7 +181,7 @@ def _pair_stream(
         for of_first, of_second in nearest_pairs(early, late, tolerance):
             matcher.settle(early[of_first] + late[of_second], named_by=1)
 
-    within = "" if math.isinf(tolerance) else f" within {tolerance / SECOND:.3g} s"
+    within = "" if math.isinf(tolerance) else f" within {tolerance:.3g} s"
     if any(visit.footprint is not None for side in free for visit in side):
         within += " that overlaps it,"
     for side, other in zip((first, second), reversed(matcher.roles), strict=True):
@@ -189,7 +189,7 @@ def _pair_stream(
         matcher.leave_out(lone, f"no {other} image is left{within} to pair with it by time")
 
 
-def _by_time(visits: Iterable[Visit]) -> dict[int, list[Candidate]]:
+def _by_time(visits: Iterable[Visit]) -> dict[datetime, list[Candidate]]:
     found = defaultdict(list)
     for visit in visits:
         found[visit.time].append(visit.product)

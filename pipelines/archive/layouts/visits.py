@@ -2,20 +2,19 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from datetime import datetime, timedelta
 from typing import Any, NamedTuple
-
-from pipelines.archive.names.stamps import SECOND
 
 Footprints = Callable[[Sequence[str]], Mapping[str, Any]]
 """Gives the shapely geometry of each of these files, where it has one."""
 
 _SAME_PLACE = 0.8  # The share of their union that two footprints have in common.
 _SHARE_OF_BEST = 0.5
-_ONE_PASS = 600 * SECOND
+_ONE_PASS = timedelta(minutes=10)
 
 
 class Visit(NamedTuple):
-    time: int
+    time: datetime
     footprint: Any
     """None where it is not known, and may be anywhere."""
     product: Any
@@ -68,7 +67,7 @@ def _covering_well(shares: list[tuple[Visit, float]]) -> Iterator[Visit]:
     for number, (visit, share) in enumerate(good):
         neighbours = good[max(number - 2, 0) : number + 3]
         if not any(
-            0 < abs(other.time - visit.time) < _ONE_PASS and larger > 1.01 * share
+            timedelta() < abs(other.time - visit.time) < _ONE_PASS and larger > 1.01 * share
             for other, larger in neighbours
         ):
             yield visit

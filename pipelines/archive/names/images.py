@@ -3,8 +3,8 @@
 from functools import lru_cache
 
 from pipelines.archive.names import vocabulary
-from pipelines.archive.names.words import shape_of, words
 from pipelines.formats.kinds import BY_SUFFIX, suffix_of
+from pipelines.words import shape_of, words
 
 _SAID_OF_LABELS = vocabulary.LABELS.union(
     vocabulary.LABEL_QUALIFIERS,

@@ -2,17 +2,17 @@
 
 import re
 from collections.abc import Iterable, Sequence
-from datetime import datetime, timedelta
 from typing import NamedTuple
 
-from pipelines.archive.names.stamps import SECOND, Stamp, stamps_in
+from pipelines.readers import readers
+from pipelines.times import Stamp, as_datetime, as_seconds, parse_time, stamps_in
 
 Span = tuple[int, int]
 
 HOLE = "\ue000"
 """Stands for a part of a path that tells the time. It is neither a word nor a separator."""
 
-_EPOCH, _HOUR, _DAY = datetime(1970, 1, 1), 3600, 86400
+_HOUR, _DAY = 3600, 86400
 _MAY_TELL = re.compile(r"(?:19|20)\d\d|\d{10}")
 _DATE = re.compile(
     r"(?<!\d)((?:19|20)\d\d)[-_./]?(0[1-9]|1[0-2])[-_./]?([0-3]\d)"
@@ -26,7 +26,7 @@ _CLOCK = re.compile(
 )
 _TWO_FIELDS = re.compile(r"(?<!\d)([0-5]\d)[-_.:hm]([0-5]\d)(?!\d)", re.ASCII)
 _FRACTION_OR_END = re.compile(r"(?<=\d\d)[-_]([01]\d|2[0-3])([0-5]\d)([0-5]\d)\Z", re.ASCII)
-_DAHUA_TAGS = re.compile(r"\[[A-Z]\]\[\d+@\d+\]\[\d+\]")  # They say what triggered a recording.
+_AFTER_TIME = re.compile("|".join(filter(None, (r.after_time for r in readers().values()))))
 _COUNTER = re.compile(r"\d{3}")
 
 
@@ -61,14 +61,6 @@ def read_time(path: str, *, may_be_counter: bool = False) -> PathTime | None:
     return PathTime(day + _HOUR * int(date["hour"] or 0), None, (date.span(),), has_clock=False)
 
 
-def as_datetime(seconds: float) -> datetime:
-    return _EPOCH + timedelta(seconds=seconds)
-
-
-def as_seconds(moment: datetime) -> float:
-    return (moment.replace(tzinfo=None) - _EPOCH).total_seconds()
-
-
 def hollowed(path: str, spans: Iterable[Span]) -> tuple[str, tuple[str, ...]]:
     """The path with a `HOLE` for each span, and what stood there."""
     edges = [0, *(edge for span in spans for edge in span), len(path)]
@@ -86,9 +78,9 @@ def _full_stamp(path: str, start_at: int) -> PathTime | None:
     stamps = [stamp for stamp in stamps_in(path, start_at) if _has_clock(path, stamp)]
     if not stamps:
         return None
-    first, start = stamps[0], stamps[0].time / SECOND
+    first, start = stamps[0], as_seconds(stamps[0].time)
     if len(stamps) > 1 and stamps[1].start - first.end <= 3 and stamps[1].time > first.time:
-        return PathTime(start, stamps[1].time / SECOND, ((first.start, stamps[1].end),))
+        return PathTime(start, as_seconds(stamps[1].time), ((first.start, stamps[1].end),))
     if clock := _FRACTION_OR_END.search(path, first.start + 14, first.end):
         end = _next_time(int(start), clock.groups())
         if end - start <= _HOUR:
@@ -102,7 +94,7 @@ def _has_clock(path: str, stamp: Stamp) -> bool:
 
 def _day_of(date: re.Match[str]) -> float | None:
     try:
-        return as_seconds(datetime(int(date[1]), int(date[2]), int(date[3])))
+        return as_seconds(parse_time("".join(date.group(1, 2, 3))))
     except ValueError:
         return None
 
@@ -137,7 +129,7 @@ def _next_time(earliest: float, clock: Sequence[str]) -> float:
 def _with_folders(found: PathTime, path: str, name_at: int) -> PathTime:
     """Also the folders that repeat the time, so that all of a sensor's paths are otherwise one."""
     spans = list(found.spans)
-    if tags := _DAHUA_TAGS.match(path, spans[-1][1]):
+    if tags := _AFTER_TIME.match(path, spans[-1][1]):
         spans[-1] = spans[-1][0], tags.end()
     if not name_at:
         return found._replace(spans=tuple(spans))

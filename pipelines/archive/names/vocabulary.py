@@ -1,35 +1,30 @@
 """The words that layouts are recognised by, in lower case."""
 
+from pipelines.readers import readers
+
 
 def _words(text: str) -> frozenset[str]:
     return frozenset(text.split())
 
 
+_ROLE_WORDS = {
+    "infrared": "infrared ir inf infra thermal therm th tir lwir mwir swir nir lw t",
+    "visible": "visible vis vi visual rgb color colour optical eo vl v",
+    "anatomical": "anatomical anatomic anat mri mr ct",
+    "functional": "functional func pet spect fdg ct",
+    "pan": "pan panchromatic panchro",
+    "multispectral": "multispectral multi ms mul mss msi lrms xs rgb",
+    "sar": "sar radar",
+    "optical": "optical opt rgb eo msi",
+}
 ROLE_ALIASES = {
-    "infrared": _words("infrared ir inf infra thermal therm th tir lwir mwir swir nir lw t"),
-    "visible": _words("visible vis vi visual rgb color colour optical eo vl v w z"),
-    "anatomical": _words("anatomical anatomic anat mri mr ct"),
-    "functional": _words("functional func pet spect fdg ct"),
-    # WorldView names its product levels P1BS, M2AS and so on.
-    "pan": _words("pan panchromatic panchro p1bs p2as p3ds p3dm"),
-    "multispectral": _words("multispectral multi ms mul mss msi lrms xs rgb m1bs m2as m3ds m3dm"),
-    "sar": _words("sar radar s1 s1a s1b s1c s1d sentinel1 sentinel-1"),
-    "optical": _words("optical opt rgb eo msi s2 s2a s2b s2c s2d sentinel2 sentinel-2"),
+    role: _words(usual).union(*(r.role_words.get(role, "").split() for r in readers().values()))
+    for role, usual in _ROLE_WORDS.items()
 }
 
-# Words that take a role only if no better one does, the highest last. W and Z are DJI's wide and
-# zoom cameras. CT is the functional image beside MRI, and the anatomical one beside PET.
+# Words that take a role only if no better one does, the highest last. W and Z are wide and zoom
+# cameras. CT is the functional image beside MRI, and the anatomical one beside PET.
 RELUCTANCE = {"w": 1, "z": 2, "ct": 1}
-
-# Bands that go by a name, in their default order.
-COLOUR_BANDS = ("red", "green", "blue", "nir", "coastal", "yellow", "rededge", "nir1", "nir2")
-POLARISATIONS = ("VV", "VH", "HH", "HV")
-
-# What satellite products hold besides bands: quality masks, angles, by-products and previews.
-PRODUCT_EXTRAS = _words(
-    "qa bqa gm msk scl cld snw saa sza vaa vza atran cdist drad emis emsd trad urad opacity aot "
-    "udm wvp tci pvi thumb thumbnail preview browse"
-)
 
 PREVIEWS = _words(
     "browse preview previews quicklook quicklooks thumb thumbs thumbnail thumbnails icon"

@@ -10,11 +10,11 @@ import pyarrow.parquet as pq
 
 from fusion.errors import InputError
 from pipelines.errors import blaming
-from pipelines.formats.calibration import in_utc
 from pipelines.formats.documents import read_document
 from pipelines.formats.kinds import BY_SUFFIX, suffix_of
 from pipelines.formats.raster.pointers import resolved
 from pipelines.storage import File
+from pipelines.times import parse_time
 
 MAX_STAC_BYTES = 256 * 2**20
 _NOT_DATA = {"thumbnail", "overview", "visual"}
@@ -91,7 +91,7 @@ def _item(item: Json, file: File) -> Item:
     time = properties.get("datetime") or properties.get("start_datetime")
     return Item(
         id=str(item["id"]),
-        taken_at=in_utc(str(time)) if time else None,
+        taken_at=parse_time(str(time)).isoformat() if time else None,
         platform=properties.get("platform") or properties.get("eo:platform"),
         footprint=shape(item["geometry"]).buffer(0).wkt if item.get("geometry") else None,
         assets=assets,

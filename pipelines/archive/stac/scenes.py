@@ -3,28 +3,27 @@
 import re
 from collections import defaultdict
 from collections.abc import Callable, Container, Iterable, Iterator, Sequence
-from datetime import UTC, datetime
 from math import inf
 
 from pipelines.archive.contents import Contents
 from pipelines.archive.draft import Draft
-from pipelines.archive.layouts.bands import BandRequests, Choice, band_name, choose_bands
-from pipelines.archive.layouts.bandsets import choose_for_role, finest
-from pipelines.archive.layouts.products import RGB, product_for, product_of
+from pipelines.archive.layouts.bands import BandRequests, Choice, choose_bands
+from pipelines.archive.layouts.bandsets import choose_for_role, in_product
 from pipelines.archive.layouts.visits import Visit, by_place
-from pipelines.archive.names.stamps import SECOND, nearest_pairs
-from pipelines.archive.names.vocabulary import POLARISATIONS, ROLE_ALIASES
-from pipelines.archive.pairing import Pairing, band_of, sensor_of
+from pipelines.archive.names.vocabulary import ROLE_ALIASES
+from pipelines.archive.pairing import Pairing
 from pipelines.archive.stac.items import Asset, Item, stac_items
 from pipelines.formats.picture import Band, Description, named_band
-from pipelines.formats.raster.cloud_masks import code_of
+from pipelines.readers import code_of, product_for, readers, sensor_of
+from pipelines.readers.bands import POLARISATIONS, band_name, band_of, finest
+from pipelines.readers.interface import RGB
 from pipelines.storage import File
+from pipelines.times import nearest_pairs, parse_time
 
 OUTSIDE = "lies outside the input, and was not opened"
 _ONE_OF = {"pan": ("pan",), "infrared": ("lwir11", "lwir", "lwir12", "nir", "nir08")}
 _IN_COLOUR = ("multispectral", "visible", "optical")
-_PART_OF_A_PRODUCT = re.compile(r"(?<=_T[12])_S[RT]$")  # USGS gives one product two items.
-_PLATFORM_LETTER = re.compile(r"(?<=^sentinel-\d)[a-z]$")
+_IDLE_ENDING = re.compile("|".join(f"{r.stac_suffix}$" for r in readers().values()))
 _SAME_MOMENT_SECONDS = 5
 
 
@@ -97,12 +96,12 @@ class Catalogue:
         )
         for place in by_place(lone[roles[0]], lone[roles[-1]]):
             first, second = ({visit.time: visit.product for visit in side} for side in place)
-            for one, other in nearest_pairs(first, second, seconds * SECOND):
+            for one, other in nearest_pairs(first, second, seconds):
                 draft.add_roles(second[other][0], [first[one][1], second[other][1]])
         return draft.finish()
 
     def _add(self, file: str, item: Item) -> None:
-        name = _PART_OF_A_PRODUCT.sub("", item["id"])
+        name = _IDLE_ENDING.sub("", item["id"])
         _, known = self._items.setdefault(name, (file, item))
         if known is not item and known["taken_at"] == item["taken_at"]:
             has = {asset["name"]: asset["key"] for asset in known["assets"]}
@@ -116,13 +115,11 @@ class Catalogue:
         assets = [asset for asset in item["assets"] if self._has(asset)]
         codes = ((a["key"], code_of(a["name"]) or code_of(a["key"])) for a in assets)
         cloud_mask = next(((key, code) for key, code in codes if code), None)
-        sensor = _sensor(item)
+        sensor, time = _sensor(item), parse_time(item["taken_at"]) if item["taken_at"] else None
         for asset in assets:
             bands = tuple(_band(band, asset) for band in asset["bands"])
             nodata = asset["bands"][0].get("nodata")
-            self.descriptions[asset["key"]] = Description(
-                bands, nodata, item["taken_at"], cloud_mask
-            )
+            self.descriptions[asset["key"]] = Description(bands, nodata, time, cloud_mask)
             self.sensors[asset["key"]] = sensor
 
     def _has(self, asset: Asset) -> bool:
@@ -130,10 +127,11 @@ class Catalogue:
 
     def _choose(self, role: str, item: Item, bands: BandRequests) -> Choice | None:
         sensor, files, stacks = _sensor(item), defaultdict(list), []
+        product = info.product if (info := in_product(item["id"])) else product_for(sensor)
         for asset in sorted(item["assets"], key=lambda asset: not self._has(asset)):
             if code_of(asset["name"]) or code_of(asset["key"]):
                 continue
-            if len(asset["bands"]) > 1 or (sensor == "planetscope" and not asset["bands"][0]):
+            if len(asset["bands"]) > 1 or (product.is_one_file and not asset["bands"][0]):
                 stacks.append(asset)
             else:
                 for name in _names(asset):
@@ -142,9 +140,9 @@ class Catalogue:
             name: finest([*filter(self._is_there, keys)] or keys)[:1]
             for name, keys in files.items()
         }
-        request, product = bands.of(sensor), product_of(item["id"]) or product_for(sensor)
-        choices = [product and choose_for_role(role, product, best, request)]
-        if str(sensor).startswith("landsat") and role not in request:  # Its infrared is thermal.
+        request = bands.of(sensor)
+        choices = [choose_for_role(role, product, best, request) if product.sensor else None]
+        if product.has_thermal and role not in request:
             best = {name: keys for name, keys in best.items() if not name.startswith("nir")}
         choices += _by_common_names(role, request.get(role), best, stacks)
         found = [choice for choice in choices if choice and (choice.keys or choice.fault)]
@@ -197,12 +195,11 @@ def _band(band: dict[str, str], asset: Asset) -> Band:
 
 def _sensor(item: Item) -> str | None:
     named = map(sensor_of, (item["id"], *(asset["key"] for asset in item["assets"])))
-    platform = _PLATFORM_LETTER.sub("", str(item["platform"] or "").lower().replace("_", "-"))
+    platform = _IDLE_ENDING.sub("", str(item["platform"] or "").lower().replace("_", "-"))
     return next(filter(None, named), platform or None)
 
 
 def _visit(item: Item, product: tuple[str, tuple[str, ...]]) -> Visit:
     from shapely import from_wkt
 
-    moment = datetime.fromisoformat(str(item["taken_at"])).replace(tzinfo=UTC)
-    return Visit(round(moment.timestamp() * SECOND), from_wkt(item["footprint"]), product)
+    return Visit(parse_time(str(item["taken_at"])), from_wkt(item["footprint"]), product)

@@ -10,7 +10,6 @@ from typing import NamedTuple
 
 from pipelines.archive.draft import Draft, rivalry
 from pipelines.archive.names.vocabulary import RESULTS
-from pipelines.archive.names.words import fold, shape_of, without_extension, words
 from pipelines.archive.stacks.marks import (
     FIRST_LETTER,
     LETTERS,
@@ -20,6 +19,7 @@ from pipelines.archive.stacks.marks import (
     inner_mark,
     last_mark,
 )
+from pipelines.words import fold, shape_of, without_extension, words
 
 _SCALE = attrgetter("mark.scale")
 

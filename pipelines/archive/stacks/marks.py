@@ -6,7 +6,7 @@ from string import ascii_lowercase
 from typing import NamedTuple
 
 from pipelines.archive.names.vocabulary import FRAME_NOUNS, FRAME_SCALES, SUBSETS
-from pipelines.archive.names.words import SEPARATORS, WORD, shape_of, words
+from pipelines.words import SEPARATORS, WORD, shape_of, words
 
 NUMBERS, LETTERS = "numbers", "letters"
 

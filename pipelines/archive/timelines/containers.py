@@ -3,8 +3,8 @@
 from collections.abc import Mapping, Sequence
 
 from pipelines.archive.contents import Contents
-from pipelines.archive.names.times import as_seconds
 from pipelines.storage import File, Store, Stored
+from pipelines.times import as_seconds
 
 
 def container_times(

@@ -10,11 +10,10 @@ from itertools import pairwise
 from statistics import median_low
 from typing import NamedTuple
 
-from pipelines.archive.draft import Draft, Origin
+from pipelines.archive.draft import Draft, Origin, Timeline
 from pipelines.archive.names.times import filled
-from pipelines.archive.names.words import without_extension
-from pipelines.archive.timeline import Timeline
 from pipelines.config.video import Clocks
+from pipelines.words import without_extension
 
 LONGEST_SEGMENT_SECONDS = 6 * 3600
 _UNUSUALLY_LONG = 1.5

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
-from datetime import UTC, datetime
+from datetime import datetime
 from fractions import Fraction
 from functools import cached_property
 from itertools import chain, islice
@@ -15,6 +15,7 @@ from fusion.errors import InputError
 from pipelines.errors import blaming
 from pipelines.formats.clips.index import MAX_CLIP_FRAMES, UNKNOWN, Excerpt, Index, Mark
 from pipelines.storage import File
+from pipelines.times import as_datetime, as_seconds, parse_time
 
 MAX_FRAME_PIXELS = 8192 * 4320
 
@@ -196,11 +197,8 @@ def _rate_of(stream: Any) -> Fraction:
 
 def _created(tag: str | None, start_time: int | None) -> datetime | None:
     """In UTC, from a tag; or on the recorder's clock, where time stamps count from 1970."""
-    with suppress(TypeError, ValueError, OverflowError):
-        moment = datetime.fromisoformat(tag)  # type: ignore[arg-type]
-        moment = moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)
-        if moment.timestamp() > _YEAR_2004:
-            return moment.replace(tzinfo=None)
-    if _YEAR_2004 < (seconds := (start_time or 0) / av.time_base) < 4 * _YEAR_2004:
-        return datetime.fromtimestamp(seconds, UTC).replace(tzinfo=None)
-    return None
+    with suppress(ValueError, OverflowError):
+        if as_seconds(moment := parse_time(tag or "")) > _YEAR_2004:
+            return moment
+    seconds = (start_time or 0) / av.time_base
+    return as_datetime(seconds) if _YEAR_2004 < seconds < 4 * _YEAR_2004 else None

@@ -1,6 +1,5 @@
 """The quality masks of products, as sources that are 1 for cloud and 0 for clear."""
 
-import re
 from collections.abc import Callable
 from dataclasses import replace
 from typing import NamedTuple
@@ -22,33 +21,17 @@ class Code(NamedTuple):
     band: int = 1
 
 
-def _any_bit(bits: int) -> Callable[[Image], Image]:
+def any_bit(bits: int) -> Callable[[Image], Image]:
     return lambda values: (values & bits) > 0
 
 
-CODES = {
-    "qa_pixel": Code(_any_bit(0b1110), _any_bit(1)),  # Cloud, cirrus, and the rim of a cloud.
-    "bqa": Code(_any_bit(0b10000), _any_bit(1)),
-    "scl": Code(lambda values: np.isin(values, (8, 9, 10)), lambda values: values == 0),
-    "udm2": Code(_any_bit(0b10), _any_bit(1), band=8),  # Its last band is a UDM.
-    "udm": Code(_any_bit(0b10), _any_bit(1)),
-}
-_CODE = re.compile(rf"(?<![a-z0-9])({'|'.join(CODES)})(?![a-z0-9])")
-
-
-def code_of(name: str) -> str | None:
-    """Which kind of mask a file's or an asset's name says that it is."""
-    found = _CODE.search(name.rpartition("/")[2].lower())
-    return found[1] if found else None
-
-
-def open_cloud_mask(file: File, code: str) -> Picture:
+def open_cloud_mask(file: File, code: Code) -> Picture:
     # No value is -1: a mask's own nodata value may be the code for a clear sky.
-    picture = open_picture(file, Reading(bands=(str(CODES[code].band),), nodata=-1))
+    picture = open_picture(file, Reading(bands=(str(code.band),), nodata=-1))
     if picture.pages[0].dtype.kind == "f":
         with blaming(str(file)):
             raise InputError("a cloud mask holds whole numbers, and this does not")
-    return replace(picture, pages=[_Decoded(picture.pages[0], CODES[code])])
+    return replace(picture, pages=[_Decoded(picture.pages[0], code)])
 
 
 class _Decoded(Derived):

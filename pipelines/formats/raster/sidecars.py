@@ -24,17 +24,16 @@ from pipelines.formats.picture import Band, Georeference, Picture, Reading, band
 from pipelines.formats.sensor_models import Rpcs, sensor_model_of
 from pipelines.storage import File
 
-_MAXAR = r"-[PM][123][A-Z]{2}-[^/]+_P\d{3}"
-_SIDECAR = re.compile(
-    r"\.(?:\w\ww|\w{3,4}w|wld|prj|aux\.xml|msk|rpb|imd)$|_rpc\.txt$|(?<![^/])RPC_[^/]+\.xml$"
-    rf"|{_MAXAR}\.xml$",
-    re.IGNORECASE,
-)
-TILE = re.compile(r"_R(\d{1,3})C(\d{1,3})(?=[-_.][^/]*$)", re.IGNORECASE)
-_AIRBUS = re.compile(r"(?<![^/])(?:IMG|DIM)_(?=[^/]+$)")
+RPB, DIMAP_RPC, ISD = "rpb", "dimap rpc", "isd"
+"""Kinds of sidecar that hold RPCs, and whose names a product's reader gives."""
+_SIDECAR = re.compile(r"\.(?:\w\ww|\w{3,4}w|wld|prj|xml|msk|rpb|imd)$|_rpc\.txt$", re.IGNORECASE)
 _STAND_IN = "IMG_x_R1C1"
-_AUXILIARY, _MASK = f"{_STAND_IN}.tif.aux.xml", "mask"
-_RPCS = (f"{_STAND_IN}.RPB", f"{_STAND_IN}_RPC.TXT", "RPC_x.XML", f"{_STAND_IN}.XML")
+_RPCS = {  # With the names under which GDAL looks for them.
+    RPB: f"{_STAND_IN}.RPB",
+    "rpc text": f"{_STAND_IN}_RPC.TXT",
+    DIMAP_RPC: "RPC_x.XML",
+    ISD: f"{_STAND_IN}.XML",
+}
 
 
 def is_sidecar(name: str) -> bool:
@@ -45,17 +44,14 @@ def is_sidecar(name: str) -> bool:
 def sidecar_names(image: str) -> dict[str, list[str]]:
     """By kind, the names that an image's sidecars may have, the best first."""
     stem, _, suffix = image.rpartition(".")
-    whole = TILE.sub("", image).rpartition(".")[0]  # Tiles share the RPCs of their mosaic.
     world = f".{suffix[:1]}{suffix[-1:]}w", f".{suffix}w", ".wld"
     return {
         "world": in_either_case(stem, *world),
         "crs": in_either_case(stem, ".prj"),
-        _AUXILIARY: [f"{image}.aux.xml"],
-        _MASK: in_either_case(image, ".msk"),
-        _RPCS[0]: in_either_case(stem, ".rpb") + in_either_case(whole, ".rpb"),
-        _RPCS[1]: [*in_either_case(stem, "_rpc.txt"), f"{stem}_RPC.txt"],
-        _RPCS[2]: airbus_names(image, "RPC_"),
-        _RPCS[3]: in_either_case(whole, ".xml") if re.search(f"{_MAXAR}$", whole) else [],
+        "auxiliary": [f"{image}.aux.xml"],
+        "mask": in_either_case(image, ".msk"),
+        RPB: in_either_case(stem, ".rpb"),
+        "rpc text": [*in_either_case(stem, "_rpc.txt"), f"{stem}_RPC.txt"],
     }
 
 
@@ -63,24 +59,16 @@ def in_either_case(stem: str, *endings: str) -> list[str]:
     return [stem + spelt for ending in endings for spelt in (ending.lower(), ending.upper())]
 
 
-def airbus_names(image: str, prefix: str) -> list[str]:
-    """`IMG_x_R1C1.JP2` has `DIM_x.XML` and `RPC_x.XML`."""
-    stem, found = _AIRBUS.subn(prefix, TILE.sub("", image).rpartition(".")[0])
-    return in_either_case(stem, ".xml") if found else []
-
-
 class Sidecars:
     """Those that one image has."""
 
     def __init__(self, image: File) -> None:
-        named = sidecar_names(str(image)).items()
-        self._files = {kind: file for kind, names in named if (file := image.beside(names))}
-        self.mask = self._files.get(_MASK)
+        self._files, self.mask = image.sidecars, image.sidecars.get("mask")
         self._bands: list[Band] = []
         self._nodata = self._crs = self._transform = self._model = None
-        if auxiliary := self._files.get(_AUXILIARY):
+        if auxiliary := self._files.get("auxiliary"):
             read_xml(auxiliary)  # GDAL would pass over a damaged one.
-            with self._stand_in(_AUXILIARY, MAX_BANDS) as raster:
+            with self._stand_in(auxiliary, f"{_STAND_IN}.tif.aux.xml", MAX_BANDS) as raster:
                 self._bands, self._nodata = bands_of(raster), raster.nodata
                 self._crs, self._model = raster.crs, sensor_model_of(raster)
                 if not raster.transform.is_identity:
@@ -111,10 +99,10 @@ class Sidecars:
 
     def _rpcs(self) -> Rpcs | None:
         for kind in filter(self._files.__contains__, _RPCS):
-            with self._stand_in(kind) as raster:
+            with self._stand_in(self._files[kind], _RPCS[kind]) as raster:
                 if raster.rpcs:
                     return Rpcs(raster.rpcs)
-                if kind != _RPCS[3]:  # That of an orthorectified order has none.
+                if kind != ISD:  # That of an orthorectified order has none.
                     raise InputError("it holds no whole set of RPCs")
         return None
 
@@ -125,17 +113,17 @@ class Sidecars:
         return None
 
     @contextmanager
-    def _stand_in(self, kind: str, bands: int = 1) -> Iterator[Any]:
+    def _stand_in(self, file: File, name: str, bands: int = 1) -> Iterator[Any]:
         from rasterio import MemoryFile
 
         from pipelines.formats.gdal import gdal
 
-        file, folder = self._files[kind], uuid.uuid4().hex
+        folder = uuid.uuid4().hex
         reading = gdal(GDAL_PAM_ENABLED=True, GDAL_DISABLE_READDIR_ON_OPEN=False)
         with blaming(str(file)), reading, ExitStack() as stack:
             blank = stack.enter_context(MemoryFile(dirname=folder, filename=f"{_STAND_IN}.tif"))
             blank.open(driver="GTiff", width=1, height=1, count=bands, dtype="float64").close()
-            stack.enter_context(MemoryFile(read_document(file), dirname=folder, filename=kind))
+            stack.enter_context(MemoryFile(read_document(file), dirname=folder, filename=name))
             with blank.open(driver="GTiff") as raster:
                 yield raster
 

@@ -8,9 +8,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from fusion.quality.health import NOTHING_SHOWN, Doubt, codes_of
-from pipelines.archive.names.words import natural_order
 from pipelines.output.ledger.ledger import Ledger
 from pipelines.output.ledger.table import Row
+from pipelines.words import natural_order
 
 
 def newly_frozen(ledger: Ledger, run: str) -> list[Row]:

@@ -12,8 +12,8 @@ from statistics import median
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from pipelines.archive.listing import SceneFiles
 from pipelines.output.runs.summary import Delivery, RunSummary
+from pipelines.spec import SceneSpec
 
 WHOLE_ARCHIVE = "the archive"
 _REMEMBERED = 10
@@ -21,7 +21,7 @@ _LEAST_HOURS, _SLACK_HOURS = 20, 2  # A rerun is no new night, and jobs start a 
 _DATED = re.compile(r"\d{4}|^\d+$")
 
 
-def origin_of(scene: SceneFiles) -> str:
+def origin_of(scene: SceneSpec) -> str:
     """Its camera or satellite, or else its folder."""
     return scene.camera or scene.sensor or _undated(scene.name.rpartition("/")[0])
 
@@ -40,7 +40,7 @@ def origins_of(rows: pa.Table | pa.RecordBatch) -> pa.Array:
 def note_deliveries(
     summary: RunSummary,
     previous: RunSummary | None,
-    scenes: Iterable[SceneFiles],
+    scenes: Iterable[SceneSpec],
     is_new: Iterable[bool],
     *,
     is_whole: bool,

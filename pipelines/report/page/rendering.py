@@ -9,7 +9,7 @@ from typing import Any
 import jinja2
 
 import fusion
-from pipelines.archive.listing import REPORT_FOLDER
+from pipelines.config.jobs import REPORT_FOLDER
 from pipelines.report.findings import trends, wording
 from pipelines.report.findings.unusual import FAR, FEWEST_USUAL
 

@@ -13,11 +13,11 @@ from fusion.quality.health import Doubt
 from fusion.sources.display import jpeg_within, shrunk_picture
 from fusion.sources.source import Image
 from fusion.tasks import task_named
-from pipelines.archive.names.words import natural_order
 from pipelines.report.findings.problems import Case, one_cause
 from pipelines.report.findings.rows import Rows
 from pipelines.report.folder import Folder
 from pipelines.report.pictures.views import Layer, Viewer, Views
+from pipelines.words import natural_order
 
 _MOST_SCENES, _MOST_OF_A_DOUBT = 8, 3
 _MOST_CANDIDATES = 200

@@ -1,7 +1,7 @@
 """Small copies of large rasters, which are then opened and lined up like any other file."""
 
 import math
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 
 import rasterio
 from rasterio.enums import MaskFlags, Resampling
@@ -32,8 +32,7 @@ def reduced_copy(file: File, factor: float, folder: Path) -> File:
     if not raster.transform.is_identity:
         growth = raster.transform.scale(raster.width / cols, raster.height / rows)
         profile |= {"crs": raster.crs, "transform": raster.transform @ growth}
-    # The name is kept, because it may tell the band and the product.
-    copy = folder / PurePosixPath(str(file)).name
+    copy = folder / "copy.tif"
     folder.mkdir()
     is_palette = raster.colorinterp[0].name == "palette"
     resampling = Resampling.nearest if is_palette else Resampling.average

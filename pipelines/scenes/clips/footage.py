@@ -1,6 +1,6 @@
 """A scene's clips, opened: the leading one, and the other sensor's segments that may cover it."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from datetime import datetime
 from fractions import Fraction
 from functools import cache, cached_property
@@ -16,10 +16,6 @@ from fusion.quality.health import Doubt
 from fusion.scene.preparation import prepare_scene
 from fusion.scene.scene import Calibration, Scene
 from fusion.sources.source import ArraySource, Source
-from pipelines.archive.layouts.recordings import timed_segment
-from pipelines.archive.names.times import as_seconds
-from pipelines.archive.names.words import without_extension
-from pipelines.config.sources import SourceOptions
 from pipelines.errors import DamagedFileError, UnfinishedError
 from pipelines.formats.clips import Clip
 from pipelines.formats.clips.index import Excerpt
@@ -27,7 +23,9 @@ from pipelines.formats.clips.pictures import grey_of, is_colour, rgb_of, upright
 from pipelines.scenes.clips.reading import FrameReader
 from pipelines.scenes.clips.segment_track import NO_FRAME, Placed, SegmentTrack
 from pipelines.scenes.interface import OpenScene
+from pipelines.spec import SceneSpec
 from pipelines.storage import File
+from pipelines.times import as_seconds
 
 _ABANDONED_SECONDS = 3600
 _SHARES_TRIED = 0.1, 0.5, 0.9
@@ -43,15 +41,13 @@ class Reference(NamedTuple):
 class Footage(OpenScene):
     """The last file leads. Where a scene has only one sensor, that is the one."""
 
-    def __init__(
-        self, files: Sequence[File], files_per_role: Sequence[int], options: SourceOptions
-    ) -> None:
-        super().__init__(files, files_per_role, options)
-        counts, task = tuple(files_per_role or [1] * len(files)), options.task
+    def __init__(self, spec: SceneSpec, files: Mapping[str, File]) -> None:
+        super().__init__(spec, files)
+        counts, task = [len(source.parts) for source in spec.sources], spec.options.task
         if task.sharpens or task.is_stack or len(counts) != 2 or counts[1] > 1:
-            raise InputError(f"{task.name} takes no clips, or not {len(files)} of them")
+            raise InputError(f"{task.name} takes no clips, or not {len(self.files)} of them")
         self.leading_role = task.roles[counts[1]]
-        self.clip = cache(lambda number: Clip(files[number]))
+        self.clip = cache(lambda number: Clip(files[spec.keys[number]]))
         self.unread: list[InputError | UnfinishedError] = []
         """Why some of the segments are not in the `track`."""
 
@@ -77,26 +73,24 @@ class Footage(OpenScene):
     @cached_property
     def taken_at(self) -> datetime | None:  # type: ignore[override]
         """A timeline's own time comes with its scene."""
-        return None if self.timeline else self.leading.created
+        return None if self.spec.is_timeline else self.leading.created
 
     @cached_property
     def leading(self) -> Clip:
-        return self._finished(len(self.files) - 1, bool(self.timeline and self.timeline.is_latest))
+        return self._finished(len(self.files) - 1)
 
     @cached_property
     def track(self) -> SegmentTrack:
         """Placed by the clocks. One bad segment of a timeline is only a gap in it."""
-        clocks, timeline, segments = self.options.clocks, self.timeline, {}
-        seconds, count = self.leading.index.seconds, len(self.files) - 1
-        starts = timeline.starts if timeline else self._starts_by_themselves()
-        for number, start in enumerate(starts):
-            if timeline and start - clocks.ahead > seconds + clocks.reach:
+        clocks, is_timeline, segments = self.options.clocks, self.spec.is_timeline, {}
+        seconds = self.leading.index.seconds
+        for number, start in enumerate(self._starts()):
+            if is_timeline and start - clocks.ahead > seconds + clocks.reach:
                 break
-            is_latest = bool(timeline and timeline.has_latest_other) and number == count - 1
             try:
-                segments[number] = Placed(self._finished(number, is_latest), start - clocks.ahead)
+                segments[number] = Placed(self._finished(number), start - clocks.ahead)
             except (DamagedFileError, UnfinishedError) as error:
-                if not timeline:
+                if not is_timeline:
                     raise
                 self.unread.append(error)
         return SegmentTrack.joining(segments)
@@ -170,9 +164,9 @@ class Footage(OpenScene):
         file = self.files[source or next(iter(self.track.segments))]
         return FrameReader.of(frame, str(file), role, self.options, keeps_colour=bool(source))
 
-    def _finished(self, number: int, is_latest: bool) -> Clip:
+    def _finished(self, number: int) -> Clip:
         """A sensor's latest segment, if it is not whole, is still being written."""
-        file = self.files[number]
+        file, is_latest = self.files[number], self.spec.parts[number].is_latest
         may_grow = is_latest and file.store.idle_seconds(file.key) < _ABANDONED_SECONDS
         try:
             clip = self.clip(number)
@@ -183,12 +177,15 @@ class Footage(OpenScene):
                 raise
         raise UnfinishedError(f"{file} is still being written")
 
-    def _starts_by_themselves(self) -> Sequence[float]:
-        """For files that no pairing has timed: by their paths, else by their containers."""
-        count = len(self.files) - 1
+    def _starts(self) -> Sequence[float]:
+        """By their timeline; or else by their paths, by their containers, or one after another."""
+        count, named = (
+            len(self.files) - 1,
+            [p.start for p in self.spec.parts if p.start is not None],
+        )
+        if self.spec.is_timeline:
+            return named[:-1]
         if self.options.clocks.are_read:
-            names = (without_extension(file.key or file.store.url) for file in self.files)
-            named = [found[1].start for name in names if (found := timed_segment(name, name))]
             created = (self.clip(number).created for number in range(count + 1))
             for times in (named, [as_seconds(moment) for moment in created if moment]):
                 if len(times) > count and self._meet(starts := np.array(times[:-1]) - times[-1]):

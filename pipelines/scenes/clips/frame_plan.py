@@ -9,12 +9,12 @@ import numpy as np
 from fusion._support.arrays import AnyFloats, Mask
 from fusion.quality.health import Doubt
 from fusion.scene.scene import Scene
-from pipelines.archive.timeline import NO_PARTNER
 from pipelines.errors import UnfinishedError
 from pipelines.formats.clips.index import Excerpt, Index, Integers
 from pipelines.scenes.clips.footage import Footage
 from pipelines.scenes.clips.segment_track import NO_FRAME, SegmentTrack
 from pipelines.scenes.clips.syncing import Sync, find_sync
+from pipelines.spec import NO_PARTNER
 
 _MOST_ALONE, _MOST_SECONDS_ALONE = 0.1, 2.0  # Two recorders never start at quite one time.
 _LEAST_SECONDS_APART = 0.1
@@ -100,7 +100,7 @@ def _is_much(share: float, seconds: float) -> bool:
 
 def _is_cut_short(clips: Footage, track: SegmentTrack) -> bool:
     """Whether the other clip of a plain pair goes on for long. In a timeline, it is meant to."""
-    if clips.timeline or not track.segments:
+    if clips.spec.is_timeline or not track.segments:
         return False
     times, tolerance = clips.leading.index.times, clips.tolerance
     is_outside = (track.times < times[0] - tolerance) | (track.times > times[-1] + tolerance)

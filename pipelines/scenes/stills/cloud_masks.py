@@ -1,6 +1,6 @@
 """The clouds over a scene, as the masks of its products have them."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import cached_property
 
 from fusion.errors import InputError
@@ -9,8 +9,10 @@ from fusion.sources.resampling import Affine
 from fusion.sources.source import Source
 from pipelines.formats.picture import Picture
 from pipelines.formats.raster.cloud_masks import open_cloud_mask
+from pipelines.readers import cloud_codes
 from pipelines.scenes.stills.grids import line_up
-from pipelines.scenes.stills.products import ProductImage
+from pipelines.spec import SceneSpec
+from pipelines.storage import File
 
 _OVERCAST = 0.95  # Past this share of cloud, too little is left to survey.
 
@@ -18,17 +20,18 @@ _OVERCAST = 0.95  # Past this share of cloud, too little is left to survey.
 class CloudMasks:
     """A mask is opened only when it is needed, which under `keep` is never for a tile."""
 
-    def __init__(self, images: Sequence[ProductImage], base: Picture, treatment: str) -> None:
-        found = (image.cloud_mask for image in reversed(images))
-        self._files = {str(mask[0]): mask for mask in found if mask}
+    def __init__(self, spec: SceneSpec, files: Mapping[str, File], base: Picture) -> None:
+        treatment = spec.options.clouds
+        found = dict(part.cloud_mask for part in reversed(spec.parts) if part.cloud_mask)
+        self._files = [] if treatment == "ignore" else [(files[k], c) for k, c in found.items()]
         self._place, self._shape, self._treatment = base.place, base.pages[0].shape, treatment
 
     @cached_property
     def masks(self) -> list[Clouds]:
         """On the scene's grid. The first is that of the last role."""
         masks = []
-        for file, code in self._files.values():
-            picture = open_cloud_mask(file, code)
+        for file, code in self._files:
+            picture = open_cloud_mask(file, cloud_codes()[code])
             [mask], place = picture.pages, picture.place
             if place and self._place:
                 masks.append(Clouds(*line_up(mask, place, self._place, self._shape)))

@@ -14,21 +14,22 @@ from fusion.sources.resampling import Affine, placed
 from fusion.sources.source import Source
 from pipelines.errors import blaming
 from pipelines.formats.picture import Georeference, Picture
-from pipelines.formats.raster.sidecars import TILE
+from pipelines.scenes.stills.products import ProductImage
 
 
-def mosaic_of(names: Sequence[str], tiles: Sequence[Picture]) -> Picture:
+def mosaic_of(images: Sequence[ProductImage], tiles: Sequence[Picture]) -> Picture:
     """By their grids if they have some, and else by the rows and columns in their names."""
     from pipelines.formats.raster.rasters import MAX_RASTER_PIXELS  # GDAL is slow to import.
 
-    cells = [tuple(map(int, TILE.findall(name)[-1])) for name in names]
+    marks = [image.part.tile for image in images if image.part.tile]
+    cells = [(mark.row, mark.column) for mark in marks]
     first = tiles[cells.index(min(cells))]
-    for name, tile in zip(names, tiles, strict=True):
+    for image, tile in zip(images, tiles, strict=True):
         if _kind(tile) != _kind(first):
-            with blaming(name):
+            with blaming(str(image.file)):
                 raise InputError("its bands, type or CRS are unlike those of the other tiles")
     grid, model = first.georeference, first.sensor_model
-    with blaming(TILE.sub("", names[0])):
+    with blaming(marks[0].mosaic):
         parts = _by_grids(tiles, grid) if grid else _by_cells(tiles, cells)
         top, left = (min(region[axis].start for _, region in parts) for axis in range(2))
         parts = [(tile, _shifted(region, -top, -left)) for tile, region in parts]
@@ -46,9 +47,7 @@ def mosaic_of(names: Sequence[str], tiles: Sequence[Picture]) -> Picture:
     )
     if mosaic.is_whole and has_corner:
         return whole
-    remark = (
-        f"{TILE.sub('', names[0])}: some tiles are missing, or the order's outline leaves them out"
-    )
+    remark = f"{marks[0].mosaic}: some tiles are missing, or the order's outline leaves them out"
     return replace(whole, warnings=(remark,), doubts=whole.doubts | {Doubt.INCOMPLETE})
 
 

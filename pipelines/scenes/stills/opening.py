@@ -1,8 +1,7 @@
 """From a scene's files to a scene that a method can fuse."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from itertools import islice
 
 from fusion.engine.tiles import Shape
 from fusion.errors import InputError
@@ -13,8 +12,6 @@ from fusion.scene.survey import Survey
 from fusion.sources.footprints import overlap
 from fusion.sources.resampling import Affine
 from fusion.sources.source import Source
-from pipelines.archive.names.words import skips_a_number
-from pipelines.config.sources import SourceOptions
 from pipelines.formats import open_picture
 from pipelines.formats.frame_cache import FrameCache
 from pipelines.formats.picture import Metadata, Picture
@@ -22,25 +19,22 @@ from pipelines.scenes.interface import Findings, OpenScene, Rendering, Request
 from pipelines.scenes.stills.cloud_masks import CloudMasks
 from pipelines.scenes.stills.grids import cropped, line_up
 from pipelines.scenes.stills.locating import result_columns
-from pipelines.scenes.stills.products import ProductImage
+from pipelines.scenes.stills.products import images_of
 from pipelines.scenes.stills.roles import open_role, require_one_order_of_colours
 from pipelines.scenes.stills.tiles import StillRendering
+from pipelines.spec import SceneSpec
 from pipelines.storage import File
 
 
 class Stills(OpenScene):
     """Image files, opened and in one CRS."""
 
-    def __init__(
-        self, files: Sequence[File], files_per_role: Sequence[int], options: SourceOptions
-    ) -> None:
-        super().__init__(files, files_per_role, options)
-        if len(files) > MAX_FRAMES:
-            raise InputError(f"{len(files)} files are over the limit of {MAX_FRAMES}")
-        images = ProductImage.all_of(files, options)
-        task, remaining = options.task, iter(images)
-        groups = [list(islice(remaining, count)) for count in files_per_role or [1] * len(files)]
-        roles = task.roles * len(groups) if task.is_stack else task.roles_for(len(groups))
+    def __init__(self, spec: SceneSpec, files: Mapping[str, File]) -> None:
+        super().__init__(spec, files)
+        if len(self.files) > MAX_FRAMES:
+            raise InputError(f"{len(self.files)} files are over the limit of {MAX_FRAMES}")
+        options, task, groups = spec.options, spec.options.task, images_of(spec, files)
+        roles = [source.role for source in spec.sources]
         cache = FrameCache() if task.is_stack else None
         pictures = [open_role(*each, options, cache) for each in zip(groups, roles, strict=True)]
         if task.is_stack:
@@ -55,18 +49,16 @@ class Stills(OpenScene):
         )
         self.taken_at = groups[task.template][0].taken_at or template.capture.taken_at
         is_counts = template.pages[0].dtype == "uint16" and {b.scale for b in template.bands} == {1}
-        if is_counts and (name := groups[task.template][0].missing_metadata):
+        if is_counts and (name := groups[task.template][0].part.missing_metadata):
             self.warnings += (f"there is no {name}, so the result has no scale or offset",)
         self._darks = [picture.darks for picture in pictures] if task.sharpens else []
-        self._cloud_masks = CloudMasks(images, base, options.clouds)
+        self._cloud_masks = CloudMasks(spec, files, base)
         if options.clouds == "mask":
             self.sources = self._cloud_masks.without_clouds(self.sources, self.placements)
 
     @property
     def doubts(self) -> frozenset[Doubt]:
-        is_counted = self.options.task.is_stack and not self.is_thinned
-        lacks_frames = is_counted and skips_a_number(map(str, self.files))
-        return self._doubts | {Doubt.INCOMPLETE} if lacks_frames else self._doubts
+        return self._doubts | {Doubt.INCOMPLETE} if self.spec.lacks_frames else self._doubts
 
     @staticmethod
     def first_picture(file: File, seconds: float = 0) -> Source:

@@ -9,13 +9,11 @@ from fusion.sources.masks import Masked
 from fusion.sources.palettes import BLACK_HOT, WHITE_HOT, Heat
 from fusion.sources.resampling import Affine, placed
 from fusion.sources.source import Stacked
-from pipelines.archive.pairing import band_of, product_nodata
 from pipelines.config.sources import SourceOptions
 from pipelines.errors import DamagedFileError, blaming
 from pipelines.formats import open_picture
 from pipelines.formats.frame_cache import FrameCache
 from pipelines.formats.picture import Band, Picture, Reading
-from pipelines.formats.raster.sidecars import TILE
 from pipelines.scenes.palettes import palette_for
 from pipelines.scenes.stills.grids import line_up
 from pipelines.scenes.stills.mosaics import mosaic_of
@@ -29,26 +27,24 @@ def open_role(
 ) -> Picture:
     by_band = defaultdict(list)
     for number, image in enumerate(images):
-        name = str(image.file)
-        by_band[TILE.sub("", name), None if TILE.search(name) else number].append(image)
+        by_band[image.part.tile.mosaic if image.part.tile else number].append(image)
     pictures = []
     for tiles in by_band.values():
-        file, catalogued = tiles[0].file, tiles[0].catalogued
+        part, catalogued = tiles[0].part, tiles[0].catalogued
         # Where bands are files, pairing has chosen among them already.
-        is_band_file = len(by_band) > 1 or band_of(file.key or file.store.url) is not None
+        is_band_file = len(by_band) > 1 or part.band is not None
         is_band_file |= len(catalogued.bands) == 1 and bool(catalogued.bands[0].name)
         reading = Reading(
             bands=() if is_band_file else tuple(options.bands.get(role, ())),
             nodata=options.nodata.get(role, catalogued.nodata),
-            untagged_nodata=product_nodata(str(file)),
+            untagged_nodata=part.fill,
             wants_raw_counts=role == "infrared",
             keep=cache.keep if cache else Reading.keep,
             most_values_held=0 if len(tiles) > 1 else Reading.most_values_held,
         )
         opened = [_open_image(tile, role, reading, options) for tile in tiles]
-        names = [str(tile.file) for tile in tiles]
-        pictures.append(_joined(mosaic_of(names, opened), opened) if len(tiles) > 1 else opened[0])
-    names = [name for name, _ in by_band]
+        pictures.append(_joined(mosaic_of(tiles, opened), opened) if len(tiles) > 1 else opened[0])
+    names = [tiles[0].part.band for tiles in by_band.values()]
     picture = pictures[0] if len(pictures) == 1 else _stack_bands(names, pictures)
     if rectangles := options.masks.get(role):
         with blaming(str(images[0].file)):
@@ -101,7 +97,7 @@ def _as_heat(picture: Picture, role: str, options: SourceOptions) -> Picture:
     return replace(picture, pages=[Heat(page, palette) for page in picture.pages], bands=())
 
 
-def _stack_bands(names: Sequence[str], pictures: Sequence[Picture]) -> Picture:
+def _stack_bands(names: Sequence[str | None], pictures: Sequence[Picture]) -> Picture:
     """Band files as one picture, on the finest of their grids."""
     finest = max(pictures, key=lambda picture: picture.pages[0].shape)
     grid, shape = finest.place, finest.pages[0].shape
@@ -114,5 +110,5 @@ def _stack_bands(names: Sequence[str], pictures: Sequence[Picture]) -> Picture:
         parts.append(placed(source, shape, to_source))
         for band in picture.bands or [Band()] * source.bands:
             colour = band.colour if band.colour in _COLOUR_BANDS else "undefined"
-            bands.append(band._replace(name=band.name or band_of(name), colour=colour))
+            bands.append(band._replace(name=band.name or name, colour=colour))
     return _joined(replace(finest, pages=[Stacked(parts)], bands=tuple(bands)), pictures)

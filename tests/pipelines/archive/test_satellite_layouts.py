@@ -1,6 +1,8 @@
 import pytest
 
-from pipelines.archive.pairing import band_of, pair_by_layout, product_nodata
+from pipelines.archive.describing import describe_scene
+from pipelines.archive.pairing import pair_by_layout
+from pipelines.config.jobs import SceneConfig
 
 PAN, SAR, THERMAL = ("pan", "multispectral"), ("sar", "optical"), ("infrared", "visible")
 OLI = "LC09_L1TP_016037_20220813_20220814_02_T1"
@@ -105,4 +107,5 @@ def test_visits_to_one_place_pair_by_nearest_date():
     ],
 )
 def test_name_tells_the_band_and_the_untagged_fill(key, band, nodata):
-    assert (band_of(key), product_nodata(key)) == (band, nodata)
+    [part] = describe_scene("", [key], (), SceneConfig().source_options, {}.get).parts
+    assert (part.band, part.fill) == (band, nodata)

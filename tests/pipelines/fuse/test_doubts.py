@@ -4,9 +4,9 @@ import pyarrow.parquet as pq
 import pytest
 
 from pipelines import fuse_archive, score_archive
-from pipelines.archive.names.words import skips_a_number
 from pipelines.output.ledger.table import open_parquet, to_parquet
 from pipelines.storage import Store
+from pipelines.words import skips_a_number
 from support.commands import nightfuse
 from support.images import defocused, encoded, read_rows
 from support.nights import in_this_process

@@ -6,6 +6,9 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 
 import fusion
+from fusion.tasks import TASKS
+from pipelines.archive.describing import describe_scene
+from pipelines.config.sources import SourceOptions
 from pipelines.output.ledger.ledger import Ledger
 from pipelines.output.runs.records import next_run, publish_record, recorded_runs
 from pipelines.output.runs.summary import RunSummary
@@ -31,7 +34,9 @@ class MadeOutput:
         row = {"scene": scene, "label": label, "method": label, "task": "infrared-visible"}
         row |= {"settings": "{}", "status": "ok", "warnings": [], "fingerprint": ""}
         row |= {"sources": ["ir.png", "vis.png"], "output": f"fused/{label}.png"}
-        return row | {"width": 80, "height": 64, "seconds": 0.5} | changes
+        row |= {"width": 80, "height": 64, "seconds": 0.5} | changes
+        options = SourceOptions(TASKS[row["task"]])
+        return row | {"spec": describe_scene(scene, row["sources"], (), options, {}.get).to_json()}
 
     def failure(self, scene, error, **changes):
         return self.row(scene, status="failed", error=error, output=None, **changes)

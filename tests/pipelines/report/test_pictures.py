@@ -179,8 +179,7 @@ def test_a_picture_is_made_smaller_until_it_fits_its_share_of_the_page():
     assert cols / rows == pytest.approx(2, rel=0.02)
 
 
-@pytest.mark.parametrize("is_recorded", [True, False])
-def test_band_files_are_grouped_as_the_run_grouped_them(tmp_path, is_recorded):
+def test_band_files_are_grouped_as_the_run_grouped_them(tmp_path):
     fine, coarse = landscape(64)
     for band in ("B02", "B03", "B04", "B08", "B05", "B11"):
         is_fine = band not in ("B05", "B11")
@@ -188,6 +187,5 @@ def test_band_files_are_grouped_as_the_run_grouped_them(tmp_path, is_recorded):
         write_raster(tmp_path / f"in/T33UUP_20260601T100031_{band}.tif", pixels, size)
     fuse_archive(tmp_path / "in", tmp_path / "out", task="pansharpen", metrics="none")
     [row] = read_rows(tmp_path / "out")
-    row |= {} if is_recorded else {"files_per_role": None}
     sources = Reopener(Store.at(tmp_path / "out"), [], Store.at(tmp_path / "in")).sources(row)
     assert [source.bands for source in sources.scene.originals] == [4, 2]

@@ -1,7 +1,7 @@
 """A run resumes only if it finds its folder again. The pinned names are those of release 0.1.0."""
 
+from dataclasses import replace
 from types import SimpleNamespace
-from typing import NamedTuple
 
 import pytest
 
@@ -9,15 +9,17 @@ from fusion.methods.learned.aaf.settings import AafSettings
 from fusion.methods.learned.aaf.trainable import AafTrainable
 from fusion.methods.learned.aaf.weights import FILES
 from fusion.methods.learned.course import Course
-from pipelines.archive.listing import SceneFiles
+from pipelines.archive.describing import describe_scene
 from pipelines.storage import Stored
 from pipelines.training.config import TrainConfig
 from pipelines.training.names import run_name
 
 SMALL = {"width": 4, "steps": 6, "crop": 16, "batch": 2}
+OPTIONS = TrainConfig(input="in", output="out").source_options
+FIRST = {"ir/a.png": Stored("1-2", 5), "vis/a.png": Stored("etag", 6)}
 SCENES = [
-    SceneFiles("a/é'", ("ir/a.png", "vis/a.png"), (Stored("1-2", 5), Stored("etag", 6)), (), "a"),
-    SceneFiles("b", ("i", "r", "g"), (Stored("x", 1),) * 3, (1, 2)),
+    describe_scene("a/é'", [*FIRST], (), OPTIONS, FIRST.get, camera="a"),
+    describe_scene("b", "irg", (1, 2), OPTIONS, dict.fromkeys("irg", Stored("x", 1)).get),
 ]
 QUICK = AafTrainable.settings_of("quick", SMALL)
 READ_CLOSELY = {"range": {"infrared": (1, 2)}, "register": "1,2", "bands": "3,2,1", "nodata": 0}
@@ -61,8 +63,7 @@ def test_what_a_release_adds_counts_only_where_it_is_used():
     class Later(AafSettings):
         dropout: float = 0
 
-    fields = [(name, object) for name in (*SCENES[0]._fields, "added")]
-    scenes = [NamedTuple("Renamed", fields)(*scene, ()) for scene in SCENES]
+    scenes = [replace(scene, lacks_frames=True) for scene in SCENES]
     given = QUICK.model_dump(by_alias=True, exclude_unset=True)
     assert name_of(settings=Later(**given), scenes=scenes, fog={}) == name_of()
     others = name_of(settings=Later(**given, dropout=0.5)), name_of(fog={"a": 1}), name_of("drf")

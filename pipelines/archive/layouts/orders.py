@@ -1,6 +1,5 @@
-"""Pair the pan and the bands of a vendor's order, each of which may be a mosaic of tiles."""
+"""Pair the pan and the bands of an order, each of which may be a mosaic of tiles."""
 
-import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
@@ -8,13 +7,11 @@ from datetime import datetime
 from itertools import takewhile
 
 from pipelines.archive.draft import Draft, rivalry
-from pipelines.archive.layouts.products import sensor_of
-from pipelines.archive.layouts.vendor_names import Named, vendor_name
-from pipelines.archive.names.words import natural_order
-from pipelines.formats.raster.sidecars import TILE
+from pipelines.readers import identify, sensor_of
+from pipelines.readers.interface import TILE, Order
+from pipelines.words import natural_order
 
 _MOST_SECONDS_APART = 5  # The views of a stereo pair are ten or more apart.
-_ROLE_IN_NAME = re.compile(r"(?i)-P[123][A-Z]{2}(?=-)|(?<=_)P_(?=\d)|_panchromatic")
 
 
 @dataclass
@@ -22,7 +19,8 @@ class _Image:
     """One file, or the tiles of one."""
 
     path: str
-    named: Named
+    named: Order
+    taken_at: datetime
     tiles: list[str] = field(default_factory=list)
 
     @property
@@ -33,13 +31,14 @@ class _Image:
 class Orders:
     def __init__(self, keys: Iterable[str]) -> None:
         images: dict[str, _Image] = {}
-        for key in sorted(filter(sensor_of, keys), key=natural_order):
-            if named := vendor_name(key):
-                path = TILE.sub("", key)
-                images.setdefault(path, _Image(path, named)).tiles.append(key)
-        self._orders: dict[tuple[str, ...], list[_Image]] = defaultdict(list)
-        for image in images.values():
-            self._orders[image.named.order].append(image)
+        self._orders: dict[tuple[str | None, ...], list[_Image]] = defaultdict(list)
+        for info in sorted(filter(None, map(identify, keys)), key=lambda i: natural_order(i.key)):
+            if not (info.order and sensor_of(info.key)):
+                continue
+            if (path := TILE.sub("", info.key)) not in images:
+                images[path] = _Image(path, info.order, info.taken_at or datetime.min)
+                self._orders[info.product.sensor, *info.order.common].append(images[path])
+            images[path].tiles.append(info.key)
 
     @property
     def tiled(self) -> set[str]:
@@ -72,8 +71,7 @@ def _closest(image: _Image, others: list[_Image]) -> list[_Image]:
     """Of copies and repeated orders, the partner lies nearest and has the most similar number."""
 
     def seconds(other: _Image) -> float:
-        first, second = (each.named.taken_at or datetime.min for each in (image, other))
-        return abs((first - second).total_seconds())
+        return abs((image.taken_at - other.taken_at).total_seconds())
 
     def likeness(other: _Image) -> tuple[int, int, float]:
         folders = _same_start(image.folders, other.folders)
@@ -86,9 +84,7 @@ def _closest(image: _Image, others: list[_Image]) -> list[_Image]:
 
 
 def _name(pan: _Image, bands: _Image) -> str:
-    folders = _same_start(pan.folders, bands.folders)
-    stem = pan.path.rpartition("/")[2].rpartition(".")[0]
-    return "/".join([*folders, _ROLE_IN_NAME.sub("", stem)])
+    return "/".join([*_same_start(pan.folders, bands.folders), pan.named.scene])
 
 
 def _same_start(first: Sequence[str], second: Sequence[str]) -> list[str]:

@@ -1,17 +1,20 @@
-"""Bring together the files of one DJI shot, whose cameras stamp it a second or so apart."""
+"""Bring together the files of one shot, whose cameras stamp it a second or so apart."""
 
-import re
 from collections import defaultdict
 from collections.abc import Iterable
 
-from pipelines.archive.names.stamps import SECOND, stamps_in
 from pipelines.archive.names.vocabulary import ROLE_ALIASES
-from pipelines.archive.names.words import words
+from pipelines.readers import identify
+from pipelines.readers.interface import Shot
+from pipelines.times import stamps_in
+from pipelines.words import words
 
-SHOT = re.compile(r"DJI_(?P<time>[0-9]{14})_(?P<number>[0-9]+)_(?P<camera>[TVWZ])(?![a-z])", re.I)
-
-_TOLERANCE = 3 * SECOND
+_MOST_SECONDS_APART = 3
 _ROLE_WORDS = ROLE_ALIASES["infrared"] | ROLE_ALIASES["visible"]
+
+
+def shot_of(key: str) -> Shot | None:
+    return info.shot if (info := identify(key)) else None
 
 
 def restamp(keys: Iterable[str]) -> dict[str, str]:
@@ -23,15 +26,14 @@ def restamp(keys: Iterable[str]) -> dict[str, str]:
     thermal: dict[tuple[tuple[str, ...], str], set[str]] = defaultdict(set)
     visible = []
     for key in keys:
-        folder = key.rpartition("/")[0]
-        if not (shot := SHOT.search(key, len(folder))):
+        if not (shot := shot_of(key)):
             continue
-        if folder not in flights:
+        if (folder := key.rpartition("/")[0]) not in flights:
             flights[folder] = tuple(word for word in words(folder) if word not in _ROLE_WORDS)
-        if shot["camera"] in "Tt":
-            thermal[flights[folder], shot["number"]].add(shot["time"])
+        if shot.is_thermal:
+            thermal[flights[folder], shot.number].add(key[slice(*shot.time_span)])
         else:
-            visible.append((key, flights[folder], shot["number"], *shot.span("time")))
+            visible.append((key, flights[folder], shot.number, *shot.time_span))
 
     respelled = {}
     for key, flight, number, start, end in visible:
@@ -44,4 +46,4 @@ def restamp(keys: Iterable[str]) -> dict[str, str]:
 
 def _are_close(first: str, second: str) -> bool:
     times = [stamp.time for stamp in stamps_in(f"{first}/{second}")]
-    return len(times) == 2 and abs(times[0] - times[1]) <= _TOLERANCE
+    return len(times) == 2 and abs(times[0] - times[1]).total_seconds() <= _MOST_SECONDS_APART

@@ -1,14 +1,17 @@
-"""Read the time stamps in names, and match two series of them. Times are in nanoseconds."""
+"""Times, read from any text, and matched. One is a `datetime` with no zone.
+
+It is in UTC where its text names a zone, and else by the clock that wrote it.
+"""
 
 import heapq
 import re
 from collections.abc import Collection, Iterator
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from itertools import pairwise
 from statistics import median_low
 from typing import NamedTuple
 
-SECOND = 10**9
+_EPOCH = datetime(1970, 1, 1)
 
 # After a dot, any digits are a fraction. Otherwise only milli-, micro- or nanoseconds are.
 _FRACTION = r"(?:\.\d{1,9}|[_-]?(?:\d{3}){1,3})?"
@@ -24,38 +27,49 @@ _NOT_DIGIT = re.compile(r"\D")
 
 
 class Stamp(NamedTuple):
-    time: int
+    time: datetime
     start: int
     end: int
+
+
+def parse_time(text: str, layout: str | None = None) -> datetime:
+    """From ISO 8601, or from a `layout` as for `strptime`. Any other text raises `ValueError`."""
+    time = datetime.strptime(text, layout) if layout else datetime.fromisoformat(text.strip())
+    return time.astimezone(UTC).replace(tzinfo=None) if time.tzinfo else time
+
+
+def as_datetime(seconds: float) -> datetime:
+    return _EPOCH + timedelta(seconds=seconds)
+
+
+def as_seconds(time: datetime) -> float:
+    """Since 1970."""
+    return (time - _EPOCH).total_seconds()
 
 
 def stamps_in(text: str, start: int = 0) -> Iterator[Stamp]:
     """Yield each date, date and time, or time since 1970 in `text`, from `start` on."""
     for match in _STAMP.finditer(text, start):
-        seconds = int(match["epoch"]) if match["epoch"] else _seconds(match["date"], match["clock"])
-        if seconds is not None:
-            fraction = (match["part"] or match["epoch_part"] or "").lstrip("._-")
-            yield Stamp(seconds * SECOND + int(fraction.ljust(9, "0")), *match.span())
+        if not (epoch := match["epoch"]):
+            digits = _NOT_DIGIT.sub("", match["date"] + (match["clock"] or "000000"))
+        try:
+            time = as_datetime(int(epoch)) if epoch else parse_time(f"{digits[:8]}T{digits[8:]}")
+        except ValueError:
+            continue
+        if fraction := (match["part"] or match["epoch_part"] or "").lstrip("._-"):
+            time = time.replace(microsecond=int(fraction[:6].ljust(6, "0")))
+        yield Stamp(time, *match.span())
 
 
-def _seconds(date: str, clock: str | None) -> int | None:
-    digits = _NOT_DIGIT.sub("", date + (clock or "000000"))
-    try:
-        moment = datetime.fromisoformat(f"{digits[:8]}T{digits[8:]}")
-    except ValueError:
-        return None
-    return int(moment.replace(tzinfo=UTC).timestamp())
-
-
-def usual_tolerance(*series: Collection[int]) -> float:
-    """Half the usual interval of the fastest series, and a second at most."""
+def usual_tolerance(*series: Collection[datetime]) -> float:
+    """In seconds: half the usual interval of the fastest series, and one at most."""
     intervals = ([late - early for early, late in pairwise(sorted(times))] for times in series)
-    return min([SECOND, *(median_low(gaps) / 2 for gaps in intervals if gaps)])
+    return min([1, *(median_low(gaps).total_seconds() / 2 for gaps in intervals if gaps)])
 
 
 def nearest_pairs(
-    first: Collection[int], second: Collection[int], tolerance: float
-) -> Iterator[tuple[int, int]]:
+    first: Collection[datetime], second: Collection[datetime], tolerance: float
+) -> Iterator[tuple[datetime, datetime]]:
     """Pair times of `first` with times of `second`, closest first, using each once.
 
     The closest pair that is left is always adjacent in time, so only neighbours are compared.
@@ -63,7 +77,7 @@ def nearest_pairs(
     line = sorted([(time, 0) for time in first] + [(time, 1) for time in second])
     before = {index: index - 1 for index in range(len(line))}
     after = {index: index + 1 for index in range(len(line))}
-    gaps: list[tuple[int, int, int]] = []
+    gaps: list[tuple[timedelta, int, int]] = []
 
     def consider(left: int, right: int) -> None:
         if left >= 0 and right < len(line) and line[left][1] != line[right][1]:
@@ -71,7 +85,7 @@ def nearest_pairs(
 
     for left, right in pairwise(range(len(line))):
         consider(left, right)
-    while gaps and gaps[0][0] <= tolerance:
+    while gaps and gaps[0][0].total_seconds() <= tolerance:
         _, left, right = heapq.heappop(gaps)
         if after.get(left) != right:
             continue
