@@ -2,7 +2,9 @@
 
 import csv
 import io
+import re
 from collections.abc import Callable, Iterator
+from itertools import islice
 from typing import NamedTuple
 
 from fusion.errors import SettingsError
@@ -36,14 +38,23 @@ def _csv_rows(content: bytes, name: str, anchor: str) -> Iterator[Row]:
         line = error.object.count(b"\n", 0, error.start) + 1
         raise SettingsError(f"{name}, line {line}: not UTF-8 text; save it as CSV UTF-8") from None
 
-    for delimiter in _DELIMITERS:
-        rows = _split(text, name, delimiter)
-        for _, (where, cells) in zip(range(_MOST_TITLE_ROWS), rows, strict=False):
-            if anchor in (header := [cell.lower() for cell in cells]):
-                yield Row(where, header)
-                yield from rows
-                return
+    is_header = re.compile(rf'(?i)(?:^|[{_DELIMITERS}]) *"? *{anchor} *"? *(?:$|[{_DELIMITERS}])')
+    rows = _split(text, name, _delimiter_of(next(filter(is_header.search, text.splitlines()), "")))
+    for where, cells in islice(rows, _MOST_TITLE_ROWS):
+        if anchor in (header := [cell.lower() for cell in cells]):
+            yield Row(where, header)
+            yield from rows
+            return
     raise SettingsError(f"{name}, line 1: the header has no {anchor!r} column")
+
+
+def _delimiter_of(header: str) -> str:
+    sniffer = csv.Sniffer()
+    sniffer.preferred = sorted(_DELIMITERS, key=header.count, reverse=True)
+    try:
+        return sniffer.sniff(header[:1024], _DELIMITERS).delimiter
+    except csv.Error:  # It has one column.
+        return ","
 
 
 def _split(text: str, name: str, delimiter: str) -> Iterator[Row]:

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Iterator
 from contextlib import suppress
+from datetime import datetime
 from typing import Any, TypedDict
 
 import pyarrow as pa
@@ -14,11 +15,11 @@ from pipelines.formats.documents import read_document
 from pipelines.formats.kinds import BY_SUFFIX, suffix_of
 from pipelines.formats.raster.pointers import resolved
 from pipelines.storage import File
-from pipelines.times import parse_time
 
 MAX_STAC_BYTES = 256 * 2**20
 _NOT_DATA = {"thumbnail", "overview", "visual"}
-_BAND_FIELDS = {"name", "common_name", "scale", "offset", "unit", "nodata"}
+_BAND_FIELDS: dict[str, type] = dict.fromkeys(("name", "common_name", "unit"), str)
+_BAND_FIELDS |= dict.fromkeys(("scale", "offset", "nodata"), float)
 
 Json = dict[str, Any]
 
@@ -63,65 +64,55 @@ def _rows(data: bytes) -> Iterator[Json]:
     import shapely
 
     for batch in pq.ParquetFile(pa.BufferReader(data)).iter_batches(1024):
-        for row in map(_without_nulls, batch.to_pylist()):
+        for row in map(_as_json, batch.to_pylist()):
             shape = shapely.from_wkb(row.get("geometry"))
             yield row | {"properties": row, "geometry": shape and shape.__geo_interface__}
 
 
-def _without_nulls(value: Any) -> Any:
+def _as_json(value: Any) -> Any:
     if isinstance(value, dict):
-        return {key: _without_nulls(each) for key, each in value.items() if each is not None}
-    return list(map(_without_nulls, value)) if isinstance(value, list) else value
+        return {key: _as_json(each) for key, each in value.items() if each is not None}
+    if isinstance(value, list):
+        return list(map(_as_json, value))
+    return value.isoformat() if isinstance(value, datetime) else value
 
 
-def _item(item: Json, file: File) -> Item:
+def _item(feature: Json, file: File) -> Item:
+    import pystac  # Both are slow to import.
     from shapely.geometry import shape
 
-    if not {"id", "assets"} <= item.keys():
+    if not {"id", "assets"} <= feature.keys():
         raise InputError("it holds a feature that is no STAC item")
-    properties, assets = item.get("properties") or {}, []
-    for name, asset in item["assets"].items():
-        path, roles = asset["href"].partition("?")[0], {*asset.get("roles", ()), name}
-        is_image = suffix_of(path) in BY_SUFFIX or "tiff" in asset.get("type", "")
-        if is_image and _NOT_DATA.isdisjoint(roles):
-            key, is_inside = _place(asset["href"], item, file)
-            assets.append(
-                Asset(name=name, key=key, is_inside=is_inside, bands=_bands(asset, properties))
-            )
-    time = properties.get("datetime") or properties.get("start_datetime")
+    feature = {"type": "Feature", "stac_version": "1.0.0"} | feature
+    is_old = feature["stac_version"].startswith("0.")
+    item, assets = pystac.Item.from_dict(feature, migrate=is_old, preserve_dict=False), []
+    for name, asset in item.assets.items():
+        suffix, media_type = suffix_of(asset.href.partition("?")[0]), asset.media_type or ""
+        is_data = _NOT_DATA.isdisjoint([name, *(asset.roles or ())])
+        if is_data and (suffix in BY_SUFFIX or "tiff" in media_type):
+            key, is_inside = _place(asset.href, feature, file)
+            bands = _bands(asset.extra_fields)
+            assets.append(Asset(name=name, key=key, is_inside=is_inside, bands=bands))
+    time = item.datetime or item.common_metadata.start_datetime
     return Item(
-        id=str(item["id"]),
-        taken_at=parse_time(str(time)).isoformat() if time else None,
-        platform=properties.get("platform") or properties.get("eo:platform"),
-        footprint=shape(item["geometry"]).buffer(0).wkt if item.get("geometry") else None,
+        id=str(item.id),
+        taken_at=time.isoformat() if time else None,
+        platform=item.common_metadata.platform,
+        footprint=shape(item.geometry).buffer(0).wkt if item.geometry else None,
         assets=assets,
     )
 
 
-def _bands(asset: Json, properties: Json) -> list[Json]:
+def _bands(asset: Json) -> list[Json]:
     """STAC 1.0 has a list for each extension. 1.1 has one, and lets bands share fields."""
-    spectral = [
-        properties["eo:bands"][n] if isinstance(n, int) else n for n in asset.get("eo:bands", ())
-    ]
-    polarisations = [{"name": name} for name in asset.get("sar:polarizations", ())]
-    lists = [
-        each
-        for each in (polarisations, spectral, asset.get("raster:bands"), asset.get("bands"))
-        if each
-    ]
+    lists = [[{"name": name} for name in asset.get("sar:polarizations", ())]]
+    lists += [asset.get(name) or [] for name in ("eo:bands", "raster:bands", "bands")]
     bands = []
-    for number in range(max(map(len, lists), default=1)):
+    for number in range(max(1, *map(len, lists))):
         said = (asset, *(each[number] for each in lists if number < len(each)))
         fields = {key.rpartition(":")[2]: value for part in said for key, value in part.items()}
-        band = {
-            key: value for key, value in fields.items() if key in _BAND_FIELDS and value is not None
-        }
-        bands.append(
-            {
-                key: (float if key in ("scale", "offset", "nodata") else str)(v)
-                for key, v in band.items()
-            }
-        )
+        known = (key for key in _BAND_FIELDS if fields.get(key) is not None)
+        bands.append({key: _BAND_FIELDS[key](fields[key]) for key in known})
     return bands
 
 
