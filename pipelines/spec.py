@@ -91,6 +91,9 @@ class SceneSpec:
     external: Annotated[Any, Field(exclude=True)] = None
     """Another tool's image of the scene as a `File`, where that is to be scored."""
 
+    def __hash__(self) -> int:
+        return hash(self.name)
+
     @staticmethod
     def from_json(text: str) -> "SceneSpec":
         return _json_form().validate_json(text)
