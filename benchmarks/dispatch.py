@@ -20,7 +20,7 @@ from pipelines.cluster import Cluster
 from pipelines.cluster.nodes import NodeCheck
 from pipelines.cluster.ray_data import RayCluster, block_seconds, pack
 from pipelines.cluster.session import Resources, ray_session
-from pipelines.cluster.stage import Finished, Stage
+from pipelines.cluster.stage import Finished, Stage, a_block
 from pipelines.config.jobs import FuseConfig
 from pipelines.fuse.fusing import plan_fusing
 from pipelines.fuse.job import make_plan
@@ -31,7 +31,7 @@ from pipelines.storage import Store
 
 _SCENE_SECONDS = 0.34  # As in `archive_speed`.
 _SLEEP_SECONDS = 30
-_BLOCKS = 1000
+_BLOCKS_FOR_EACH_SLOT = 25
 _SCENES = 500
 _CORES = 2000
 
@@ -40,7 +40,7 @@ def sleep_through(items: Sequence[float], *, is_packed: bool) -> float:
     """The seconds from the call to the last result. Unless packed, each item is a block."""
     started, done = time.perf_counter(), 0
     with RayCluster(Resources(), NodeCheck()) as cluster:
-        estimate = float if is_packed else lambda _: 60
+        estimate = float if is_packed else a_block
         for results in cluster.map(time.sleep, items, unit="", seconds=estimate):
             assert is_packed or len(results) == 1
             done, seconds = done + len(results), time.perf_counter() - started
@@ -55,12 +55,12 @@ def family(title: str) -> list[psutil.Process]:
     return [child for child in living if title in " ".join(child.cmdline())]
 
 
-def seconds_for_each_block() -> float:
+def seconds_for_each_block(blocks: int) -> float:
     """The processor time of the driver, and of the actor beside it that counts attempts."""
     [actor] = family("ray::Attempts")
     before = time.process_time() + sum(actor.cpu_times()[:2])
-    sleep_through([0] * _BLOCKS, is_packed=False)
-    return (time.process_time() + sum(actor.cpu_times()[:2]) - before) / _BLOCKS
+    sleep_through([0] * blocks, is_packed=False)
+    return (time.process_time() + sum(actor.cpu_times()[:2]) - before) / blocks
 
 
 class Timed(Cluster):
@@ -99,7 +99,7 @@ def main(slots: int = 32) -> None:
         while len(family("import _serve")) < slots:  # Workers start slowly on few cores.
             sleep_through([1] * 8 * slots, is_packed=False)
         busy = sum(scenes) / slots / sleep_through(scenes, is_packed=True)
-        driver = seconds_for_each_block()
+        driver = seconds_for_each_block(slots * _BLOCKS_FOR_EACH_SLOT)
     scene, block = seconds_for_each_scene(), block_seconds(_CORES, waiting_seconds=math.inf)
 
     print(f"a block costs the driver {1e3 * driver:.2f} ms, and holds {block:g} s of work")
