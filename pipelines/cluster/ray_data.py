@@ -30,6 +30,7 @@ _LONGEST_BLOCK_SECONDS = 60.0
 _ROUND_SECONDS = 120.0  # For each worker. It bounds the tiles that are staged and not yet joined.
 _ROUND_BLOCKS = 2000
 _ROUNDS_AT_ONCE = 3  # So the last blocks of a round, or one that hangs, leave no worker idle.
+_SECONDS_WORTH_A_WORKER = 60.0  # About what a node takes to start.
 _WIND_UP_SECONDS = 5.0
 
 
@@ -60,6 +61,11 @@ def pack(stages: Sequence[Stage], workers: int, seconds: float) -> Iterator[Bloc
         if not stage or (number >= workers and 0 < rest >= waiting):
             return
         yield Block(stage, stage.take(block_seconds(workers, waiting)))
+
+
+def workers_to_ask_for(workers: int, seconds: float) -> int:
+    """Tasks beyond the cluster's workers wait in Ray's queue, where an autoscaler sees them."""
+    return max(workers, int(seconds / _SECONDS_WORTH_A_WORKER))
 
 
 def _waiting_seconds(stages: Sequence[Stage]) -> float:
@@ -154,17 +160,14 @@ class _Execution:
             self._rounds.pop().thread.join(_WIND_UP_SECONDS / _ROUNDS_AT_ONCE)
 
     def _start(self, pool: Resources, workers: int, seconds: float) -> None:
-        size = self._pool_size(pool, workers)
+        is_fixed = self._resources.workers or pool is not self._resources
+        size = workers if is_fixed else workers_to_ask_for(workers, seconds)
         blocks = zip(self._numbers, pack(self._stages, workers, seconds), strict=False)
         if (round := Round(pool, dict(blocks))).blocks:
             dataset = self._dataset(round, min(size, len(round.blocks)))
             round.thread = Thread(target=self._read, args=[round, dataset], daemon=True)
             round.thread.start()
             self._rounds.append(round)
-
-    def _pool_size(self, pool: Resources, workers: int) -> int:
-        """Tasks beyond the workers wait in Ray's own queue, where an autoscaler sees them."""
-        return workers if self._resources.workers or pool.gpus_per_worker else 2 * workers
 
     def _dataset(self, round: Round, size: int) -> Any:
         import ray.data

@@ -76,6 +76,17 @@ def test_ray_datas_own_progress_counts_the_items():
     wait_until(lambda: counts() == [50], seconds=20)
 
 
+@pytest.mark.parametrize(("seconds", "cpus"), [(40, 2), (300, 5)])
+def test_an_autoscaler_is_asked_for_what_the_work_needs(monkeypatch, seconds, cpus):
+    """Neither Ray's queue nor Ray Data's own requests go beyond the size of the pool."""
+    sizes, pool = [], ray.data.TaskPoolStrategy
+    monkeypatch.setattr(ray.data, "TaskPoolStrategy", lambda size: sizes.append(size) or pool(size))
+    monkeypatch.setattr(Resources, "capacity", lambda _: 2)
+    with RayCluster(Resources(), NodeCheck()) as cluster:
+        list(cluster.map(abs, range(20), unit="", seconds=lambda _: seconds / 20))
+    assert max(sizes) == cpus
+
+
 def test_a_run_that_is_under_way_makes_do_with_fewer_workers(monkeypatch):
     with RayCluster(Resources(workers=2, wait_seconds=0), NodeCheck()) as cluster:
         assert list(cluster.map(workers.misbehave, ["a"], unit="")) == [["A"]]
