@@ -15,7 +15,8 @@ for program in ray minio; do
         exit 2
     fi
 done
-python="$(dirname "$(command -v ray)")/python"
+# A submitted job runs the nodes' `python`, which must be the one that Ray is installed for.
+PATH="$(dirname "$(realpath "$(command -v ray)")"):$PATH"
 
 folder=$(mktemp -d /tmp/nightfuse.XXXX) # Short, because Ray puts sockets in it.
 servers=()
@@ -56,7 +57,7 @@ serve() {
     done
 }
 
-read -r secret s3 gcs dashboard client first_agent second_agent < <("$python" -c '
+read -r secret s3 gcs dashboard client first_agent second_agent < <(python -c '
 import secrets, socket
 sockets = [socket.create_server(("127.0.0.1", 0)) for _ in range(6)]
 print(secrets.token_hex(20), *(each.getsockname()[1] for each in sockets))')

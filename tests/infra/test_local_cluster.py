@@ -1,7 +1,6 @@
 import json
 import os
 import shutil
-import sys
 from pathlib import Path
 
 import psutil
@@ -28,14 +27,17 @@ def is_alive(pid):
 
 @pytest.mark.skipif(not shutil.which("minio"), reason="minio is not on the PATH")
 def test_the_script_lends_two_nodes_and_a_bucket_and_leaves_only_the_data(tmp_path):
-    command = ["infra/local-cluster.sh", sys.executable, "-c", PROBE]
+    (tmp_path / "python").write_text("#!/bin/sh\necho No module named ray >&2; exit 1")
+    (tmp_path / "python").chmod(0o755)  # As in a new shell, where the system's comes first.
+    command = ["infra/local-cluster.sh", "python", "-c", PROBE]
+    shell = {"PATH": f"{tmp_path}:{os.environ['PATH']}", "AWS_PROFILE": "of-the-user"}
 
-    result = execute(*command, MINIO_DATA=str(tmp_path), AWS_PROFILE="of-the-user")
+    result = execute(*command, MINIO_DATA=str(tmp_path / "data"), **shell)
 
     assert result.returncode == 7, result.stderr
     nodes, started, folder = json.loads(result.stdout.splitlines()[-1])
     assert nodes == 2
-    assert (tmp_path / "nightfuse/probe").exists()
+    assert (tmp_path / "data/nightfuse/probe").exists()
     assert len(started) > 5
     assert not any(map(is_alive, started))
     assert not Path(folder).exists()
