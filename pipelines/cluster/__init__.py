@@ -1,13 +1,13 @@
-"""Doing the same work for many items: on Ray Data, or in this process. Knows nothing of scenes."""
+"""Doing the same work for many items: on Ray Data, or on this machine. Knows nothing of scenes."""
 
-import math
 import os
 import sys
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor, as_completed
 from contextlib import AbstractContextManager, ExitStack, nullcontext
 from contextvars import copy_context
+from threading import Event
 from typing import Any
 
 from pipelines.cluster.stage import Finished, Item, Result, Stage, a_block, next_stage
@@ -15,7 +15,7 @@ from pipelines.cluster.stage import Finished, Item, Result, Stage, a_block, next
 Progress = Callable[[int, str], AbstractContextManager[Callable[[int], None]]]
 """From a total and its unit, to a function that is told how many more are done."""
 
-_MOST_THREADS = 4  # Each holds a tile.
+_MOST_LOCAL_WORKERS = 4  # Each holds a tile.
 
 
 def no_progress(total: int, unit: str) -> AbstractContextManager[Callable[[int], None]]:
@@ -78,18 +78,30 @@ class LocalCluster(Cluster):
 class ThreadCluster(Cluster):
     """Threads of this process, for work that leaves Python's lock to compiled code."""
 
+    def __init__(self, progress: Progress = no_progress, workers: int | None = None) -> None:
+        super().__init__(progress)
+        self._workers, self._stopped = workers or local_workers(), Event()
+
     def _blocks(self, stages: Sequence[Stage]) -> Iterator[Finished]:
-        pool = ThreadPoolExecutor(min(_usable_cores(), _MOST_THREADS))
-        try:
-            while stage := next_stage(stages):
-                items = stage.take(math.inf)
-                # rasterio keeps its open files in the context.
-                futures = [pool.submit(copy_context().run, stage.work, item) for item in items]
-                for item, future in zip(items, futures, strict=True):
-                    yield Finished(stage, [(item, future.result())])
-        finally:
-            pool.shutdown(cancel_futures=True)
+        running: dict[Future[Any], tuple[Stage, Any]] = {}
+        with ThreadPoolExecutor(self._workers) as pool:
+            try:
+                while (stage := next_stage(stages)) or running:
+                    if stage and len(running) < self._workers:
+                        begun = stage, stage.take(0)[0]
+                        # rasterio keeps its open files in the context.
+                        running[pool.submit(copy_context().run, self._outcome, *begun)] = begun
+                    else:
+                        stage, item = running.pop(future := next(as_completed(running)))
+                        yield Finished(stage, [(item, future.result())])
+            except BaseException:
+                self._stopped.set()
+                raise
+
+    def _outcome(self, stage: Stage, item: Any) -> Any:
+        return stage.work(item)
 
 
-def _usable_cores() -> int:
-    return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
+def local_workers() -> int:
+    cores = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
+    return min(cores, _MOST_LOCAL_WORKERS)

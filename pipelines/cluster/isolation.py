@@ -22,8 +22,7 @@ from fusion._support.gpu import DEVICES_VARIABLE
 from pipelines.cluster.scratch import use_own_scratch
 from pipelines.errors import ClusterError
 
-# Ray holds the BLAS libraries to a task's CPUs, but these would take every core.
-_ONE_THREAD = {"OPENCV_FOR_THREADS_NUM": "1", "NUMBA_NUM_THREADS": "1"}
+_ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENCV_FOR_THREADS_NUM", "NUMBA_NUM_THREADS"), "1")
 _WATCH_EVERY_SECONDS = 0.25
 
 
@@ -38,16 +37,20 @@ class OverdueError(ClusterError):
 class Child:
     """A process that is started on first use, and again after it has died."""
 
-    def __init__(self) -> None:
+    def __init__(self, output: int | None = None) -> None:
         self._process: subprocess.Popen[bytes] | None = None
-        self._gpus = ""
+        self._gpus, self._output = "", output
 
     def use_gpus(self, names: str) -> None:
         """It sees only these, whatever the worker has inherited. CUDA reads them once."""
-        if names != self._gpus and self._process:
+        if names != self._gpus:
+            self.end()
+        self._gpus = names
+
+    def end(self) -> None:
+        if self._process:
             self._process.kill()
             self._process.wait()
-        self._gpus = names
 
     def ask(self, question: Callable[[], Any], timeout: float) -> Any:
         call = pickle.dumps(operator.call)
@@ -87,8 +90,7 @@ class Child:
             cause = signal.strsignal(-code) if code < 0 else f"exit code {code}"
             raise CrashError(f"the process that worked on it died ({cause})") from None
         except BaseException:  # Its late answer must not be taken for the next item's.
-            self._process.kill()
-            self._process.wait()
+            self.end()
             raise
 
     def _start(self) -> subprocess.Popen[bytes]:
@@ -100,6 +102,8 @@ class Child:
                 [sys.executable, "-P", "-c", command],
                 env=os.environ | _ONE_THREAD | own,
                 pass_fds=[theirs.fileno()],
+                stdout=self._output,
+                stderr=self._output,
             )
 
 
@@ -110,7 +114,7 @@ def _serve(descriptor: int, parent: int) -> None:
     while True:
         try:
             pickled_function, item = pipe.recv()
-        except (EOFError, OSError):  # The Ray worker is gone.
+        except (EOFError, OSError):  # Its parent is gone.
             return
         function, item = unpickle(pickled_function), pickle.loads(item)
         pipe.send(None)

@@ -4,6 +4,7 @@ import logging
 import os
 import shutil
 import signal
+import sys
 import threading
 import time
 from collections.abc import Callable, Iterator
@@ -112,7 +113,9 @@ def ray_session(*, dashboard: bool = False) -> Iterator[None]:
 
 
 def cluster_is_given() -> bool:
-    """By its address, or by a `ray start` on this machine: the two places where Ray looks."""
+    """By the caller's `ray.init`, by its address, or by a `ray start` on this machine."""
+    if "ray" in sys.modules and sys.modules["ray"].is_initialized():
+        return True
     if address := os.environ.get("RAY_ADDRESS"):
         return address != "local"
     return (_temporary_folder() / "ray/ray_current_cluster").exists()

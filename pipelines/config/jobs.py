@@ -154,8 +154,11 @@ class SceneJobConfig(ArchiveConfig):
     timeout: Annotated[PositiveFloat, Flag("For one scene or tile.", "SECONDS")] = 1800
     max_failures: Annotated[NonNegativeInt, Flag("Failed scenes that still exit 0.", "N")] = 0
     executor: Annotated[
-        Literal["ray", "inline"], Flag("Where the work is done. [default: ray]", "NAME")
-    ] = Field(default_factory=lambda: os.getenv("NIGHTFUSE_EXECUTOR", "ray"), validate_default=True)
+        Literal["auto", "ray", "processes", "inline"],
+        Flag("Where the work is done. [default: auto]", "auto|ray|processes|inline"),
+    ] = Field(
+        default_factory=lambda: os.getenv("NIGHTFUSE_EXECUTOR", "auto"), validate_default=True
+    )
 
 
 class DictionaryConfig(SceneJobConfig):

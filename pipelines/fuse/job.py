@@ -12,7 +12,7 @@ from pipelines.cluster.session import Resources
 from pipelines.config.jobs import RunConfig
 from pipelines.errors import LeaseError, describe
 from pipelines.fuse.calibrating import calibrate_cameras
-from pipelines.fuse.stages import fuse_scenes
+from pipelines.fuse.stages import fuse_scenes, scene_seconds
 from pipelines.output.output import Output
 from pipelines.output.runs.lease import LEASE_KEY, Lease
 from pipelines.output.runs.records import REPORT_KEY, record_key
@@ -78,7 +78,8 @@ def _cluster(
     own = ((output.store, key) for key in (record_key(output.summary.run), LEASE_KEY))
     inputs = plan.archive.witness() if plan.has_work else ()
     check = NodeCheck((*inputs, *own), lease.fence)
-    return open_cluster(output.config.executor, resources, check, progress)
+    seconds = map(scene_seconds, plan.stale)
+    return open_cluster(output.config.executor, resources, check, progress, seconds)
 
 
 @contextmanager

@@ -24,7 +24,7 @@ def fuse_scenes(
 ) -> Iterator[list[Row]]:
     """Yield rows as their images are published. Scenes begin in the plan's order, `until` then."""
     worker = SceneWorker.of(plan, output)
-    opening = Stage(worker.fuse, "scenes", worker.give_up, _scene_seconds, until)
+    opening = Stage(worker.fuse, "scenes", worker.give_up, scene_seconds, until)
     large = _LargeScenes(worker, output)
     opening.add(plan.stale)
     for stage, results in cluster.run(opening, large.staging, large.joining):
@@ -84,7 +84,7 @@ def _pieces(assembly: Assembly) -> list[PieceWork]:
     return [PieceWork(assembly.split, piece) for piece in assembly.pieces]
 
 
-def _scene_seconds(work: Work) -> float:
+def scene_seconds(work: Work) -> float:
     """This goes by file sizes, which is good enough to pack blocks."""
     sizes = zip(work.scene.keys, work.scene.stored, strict=True)
     pixels = sum(stored.size * kind_of(key).pixels_per_byte for key, stored in sizes)

@@ -54,8 +54,8 @@ class DictionaryRun:
         config, share = self.config, -(-self.recipe.patches // len(self.scenes))
         sampler = _Sampler(self.archive.store, self.recipe, share)
         resources = Resources(config.workers, 0, config.wait, config.timeout)
-        check = NodeCheck(self.archive.witness())
-        with open_cluster(config.executor, resources, check, progress) as cluster:
+        check, seconds = NodeCheck(self.archive.witness()), map(_seconds, self.scenes)
+        with open_cluster(config.executor, resources, check, progress, seconds) as cluster:
             blocks = cluster.map(
                 sampler.sample,
                 self.scenes,

@@ -49,7 +49,10 @@ def installed(tmp_path):
     return target
 
 
-def test_the_installed_command_fuses_the_demo_beside_a_users_own_packages(installed, tmp_path):
+@pytest.mark.parametrize("executor", ["auto", "ray"])
+def test_the_installed_command_fuses_the_demo_beside_a_users_own_packages(
+    installed, tmp_path, executor
+):
     home = tmp_path / "work"
     for package in ("jobs", "pipelines", "fusion"):
         (home / package).mkdir(parents=True)
@@ -59,7 +62,7 @@ def test_the_installed_command_fuses_the_demo_beside_a_users_own_packages(instal
         cwd=home,
         PYTHONPATH=f"{home}:{installed}",
         RAY_ADDRESS="local",
-        NIGHTFUSE_EXECUTOR="ray",
+        NIGHTFUSE_EXECUTOR=executor,
     )
     assert (result.returncode, result.stderr) == (0, "")
     assert "synthetic" in result.stdout
