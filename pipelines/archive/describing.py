@@ -108,21 +108,16 @@ def with_companions(part: Part, options: SourceOptions, find: Find, named: Seque
 
 
 def _part(key: str, root: str, catalogued: Description | None) -> Part:
-    location = f"{root}/{key}" if root else key
-    info = identify(location.partition("?")[0] if location.startswith("http") else location)
-    info = info or FileInfo(key)
-    cells = TILE.findall(key)
+    info = identify(
+        key.partition("?")[0] if key.startswith(("http://", "https://")) else key
+    ) or FileInfo(key)
+    if not (taken_at := info.taken_at) and root and (whole := identify(f"{root}/{key}")):
+        info, taken_at = whole, whole.taken_at
+    band, cells = band_of(key), TILE.findall(key)
     tile = Tile(TILE.sub("", key), *map(int, cells[-1])) if cells else None
-    return Part(
-        key,
-        info.reader,
-        info.product.sensor,
-        band_of(key),
-        tile,
-        taken_at=info.taken_at,
-        fill=info.fill,
-        catalogued=catalogued,
-    )
+    fill = info.product.fill if band and not info.is_extra else None
+    sensor = info.product.sensor
+    return Part(key, info.reader, sensor, band, tile, taken_at, fill=fill, catalogued=catalogued)
 
 
 def _timed(parts: list[Part], timeline: Timeline | None) -> list[Part]:

@@ -22,6 +22,7 @@ class Airbus(Reader):
         )
         for sensor, satellites in {"pleiades": "PHR1[AB]", "spot": "SPOT[67]|S[67]"}.items()
     }
+    time_layout = "%Y%m%d%H%M%S"
     takes_renamed = True
 
     def companions(self, info: FileInfo) -> dict[str, list[str]]:

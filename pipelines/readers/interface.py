@@ -5,19 +5,19 @@ from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import datetime
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import ClassVar, NamedTuple
 
 from pipelines.formats.picture import Band, Description, named_band
 from pipelines.formats.raster.cloud_masks import Code
-from pipelines.readers.bands import band_of
 from pipelines.spec import Part
 from pipelines.times import parse_time, stamps_in
-from pipelines.words import without_extension, words
+from pipelines.words import shape_of, without_extension, words
 
 RGB = ("red", "green", "blue")
 BGRN = ("blue", "green", "red", "nir")
 TILE = re.compile(r"_R(\d{1,3})C(\d{1,3})(?=[-_.][^/]*$)", re.IGNORECASE)
+_GROUP = re.compile(r"\(\?P<\w+>")
 _EXTRAS = {"qa", "thumb", "thumbnail", "preview", "browse"}
 
 
@@ -86,13 +86,17 @@ class FileInfo(NamedTuple):
     """Where the first part of the key that names the product begins."""
     named_at: int = 0
     """Where it is named last."""
-    taken_at: datetime | None = None
-    """Some names give only the day."""
+    stated_time: datetime | None = None
     is_extra: bool = False
     """Whether it is the product's, but no image to fuse: a mask, an angle or a preview."""
-    fill: float | None = None
     order: Order | None = None
     shot: Shot | None = None
+
+    @property
+    def taken_at(self) -> datetime | None:
+        """Of a product. Some names give only the day."""
+        stamps = stamps_in(self.key, self.start) if self.product.sensor else ()
+        return self.stated_time or next((stamp.time for stamp in stamps), None)
 
 
 class Reader:
@@ -101,13 +105,14 @@ class Reader:
     shape: ClassVar[str] = ""
     """A quick test, of a path whose digits are all 0. Other paths never reach `identify`."""
     names: ClassVar[Mapping[str, Product]] = {}
-    """The patterns that name a product in a path. A group `time` spares the search for one.
+    """The patterns that name a product in a path. Their groups have names, or capture nothing.
 
-    That of an order has the groups `order`, `level`, `pan` (empty for the other bands), `mark`
-    (what its scene's name leaves out), and perhaps `number`.
+    The time is the group `time`, or else the first in the path. The pattern of an order has
+    `order`, `level`, `pan` (empty for the other bands), `mark` (what its scene's name leaves
+    out), and perhaps `number`.
     """
     time_layout: ClassVar[str | None] = None
-    """That of the group `time`, as for `strptime`, unless it begins with the year."""
+    """That of the group `time`, as for `strptime`."""
     extras: ClassVar[str] = ""
     extra_folders: ClassVar[str] = "preview"
     """Words in the names, and names of the folders, of files that are no images to fuse."""
@@ -126,25 +131,22 @@ class Reader:
 
     def identify(self, key: str) -> FileInfo | None:
         """From the name alone."""
-        found = [(m, product) for name, product in self._names for m in name.finditer(key)]
-        if not found:
+        if not (found := list(self._any_name.finditer(key))):
             return None
-        found.sort(key=lambda each: each[0].start())
-        (last, product), start = found[-1], key.rfind("/", 0, found[0][0].start()) + 1
-        folder, _, name = key.rpartition("/")
-        is_extra = not _EXTRAS.union(self.extras.split()).isdisjoint(words(name))
-        is_extra |= folder.rpartition("/")[2].lower() in self.extra_folders.split()
-        time = next((m["time"] for m, _ in found if "time" in m.re.groupindex), None)
+        own = [self._names[(match.lastindex or 0) - 1] for match in found]
+        named = [
+            name.match(key, at.start()) or at for (name, _), at in zip(own, found, strict=True)
+        ]
+        time = next((match["time"] for match in named if "time" in match.re.groupindex), None)
         return FileInfo(
             key,
             type(self).__name__.lower(),
-            product,
-            start,
-            last.start(),
-            self._time(time) if time else _first_time(key[start:]),
-            is_extra,
-            product.fill if band_of(key) and not is_extra else None,
-            _order(last) if "order" in last.re.groupindex else None,
+            own[-1][1],
+            key.rfind("/", 0, found[0].start()) + 1,
+            found[-1].start(),
+            self._time(time) if time else None,
+            _is_extra(shape_of(key), self.extras, self.extra_folders),
+            _order(named[-1]) if "order" in named[-1].re.groupindex else None,
         )
 
     def guess(self, path: str, bands: Collection[str], roles: Sequence[str]) -> Product | None:
@@ -165,11 +167,17 @@ class Reader:
 
     @cached_property
     def _names(self) -> list[tuple[re.Pattern[str], Product]]:
-        return [(re.compile(f"(?<![A-Z0-9]){n}", re.I), each) for n, each in self.names.items()]
+        return [(re.compile(name, re.IGNORECASE), product) for name, product in self.names.items()]
+
+    @cached_property
+    def _any_name(self) -> re.Pattern[str]:
+        """With one group for each, and none within."""
+        names = "|".join(f"({_GROUP.sub('(?:', name)})" for name in self.names)
+        return re.compile(f"(?<![A-Z0-9])(?:{names})", re.IGNORECASE)
 
     def _time(self, text: str) -> datetime | None:
         with suppress(ValueError):
-            return parse_time(text, self.time_layout) if self.time_layout else _first_time(text)
+            return parse_time(text, self.time_layout)
         return None
 
 
@@ -178,8 +186,11 @@ def untiled(key: str) -> str:
     return without_extension(TILE.sub("", key))
 
 
-def _first_time(text: str) -> datetime | None:
-    return next((stamp.time for stamp in stamps_in(text)), None)
+@lru_cache(maxsize=4096)
+def _is_extra(shape: str, extras: str, folders: str) -> bool:
+    *above, name = shape.split("/")
+    is_said = not _EXTRAS.union(extras.split()).isdisjoint(words(name))
+    return is_said or "".join(above[-1:]).lower() in folders.split()
 
 
 def _order(name: re.Match[str]) -> Order:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Collection, Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -51,15 +52,16 @@ class Sentinel(Reader):
 
     def identify(self, key: str) -> FileInfo | None:
         info = super().identify(key)
-        is_in_counts = info and info.product is _RADAR and "measurement/" in key  # Not yet in dB.
-        return info._replace(fill=0.0) if info and is_in_counts else info
+        if info and info.product is _RADAR and "measurement/" in key:  # Not yet in dB.
+            return info._replace(product=replace(_RADAR, fill=0.0))
+        return info
 
     def guess(self, path: str, bands: Collection[str], roles: Sequence[str]) -> Product | None:
         is_optical = "B8A" in bands or ("optical" in roles and _SAYS_OPTICAL.search(path))
         return _OPTICAL if is_optical else None
 
     def companions(self, info: FileInfo) -> dict[str, list[str]]:
-        if info.product is _RADAR:
+        if info.product is not _OPTICAL:
             return {}
         key, band = info.key, _BAND.search(info.key)
         root = key.rpartition("GRANULE/")[0] if "GRANULE/" in key else key[: key.rfind("/") + 1]

@@ -32,9 +32,9 @@ class Orders:
     def __init__(self, keys: Iterable[str]) -> None:
         images: dict[str, _Image] = {}
         self._orders: dict[tuple[str | None, ...], list[_Image]] = defaultdict(list)
-        for info in sorted(filter(None, map(identify, keys)), key=lambda i: natural_order(i.key)):
-            if not (info.order and sensor_of(info.key)):
-                continue
+        found = (info for key in keys if (info := identify(key)) and info.order and sensor_of(key))
+        for info in sorted(found, key=lambda info: natural_order(info.key)):
+            assert info.order
             if (path := TILE.sub("", info.key)) not in images:
                 images[path] = _Image(path, info.order, info.taken_at or datetime.min)
                 self._orders[info.product.sensor, *info.order.common].append(images[path])
