@@ -9,6 +9,8 @@ from fusion._support.kernel_cache import own_cache
 
 Function = TypeVar("Function", bound=Callable[..., object])
 
+_kept_on_disk: list[Any] = []
+
 
 def kernel(
     *, reorder_sums: bool = False, inline: bool = False, allocates: bool = True
@@ -29,8 +31,14 @@ def kernel(
     def compile_function(function: Function) -> Function:
         try:
             with own_cache():
-                return numba.njit(cache=True, **options)(function)
+                _kept_on_disk.append(compiled := numba.njit(cache=True, **options)(function))
+            return compiled
         except RuntimeError:  # Neither the install nor the home folder can be written to.
             return numba.njit(**options)(function)
 
     return compile_function
+
+
+def is_first_use() -> bool:
+    """Whether none of the kernels that were imported is on disk yet, as after an install."""
+    return not any(each._cache._cache_file._load_index() for each in _kept_on_disk)

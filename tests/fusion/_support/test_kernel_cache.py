@@ -10,7 +10,11 @@ from fusion.helper import step
 @kernel()
 def twice(): return 2 * step()
 """
-PROBE = "from fusion.caller import twice; print(twice(), len(twice.stats.cache_hits))"
+PROBE = """
+from fusion._support.compiled import is_first_use
+from fusion.caller import twice
+print(is_first_use(), twice(), len(twice.stats.cache_hits))
+"""
 
 
 def test_copies_of_the_same_code_share_kernels_until_a_helper_changes(tmp_path):
@@ -25,6 +29,6 @@ def test_copies_of_the_same_code_share_kernels_until_a_helper_changes(tmp_path):
         kernels = str(tmp_path / "kernels")
         return execute("python", "-c", PROBE, cwd=package.parent, NUMBA_CACHE_DIR=kernels).stdout
 
-    assert result_and_hits("installed", 1) == "2 0\n"
-    assert result_and_hits("uploaded", 1) == "2 1\n"
-    assert result_and_hits("installed", 10) == "20 0\n"
+    assert result_and_hits("installed", 1) == "True 2 0\n"
+    assert result_and_hits("uploaded", 1) == "False 2 1\n"
+    assert result_and_hits("installed", 10) == "True 20 0\n"
