@@ -24,7 +24,6 @@ import numpy as np
 import pyarrow as pa
 
 from benchmarks.common import Targets
-from pipelines.config.editions import EDITION
 from pipelines.config.jobs import FuseConfig
 from pipelines.fuse.fusing import plan_fusing
 from pipelines.fuse.job import make_plan
@@ -101,7 +100,7 @@ def write_last_night(folder: str, scenes: int) -> None:
 
     parts = (plan.stale[n : n + _ROWS_AT_ONCE] for n in range(0, scenes, _ROWS_AT_ONCE))
     table = pa.concat_tables(to_table([row(work) for work in part]) for part in parts)
-    output.store.publish(TABLE_KEY, to_parquet(table, {"default_methods": {}, "edition": EDITION}))
+    output.store.publish(TABLE_KEY, to_parquet(table, {}))
 
 
 def plan_tonight(folder: str, scenes: int) -> tuple[float, float]:

@@ -88,7 +88,7 @@ class Method(ABC):
         model_config = pydantic.ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
     revision: ClassVar[int] = 1
-    """Raise it whenever the same sources and settings would give other pixels."""
+    """Raise it to have all of its stored results fused again. Built-in methods use corrections."""
     tasks: ClassVar[tuple[str, ...] | None] = None
     """The tasks that it suits. By default, all that fuse planes: every one but `pansharpen`."""
     halo: int = 0

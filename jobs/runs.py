@@ -34,7 +34,7 @@ def _show_plan(summary: RunSummary, plan: Plan) -> None:
 def _show_dry_run(summary: RunSummary, plan: Plan) -> None:
     _show_plan(summary, plan)
     stale = [
-        f"{work.scene.name} [{step.label}]: {step.cause} ({', '.join(work.scene.keys)})"
+        f"{work.scene.name} [{step.label}]: {step.why} ({', '.join(work.scene.keys)})"
         for work in plan.stale
         for step in work.steps
     ]
@@ -53,6 +53,8 @@ def _show_problems(summary: RunSummary, most: int | None) -> None:
     fate = "now deleted" if summary.pruned else "which --prune deletes"
     orphans = [f"{scene} [{label}]" for scene, label in summary.orphans]
     say_list(f"Results whose sources are gone, {fate}", orphans, most)
+    withdrawn = [f"{scene} [{label}]: {why}" for scene, label, why in summary.withdrawn]
+    say_list(f"Withdrawn results, {fate}", withdrawn, most)
     say_list("Waiting", [f"{scene}: {why}" for scene, why in summary.waiting.items()], most)
     failures = dict.fromkeys(f"{failure.scene}: {failure.error}" for failure in summary.failures)
     say_list("Failed", sorted(failures), most)

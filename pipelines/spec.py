@@ -10,7 +10,7 @@ from pydantic import ConfigDict, Field, TypeAdapter, with_config
 from pydantic_core import to_json
 
 from pipelines.config.sources import SourceOptions
-from pipelines.digests import digest_of
+from pipelines.digests import sources_digest
 from pipelines.formats.kinds import kind_of
 from pipelines.formats.picture import Description
 from pipelines.storage import Stored
@@ -149,11 +149,8 @@ class SceneSpec:
 
     @property
     def digest(self) -> str:
-        """The first part of a fingerprint. Stored ones depend on every byte of this."""
-        image, beside = self.external, [(key, self.listed[key].version) for key in self.sidecars]
-        result = image and [image.key, [image.version, image.size]]
-        rare = filter(None, [self.files_per_role, result, beside])
-        return digest_of([self.keys, self.versions, *rare, *self.catalogued])
+        rare = self.files_per_role, self.external, self.sidecars, self.catalogued
+        return sources_digest(self.keys, self.listed, *rare)
 
     def own(self, by_origin: Mapping[str, Own], usual: Own) -> Own:
         """What is meant for its camera, or else for its satellite, or else the usual."""

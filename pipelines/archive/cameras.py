@@ -31,17 +31,17 @@ class CameraPatterns:
 
     def identify(self, scene: str, origin: Origin | None) -> tuple[str | None, datetime | None]:
         """The camera and the time: as the user or the pairing says, else as the name does."""
-        camera, time = self.camera_of(scene), origin and origin.time
-        if origin and self._follows_layout:
-            camera = camera or origin.camera or _camera_in(origin.recording)
+        camera, time = self.camera_of(scene, origin), origin and origin.time
         if camera and time is None and (found := read_time(scene, may_be_counter=True)):
             time = found.start
         return camera, None if time is None else as_datetime(time)
 
-    def camera_of(self, scene: str) -> str | None:
+    def camera_of(self, scene: str, origin: Origin | None = None) -> str | None:
         for pattern, expression in self._patterns:
             if match := expression.match(scene):
                 return match["camera"] if _PLACEHOLDER in pattern else pattern
+        if origin and self._follows_layout:
+            return origin.camera or _camera_in(origin.recording)
         return None
 
 

@@ -1,10 +1,13 @@
 """Finding the scenes of an archive, from one listing."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence, Set
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from pathlib import PurePosixPath
 from posixpath import dirname
+from typing import Self
+
+import pyarrow as pa
 
 from fusion.errors import SettingsError
 from fusion.tasks import TASKS, Task
@@ -21,12 +24,15 @@ from pipelines.archive.timelines.segments import Timing
 from pipelines.archive.unsupported import why_unread
 from pipelines.config.jobs import OUTPUT_FOLDERS, ArchiveConfig
 from pipelines.config.sources import SourceOptions
+from pipelines.digests import sources_digest
 from pipelines.errors import StorageError
 from pipelines.gc_pause import collector_paused
-from pipelines.spec import ABSENT, SceneSpec
+from pipelines.spec import SceneSpec
 from pipelines.storage import PASSED_OVER, Store, Stored
 from pipelines.storage.packed import PACK_SUFFIXES, pack_of
 
+OUTLINE = pa.schema(dict.fromkeys(("scene", "camera", "sensor", "digest"), pa.string()))
+Outlined = tuple[str, str | None, str | None, str]
 _WITNESSES = 3
 
 
@@ -34,17 +40,24 @@ _WITNESSES = 3
 class Archive:
     store: Store
     options: SourceOptions
-    files: Collection[str]
+    files: Mapping[str, Stored]
     pairing: Pairing
-    scenes: list[SceneSpec]
-    """Those of the pairing that `only` and `limit` leave."""
+    outline: pa.Table
+    """The `OUTLINE` of the pairing's scenes that `only` and `limit` leave."""
+    describe: Callable[[str], SceneSpec]
+    """From a scene's name. A night's plan asks it of few."""
     own_options: Mapping[str, SourceOptions]
     """By camera or satellite."""
+    lacking: Set[str]
+    """The scenes for which a manifest names a file that is not there."""
 
     @cached_property
-    def lacking(self) -> set[str]:
-        """The scenes for which a manifest names a file that is not there."""
-        return {scene.name for scene in self.scenes if ABSENT in scene.stored}
+    def scenes(self) -> list[SceneSpec]:
+        return list(map(self.describe, self.outline["scene"].to_pylist()))
+
+    def with_scenes(self, scenes: Sequence[SceneSpec]) -> Self:
+        describe = {scene.name: scene for scene in scenes}.__getitem__
+        return replace(self, outline=_as_table(map(_outlined, scenes)), describe=describe)
 
     @cached_property
     def paired(self) -> set[str]:
@@ -60,12 +73,15 @@ class Archive:
 
     def witness(self) -> tuple[tuple[Store, str], ...]:
         """A few files, far apart, by any of which a node can show that it sees the archive."""
-        spread = self.scenes[:: len(self.scenes) // _WITNESSES + 1] + self.scenes[-1:]
+        names = self.outline["scene"]
+        far_apart = (*names[:: len(names) // _WITNESSES + 1], *names[-1:])
+        spread = [self.describe(name.as_py()) for name in far_apart]
         own = [(self.store, pack_of(scene.keys[0])) for scene in spread]
         theirs = [scene.external[:2] for scene in spread if scene.external]
         return tuple((store, key) for store, key in (*own, *theirs) if not store.trouble_with(key))
 
 
+@collector_paused()
 def open_archive(config: ArchiveConfig, contents: Contents | None = None) -> Archive:
     """`contents` spares it a look into the packs and catalogues that it has seen before."""
     store, options = config.input_store, config.source_options
@@ -90,7 +106,7 @@ def open_archive(config: ArchiveConfig, contents: Contents | None = None) -> Arc
     deliveries = Deliveries(config, listing, contents := contents or Contents())
     reads_clocks = any(own.clocks.are_read for own in (options, *own_options.values()))
     timing = Timing(
-        lambda *scene: own_options.get(cameras.identify(*scene)[0] or "", options).clocks,
+        lambda *scene: own_options.get(cameras.camera_of(*scene) or "", options).clocks,
         partial(container_times, store, listing, contents) if reads_clocks else None,
     )
     bands = BandRequests(options.bands, {name: own.bands for name, own in own_options.items()})
@@ -109,27 +125,43 @@ def open_archive(config: ArchiveConfig, contents: Contents | None = None) -> Arc
         )
     thinned = {dirname(key) for key in left_out if is_image(key)}
     files = {**deliveries.files, **left_out} if left_out else deliveries.files
-    with collector_paused():
-        scenes = [
-            deliveries.describe(
-                name,
-                keys,
-                pairing.files_per_role.get(name, ()),
-                camera,
-                taken_at=taken_at,
-                timeline=origin.timeline if origin else None,
-                is_thinned=bool(thinned) and dirname(keys[0]) in thinned,
-            )
-            for name in names
-            for keys, origin in [(pairing.scenes[name], pairing.origins.get(name))]
-            for camera, taken_at in [cameras.identify(name, origin)]
-        ]
-    if cameras.globs and not any(scene.camera for scene in scenes):
+
+    def describe(name: str) -> SceneSpec:
+        keys, origin = pairing.scenes[name], pairing.origins.get(name)
+        camera, taken_at = cameras.identify(name, origin)
+        return deliveries.describe(
+            name,
+            keys,
+            pairing.files_per_role.get(name, ()),
+            camera,
+            taken_at=taken_at,
+            timeline=origin.timeline if origin else None,
+            is_thinned=dirname(keys[0]) in thinned,
+        )
+
+    def outlined(name: str) -> Outlined:
+        if name in lacking or not deliveries.is_plain(keys := pairing.scenes[name]):
+            return _outlined(describe(name))
+        digest = sources_digest(keys, files, pairing.files_per_role.get(name, ()))
+        return name, cameras.camera_of(name, pairing.origins.get(name)), None, digest
+
+    is_told = config.manifest or config.stac_file
+    lacking = {n for n in names if is_told and any(key not in files for key in pairing.scenes[n])}
+    outline = _as_table(map(outlined, names))
+    if cameras.globs and outline["camera"].null_count == len(outline):
         raise SettingsError(
             f"no scene matches --camera {' '.join(config.camera)}; "
             f"scenes have names like {names[0]!r}"
         )
-    return Archive(store, options, files.keys(), pairing, scenes, own_options)
+    return Archive(store, options, files, pairing, outline, describe, own_options, lacking)
+
+
+def _outlined(scene: SceneSpec) -> Outlined:
+    return scene.name, scene.camera, scene.sensor, scene.digest
+
+
+def _as_table(scenes: Iterable[Outlined]) -> pa.Table:
+    return pa.table(list(zip(*scenes, strict=True)) or [[]] * len(OUTLINE), schema=OUTLINE)
 
 
 def _pair(

@@ -19,7 +19,7 @@ from fusion.catalogue import setting_names
 from fusion.errors import SettingsError
 from fusion.quality.metrics import select_metrics
 from fusion.tasks import Task, task_named
-from pipelines.config.editions import FORMER_OPTIONS, task_as_of
+from pipelines.config.choices import CLIPS, PRODUCTS, STILLS, Affects
 from pipelines.config.flags import Flag, Location, Words, listed
 from pipelines.config.loading import REPLACED_WHOLE, Config
 from pipelines.config.sources import SourceConfig
@@ -31,6 +31,8 @@ REPORT_FOLDER = "report.html.d"
 OUTPUT_FOLDERS = ("fused", "history", "runs", "cameras", "staging", "stac", REPORT_FOLDER)
 MOST_FILE_BYTES = 256 * 2**20
 """Of a manifest or a model."""
+
+_CLIPS = Affects(CLIPS)
 
 Made = TypeVar("Made")
 Settings = Annotated[
@@ -177,16 +179,15 @@ class RunConfig(SceneJobConfig):
     adopt: Annotated[bool, Flag("Let this INPUT write to an OUTPUT made from another.")] = False
     strict: Annotated[bool, Flag("Doubtful scenes and silent cameras count as failed.")] = False
     dry_run: Annotated[bool, Flag("Show the plan, and do nothing.")] = False
-    check: Annotated[bool, Flag("Check results that an earlier release did not.")] = False
     force: Annotated[bool, Flag("Redo current results too.")] = False
 
-    def as_of(self, edition: int) -> Self:
-        """With that edition's defaults for the options that were not given."""
-        unset = type(self).model_fields.keys() - self.model_fields_set
-        former = FORMER_OPTIONS.get(edition, {})
-        values = {name: former[name] for name in unset & former.keys()}
-        default = task_as_of(edition, self.source_options.task).default_metrics
-        return self.model_copy(update=values | {"metrics": select_metrics(self.metrics, default)})
+    @property
+    def wanted_metrics(self) -> tuple[str, ...]:
+        return select_metrics(self.metrics, self.source_options.task.default_metrics)
+
+    def values_for(self, scope: str) -> dict[str, Any]:
+        cameras = [*self.camera, *(pattern for pattern in self.source if "{camera}" in pattern)]
+        return super().values_for(scope) | {"camera": cameras, "metrics": self.wanted_metrics}
 
     @property
     def is_whole(self) -> bool:
@@ -214,13 +215,21 @@ class ResultConfig(SourceConfig):
     tile: Annotated[
         int | None, Field(ge=16), Flag("Changes memory and parallelism only.", "PIXELS")
     ] = None
-    video_qp: Annotated[Quantiser, Flag("auto, or H.264's quantiser: 0 is exact.", "N")] = AUTO
-    video_size: Annotated[Size | None, Flag("Shrink clips to fit within this.", "WxH")] = None
-    video_fps: Annotated[PositiveFloat | None, Flag("Thin clips out to this rate.", "N")] = None
+    video_qp: Annotated[Quantiser, Flag("auto, or H.264's quantiser: 0 is exact.", "N"), _CLIPS] = (
+        AUTO
+    )
+    video_size: Annotated[Size | None, Flag("Shrink clips to fit within this.", "WxH"), _CLIPS] = (
+        None
+    )
+    video_fps: Annotated[
+        PositiveFloat | None, Flag("Thin clips out to this rate.", "N"), _CLIPS
+    ] = None
     video_steady: Annotated[
-        bool, Flag("Undo a thermal camera's own gain. [default: yes]", "yes|no")
+        bool, Flag("Undo a thermal camera's own gain. [default: yes]", "yes|no"), _CLIPS
     ] = True
-    mark_warm: Annotated[bool, Flag("Tint what is warm, and unseen in the visible.")] = False
+    mark_warm: Annotated[bool, Flag("Tint what is warm, and unseen in the visible."), Affects()] = (
+        False
+    )
 
     def _task(self) -> Task:
         return task_named(self.task, mark_warm=self.mark_warm)
@@ -243,12 +252,20 @@ class FuseConfig(ResultConfig, RunConfig):
         Flag("A method or a variant. May repeat.", "NAME", "list"),
     ] = ()
     variants: dict[str, Variant] = {}
-    format: Annotated[Format | None, Flag("[default: PNG if it fits]", "png|jpeg|tiff")] = None
+    format: Annotated[
+        Format | None,
+        Flag("Of stills. [default: PNG if it fits]", "png|jpeg|tiff"),
+        Affects(STILLS, PRODUCTS),
+    ] = None
     refresh_cameras: Annotated[bool, Flag("Survey each camera anew, from its last scene.")] = False
     calibration: Annotated[
         Literal["follow", "fixed"],
         Flag("Whether a camera that moves or drifts is surveyed anew.", "follow|fixed"),
     ] = "follow"
+
+    @property
+    def names_method(self) -> bool:
+        return bool(self.method or self.variants or "weights" in self.set)
 
     @property
     def is_whole(self) -> bool:

@@ -22,6 +22,7 @@ from fusion.sources.palettes import require_palette_name
 from fusion.sources.ranges import Range
 from fusion.sources.resampling import Affine
 from fusion.tasks import DEFAULT_TASK, TASKS, Task, task_named
+from pipelines.config.choices import CLIPS, PRODUCTS, SCOPES, Affects
 from pipelines.config.flags import CommaSeparated, Flag, by_role, listed
 from pipelines.config.loading import Config
 from pipelines.config.video import AUTO, Clocks, Offsets
@@ -92,7 +93,7 @@ class SourceOptions:
 
     @property
     def facts(self) -> dict[str, Any]:
-        """All of this that affects the pixels, for a fingerprint."""
+        """All of this that names a training."""
         register = self.preparation.register
         later: dict[str, Any] = {"palettes": self.palettes, "masks": self.masks}
         later["masks_clouds"] = self.clouds == "mask"  # The other choices show in the sidecars.
@@ -152,15 +153,18 @@ class SourceConfig(Config):
     units: Annotated[
         Literal["product", "stored"],
         Flag("Take scale and offset from a product's metadata, or not.", "product|stored"),
+        Affects(PRODUCTS),
     ] = "product"
     clouds: Annotated[
         Literal["keep", "mask", "ignore"],
         Flag("What to do where a product's own mask says cloud.", "keep|mask|ignore"),
+        Affects(PRODUCTS),
     ] = "keep"
     clock_offset: Annotated[
         Offsets,
         BeforeValidator(by_role),
         Flag("How far a clock is ahead; auto; or ignore.", "[ROLE=]SECONDS", "by role"),
+        Affects(CLIPS),
     ] = {"": AUTO}
     registration: Annotated[
         Any,
@@ -179,3 +183,22 @@ class SourceConfig(Config):
         )
         clocks = Clocks.checked(self.clock_offset, task.roles)
         return replace(options, units=self.units, clouds=self.clouds, clocks=clocks)
+
+    def values_for(self, scope: str) -> dict[str, Any]:
+        """The options that affect the pixels of such scenes, each in one spelling.
+
+        They are the fields of this class, and those of others that say what they `Affects`.
+        """
+        options, values = self.source_options, {}
+        spelled = {
+            "bands": options.bands,
+            "nodata": options.nodata,
+            "mask": options.masks,
+            "clock_offset": options.clocks,
+            "registration": _as_stored(options.preparation)["register"],
+        }
+        for name, info in type(self).model_fields.items():
+            marks = (mark.scopes for mark in info.metadata if isinstance(mark, Affects))
+            if scope in next(marks, SCOPES if name in SourceConfig.model_fields else ()):
+                values[name] = spelled.get(name, getattr(self, name))
+        return values

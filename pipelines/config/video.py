@@ -49,7 +49,7 @@ class Clocks(NamedTuple):
     is_auto: bool = False
     """Whether what remains is to be found from motion."""
     are_read: bool = True
-    """If not, clips pair by their names and start together, as in the outputs of release 0.1."""
+    """If not, clips pair by their names and start together."""
 
     @classmethod
     def checked(cls, offsets: Offsets, roles: Sequence[str]) -> Self:
@@ -59,11 +59,6 @@ class Clocks(NamedTuple):
         given = {role: offset for role, offset in offsets.items() if not isinstance(offset, str)}
         ahead = sum(-offset if role == roles[-1] else offset for role, offset in given.items())
         return cls(float(ahead), AUTO in offsets.values(), IGNORE not in offsets.values())
-
-    @property
-    def fact(self) -> list[Any] | None:
-        """For a fingerprint."""
-        return list(self) if self.are_read or self.ahead else None
 
     @property
     def reach(self) -> float:

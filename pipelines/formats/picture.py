@@ -91,6 +91,8 @@ class Picture:
     """What the file says against itself. They go into the row of its scene."""
     holds_counts: bool = False
     """Whether the page is a radiometric JPEG's raw frame, which no palette has touched."""
+    is_negative: bool = False
+    """Whether white is zero in the file. The pages are as a viewer shows them."""
     sensor_model: SensorModel | None = None
     crs: Any = None
     """One that the file names though it has no grid, which a world file may give."""

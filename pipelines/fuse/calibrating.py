@@ -10,11 +10,12 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache, partial
-from itertools import groupby, islice
+from itertools import groupby, islice, product
 from typing import NamedTuple
 
 import numpy as np
 
+from fusion.errors import InputError, NightfuseError
 from fusion.scene.following import followed, observed
 from fusion.scene.scene import Calibration
 from fusion.scene.survey import Survey, encode_survey
@@ -22,7 +23,8 @@ from pipelines.cluster import Cluster
 from pipelines.output.cameras.surveys import read_survey, stamp
 from pipelines.output.output import Output
 from pipelines.plan.plan import Plan
-from pipelines.plan.recipes import Recipe
+from pipelines.plan.recipes import Recipe, survey_digest
+from pipelines.scenes.interface import OpenScene
 from pipelines.scenes.media import open_scene
 from pipelines.spec import SceneSpec
 from pipelines.storage import Store
@@ -42,7 +44,7 @@ class Camera(NamedTuple):
 
     @classmethod
     def of(cls, scene: SceneSpec, recipe: Recipe) -> "Camera":
-        return cls(scene.camera or "", recipe.label, recipe.of(scene).digest)
+        return cls(scene.camera or "", recipe.label, survey_digest(recipe.choices_for(scene)) or "")
 
 
 class Made(NamedTuple):
@@ -89,17 +91,15 @@ def calibrate_cameras(plan: Plan, output: Output, cluster: Cluster) -> None:
 
 def _survey_first(plan: Plan, output: Output, cluster: Cluster, surveyor: "_Surveyor") -> bool:
     """From a camera's first scene that can be read; for a refresh, from its last."""
-    by_camera, refresh, surveys = defaultdict(list), plan.refreshes_cameras, output.surveys
-    for scene in plan.archive.scenes[:: -1 if refresh else 1]:
-        if scene.camera is not None:
-            by_camera[scene.camera].append(scene)
-    wanted = {
-        Camera.of(scenes[0], recipe): scenes
-        for name, scenes in by_camera.items()
-        for recipe in plan.recipes
-        if refresh or not surveys.of(name, recipe.of(scenes[0]).survey_digest)
-    }
-    unbound, has_news = _unbound(plan) if wanted else {}, False
+    refresh, surveys, unbound = plan.refreshes_cameras, output.surveys, _unbound(plan)
+    wanted, has_news = defaultdict(list), False
+    if refresh:
+        for scene, recipe in product(plan.archive.scenes[::-1], plan.recipes):
+            if scene.camera is not None:
+                wanted[Camera.of(scene, recipe)].append(scene)
+    for camera, keyed in () if refresh else unbound.items():
+        if not surveys.of(camera.name, camera.digest):
+            wanted[camera] = [scene for scene, _ in keyed]
     for position in _SCENES_TO_SURVEY:  # One at a time, since any may crash its process.
         work = [(camera, own[position]) for camera, own in wanted.items() if position < len(own)]
         for block in cluster.map(surveyor.survey, work, unit="cameras"):
@@ -159,7 +159,7 @@ def _store(output: Output, camera: Camera, since: str, made: Made) -> str:
 
 @dataclass(frozen=True)
 class _Surveyor:
-    """A scene that fails here says why in its row, when it is fused."""
+    """A scene that cannot be read here says why in its row, when it is fused."""
 
     input: Store
     recipes: dict[str, Recipe]
@@ -169,12 +169,12 @@ class _Surveyor:
         camera, files = work
         try:
             return camera, Made.of(self._surveyed(files, camera, None))
-        except Exception:
+        except NightfuseError:
             return None
 
     def follow(self, work: tuple[int, Stretch]) -> tuple[int, list[Change]]:
         changes: list[Change] = []
-        with suppress(Exception):
+        with suppress(NightfuseError):
             changes.extend(islice(self._changes(work[1]), _MOST_CHANGES))
         return work[0], changes
 
@@ -184,8 +184,8 @@ class _Surveyor:
         @cache
         def own(position: int) -> Calibration | None:
             try:
-                return observed(open_scene(scenes[position], self.input).scene())
-            except Exception:
+                return observed(self._open(scenes[position]).scene())
+            except NightfuseError:
                 return None
 
         def mended(stored: Calibration, position: int) -> Calibration | None:
@@ -209,8 +209,13 @@ class _Surveyor:
                 yield Change(first, Made.of(survey), mends_unsure)
                 stored = survey.calibration
 
+    def _open(self, scene: SceneSpec) -> OpenScene:
+        if not (opened := open_scene(scene, self.input)).has_every_source:
+            raise InputError("it lacks a sensor")
+        return opened
+
     def _surveyed(self, files: SceneSpec, camera: Camera, given: Calibration | None) -> Survey:
-        opened, recipe = open_scene(files, self.input), self.recipes[camera.label].of(files)
+        opened, recipe = self._open(files), self.recipes[camera.label].of(files)
         if given:
             return Survey(given, recipe.method.survey(opened.scene(given)))
         calibration, context = opened.rendering(recipe).survey

@@ -1,15 +1,14 @@
 """The main job: fuse what is stale in an archive."""
 
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from pipelines.archive.listing import open_archive
-from pipelines.config.editions import task_as_of
 from pipelines.config.jobs import FuseConfig
 from pipelines.fuse.job import run_job
 from pipelines.output.output import Output
 from pipelines.output.runs.summary import RunSummary
+from pipelines.plan.joining import defaults_in
 from pipelines.plan.plan import Plan
 from pipelines.plan.recipes import build_recipes
 
@@ -25,12 +24,10 @@ def fuse_archive(input: str | Path, output: str | Path, **options: Any) -> RunSu
 
 
 def plan_fusing(config: FuseConfig, output: Output) -> Plan:
-    ledger = output.ledger
-    task = task_as_of(ledger.edition, config.source_options.task)
-    if not (config.method or config.variants):
-        ledger.keep_default_method(task.name, task.default_method)
-    task = replace(task, default_method=ledger.default_methods.get(task.name, task.default_method))
-    recipes = build_recipes(config, task)
+    recipes = build_recipes(config)
+    if not config.names_method:
+        for name in sorted(defaults_in(output.ledger, config.task) - {recipes[0].label}):
+            recipes += build_recipes(config, name)
     return Plan.of(
         output.meet(open_archive(config, output.contents)),
         recipes,

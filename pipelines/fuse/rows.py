@@ -18,9 +18,7 @@ from pipelines.spec import SceneSpec
 from pipelines.storage import Store
 
 
-def health_columns(scene: SceneSpec, health: Health | None) -> Row:
-    if health is None:
-        return {}
+def health_columns(scene: SceneSpec, health: Health) -> Row:
     hashes = list(health.pixel_hashes) if scene.camera else None
     return health.columns | {"pixel_hashes": hashes, "moved_px": health.moved_px}
 
@@ -57,11 +55,14 @@ class RowMaker:
             "files_per_role": list(scene.files_per_role),
             "segment_starts": [p.start for p in scene.parts[:-1]] if scene.is_timeline else None,
             "spec": scene.to_json(),
+            "recipe": recipe.choices_for(scene).json,
+            "revision": recipe.revision,
         }
 
     def failed_row(self, scene: SceneSpec, step: Step, error: Exception) -> Row:
-        # Sources that were fused before are sound, whatever went wrong while scoring them.
-        is_bad_input = isinstance(error, InputError) and not step.row_to_score
+        # Sources that were fused before are sound, whatever went wrong in scoring or correcting.
+        is_sound = step.row_to_score or (step.remedies and step.has_good_result)
+        is_bad_input = isinstance(error, InputError) and not is_sound
         news = News.SETBACK if step.has_good_result and not is_bad_input else None
         if isinstance(error, UnfinishedError | ChangedError) and scene.may_be_growing:
             news = News.WAITING
@@ -90,9 +91,8 @@ class RowMaker:
                     "source_versions": list(map(now.get, row["sources"], row["source_versions"]))
                 }
             elif row.get("source_signature") == signature():
-                news = {
-                    name: self.row(scene, step)[name] for name in ("fingerprint", "source_versions")
-                }
+                made = self.row(scene, step)
+                news = {name: made[name] for name in ("fingerprint", "source_versions")}
             else:
                 continue
             adopted[step.label] = row | news | {"run": self.run, NEWS: News.ADOPTED}

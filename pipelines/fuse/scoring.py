@@ -59,4 +59,4 @@ def plan_scoring(config: ScoreConfig, output: Output) -> Plan:
         for scene in archive.scenes
         if (key := keys.get(scene.name))
     ]
-    return Plan.of(replace(archive, scenes=scenes), [recipe], output)
+    return Plan.of(archive.with_scenes(scenes), [recipe], output)

@@ -18,6 +18,7 @@ from pipelines.output.ledger.claims import image_key
 from pipelines.output.ledger.table import Row
 from pipelines.output.output import Output
 from pipelines.output.writing import NEWS, News
+from pipelines.plan.corrections import FUSING, Remedy, due
 from pipelines.plan.plan import Plan, Work
 from pipelines.plan.steps import Step
 from pipelines.scenes.interface import OpenScene, Piece, Rendered, Rendering, Staging
@@ -93,8 +94,12 @@ class SceneWorker(RowMaker):
             try:
                 started = time.perf_counter() - reading_share
                 rendering = self._rendering(scene, step, sources)
-                if scene.external or step.row_to_score:
+                if scene.external:
                     rows.append(self._score(scene, step, rendering))
+                elif step.row_to_score and (
+                    row := self._inspected(scene, step, sources, rendering)
+                ):
+                    rows.append(row)
                 elif len(pieces := rendering.pieces(self.tile)) > 1:
                     split = Split(scene, step, rendering.survey, self._staging(scene, step))
                     assemblies.append(Assembly(split, pieces, time.perf_counter() - started))
@@ -212,6 +217,19 @@ class SceneWorker(RowMaker):
                 "or give --adopt to replace it"
             )
 
+    def _inspected(
+        self, scene: SceneSpec, step: Step, sources: OpenScene, rendering: Rendering
+    ) -> Row | None:
+        """The stored result's row. None if that shows that it is to be fused again at once."""
+        row, then = self._score(scene, step, rendering), step.row_to_score or {}
+        if Remedy.CHECK in step.remedies:
+            remarks = (*row["warnings"], *sources.warnings, *rendering.warnings)
+            row["warnings"] = list(dict.fromkeys(remarks))
+        found = row | {"revision": then["revision"], "has_negative": sources.has_negative}
+        if scene.camera and due(scene, found, Remedy.SURVEY):
+            return row | {"revision": then["revision"]}  # The next run surveys it first.
+        return None if due(scene, found, *FUSING) else row
+
     def _score(self, scene: SceneSpec, step: Step, rendering: Rendering) -> Row:
         """Add the missing metrics and checks of a stored result: ours, or another tool's."""
         row = step.row_to_score or self.row(scene, step)
@@ -220,11 +238,12 @@ class SceneWorker(RowMaker):
             rows, cols = rendering.survey.calibration.shapes[scene.options.task.grid]
             row |= {"output": str(image), "output_version": image.version}
             row |= {"width": cols, "height": rows}
-        missing = [name for name in self.recipe(scene, step).metrics if name not in row["scored"]]
+        missing = step.metrics if step.row_to_score else self.recipe(scene, step).metrics
         scores = rendering.score(image, missing) if missing else {}
-        if row.get("doubts") is None:
+        if Remedy.CHECK in step.remedies or not step.row_to_score:
             row = row | health_columns(scene, rendering.check(image))
             if not scene.external:
-                row |= {"sensor": scene.sensor, **rendering.locate((row["height"], row["width"]))}
+                row |= rendering.locate((row["height"], row["width"]))
         scored = list(dict.fromkeys([*row["scored"], *scores]))
-        return row | scores | {"run": self.run, "scored": scored, NEWS: News.SCORED}
+        done = {"run": self.run, "revision": self.recipe(scene, step).revision, "scored": scored}
+        return row | scores | done | {NEWS: News.SCORED}

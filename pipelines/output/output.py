@@ -2,13 +2,11 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from typing import Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from fusion.errors import NightfuseError
-from fusion.quality.metrics import select_metrics
 from pipelines.archive.contents import Contents
 from pipelines.archive.listing import Archive
 from pipelines.cluster.nodes import require_lasting
@@ -19,12 +17,12 @@ from pipelines.output.housekeeping import leftovers, orphans
 from pipelines.output.ledger.claims import claimed_images
 from pipelines.output.ledger.ledger import Ledger
 from pipelines.output.ledger.origin import require_same_input
+from pipelines.output.migration.rows import migrated_rows
 from pipelines.output.retired import without_retired
 from pipelines.output.runs.deliveries import note_deliveries
 from pipelines.output.runs.doubts import count_doubts
 from pipelines.output.runs.lease import LEASE_KEY, Lease
 from pipelines.output.runs.records import (
-    edition_of,
     last_concluded,
     mark_as_dead,
     next_run,
@@ -59,18 +57,15 @@ class Output:
         """The folders of staged pieces that a later run can use, or None if any may be."""
 
     def read(self) -> None:
-        """From here on, `config` has the defaults that this output was first made with."""
         self.files = self.store.list()
-        self.ledger, self.surveys = Ledger(self.store, self.files), StoredSurveys(self.files)
+        self.ledger = Ledger(self.store, self.files)
+        self.surveys = StoredSurveys(self.files, self.ledger.facts.get("outdated_surveys", ()))
         self.previous, self._unfinished = last_concluded(self.store, self._runs)
         self.contents = Contents(self.store, self.files)
-        if self._runs and not self.ledger.last_run and leftovers(self.files, ()):
-            self.ledger.edition = edition_of(self.store, min(self._runs))  # It only staged tiles.
-        config = self.config = self.config.as_of(self.ledger.edition)
+        self.ledger.restate(migrated_rows(self.ledger, self.store))
         summary = self.summary
         summary.run = next_run([*self._runs, self.ledger.last_run])
-        summary.reading, summary.own_reading = _reading(config), config.for_each_origin(_reading)
-        summary.metrics, summary.warnings = select_metrics(config.metrics), self.ledger.warnings
+        summary.metrics, summary.warnings = self.config.wanted_metrics, self.ledger.warnings
 
     def meet(self, archive: Archive) -> Archive:
         """Note what the archive has gained and lost, and return what is to be planned of it."""
@@ -82,13 +77,12 @@ class Output:
         summary.ignored = len(pairing.ignored)
         summary.orphans = orphans(self.ledger, archive, config.covers)
         archive = without_retired(archive, self.ledger, summary.orphans, config)
-        self._archive, summary.scenes = archive, len(archive.scenes)
-        scenes = archive.scenes
+        self._archive, summary.scenes = archive, len(archive.outline)
         note_deliveries(
             summary,
             self.previous,
-            scenes,
-            self._are_new([scene.name for scene in scenes]),
+            archive.outline,
+            self._are_new(archive.outline["scene"]),
             is_whole=config.is_whole,
             forgets=config.prune,
         )
@@ -108,12 +102,16 @@ class Output:
         }
         """Images of ours that no row may record, with their versions."""
 
-    def _are_new(self, scenes: list[str]) -> list[bool]:
+    def _are_new(self, names: pa.ChunkedArray) -> pa.ChunkedArray:
         """Since the last run that came to its end. One that broke off has told nobody of them."""
-        names, known = pa.array(scenes, pa.string()), self.ledger.column("scene")
+        known = self.ledger.column("scene")
         if self.previous and self.ledger.last_run > self.previous.run:
             known = known.filter(pc.less_equal(self.ledger.column("run"), self.previous.run))
-        return pc.invert(pc.is_in(names, known.filter(pc.is_in(known, names)))).to_pylist()
+        return pc.invert(pc.is_in(names, known))
+
+    def outdate_survey(self, key: str) -> None:
+        self.surveys.outdated.add(key)
+        self.ledger.remember("outdated_surveys", sorted(self.surveys.outdated))
 
     @property
     def leftovers(self) -> list[str]:
@@ -122,7 +120,9 @@ class Output:
     @property
     def is_tidy(self) -> bool:
         """Whether a run without work has nothing to write, and so no need of the lease."""
-        will_prune = self.config.prune and (self.summary.orphans or self.strays)
+        will_prune = self.config.prune and (
+            self.summary.orphans or self.summary.withdrawn or self.strays
+        )
         has_chores = will_prune or self.leftovers or self._unfinished
         if has_chores or self.ledger.is_behind or self.contents.is_behind:
             return False
@@ -169,8 +169,3 @@ class Output:
                 with suppress(NightfuseError):  # The first error is the one to tell.
                     publish_record(self.store, summary)
             raise
-
-
-def _reading(config: RunConfig) -> dict[str, Any]:
-    nodata = {role: str(value) for role, value in config.nodata.items()}  # JSON has no NaN.
-    return config.source_options.facts | {"nodata": nodata, "clocks": config.source_options.clocks}

@@ -19,8 +19,9 @@ def without_retired(
 
     The ledger remembers them, since their rows may be pruned.
     """
-    lone = {scene.name: scene.keys[0] for scene in archive.scenes if scene.files_per_role == (1, 0)}
-    remains, retired = archive.lacking.union(lone), set(ledger.facts.get("retired", ()))
+    scenes, counts = archive.pairing.scenes, archive.pairing.files_per_role
+    lone = {name: scenes[name][0] for name in counts if counts[name] == (1, 0)}
+    remains, retired = {*archive.lacking, *lone}, set(ledger.facts.get("retired", ()))
     if not (remains or retired):
         return archive
     retired = {name for name in retired if name in remains or not config.covers(name)}
@@ -31,8 +32,8 @@ def without_retired(
     if config.prune:
         retired |= archive.lacking & orphaned
     ledger.remember("retired", sorted(retired))
-    left_out = retired | archive.lacking.intersection(fused)
-    return replace(archive, scenes=[s for s in archive.scenes if s.name not in left_out])
+    left_out = pa.array(retired | (archive.lacking & fused.keys()), pa.string())
+    return replace(archive, outline=archive.outline.filter(~pc.field("scene").isin(left_out)))
 
 
 def _good_sources(ledger: Ledger, scenes: set[str]) -> dict[str, list[str]]:

@@ -134,13 +134,14 @@ def _update_catalogue(output: Output) -> None:
 
 def _prune(output: Output) -> None:
     """Another tool's images are recorded by their full location, and so never taken for ours."""
-    summary, gone = output.summary, set(output.summary.orphans)
+    summary = output.summary
+    gone = {*summary.orphans, *(result[:2] for result in summary.withdrawn)}
     for batch in output.ledger.batches(["scene", "label", "output", "kept_output"]):
         rows = zip(*(column.to_pylist() for column in batch.columns), strict=True)
         keys = (image or kept for *result, image, kept in rows if tuple(result) in gone)
         output.store.delete_all([key for key in keys if key in output.files])
-    output.ledger.remove(summary.run, summary.orphans)
-    summary.pruned = len(summary.orphans)
+    output.ledger.remove(summary.run, gone)
+    summary.pruned = len(gone)
 
 
 def _settle_strays(output: Output) -> None:

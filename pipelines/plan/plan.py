@@ -1,15 +1,18 @@
 """Deciding what to do, from two listings and the ledger."""
 
-from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, Self
 
 from pipelines.archive.listing import Archive
 from pipelines.gc_pause import collector_paused
+from pipelines.output.ledger.table import Row
 from pipelines.output.output import Output
+from pipelines.plan.joining import unsettled
 from pipelines.plan.recipes import Recipe
-from pipelines.plan.steps import StalenessCheck, Step, with_entries
+from pipelines.plan.steps import StalenessCheck, Step
+from pipelines.plan.withdrawing import withdrawn_rows
 from pipelines.spec import SceneSpec
 
 
@@ -29,20 +32,30 @@ class Plan:
 
     @classmethod
     def of(cls, archive: Archive, recipes: Sequence[Recipe], output: Output, **how: Any) -> Self:
+        output.ledger.restate(withdrawn_rows(archive, output))
         return cls(archive, recipes, **how).update(output)
 
     @collector_paused()
     def update(self, output: Output) -> Self:
         """Find what is stale. That is also counted in the summary, beside what is not."""
-        summary, scenes, steps = output.summary, self.archive.scenes, defaultdict(list)
-        summary.current = 0
-        summary.failures, summary.kept = [], []
+        summary, recipes = output.summary, {recipe.label: recipe for recipe in self.recipes}
+        summary.current, summary.failures, summary.kept = 0, [], []
         check = StalenessCheck(self.archive, output, self.refreshes_cameras)
-        for recipe in self.recipes:
-            for scene, entry in with_entries(scenes, output.ledger, recipe.label):
-                if step := check.step(scene, recipe, entry):
-                    steps[scene.name].append(step)
-        self.stale = [Work(scene, steps[scene.name]) for scene in scenes if scene.name in steps]
+        works: dict[str, Work] = {}
+        check.know_former_surveys(self.recipes)
+
+        def restated() -> Iterator[Row]:
+            for name, recipe, row in unsettled(check, recipes):
+                work = works.get(name) or Work(self.archive.describe(name), [])
+                if step := check.step(work.scene, recipe, row):
+                    works.setdefault(name, work).steps.append(step)
+                while check.restated:
+                    yield check.restated.pop()
+
+        output.ledger.restate(restated())
+        self.stale, labels = [works[name] for name in sorted(works)], list(recipes)
+        for work in self.stale:
+            work.steps.sort(key=lambda step: labels.index(step.label))
         summary.stale = dict(Counter(s.cause.value for work in self.stale for s in work.steps))
         summary.settings = {r.label: {"method": r.method_name, **r.settings} for r in self.recipes}
         return self

@@ -64,8 +64,7 @@ class Rendered(NamedTuple):
     shape: Shape
     scores: Scores
     warnings: tuple[str, ...]
-    health: Health | None
-    """None if pieces that an earlier release staged were not checked."""
+    health: Health
     taken_at: datetime | None = None
     columns: Mapping[str, Any] = {}
 
@@ -136,6 +135,11 @@ class Rendering(ABC):
     def check(self, result: File) -> Health:
         """Check a result that was stored earlier."""
 
+    @property
+    def warnings(self) -> tuple[str, ...]:
+        """What is to be said of the sources once they are on one grid."""
+        return ()
+
     def locate(self, shape: Shape) -> Mapping[str, Any]:
         """The columns that say where and when a result of that shape was taken."""
         return {}
@@ -147,6 +151,8 @@ class OpenScene(ABC):
     metadata = Metadata()
     taken_at: datetime | None = None
     warnings: tuple[str, ...] = ()
+    has_negative = False
+    """Whether white is zero in some file, which is read as a viewer shows it."""
     has_every_source = True
     """If not, it is passed through, and has no `scene`."""
 

@@ -29,20 +29,3 @@ def unpack(bucket):
         return place
 
     return unpack
-
-
-@pytest.fixture
-def note_writes(monkeypatch):
-    """From a store, to a list that gets the location of all that such stores publish from then."""
-
-    def note_writes(place):
-        publish, written = type(place).publish, []
-
-        def noting(store, key, data):
-            written.append(store.locate(key))
-            return publish(store, key, data)
-
-        monkeypatch.setattr(type(place), "publish", noting)
-        return written
-
-    return note_writes

@@ -29,18 +29,17 @@ def test_only_the_result_that_world_files_would_have_placed_is_fused_again(unpac
     """The Landsat product has MTL, QA_PIXEL, and an `.aux.xml` of statistics."""
     case = unpack("deliveries-1.zip", "unpacked")
     summary = fuse(case)
-    assert (summary.current, summary.fused) == (1, 1)
-    assert [row["scene"] for row in read_rows(summary.output) if row["run"] == summary.run] == [
-        "world"
-    ]
+    assert (summary.scored, summary.fused) == (1, 1)
+    [fused] = (row for row in read_rows(summary.output) if row["source_signature"])
+    assert fused["scene"] == "world"
 
 
 def test_a_check_puts_earlier_results_into_the_catalogue(unpack):
     case = unpack("deliveries-1.zip", "unpacked")
-    assert fuse(case, check=True).scored == 1
+    assert fuse(case).scored == 1
     landsat, _ = items(case)
-    assert landsat["properties"]["datetime"] == "2024-03-01T00:00:00Z"
-    assert landsat["assets"]["fused"]["raster:bands"][0]["scale"] == 1  # As its file has it.
+    assert landsat["properties"]["datetime"] == "2024-03-01T09:41:07.500000Z"
+    assert landsat["assets"]["fused"]["raster:bands"][0]["scale"] == 2e-5  # Of the counts.
 
 
 def test_asking_for_the_products_units_fuses_it_again(unpack):

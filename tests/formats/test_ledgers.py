@@ -30,11 +30,11 @@ def test_its_results_are_current_and_its_rows_whole(bucket, output, from_history
     if from_history:
         output.delete("metrics.parquet")
     summary = fuse_archive(f"{bucket}/in", output.url, **OPTIONS)
-    assert (summary.current, summary.stale, summary.warnings) == (2, {}, [])
+    assert (summary.fused, summary.scored, summary.warnings) == (0, 2, [])
     assert [failure.scene for failure in summary.failures] == ["broken"]
     assert summary.run.startswith("000004-")
     for then, now in zip(rows, read_rows(output.url), strict=True):
-        assert then.items() <= now.items()
+        assert (then | {"run": now["run"]}).items() <= now.items()
     assert b"gate/a" in output.read("report.html")
 
 

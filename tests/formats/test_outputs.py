@@ -1,4 +1,4 @@
-"""Outputs of the first release stay current, and their cameras and staged tiles are used.
+"""Outputs of the first release stay current, and their cameras are used.
 
 Commit ec49ccb made the zips from synthetic images, with the options below. Never make them anew.
 Each folder of a zip is one case:
@@ -13,6 +13,7 @@ The runs of `staged-1.zip` were interrupted, as by Ctrl-C, once two tiles were s
 """
 
 import io
+import json
 import os
 import zipfile
 from pathlib import Path
@@ -23,6 +24,7 @@ import pytest
 import rasterio
 
 from pipelines import fuse_archive, score_archive
+from pipelines.spec import SceneSpec
 from pipelines.storage import Store
 from support.images import read_rows
 from support.nights import in_this_process
@@ -76,8 +78,16 @@ WITHOUT_CAMERAS = {
     "lossy-clip": {"method": "average", "video_qp": 20, "metrics": "en"},
     "product": {"task": "pansharpen"},
 }
+AS_THEN = {"calibration": "fixed", "clock_offset": "ignore", "video_qp": 0, "video_steady": False}
+ALSO_AS_THEN = {
+    "default": {"method": "aaf"},
+    "focus": {"set": {"remove_glow": False}},
+    "pansharpen": {"set": {"calibrate": False}},
+    "band-files": {"set": {"calibrate": False}},
+}
+"""The defaults that have changed since."""
 STAGED = {
-    "large": {"task": "pansharpen", "tile": 16, "metrics": "en"},
+    "large": {"task": "pansharpen", "tile": 16, "metrics": "en", "set": {"calibrate": False}},
     "large-camera": CAMERA | {"method": "hmsd", "tile": 16},
     "long-clip": {"method": "aaf", "tile": 16, "metrics": "en"},
 }
@@ -117,18 +127,28 @@ def assert_as_expected(case):
         assert differences.mean() < 0.1, key
 
 
-def assert_all_current(summary, rows):
-    assert (summary.current, summary.stale, summary.failures) == (len(rows), {}, [])
-    assert (summary.fused, summary.scored, summary.warnings) == (0, 0, [])
+def assert_all_kept(summary, rows):
+    """They are only checked."""
+    assert (summary.fused, summary.failures, summary.warnings) == (0, [], [])
+    assert summary.current + summary.scored == len(rows)
     for then, now in zip(rows, read_rows(summary.output), strict=True):
-        assert then.items() <= now.items()
+        assert {*then.pop("warnings")} <= {*now["warnings"]}
+        assert SceneSpec.from_json(now["spec"]).keys == tuple(then["sources"])
+        lasting = {key for key in then if then[key] is not None} - {"run", "fingerprint"}
+        assert {key: now[key] for key in lasting} == {key: then[key] for key in lasting}
+
+
+def deliver_later_scene(case):
+    for key in files(case, "later"):
+        case.publish(f"in/{key}", case.read(f"later/{key}"))
 
 
 @pytest.mark.parametrize("name", WITHOUT_CAMERAS)
 def test_results_are_current(unpack, name):
     case = unpack("outputs-1.zip", name)
     rows, results = read_rows(case.locate("out")), files(case, "out/fused")
-    assert_all_current(fuse(case, WITHOUT_CAMERAS[name]), rows)
+    assert_all_kept(fuse(case, WITHOUT_CAMERAS[name]), rows)
+    assert fuse(case, WITHOUT_CAMERAS[name]).current == len(rows)
     assert files(case, "out/fused") == results
 
 
@@ -136,22 +156,39 @@ def test_results_are_current(unpack, name):
 def test_a_cameras_results_are_current_and_a_new_scene_uses_its_survey(unpack, name):
     case = unpack("cameras-1.zip", name)
     rows, cameras = read_rows(case.locate("out")), files(case, "out/cameras")
-    assert_all_current(fuse(case, CAMERAS[name]), rows)
+    assert_all_kept(fuse(case, CAMERAS[name]), rows)
 
-    for key in files(case, "later"):
-        case.publish(f"in/{key}", case.read(f"later/{key}"))
-    summary = fuse(case, CAMERAS[name])
+    deliver_later_scene(case)
+    summary = fuse(case, CAMERAS[name] | AS_THEN | ALSO_AS_THEN.get(name, {}))
     assert (summary.current, summary.failures) == (len(rows), [])
     assert summary.fused == len(files(case, "expected"))
     assert files(case, "out/cameras") == cameras
     assert_as_expected(case)
 
 
+@pytest.mark.parametrize(
+    ("name", "label", "setting"),
+    [
+        ("default", "learned-pyramid", "weights"),
+        ("focus", "focus-sr", "remove_glow"),
+        ("band-files", "local-regression", "calibrate"),
+    ],
+)
+def test_a_new_scene_gets_todays_defaults(unpack, name, label, setting):
+    case = unpack("cameras-1.zip", name)
+    old = {row["scene"] for row in read_rows(case.locate("out"))}
+    deliver_later_scene(case)
+    summary = fuse(case, CAMERAS[name])
+    assert (summary.fused, summary.failures) == (len(files(case, "expected")), [])
+    rows = [row for row in read_rows(summary.output) if row["scene"] not in old]
+    assert json.loads(next(row for row in rows if row["label"] == label)["settings"])[setting]
+
+
 def test_scores_of_another_tools_results_are_current(unpack):
     case = unpack("outputs-1.zip", "scores")
     rows = read_rows(case.locate("out"))
     places = map(case.locate, ("in", "theirs", "out"))
-    assert_all_current(score_archive(*places, range={"infrared": (7000, 8000)}), rows)
+    assert_all_kept(score_archive(*places, range={"infrared": (7000, 8000)}), rows)
 
 
 def test_results_in_a_folder_are_current(tmp_path):
@@ -162,15 +199,13 @@ def test_results_in_a_folder_are_current(tmp_path):
     for record in (tmp_path / "out/runs").iterdir():
         record.write_text(record.read_text().replace("/archive/", f"{tmp_path}/"))
     rows = read_rows(str(tmp_path / "out"))
-    assert_all_current(fuse(Store.at(str(tmp_path)), CAMERA), rows)
+    assert_all_kept(fuse(Store.at(str(tmp_path)), CAMERA), rows)
 
 
-@pytest.mark.parametrize(("name", "missing"), [("large", 2), ("large-camera", 2), ("long-clip", 1)])
-def test_only_the_tiles_that_were_not_staged_are_fused(unpack, note_writes, name, missing):
+@pytest.mark.parametrize("name", STAGED)
+def test_a_scene_of_which_tiles_were_staged_is_finished(unpack, name):
     case = unpack("staged-1.zip", name)
-    written = note_writes(case)
-    summary = fuse(case, STAGED[name])
+    summary = fuse(case, STAGED[name] | AS_THEN)
     assert (summary.fused, summary.failures) == (1, [])
-    assert sum("/" in location.partition("/staging/")[2] for location in written) == missing
     assert not files(case, "out/staging")
     assert_as_expected(case)

@@ -89,7 +89,14 @@ def open_raster(
     if is_placed and nodata is None and has_collar(pages[0], 0):
         remarks.append("a corner is all 0, and was fused: if that is fill, say --nodata 0")
     warned = tuple(dict.fromkeys(remarks))
-    return replace(picture, pages=pages, nodata=nodata, capture=capture, warnings=warned)
+    return replace(
+        picture,
+        pages=pages,
+        nodata=nodata,
+        capture=capture,
+        warnings=warned,
+        is_negative=first.is_negative,
+    )
 
 
 def _located(page: "RasterSource") -> Picture:
@@ -147,7 +154,7 @@ class RasterSource:
         """GDAL gives the numbers as they are stored, whatever the tags say that they mean."""
         if self._palette is not None:
             return self._palette[values[..., 0]]
-        if self._is_negative:
+        if self.is_negative:
             values = negative(values) if self._white is None else self._white - values
         if self._white is not None and self._white < 255:
             values = np.rint(values * (255 / self._white)).astype(np.uint8)
@@ -173,7 +180,7 @@ class RasterSource:
         self._indexes = [position + 1 for position in chosen if position + 1 != self._alpha]
         self._has_mask = raster.mask_flag_enums[0] == [MaskFlags.per_dataset]
         self._palette = _palette(raster) if colours[0] == "palette" else None
-        self._is_negative = raster.tags(ns="IMAGE_STRUCTURE").get("MINISWHITE") == "YES"
+        self.is_negative = raster.tags(ns="IMAGE_STRUCTURE").get("MINISWHITE") == "YES"
         bits = raster.tags(1, ns="IMAGE_STRUCTURE").get("NBITS")
         self._white = 2 ** int(bits) - 1 if bits and raster.dtypes[0].startswith("u") else None
 

@@ -33,20 +33,34 @@ class Dated(NamedTuple):
 class StoredSurveys:
     """By camera, and by a recipe's digest; a digest of None stands for any recipe."""
 
-    def __init__(self, keys: Iterable[str] = ()) -> None:
+    def __init__(self, keys: Iterable[str] = (), outdated: Iterable[str] = ()) -> None:
         self._stored: dict[str, dict[str, list[Dated]]] = defaultdict(lambda: defaultdict(list))
         self._valid: dict[tuple[str, str | None], list[Dated]] = {}
+        self._equals: dict[str | None, set[str | None]] = defaultdict(set)
+        self.outdated = set(outdated)
+        """Keys that a correction found wrong. They hold for the results that they have."""
         self.chosen: dict[tuple[str, str], str] = {}
         """By scene and digest: the survey that was found to fit, whatever its date."""
         for key in keys:
             if key.startswith("cameras/"):
                 self.add(key)
 
+    def equate(self, digest: str | None, other: str | None) -> None:
+        """Let the surveys of another digest serve this one too."""
+        if other not in self._equals[digest]:
+            self._equals[digest].add(other)
+            self._valid.clear()
+
     def of(self, camera: str, digest: str | None) -> list[Dated]:
-        """The oldest first. One with an unsure registration counts until a sure one replaces it."""
+        """Those that a scene may get, the oldest first."""
+        return [dated for dated in self._all(camera, digest) if dated.key not in self.outdated]
+
+    def _all(self, camera: str, digest: str | None) -> list[Dated]:
+        """One with an unsure registration counts until a sure one replaces it."""
         if (camera, digest) not in self._valid:
-            own = (self._stored[folder].items() for folder in _folders(camera))
-            every = sorted(d for each in own for of, ds in each if digest in (of, None) for d in ds)
+            own = (each for folder in _folders(camera) for each in self._stored[folder].items())
+            wanted = {digest, *self._equals[digest]}
+            every = sorted(d for of, dated in own if not digest or of in wanted for d in dated)
             sure = {dated.since: dated.number for dated in every if not dated.is_unsure}
             valid = [d for d in every if not d.is_unsure or sure.get(d.since, 0) < d.number]
             self._valid[camera, digest] = valid
@@ -63,11 +77,16 @@ class StoredSurveys:
     def key_with(self, camera: str, digest: str | None, content: str) -> str | None:
         """Of the survey that a fingerprint names by the hash of its content."""
         return next(
-            (d.key for d in self.of(camera, digest) if content_hash(d.key) == content), None
+            (d.key for d in self._all(camera, digest) if content_hash(d.key) == content), None
         )
 
     def next_key(self, camera: str, digest: str, since: str, is_unsure: bool, content: str) -> str:
-        own = (self._stored[folder][digest] for folder in _folders(camera))
+        own = (
+            self._stored[folder][d]
+            for folder in _folders(camera)
+            for d in {digest, *self._equals[digest]}
+            if d
+        )
         number = 1 + max((dated.number for each in own for dated in each), default=0)
         name = "-".join(filter(None, [f"{number:06d}", since, "unsure" * is_unsure, content]))
         return f"cameras/{_folders(camera)[0]}/{digest}/{name}{models.SUFFIX}"

@@ -14,7 +14,6 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from pipelines.config.editions import EDITION
 from pipelines.errors import ForeignFileError
 from pipelines.output.ledger.overlay import PRUNED, Overlay
 from pipelines.output.ledger.table import (
@@ -24,6 +23,7 @@ from pipelines.output.ledger.table import (
     open_parquet,
     to_parquet,
     to_table,
+    to_tables,
     write_parquet,
 )
 from pipelines.storage import Store, Stored
@@ -43,10 +43,6 @@ class Ledger:
     def __init__(self, store: Store, keys: Mapping[str, Stored]) -> None:
         self.store = store
         self.warnings: list[str] = []
-        self.default_methods: dict[str, str] = {}
-        """By task: the default that this output was first made with."""
-        self.edition = EDITION
-        """Of the defaults that this output was first made with."""
         self.facts: dict[str, Any] = {}
         """What else is `remember`ed about the output."""
         self.is_behind = False
@@ -55,6 +51,7 @@ class Ledger:
         self._files: dict[str, set[str]] = defaultdict(set)
         self._recent: dict[str, list[pa.Table]] = defaultdict(list)
         """By run: all the history that `metrics.parquet` may lack."""
+        self._unmerged: list[pa.Table] = []
         self._merged: dict[str, str | None] = {}
         """The history that the table was made from, with its versions where those are known."""
         self._versions: dict[str, str] = {}
@@ -71,6 +68,7 @@ class Ledger:
         ):
             files = filter(None, map(self._open, sorted(self._files[run])))
             self._recent[run] = [file.read() for file in files]
+            self._unmerged += self._recent[run]
             self.is_behind = True
         self._check_history()
         self.merge()
@@ -116,9 +114,10 @@ class Ledger:
         tables = (file.read(["output", "output_version"]) for file, _ in filter(None, opened))
         return {row for each in tables for row in zip(*each.to_pydict().values(), strict=True)}
 
-    def keep_default_method(self, task: str, method: str) -> None:
-        if task not in self.default_methods:
-            self.default_methods[task], self.is_behind = method, True
+    def restate(self, rows: Iterable[Row]) -> None:
+        """Replace rows by what can be derived from them again, and so needs no history."""
+        if tables := to_tables(rows):
+            self._rows, self.is_behind = self._rows.under(tables), True
 
     def remember(self, name: str, value: Any, *, is_urgent: bool = True) -> None:
         """Unless it is urgent, it is stored only when something else is."""
@@ -131,6 +130,7 @@ class Ledger:
         if rows:
             table = to_table(rows)
             self._recent[run].append(table)
+            self._unmerged.append(table)
             self.is_behind = True
             self._publish(run, f"{len(self._recent[run]):06d}", table)
 
@@ -166,15 +166,11 @@ class Ledger:
     @property
     def _notes(self) -> dict[str, Any]:
         """What every file of the ledger tells beside its rows."""
-        return {
-            "default_methods": self.default_methods,
-            "edition": self.edition,
-            "facts": self.facts,
-        }
+        return {"facts": self.facts}
 
     def merge(self) -> None:
         """Let `table` and `batches` show what was appended."""
-        self._rows = self._rows.under([table for each in self._recent.values() for table in each])
+        self._rows, self._unmerged = self._rows.under(self._unmerged), []
 
     def _check_history(self) -> None:
         """Damage is mended from the table now, or else is noticed only when that is lost too."""
@@ -227,6 +223,6 @@ class Ledger:
         file, notes = stored
         self._merged |= dict.fromkeys(notes.get("merged", ())) | notes.get("versions", {})
         self.facts |= notes.get("facts", {})
-        self.default_methods = notes["default_methods"] | self.default_methods
-        self.edition = min(self.edition, notes.get("edition", 1))
+        if methods := notes.get("default_methods"):  # The migration knows rows by them.
+            self.facts.setdefault("default_methods", methods)
         return file

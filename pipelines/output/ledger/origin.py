@@ -4,6 +4,7 @@ from pipelines.archive.listing import Archive
 from pipelines.config.jobs import RunConfig
 from pipelines.errors import ForeignFileError
 from pipelines.output.ledger.ledger import Ledger
+from pipelines.spec import ABSENT
 
 
 def require_same_input(
@@ -25,13 +26,13 @@ def _holds_its_sources(
     """Whether most rows were made from these very files, as after a move that keeps versions."""
     if former is None:
         return True
-    scenes, rows, covered, same = {scene.name: scene for scene in archive.scenes}, 0, 0, 0
-    for batch in ledger.batches(["scene", "fingerprint", "source_versions"]):
+    outline, files, rows, covered, same = archive.outline, archive.files, 0, 0, 0
+    digests = dict(zip(outline["scene"].to_pylist(), outline["digest"].to_pylist(), strict=True))
+    for batch in ledger.batches(["scene", "fingerprint", "sources", "source_versions"]):
         rows += len(batch)
-        for name, fingerprint, versions in zip(
-            *(c.to_pylist() for c in batch.columns), strict=True
-        ):
-            covered += name in scenes or config.covers(name)
-            if scene := scenes.get(name):
-                same += versions == scene.versions or fingerprint.startswith(scene.digest)
+        for name, fingerprint, keys, versions in zip(*batch.to_pydict().values(), strict=True):
+            covered += name in digests or config.covers(name)
+            if digest := digests.get(name):
+                now = [files.get(key, ABSENT).version for key in keys]
+                same += versions == now or fingerprint.startswith(digest)
     return not rows or same > covered / 2

@@ -3,6 +3,7 @@
 import json
 import tempfile
 from collections.abc import Iterable, Mapping, Sequence
+from itertools import islice
 from typing import IO, Any
 
 import numpy as np
@@ -12,7 +13,10 @@ import pyarrow.parquet as pq
 
 from pipelines.errors import ForeignFileError
 
-FORMAT = 1
+FORMAT = 3
+"""Releases 0.1 and 0.2 both marked theirs as 1."""
+WITHDRAWN = "withdrawn"
+"""The status of a result that should never have been made. Its `error` says why."""
 _METADATA_KEY = b"nightfuse"
 _GEO = {
     "version": "1.1.0",
@@ -66,6 +70,8 @@ COLUMNS = pa.schema(
         "raster": pa.string(),
         "moved_px": pa.float64(),
         "spec": pa.string(),
+        "recipe": pa.string(),
+        "revision": pa.int32(),
     }
 )
 _IN_EVERY_TABLE = set(COLUMNS.names[: COLUMNS.names.index("scored") + 1])
@@ -77,6 +83,12 @@ def to_table(rows: Sequence[Row]) -> pa.Table:
     keys = dict.fromkeys(key for row in rows for key in row)
     metrics = [pa.field(key, pa.float64()) for key in keys if key not in COLUMNS.names]
     return pa.Table.from_pylist(rows, pa.schema([*COLUMNS, *metrics]))
+
+
+def to_tables(rows: Iterable[Row]) -> list[pa.Table]:
+    """A batch at a time, so that the rows are never all held."""
+    left = iter(rows)
+    return list(map(to_table, iter(lambda: list(islice(left, BATCH_ROWS)), [])))
 
 
 def completed(rows: pa.Table, schema: pa.Schema = COLUMNS) -> pa.Table:

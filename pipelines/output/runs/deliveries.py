@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Collection, Iterable
+from collections.abc import Collection
 from dataclasses import replace
 from datetime import datetime
 from fnmatch import fnmatchcase
@@ -13,7 +13,6 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from pipelines.output.runs.summary import Delivery, RunSummary
-from pipelines.spec import SceneSpec
 
 WHOLE_ARCHIVE = "the archive"
 _REMEMBERED = 10
@@ -21,13 +20,8 @@ _LEAST_HOURS, _SLACK_HOURS = 20, 2  # A rerun is no new night, and jobs start a 
 _DATED = re.compile(r"\d{4}|^\d+$")
 
 
-def origin_of(scene: SceneSpec) -> str:
-    """Its camera or satellite, or else its folder."""
-    return scene.camera or scene.sensor or _undated(scene.name.rpartition("/")[0])
-
-
 def origins_of(rows: pa.Table | pa.RecordBatch) -> pa.Array:
-    """The same for rows of the table, which have their `scene`, `camera` and `sensor`."""
+    """For each `scene`: its `camera` or its `sensor`, or else its folder."""
     names = pc.coalesce(rows["camera"], rows["sensor"])
     if not names.null_count:
         return names
@@ -40,8 +34,8 @@ def origins_of(rows: pa.Table | pa.RecordBatch) -> pa.Array:
 def note_deliveries(
     summary: RunSummary,
     previous: RunSummary | None,
-    scenes: Iterable[SceneSpec],
-    is_new: Iterable[bool],
+    scenes: pa.Table,
+    is_new: pa.ChunkedArray,
     *,
     is_whole: bool,
     forgets: bool,
@@ -54,11 +48,14 @@ def note_deliveries(
     new: Counter[str] = Counter()
     known = {name: replace(delivery, scenes=0) for name, delivery in earlier.items()}
     present: dict[str, bool] = {}
-    for scene, is_fresh in zip(scenes, is_new, strict=True):
-        name = origin_of(scene)
-        present[name] = scene.camera is not None
+    kinds = pa.table(
+        {"name": origins_of(scenes), "new": is_new, "named": scenes["camera"].is_valid()}
+    )
+    kinds = kinds.group_by(kinds.schema.names).aggregate([([], "count_all")])
+    for name, is_fresh, is_named, count in zip(*kinds.to_pydict().values(), strict=True):
+        present[name] = is_named
         if is_fresh:
-            new[name] += 1
+            new[name] += count
         elif name not in known:
             known[name] = Delivery(previous.started_at if previous else now, is_named=present[name])
     if forgets and is_whole:

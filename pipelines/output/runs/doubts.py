@@ -2,11 +2,12 @@
 
 from collections import Counter, defaultdict
 
+import pyarrow as pa
 import pyarrow.compute as pc
 
 from pipelines.archive.listing import Archive
 from pipelines.output.ledger.ledger import Ledger
-from pipelines.output.runs.deliveries import origin_of
+from pipelines.output.runs.deliveries import origins_of
 from pipelines.output.runs.summary import RunSummary
 
 
@@ -18,8 +19,9 @@ def count_doubts(ledger: Ledger, archive: Archive, summary: RunSummary) -> set[s
         for row in batch.filter(pc.greater(pc.list_value_length(batch["doubts"]), 0)).to_pylist()
         if row["label"] in summary.settings
     ]
-    names = {row["scene"] for row in rows}
-    origins = {scene.name: origin_of(scene) for scene in archive.scenes if scene.name in names}
+    names = pa.array([row["scene"] for row in rows], pa.string())
+    scenes = archive.outline.filter(pc.field("scene").isin(names))
+    origins = dict(zip(scenes["scene"].to_pylist(), origins_of(scenes).to_pylist(), strict=True))
     rows = [row for row in rows if row["scene"] in origins]
     by_camera: dict[str, Counter[str]] = defaultdict(Counter)
     for row in rows:

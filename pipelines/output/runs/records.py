@@ -14,7 +14,6 @@ from typing import Any
 from pydantic import TypeAdapter
 
 from pipelines.cluster.nodes import product_version
-from pipelines.config.editions import EDITION
 from pipelines.errors import MissingError
 from pipelines.output.runs.summary import RunSummary
 from pipelines.storage import Store
@@ -48,11 +47,11 @@ def next_run(earlier: Iterable[str]) -> str:
 
 
 def publish_record(store: Store, summary: RunSummary) -> None:
-    record: dict[str, Any] = {"format": FORMAT, "edition": EDITION, "versions": _versions()}
+    record: dict[str, Any] = {"format": FORMAT, "versions": _versions()}
     record |= {field.name: getattr(summary, field.name) for field in fields(summary)}
     record["failed"] = len(summary.failures)
     record["failures"] = [failure._asdict() for failure in summary.failures]
-    for name in ("orphans", "kept"):
+    for name in ("orphans", "kept", "withdrawn"):
         record[name] = [result._asdict() for result in record[name]]
     for name in ("deliveries", "by_camera"):
         record[name] = {camera: asdict(each) for camera, each in record[name].items()}
@@ -75,13 +74,6 @@ def last_concluded(store: Store, runs: Iterable[str]) -> tuple[RunSummary | None
             elif record.error is None:
                 return record, unfinished
     return None, unfinished
-
-
-def edition_of(store: Store, run: str) -> int:
-    """Of the release that made the run."""
-    with suppress(ValueError, MissingError):
-        return int(json.loads(store.read(record_key(run))).get("edition", 1))
-    return EDITION
 
 
 def mark_as_dead(store: Store, runs: Iterable[str], successor: str) -> None:

@@ -63,8 +63,6 @@ class RunSummary:
     input: str = ""
     output: str = ""
     task: str = ""
-    reading: dict[str, Any] = field(default_factory=dict)
-    """How sources were read and aligned, so that the report can show them alike."""
     settings: dict[str, dict[str, Any]] = field(default_factory=dict)
     """By label."""
     metrics: tuple[str, ...] = ()
@@ -100,8 +98,8 @@ class RunSummary:
     """Those that delivered before, and are overdue."""
     partnerless: dict[str, int] = field(default_factory=dict)
     """How many of a camera's new files have no partner."""
-    own_reading: dict[str, dict[str, Any]] = field(default_factory=dict)
-    """As `reading`, for the cameras and satellites that have options of their own."""
+    withdrawn: list[Failure] = field(default_factory=list)
+    """Results that should never have been made, and why."""
     waiting: dict[str, str] = field(default_factory=dict)
     """Scenes that a recorder is still writing a file of, and which file that is."""
     by_camera: dict[str, Tally] = field(default_factory=dict)

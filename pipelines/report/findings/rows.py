@@ -10,7 +10,8 @@ import pyarrow.compute as pc
 from pipelines.errors import MissingError, StorageError
 from pipelines.output.ledger.ledger import TABLE_KEY, Ledger
 from pipelines.output.ledger.overlay import Overlay
-from pipelines.output.ledger.table import open_parquet
+from pipelines.output.ledger.table import open_parquet, to_tables
+from pipelines.output.migration.rows import migrated_rows
 from pipelines.report.findings.columns import Positions, metric_columns
 from pipelines.storage import Store
 
@@ -28,7 +29,8 @@ class Rows:
                 return cls(Overlay())
             raise
         if stored := open_parquet(data, output.locate(TABLE_KEY)):
-            return cls(Overlay(stored[0]))
+            table = Overlay(stored[0])
+            return cls(table.under(to_tables(migrated_rows(table, output))))
         raise StorageError(f"{output.locate(TABLE_KEY)} is damaged: the next run rebuilds it")
 
     @property

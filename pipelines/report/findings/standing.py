@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import pyarrow.compute as pc
 
-from pipelines.output.ledger.table import Row
+from pipelines.output.ledger.table import WITHDRAWN, Row
 from pipelines.output.runs.summary import RunSummary
 from pipelines.report.findings.past import is_concluded
 from pipelines.report.findings.problems import LONG_AGO, Case
@@ -32,6 +32,7 @@ class Standing:
     unsupported: list[Case] = field(default_factory=list)
     orphans: list[Case] = field(default_factory=list)
     kept: list[Case] = field(default_factory=list)
+    withdrawn: list[Case] = field(default_factory=list)
     mended: list[str] = field(default_factory=list)
     """The scenes that failed in the run before the last, and no longer do."""
     corrections: dict[str, str | None] = field(default_factory=dict)
@@ -57,9 +58,10 @@ def standing_of(
     runs: Sequence[RunSummary], rows: Rows, doubted_since: Mapping[str, str]
 ) -> Standing:
     """`doubted_since` is of scenes that had doubts before their present rows were made."""
-    is_troubled = (pc.field("status") != "ok") | (pc.list_value_length(pc.field("doubts")) > 0)
+    is_troubled = (pc.field("status") == "failed") | (pc.list_value_length(pc.field("doubts")) > 0)
     troubled = rows.read(_COLUMNS, is_troubled).to_pylist()
-    failed_rows = [row for row in troubled if row["status"] != "ok"]
+    failed_rows = [row for row in troubled if row["status"] == "failed"]
+    withdrawn = rows.read(_COLUMNS, pc.field("status") == WITHDRAWN).to_pylist()
     past, concluded = _Past(runs), list(filter(is_concluded, runs))
     seen_by = concluded[-1] if concluded else None
     candidates = past.failures(failed_rows)
@@ -94,6 +96,7 @@ def standing_of(
         past.files(lambda run: run.unsupported),
         _by_scene({result: gone[result] for result in gone.keys() - without_result}),
         _by_scene(past.results(lambda run: run.kept)),
+        [Case(row["scene"], row["error"], row["run"]) for row in withdrawn],
         sorted({failure.scene for failure in earlier} - failures.keys()),
         dict.fromkeys(sorted(excused))
         | {scene: failures[scene].message for scene in sorted(set_back)},

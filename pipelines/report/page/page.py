@@ -137,6 +137,7 @@ def _causes(standing: Standing) -> dict[str, list[Cause]]:
         "unpaired": by_cause(standing.unpaired),
         "unsupported": by_cause(standing.unsupported),
         "orphans": single("--prune would delete their results", standing.orphans),
+        "withdrawn": by_cause(standing.withdrawn),
         "kept": single("their results are kept; --force fuses what is left", standing.kept),
     }
 

@@ -10,7 +10,6 @@ from typing import NamedTuple
 import numpy as np
 
 from fusion._support.arrays import Mask
-from fusion.errors import InputError
 from fusion.quality.health import Health
 from fusion.quality.scoring import Scores, mean_score, score_frames
 from fusion.scene.scene import Calibration, Scene
@@ -53,8 +52,6 @@ class Span(NamedTuple):
 
 class ClipRendering(Rendering):
     def __init__(self, clips: Footage, request: Request, survey: Survey | None) -> None:
-        if request.format:
-            raise InputError(f"a clip cannot be written as {request.format}: leave out --format")
         self._clips, self._request, self._given = clips, request, survey
 
     @cached_property

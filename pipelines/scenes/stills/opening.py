@@ -40,6 +40,7 @@ class Stills(OpenScene):
         if task.is_stack:
             require_one_order_of_colours(pictures)
         self.warnings = tuple(remark for picture in pictures for remark in picture.warnings)
+        self.has_negative = any(picture.is_negative for picture in pictures)
         self._doubts = frozenset(doubt for picture in pictures for doubt in picture.doubts)
         self.sources: list[Source] = []
         self.placements: list[Affine | None] = []

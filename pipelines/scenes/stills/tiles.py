@@ -84,6 +84,10 @@ class StillRendering(Rendering):
     def check(self, result: File) -> Health:
         return self._health(self._stills.first_picture(result))
 
+    @property
+    def warnings(self) -> tuple[str, ...]:
+        return self._scene.warnings
+
     def locate(self, shape: Shape) -> Mapping[str, Any]:
         columns, _ = self._findings(shape)
         return {**columns, "taken_at": self._stills.taken_at} if "footprint" in columns else {}

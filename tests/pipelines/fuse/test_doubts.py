@@ -1,5 +1,6 @@
 import cv2
 import numpy as np
+import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
@@ -43,7 +44,13 @@ class Archive:
         """As an earlier release left it."""
         for file in self.output.rglob("*.parquet"):
             stored, notes = open_parquet(file.read_bytes(), file.name)
-            file.write_bytes(to_parquet(stored.read().drop_columns(HEALTH), notes))
+            at = stored.schema_arrow.names.index("revision")
+            first = pa.array([1] * stored.metadata.num_rows, pa.int32())
+            file.write_bytes(
+                to_parquet(
+                    stored.read().set_column(at, "revision", first).drop_columns(HEALTH), notes
+                )
+            )
 
 
 @pytest.fixture
@@ -87,21 +94,19 @@ def test_a_cameras_repeated_picture_is_frozen_also_a_night_later(archive):
     assert archive.run(camera="{camera}/*") == frozen
 
 
-def test_check_fills_in_old_rows_and_leaves_their_images(archive):
+def test_old_rows_are_checked_and_keep_their_images(archive):
     archive.add("gate/1", thermal())
     archive.add("gate/2", thermal())
     archive.add("gate/3", moved(thermal(), 10))
     expected = archive.run(camera="*")
     before = archive.rows()
     archive.forget_checks()
-    archive.add("gate/4")
-    assert archive.run(camera="*") == dict.fromkeys(["gate/1", "gate/2", "gate/3"])
-    assert archive.run(camera="*", check=True) == expected
+    assert archive.run(camera="*") == expected
     assert expected == {"gate/2": ["frozen"], "gate/3": ["misaligned"]}
-    assert (archive.summary.fused, archive.summary.stale) == (0, {"not checked": 3})
+    assert (archive.summary.fused, archive.summary.stale) == (0, {"to be looked at": 3})
     assert [row | {"run": ""} for row in archive.rows()[:3]] == [r | {"run": ""} for r in before]
-    archive.run(camera="*", check=True)
-    assert archive.summary.current == 4
+    archive.run(camera="*")
+    assert archive.summary.current == 3
 
 
 def test_another_tools_results_are_checked(archive, tmp_path):

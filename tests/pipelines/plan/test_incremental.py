@@ -1,15 +1,12 @@
 """Only what changed is fused again. These run on a real Ray, over folders and over S3."""
 
 import json
-from dataclasses import replace
 
 import pytest
 from numpy.testing import assert_array_equal
 
 import fusion
-from fusion import tasks
 from fusion.methods.sparse.dictionary import Dictionary, load_dictionary
-from pipelines.config.editions import FORMER_OPTIONS
 from support.commands import execute
 from support.images import encoded, read_image, texture, write_pairs
 from support.nights import Night
@@ -66,19 +63,11 @@ def test_a_changed_setting_redoes_only_the_labels_that_have_it(night):
 def test_a_dictionary_counts_by_its_content(night, tmp_path):
     atoms, file = load_dictionary("dct").atoms, tmp_path / "mine.safetensors"
     file.write_bytes(Dictionary(atoms).to_bytes(""))
-    night.run(set={"dictionary": "dct"})
+    night.run(set={"dictionary": str(file)})
+    file = file.rename(tmp_path / "moved.safetensors")
     assert night.redone(set={"dictionary": str(file)}) == []
     file.write_bytes(Dictionary(atoms[::2]).to_bytes(""))
     assert len(night.redone(set={"dictionary": str(file)})) == 3
-
-
-@pytest.mark.parametrize(
-    ("edition", "digest"), [(1, "8fa56bddb8d75505f92f"), (2, "89f2fe161d35e6e80d75")]
-)
-def test_fingerprints_hold_from_release_to_release(night, edition, digest):
-    """If a digest moves, every user's archive of that edition is fused again on upgrade."""
-    night.run(method="average", limit=1, **FORMER_OPTIONS.get(edition, {}))
-    assert night.rows()[0]["fingerprint"].endswith(f"-{digest}")
 
 
 def test_an_idle_run_starts_no_ray_and_opens_no_image(night):
@@ -115,16 +104,6 @@ def test_another_format_replaces_the_file(night):
     night.run(limit=1)
     night.run(limit=1, format="jpeg")
     assert [key for key in night.output.list() if key.startswith("fused")] == ["fused/sr/a.jpg"]
-
-
-def test_an_output_keeps_the_default_method_that_it_began_with(night, monkeypatch):
-    task = tasks.INFRARED_VISIBLE
-    monkeypatch.setitem(tasks.TASKS, task.name, replace(task, default_method="average"))
-    night.run(method=None)
-    night.output.delete("metrics.parquet")
-    monkeypatch.setitem(tasks.TASKS, task.name, replace(task, default_method="maximum"))
-    assert night.redone(method=None) == []
-    assert {row["label"] for row in night.rows()} == {"average"}
 
 
 @pytest.mark.parametrize("fate", ["deleted", "damaged", "left behind by a killed run"])

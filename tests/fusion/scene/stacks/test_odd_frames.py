@@ -3,14 +3,12 @@
 import cv2
 import numpy as np
 import pytest
-from numpy.testing import assert_array_equal
 
 import fusion
 from fusion.catalogue import create_method
 from fusion.engine.running import fuse_scene
 from fusion.scene.preparation import prepare_scene
 from fusion.tasks import MULTI_FOCUS
-from pipelines.config.editions import task_as_of
 from support.images import defocused, photograph, psnr, texture
 
 pytestmark = pytest.mark.filterwarnings("error::fusion.FusionWarning")
@@ -42,10 +40,8 @@ def test_a_disc_that_is_sharp_in_one_frame_has_no_halo(sigmas, levels):
     assert np.abs(fused - levels[1])[DISTANCE >= 27].max() <= 5
 
 
-def test_an_output_of_the_first_edition_keeps_its_pixels_and_its_halo():
-    frames, first = disc((6, 6, 0, 6, 6)), task_as_of(1, MULTI_FOCUS)
-    fused = fuse_scene(prepare_scene(first, frames), create_method("focus-sr", first, {}))
-    assert_array_equal(fused[..., 0], fusion.fuse(frames, "multi-focus", remove_glow=False))
+def test_the_halo_stays_if_glow_is_not_to_be_removed():
+    fused = fusion.fuse(disc((6, 6, 0, 6, 6)), "multi-focus", remove_glow=False)
     assert fused[DISTANCE >= 27].max() > 30
 
 

@@ -32,14 +32,13 @@ def test_only_the_interrupted_scene_is_fused_and_with_the_survey_of_its_date(unp
     assert set(summary.deliveries) == {"gate", "yard"}
 
 
-def test_a_clip_goes_on_from_its_staged_span(unpack, note_writes):
+def test_a_clip_of_which_a_span_was_staged_is_finished(unpack):
     place = unpack("night-2.zip", "spans")
-    written, options = note_writes(place), {"tile": 16, "video_qp": 0, "metrics": "en"}
+    options = {"tile": 16, "video_qp": 0, "metrics": "en"}
     with in_this_process():
         summary = fuse_archive(place.locate("in"), place.locate("out"), **options)
     assert (summary.fused, summary.failures) == (1, [])
-    names = {location.rpartition("/")[2] for location in written}
-    assert names & {"32-0", "32-32", "32-64"} == {"32-32", "32-64"}
+    assert not place.list("out/staging")
     [row] = read_rows(place.locate("out"))
     with av.open(io.BytesIO(place.read(f"out/{row['output']}"))) as clip:
         assert len(list(clip.decode(video=0))) == 80

@@ -1,0 +1,80 @@
+"""Giving the rows of releases 0.1 and 0.2 their revision and their spec."""
+
+import json
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import replace
+from functools import cache, partial
+from typing import Any
+
+from fusion.sources.resampling import Affine
+from fusion.tasks import task_named
+from pipelines.archive.describing import describe_scene
+from pipelines.archive.draft import Timeline
+from pipelines.archive.pairing import pair_by_layout
+from pipelines.config.sources import SourceOptions
+from pipelines.config.video import Clocks
+from pipelines.errors import MissingError
+from pipelines.formats.raster.pointers import is_pointer
+from pipelines.output.ledger.ledger import Ledger
+from pipelines.output.ledger.overlay import Overlay
+from pipelines.output.ledger.table import Row
+from pipelines.output.runs.records import record_key
+from pipelines.spec import ABSENT, SceneSpec
+from pipelines.storage import Store
+
+
+def migrated_rows(table: Ledger | Overlay, output: Store) -> Iterator[Row]:
+    options_of = cache(partial(_options, cache(partial(_readings, output))))
+    for batch in (
+        table.batches(table.schema.names) if table.select(["revision"])[0].null_count else ()
+    ):
+        for row in batch.filter(batch["revision"].is_null()).to_pylist():
+            options = options_of(row["run"], row["task"], row["camera"], row["sensor"])
+            revision = 1 if row["source_versions"] is None else 2
+            yield row | {"revision": revision, "spec": _spec(row, options).to_json()}
+
+
+def _spec(row: Row, options: SourceOptions) -> SceneSpec:
+    keys, counts, beside = row["sources"], row["files_per_role"], row["sidecars"] or []
+    if counts is None and len(keys) > 2 and not options.task.is_stack:
+        paired = pair_by_layout(keys, options.task.roles).files_per_role.values()
+        counts = next(iter(paired), (1, len(keys) - 1))
+    starts = row["segment_starts"]
+    return describe_scene(
+        row["scene"],
+        keys,
+        tuple(counts or ()),
+        options,
+        dict.fromkeys([*keys, *beside], ABSENT).get,
+        timeline=None if starts is None else Timeline(tuple(starts)),
+        named=dict.fromkeys(filter(is_pointer, keys), beside),
+        camera=row["camera"],
+        taken_at=row["taken_at"],
+    )
+
+
+def _readings(store: Store, run: str) -> dict[str, Any]:
+    """How a run read sources: by camera or satellite, and under "" for all others."""
+    with suppress(ValueError, MissingError):  # Then the report shows them as by default.
+        record = json.loads(store.read(record_key(run)))
+        return {"": record.get("reading", {}), **record.get("own_reading", {})}
+    return {"": {}}
+
+
+def _options(readings: Any, run: str, task: str, camera: str, sensor: str) -> SourceOptions:
+    said = readings(run).get(camera) or readings(run).get(sensor) or readings(run)[""]
+    ranges, bands, nodata, palettes, masks = (
+        said.get(name) or {} for name in ("ranges", "bands", "nodata", "palettes", "masks")
+    )
+    nodata = {role: float(value) for role, value in nodata.items()}
+    marked = task_named(task, mark_warm=said.get("marks_warm", False))
+    options = SourceOptions.checked(marked, ranges, None, bands, nodata, palettes, masks)
+    if isinstance(register := said.get("register"), list):
+        register = Affine(*register[0], *register[1])
+    return replace(
+        options,
+        preparation=replace(options.preparation, register=register),
+        clouds="mask" if said.get("masks_clouds") else "keep",
+        clocks=Clocks(*said["clocks"]) if "clocks" in said else Clocks(are_read=False),
+    )

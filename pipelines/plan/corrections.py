@@ -1,0 +1,103 @@
+"""The wrong results that earlier releases left, and what is done about each."""
+
+from collections.abc import Callable
+from enum import Enum, auto
+from typing import NamedTuple
+
+from pipelines.archive.layouts.previews import may_be_preview
+from pipelines.formats.kinds import KINDS, kind_of
+from pipelines.formats.raster.sidecars import DIMAP_RPC, RPB
+from pipelines.output.ledger.table import Row
+from pipelines.spec import SceneSpec
+
+_THIS_RELEASE = 3
+"""Raise it in each release. The rows of releases 0.1 and 0.2 have the revisions 1 and 2."""
+
+
+class Remedy(Enum):
+    FUSE = auto()
+    SURVEY = auto()
+    """Fuse again, and not with the camera's survey that the result had."""
+    RETRY = auto()
+    """Try a scene again that failed as bad input. Only such corrections see failed rows."""
+    WITHDRAW = auto()
+    """For a result whose sources are there, and no longer pair."""
+    CHECK = auto()
+    """Look at the stored result and its sources. The other corrections then see what was found."""
+
+
+FUSING = {Remedy.FUSE, Remedy.SURVEY, Remedy.RETRY}
+"""But for a withdrawal, any other remedy is work on the stored result, in `SceneWorker`."""
+
+
+class Correction(NamedTuple):
+    revision: int
+    """It is for rows of lower ones."""
+    reason: str
+    matches: Callable[[SceneSpec, Row], object]
+    """It gets the scene as it is described today; if it no longer pairs, as its row does."""
+    remedy: Remedy = Remedy.FUSE
+
+
+def _warns(*remarks: str) -> Callable[[SceneSpec, Row], bool]:
+    return lambda _, row: any(remark in said for said in row["warnings"] for remark in remarks)
+
+
+def _is_placed_by_sidecars(spec: SceneSpec, row: Row) -> bool:
+    """A TIFF has its place in its tags, and mostly statistics in its `.aux.xml`."""
+    placing = {"world", "mask", "rpc text", RPB, DIMAP_RPC}
+    return any(
+        part.companions.keys()
+        & (placing if kind_of(part.key) is KINDS["tiff"] else {*placing, "auxiliary"})
+        for part in spec.parts
+    )
+
+
+def _overrides_reading_of_clip(spec: SceneSpec, row: Row) -> bool:
+    return spec.medium == "clips" and bool(spec.options.bands or spec.options.nodata)
+
+
+def _started_apart(spec: SceneSpec, row: Row) -> bool:
+    partners = (part for part in spec.parts if part.key in row["sources"])
+    is_told = spec.options.clocks.are_read and any(part.start for part in partners)
+    return is_told and row["segment_starts"] is None
+
+
+def _is_aligned_stack(spec: SceneSpec, row: Row) -> bool:
+    return spec.options.task.is_stack and spec.options.preparation.register in ("shift", "affine")
+
+
+def _is_of_previews(spec: SceneSpec, row: Row) -> bool:
+    return any(map(may_be_preview, spec.keys))
+
+
+CORRECTIONS = [
+    Correction(2, "it was never checked", lambda _, row: row["doubts"] is None, Remedy.CHECK),
+    Correction(2, "clips ignored --nodata and --bands", _overrides_reading_of_clip, Remedy.SURVEY),
+    Correction(2, "the files that place or mask its sources were not read", _is_placed_by_sidecars),
+    Correction(2, "blur and dust bent aligned stacks", _is_aligned_stack, Remedy.SURVEY),
+    Correction(2, "an uneven or blank frame showed", _warns("levelled to", "left out, as blank")),
+    Correction(2, "untagged fill was fused", _warns("was taken for nodata"), Remedy.SURVEY),
+    Correction(2, "a rainbow's luminance was taken for heat", _warns("turned back into heat")),
+    Correction(2, "a band was mistaken for alpha, or alpha for a band", _warns(" alpha")),
+    Correction(2, "a source was read as its negative", lambda _, row: row.get("has_negative")),
+    Correction(2, "previews were taken for sources", _is_of_previews, Remedy.WITHDRAW),
+    Correction(3, "segments were fused from their first frames, not by the clock", _started_apart),
+    Correction(3, "--format failed clips", lambda _, row: "--format" in row["error"], Remedy.RETRY),
+]
+
+
+def present_revision() -> int:
+    return max([_THIS_RELEASE, *(correction.revision for correction in CORRECTIONS)])
+
+
+def due(spec: SceneSpec, row: Row, *remedies: Remedy) -> list[Correction]:
+    """The corrections that the row lacks, of those with one of the remedies."""
+    return [
+        correction
+        for correction in CORRECTIONS
+        if row["revision"] < correction.revision
+        and correction.remedy in remedies
+        and (correction.remedy is Remedy.RETRY) == (row["status"] == "failed")
+        and correction.matches(spec, row)
+    ]

@@ -1,0 +1,36 @@
+"""Taking back the results that should never have been made."""
+
+from collections.abc import Iterator
+
+import pyarrow.compute as pc
+
+from pipelines.archive.exclusion import excluded
+from pipelines.archive.listing import Archive
+from pipelines.output.ledger.table import WITHDRAWN, Row
+from pipelines.output.output import Output
+from pipelines.output.runs.summary import Failure
+from pipelines.plan.corrections import Remedy, due, present_revision
+from pipelines.spec import SceneSpec
+
+
+def withdrawn_rows(archive: Archive, output: Output) -> Iterator[Row]:
+    """Those that a correction takes back now. The summary names those of earlier runs too."""
+    config, ledger, summary = output.config, output.ledger, output.summary
+    is_old = pc.less(ledger.column("revision"), present_revision())
+    places, orphans = pc.indices_nonzero(is_old), {scene for scene, _ in summary.orphans}
+    names = zip(ledger.column("scene").take(places).to_pylist(), places.to_pylist(), strict=True)
+    unpaired = (
+        place
+        for name, place in names
+        if name not in archive.pairing.scenes and name not in orphans and config.covers(name)
+    )
+    summary.withdrawn = []
+    for row in ledger.rows(unpaired):
+        is_whole = all(key in archive.files for key in row["sources"])
+        is_ours = row["task"] == config.task and not excluded(row["sources"], config.exclude)
+        if row["status"] == "ok" and is_whole and is_ours:
+            for correction in due(SceneSpec.from_json(row["spec"]), row, Remedy.WITHDRAW)[:1]:
+                row |= {"status": WITHDRAWN, "error": correction.reason, "raster": None}
+                yield row
+        if row["status"] == WITHDRAWN:
+            summary.withdrawn.append(Failure(row["scene"], row["label"], row["error"]))
