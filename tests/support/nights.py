@@ -14,7 +14,7 @@ from pipelines.storage import Store
 from support.images import read_image, read_rows, write_pairs
 from support.servers import CHECKOUT
 
-_OF_ONE_RUN = ("run", "seconds", "output_version")
+_OF_ONE_RUN = ("run", "seconds", "output_version", "recipe")  # That names the metrics of its night.
 
 
 @contextmanager
