@@ -105,9 +105,10 @@ def main(slots: int = 32) -> None:
     print(f"a block costs the driver {1e3 * driver:.2f} ms, and holds {block:g} s of work")
     print(f"a scene costs the driver {1e3 * scene:.3f} ms more")
     targets.at_least(f"share of the time that {slots} slots are busy", busy, 0.9)
-    targets.at_least("cores that one driver feeds, by blocks", block / driver, _CORES)
     whole = block / (driver + scene * block / _SCENE_SECONDS)
-    print(f"with scenes of {_SCENE_SECONDS} s, their own cost makes that {whole:,.0f} cores")
+    targets.at_least(
+        f"cores that one driver feeds with scenes of {_SCENE_SECONDS} s", whole, _CORES
+    )
     targets.exit()
 
 

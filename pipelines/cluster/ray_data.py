@@ -25,7 +25,7 @@ from pipelines.cluster.session import Resources, is_own_ray, ray_session, wait_f
 from pipelines.cluster.stage import BLOCK_SECONDS, Finished, Stage, next_stage
 from pipelines.errors import ClusterError
 
-_BLOCKS_A_SECOND = 50  # On a cluster that would finish more, blocks are longer.
+_BLOCKS_A_SECOND = 40  # On a cluster that would finish more, blocks are longer.
 _LONGEST_BLOCK_SECONDS = 60.0
 _ROUND_SECONDS = 120.0  # For each worker. It bounds the tiles that are staged and not yet joined.
 _ROUND_BLOCKS = 2000
@@ -50,7 +50,8 @@ class Round:
 def block_seconds(workers: int, waiting_seconds: float) -> float:
     """Blocks grow with the cluster, and shrink toward the end so that workers finish together."""
     usual = min(max(BLOCK_SECONDS, workers / _BLOCKS_A_SECOND), _LONGEST_BLOCK_SECONDS)
-    return min(usual, max(waiting_seconds / (2 * workers), usual / 4 - 0.75))
+    shortest = max(workers / _BLOCKS_A_SECOND, 1) / 4
+    return min(usual, max(waiting_seconds / (2 * workers), shortest))
 
 
 def pack(stages: Sequence[Stage], workers: int, seconds: float) -> Iterator[Block]:
@@ -65,6 +66,8 @@ def pack(stages: Sequence[Stage], workers: int, seconds: float) -> Iterator[Bloc
 
 def workers_to_ask_for(workers: int, seconds: float) -> int:
     """Tasks beyond the cluster's workers wait in Ray's queue, where an autoscaler sees them."""
+    if is_own_ray():  # It has no autoscaler, and a task in the queue starts without a pause.
+        return 2 * workers
     return max(workers, int(seconds / _SECONDS_WORTH_A_WORKER))
 
 

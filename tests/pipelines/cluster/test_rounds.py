@@ -32,8 +32,8 @@ def test_blocks_hold_every_item_in_order_and_shrink_toward_the_end():
 
 
 @pytest.mark.parametrize("workers", [2, 400, 2000])
-def test_a_larger_cluster_finishes_50_blocks_a_second_at_most(workers):
-    assert workers / block_seconds(workers, waiting_seconds=inf) <= 50
+def test_a_larger_cluster_finishes_40_blocks_a_second_at_most(workers):
+    assert workers / block_seconds(workers, waiting_seconds=inf) <= 40
 
 
 def test_a_round_is_bounded_and_a_later_stage_goes_first():
