@@ -2,7 +2,9 @@
 
 from collections.abc import Mapping
 
+from fusion._support.compiled import is_first_use
 from jobs.output import ExitCode, complain, counted, progress, say, say_list
+from pipelines.cluster.session import cluster_is_given
 from pipelines.config.jobs import RunConfig
 from pipelines.fuse.job import Planner, run_job
 from pipelines.output.runs.records import REPORT_KEY
@@ -14,7 +16,7 @@ _MOST_LISTED = 10
 
 
 def carry_out(config: RunConfig, planner: Planner) -> ExitCode:
-    summary = run_job(config, planner, _show_dry_run if config.dry_run else _show_plan, progress)
+    summary = run_job(config, planner, _show_dry_run if config.dry_run else _show_start, progress)
     if not config.dry_run:
         _show_outcome(summary)
     return ExitCode.SCENES_FAILED if summary.status == "failed" else ExitCode.DONE
@@ -29,6 +31,12 @@ def _show_plan(summary: RunSummary, plan: Plan) -> None:
     causes = _by_cause(summary.stale)
     stale = f"{sum(summary.stale.values()):,} stale" + (f" ({causes})" if causes else "")
     say(f"{', '.join(summary.settings)}: {summary.current:,} current, {stale}")
+
+
+def _show_start(summary: RunSummary, plan: Plan) -> None:
+    _show_plan(summary, plan)
+    if plan.has_work and not cluster_is_given() and is_first_use():
+        say("Compiling for this machine, which only the first run does: it takes a little longer.")
 
 
 def _show_dry_run(summary: RunSummary, plan: Plan) -> None:
