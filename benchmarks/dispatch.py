@@ -80,7 +80,8 @@ def seconds_for_each_scene() -> float:
     """The driver's time to send a real scene, and to take and record its row."""
     with tempfile.TemporaryDirectory() as folder:
         make_archive(Store.at(f"{folder}/in"), _SCENES)
-        output = Output(FuseConfig(input=f"{folder}/in", output=f"{folder}/out", method="average"))
+        flags = {"input": f"{folder}/in", "output": f"{folder}/out", "method": "average"}
+        output = Output(FuseConfig.load(None, flags))
         plan, cluster = make_plan(plan_fusing, output), Timed()
         with output.lease() as lease, writing(output, lease) as run:
             started = time.process_time()

@@ -20,7 +20,7 @@ _REPEATS = 4  # The first compiles.
 
 
 def seconds_of_command(checkout: Path, archive: Path, output: Path) -> float:
-    command = [sys.executable, checkout / "nightfuse.py", "fuse", archive, output]
+    command = [sys.executable, f"{checkout}/nightfuse.py", "fuse", str(archive), str(output)]
     alone = {"RAY_ADDRESS": "local", "PYTHONPATH": str(checkout)}
     started = time.perf_counter()
     subprocess.run(command, env=os.environ | alone, check=True, stdout=subprocess.DEVNULL)

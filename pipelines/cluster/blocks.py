@@ -59,8 +59,9 @@ def _attempts_on(node: str, job: str) -> Any:
 
     # Each worker waits in a call of its own, and Ray's default is 1,000 at once.
     lasting: Any = {"max_restarts": -1, "max_task_retries": -1, "max_concurrency": 1_000_000}
-    here = {"num_cpus": 0, "label_selector": {"ray.io/node-id": node}}
-    return ray.remote(enable_task_events=False, **here, **lasting)(Attempts).remote()
+    here: Any = {"num_cpus": 0, "label_selector": {"ray.io/node-id": node}}
+    quiet: Any = {"enable_task_events": False}  # Its calls would flood Ray's records.
+    return ray.remote(**quiet, **here, **lasting)(Attempts).remote()
 
 
 @dataclass(frozen=True)

@@ -185,7 +185,7 @@ class _Execution:
         # These rows need next to no memory, so no block should be split or held back.
         context.target_max_block_size = None
         context.op_resource_reservation_enabled = False
-        context.downstream_capacity_backpressure_ratio = None  # type: ignore[assignment]
+        context.downstream_capacity_backpressure_ratio = None
 
         until = tuple(stage.until for stage in self._stages)
         worker = BlockWorker(self._name, self._work, until, pool, self._check, longest)
