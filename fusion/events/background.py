@@ -56,13 +56,15 @@ class Background(NamedTuple):
 
 
 def with_backgrounds(
-    frames: Iterable[tuple[float, Image]], ignored: Mask, *, is_sparse: bool
+    frames: Iterable[tuple[float, Image]], ignored: Mask, *, is_sparse: bool, start: float
 ) -> Iterator[tuple[Sequence[Sample], Background | None]]:
     """Blocks of the samples that are not blank. Where the camera turns, there is no background.
 
     They have the shape of `ignored`. Frames that are far apart are a block each.
     """
-    runs = groupby(frames, lambda each: each[0] if is_sparse else each[0] // BLOCK_SECONDS)
+    runs = groupby(
+        frames, lambda each: each[0] if is_sparse else (each[0] - start) // BLOCK_SECONDS
+    )
     blocks = filter(None, (_block_of(run, ignored) for _, run in runs))
     near = deque[Block | None](repeat(None, 2 * BLOCKS_EACH_SIDE), 2 * BLOCKS_EACH_SIDE + 1)
     for latest in chain(blocks, repeat(None, BLOCKS_EACH_SIDE)):
@@ -93,7 +95,7 @@ def _background(block: Block, sides: Sequence[Sequence[Block]]) -> Background | 
     return Background(
         np.maximum.reduce(coldest or [block.ground]),
         np.asarray(cv2.dilate(unrest, np.ones((3, 3), np.uint8))),
-        block.ignored,
+        np.logical_or.reduce([each.ignored for each in (block, *chain(*alike))]),
     )
 
 

@@ -12,11 +12,11 @@ from fusion.sources.source import Image
 _LEVELS_PER_KNOT, _PIXELS_PER_KNOT, _FEWEST_PIXELS = 8, 48, 24
 _LOW_RANK = 18  # Of those pixels: below the middle, since what covers the ground is warmer.
 _TIMES_NOISE, _LEAST_RISE = 3.6, 5.0
-_SWAY = 0.5  # In pixels.
+_LEAST_SWAY, _STEEP = 0.4, 8  # In pixels, and in levels a pixel.
 _NEIGHBOURS, _EDGE = np.ones((3, 3), np.uint8), np.ones((7, 7), np.uint8)
 _PARTS_APART = np.ones((9, 5), np.uint8)  # A coat hides the warmth between head and legs.
 _LEAST_EDGE = 0.8  # Of the glow that it stands on.
-_LEAST_AREA, _MOST_BLOBS = 4, 24
+_LEAST_AREA, _MOST_BLOBS, _MOST_SPECKS = 4, 24, 7
 
 
 class Blob(NamedTuple):
@@ -37,9 +37,10 @@ class Blob(NamedTuple):
 class Finder:
     def __init__(self, background: Background) -> None:
         self._levels = levels = background.levels
-        slopes = cv2.subtract(cv2.dilate(levels, _NEIGHBOURS), levels)
-        self._margin = cv2.addWeighted(slopes, _SWAY, background.unrest, 1, 0)
-        self._margin[background.ignored] = 255
+        self._slopes = cv2.subtract(cv2.dilate(levels, _NEIGHBOURS), levels)
+        self._unrest = np.where(background.ignored, np.uint8(255), background.unrest)
+        slopes = np.where(background.ignored, 0, self._slopes).ravel()
+        self._steepest = np.flatnonzero(slopes >= max(np.percentile(slopes[::7], 97), _STEEP))[::3]
         usable = np.flatnonzero(~background.ignored)[::3]
         knots = levels.flat[usable] // _LEVELS_PER_KNOT
         alike = (usable[knots == knot] for knot in np.unique(knots))
@@ -58,11 +59,12 @@ class Finder:
         expected = cv2.LUT(self._levels, self._curve(levels))
         rises = cv2.subtract(levels, expected)
         around = cv2.erode(cv2.blur(rises, (3, 3)), _EDGE)
-        edges = cv2.subtract(cv2.subtract(rises, around), self._margin)
+        margin = cv2.addWeighted(self._slopes, self._sway(rises), self._unrest, 1, 0)
+        edges = cv2.subtract(cv2.subtract(rises, around), margin)
         least = max(_TIMES_NOISE * _noise(levels, expected), _LEAST_RISE)
         is_warm = cv2.threshold(edges, least, 1, cv2.THRESH_BINARY)[1]
         if only_solid:
-            is_warm = cv2.morphologyEx(is_warm, cv2.MORPH_OPEN, _NEIGHBOURS)
+            is_warm = _solid(edges, least)
         if cv2.countNonZero(is_warm) < _LEAST_AREA:
             return []
         whole = cv2.morphologyEx(is_warm, cv2.MORPH_CLOSE, _PARTS_APART)
@@ -71,10 +73,15 @@ class Finder:
             region = slice(y, y + height), slice(x, x + width)
             edge = float(edges[region].max())
             if area >= _LEAST_AREA and edge > _LEAST_EDGE * around[region].max():
-                sums = cv2.moments(cv2.subtract(rises[region], self._margin[region]))
+                sums = cv2.moments(cv2.subtract(rises[region], margin[region]))
                 centre = complex(x + sums["m10"] / sums["m00"], y + sums["m01"] / sums["m00"])
                 blobs.append(Blob((x, y, width, height), centre, sums["m00"], edge / least))
         return sorted(blobs, key=lambda blob: -blob.mass)
+
+    def _sway(self, rises: Image) -> float:
+        """In pixels. Wind shows on edges all over the picture, and a visitor only on a few."""
+        shifts = np.sort(rises.flat[self._steepest] / self._slopes.flat[self._steepest])
+        return _LEAST_SWAY + (2 * float(shifts[len(shifts) * 3 // 4]) if len(shifts) else 0)
 
     def _curve(self, levels: Bytes) -> Bytes:
         """From the background's levels to the frame's, whatever the camera's gain has done."""
@@ -89,6 +96,13 @@ class Finder:
     def _at_knots(self, levels: Bytes) -> np.ndarray:
         ranked = np.sort(levels.flat[self._pixels], axis=1)
         return np.asarray(ranked[:, _LOW_RANK - 4 : _LOW_RANK + 5].mean(axis=1))
+
+
+def _solid(edges: Image, least: float) -> Image:
+    """Among many specks, as in rain, one picture cannot tell a small visitor from a drop."""
+    specks = cv2.connectedComponents((edges > 0.75 * least).view(np.uint8))[0] - 1
+    square = np.ones((5, 5) if specks > _MOST_SPECKS else (3, 3), np.uint8)
+    return cv2.morphologyEx((edges > least).view(np.uint8), cv2.MORPH_OPEN, square, borderValue=0)
 
 
 def _noise(levels: Image, expected: Image) -> float:

@@ -6,6 +6,7 @@ moves is there in frame after frame, and its small steps add up.
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 from scipy.ndimage import median_filter
@@ -14,7 +15,7 @@ from fusion._support.arrays import AnyFloats, Bytes
 from fusion.events.blobs import Blob
 
 _LOST_SECONDS, _PAUSE_SECONDS = 1.3, 2.0
-_MOST_UNLIKE = 0.8
+_MOST_UNLIKE, _REGROWN = 0.8, 0.6
 _TRAVEL, _TRAVEL_PIXELS = 0.25, (4, 12)  # Of its size, and the bounds of that.
 _EVIDENCE = (
     (3, 0.9, 4),
@@ -25,7 +26,7 @@ _EVIDENCE = (
     (60, 0.15, 1.3),
 )
 """The fewer the steps, the straighter their way must be, and the clearer the thing."""
-_LEAST_CLARITY_ALONE, _LEAST_SIZE_ALONE = 2.5, 5
+_LEAST_CLARITY_ALONE, _LEAST_SIZE_ALONE = 2.0, 5
 
 
 @dataclass(frozen=True)
@@ -129,7 +130,11 @@ def _time_in_motion(
         return None
     times, places = np.array([time for time, _ in seen]), np.array([own.centre for _, own in seen])
     steps, size = np.diff(places), np.median([blob.size for _, blob in seen])
-    usual = median_filter(steps.real, 3) + 1j * median_filter(steps.imag, 3)  # Without its jumps.
+    # A blob's centre also jumps when it gains or loses a part.
+    own = np.where([_is_regrown(a, b) for (_, a), (_, b) in pairwise(seen)], 0, steps)
+    usual = median_filter(own.real, 3, mode="mirror") + 1j * median_filter(
+        own.imag, 3, mode="mirror"
+    )
     gone, walked = (np.cumsum([0, *own]) for own in (usual, np.abs(steps)))
     clarities = np.array([blob.clarity for _, blob in seen])
     far, goes = np.clip(_TRAVEL * size, *_TRAVEL_PIXELS), np.zeros(len(seen), bool)
@@ -148,6 +153,15 @@ def _time_in_motion(
     times, places = times[goes], places[goes]
     has_left, is_away = (np.abs(places - end) > far / 3 for end in (places[0], places[-1]))
     return times[has_left.argmax()], times[-1 - is_away[::-1].argmax()]
+
+
+def _is_regrown(one: Blob, other: Blob) -> bool:
+    """Whether the smaller is much smaller, and lies within the larger."""
+    small, large = sorted(
+        (np.array(blob.box) for blob in (one, other)), key=lambda box: box[2] * box[3]
+    )
+    is_within = (small[:2] >= large[:2]) & (small[:2] + small[2:] <= large[:2] + large[2:])
+    return bool(is_within.all() and small[2:].prod() < _REGROWN * large[2:].prod())
 
 
 def _within(plane: Bytes, box: tuple[int, int, int, int]) -> Bytes:

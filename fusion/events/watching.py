@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fusion._support.arrays import AnyFloats, Mask
+from fusion.engine.tiles import Shape
 from fusion.events.background import BLOCK_SECONDS, BLOCKS_EACH_SIDE, with_backgrounds
 from fusion.events.blobs import Finder
 from fusion.events.samples import sample_shape
@@ -38,6 +39,8 @@ class Watch(NamedTuple):
     """The times of the frames in which something could have been found."""
     turning: AnyFloats
     """Those of the frames at which the camera was moving. All others were blank."""
+    shape: Shape = (1, 1)
+    """Of the first frame. The others were brought to it."""
 
 
 def moments_to_watch(times: AnyFloats) -> NDArray[np.intp]:
@@ -75,7 +78,9 @@ def watch(
         list[float](),
         list[float](),
     )
-    for block, background in with_backgrounds(frames, hidden > 0, is_sparse=is_sparse):
+    for block, background in with_backgrounds(
+        frames, hidden > 0, is_sparse=is_sparse, start=first[0]
+    ):
         (seen if background else turning).extend(sample.time for sample in block)
         if not background:
             continue
@@ -88,4 +93,6 @@ def watch(
                 tracks += tracker.see(time, blobs, levels)
     enlarging = np.tile(np.divide(whole, shape)[::-1], 2)
     tracks = [replace(own, boxes=own.boxes * enlarging) for own in (*tracks, *tracker.end())]
-    return Watch(sorted(tracks, key=lambda own: own.times[0]), np.array(seen), np.array(turning))
+    return Watch(
+        sorted(tracks, key=lambda own: own.times[0]), np.array(seen), np.array(turning), whole
+    )

@@ -1,0 +1,72 @@
+"""An event's picture and its short clip, cut from the results that show it."""
+
+import math
+import tempfile
+from collections.abc import Iterator, Sequence
+from fractions import Fraction
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from fusion._support.arrays import Bytes
+from fusion.engine.tiles import whole
+from fusion.engine.video.planes import LEVELS, rescaled
+from fusion.sources.ranges import find_range
+from pipelines.formats import open_picture
+from pipelines.formats.clips import Clip
+from pipelines.formats.clips.pictures import frame_of, rgb_of
+from pipelines.formats.clips.previews import as_jpeg, write_preview
+from pipelines.formats.kinds import kind_of
+from pipelines.storage import File, Store
+
+_FASTEST_RATE = 15.5
+_LONGEST_STILL_SECONDS = 0.5
+
+
+class Stretch(NamedTuple):
+    """Of a result, in seconds. A still is shown for so long."""
+
+    result: File
+    start: float
+    end: float
+
+
+class Preview(NamedTuple):
+    stretches: Sequence[Stretch]
+    peak: Stretch
+    picture: str
+    clip: str
+    """Keys, as is `picture`."""
+
+    def publish(self, store: Store) -> None:
+        [(_, frame), *_] = _frames(self.peak)
+        store.publish(self.picture, as_jpeg(rgb_of(frame)))
+        aspect = Clip(self.peak.result).pixel_aspect if _is_clip(self.peak) else Fraction(1)
+        with tempfile.TemporaryDirectory(prefix="nightfuse-") as folder:
+            frames = (frame for stretch in self.stretches for frame in _frames(stretch))
+            write_preview(frames, aspect, file := Path(folder, "event.mp4"))
+            store.publish_file(self.clip, file)
+
+
+def _frames(stretch: Stretch) -> Iterator[tuple[float, Any]]:
+    """Each with the time for which it shows."""
+    if not _is_clip(stretch):
+        yield min(stretch.end, _LONGEST_STILL_SECONDS), frame_of(_in_bytes(stretch.result))
+        return
+    clip = Clip(stretch.result)
+    times, interval = clip.index.times, clip.index.interval
+    first, last = (int(np.abs(times - at).argmin()) for at in (stretch.start, stretch.end))
+    step = math.ceil(1 / interval / _FASTEST_RATE)
+    yield from ((step * interval, own) for own in clip.frames_at(range(first, last + 1, step)))
+
+
+def _in_bytes(file: File) -> Bytes:
+    source = open_picture(file).pages[0]
+    values = source.read(whole(source.shape)).values[..., : 3 if source.bands >= 3 else 1]
+    unit = LEVELS if source.dtype == np.uint8 else find_range([source])
+    return np.atleast_3d(rescaled(np.ascontiguousarray(values), unit, LEVELS))
+
+
+def _is_clip(stretch: Stretch) -> bool:
+    return kind_of(stretch.result.key).media == "clips"
