@@ -38,7 +38,6 @@ class Finder:
     def __init__(self, background: Background) -> None:
         self._levels = levels = background.levels
         self._slopes = cv2.subtract(cv2.dilate(levels, _NEIGHBOURS), levels)
-        self._unrest = np.where(background.ignored, np.uint8(255), background.unrest)
         slopes = np.where(background.ignored, 0, self._slopes).ravel()
         self._steepest = np.flatnonzero(slopes >= max(np.percentile(slopes[::7], 97), _STEEP))[::3]
         usable = np.flatnonzero(~background.ignored)[::3]
@@ -53,6 +52,9 @@ class Finder:
             int,
         ).reshape(-1, _PIXELS_PER_KNOT)
         self._knots = self._at_knots(levels)
+        # What the gain does to a few hot spots cannot be told from the rest of the picture.
+        untold = (levels - self._knots.max(initial=0)).clip(0) / 2
+        self._unrest = np.where(background.ignored, 255, background.unrest + untold).clip(0, 255).astype(np.uint8)
 
     def blobs(self, levels: Bytes, *, only_solid: bool) -> list[Blob]:
         """The heaviest first. A glow or a warming wall rises too gently to count."""
