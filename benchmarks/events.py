@@ -17,11 +17,11 @@ from benchmarks.common import Targets, data_set
 from benchmarks.made_visits import COLS, RATE, ROWS, Camera, Visit
 from fusion.events import watch
 from fusion.sources.resampling import Affine
+from pipelines.config.lookout import Lookout
 from pipelines.formats.clips import Clip
 from pipelines.formats.clips.pictures import grey_of
 from pipelines.output.events.joining import Event, join_events
 from pipelines.scenes.watched import Placing, watched_columns
-from pipelines.sightings import Lookout
 from pipelines.storage import File, Store
 
 _SETS = {

@@ -54,7 +54,11 @@ class Finder:
         self._knots = self._at_knots(levels)
         # What the gain does to a few hot spots cannot be told from the rest of the picture.
         untold = (levels - self._knots.max(initial=0)).clip(0) / 2
-        self._unrest = np.where(background.ignored, 255, background.unrest + untold).clip(0, 255).astype(np.uint8)
+        self._unrest = (
+            np.where(background.ignored, 255, background.unrest + untold)
+            .clip(0, 255)
+            .astype(np.uint8)
+        )
 
     def blobs(self, levels: Bytes, *, only_solid: bool) -> list[Blob]:
         """The heaviest first. A glow or a warming wall rises too gently to count."""

@@ -51,7 +51,7 @@ class View:
         is_near = np.hypot(*(found - self._places).T) < max(_SWAY * levels.shape[1], 1.5)
         is_found = is_found.ravel().astype(bool)
         has_stayed = is_found & is_near
-        # Where the ground is plain, one walker may have most of the landmarks, but not in all parts.
+        # On plain ground one walker may have most of the landmarks, but not all across it.
         columns = np.unique(self._places[~has_stayed, 0] * _TILES[1] // levels.shape[1])
         if (
             has_stayed.mean() >= 1 / 3

@@ -23,7 +23,8 @@ def writing_in(plane: Image, shape: Shape) -> Mask:
     lines = cv2.morphologyEx(marks, cv2.MORPH_CLOSE, np.ones((1, gap), np.uint8))
     found = np.zeros(levels.shape, bool)
     for x, y, width, height, _ in cv2.connectedComponentsWithStats(lines)[2][1:]:
-        if _LEAST_ASPECT * height <= width and 4 <= height <= _TALLEST * len(levels):
-            if cv2.connectedComponents(marks[y : y + height, x : x + width])[0] > _FEWEST_MARKS:
-                found[max(y - 2, 0) : y + height + 2, max(x - gap, 0) : x + width + gap] = True
+        is_line = _LEAST_ASPECT * height <= width and 4 <= height <= _TALLEST * len(levels)
+        own = marks[y : y + height, x : x + width]
+        if is_line and cv2.connectedComponents(own)[0] > _FEWEST_MARKS:
+            found[max(y - 2, 0) : y + height + 2, max(x - gap, 0) : x + width + gap] = True
     return found

@@ -12,7 +12,8 @@ from fusion.events import Track, Watch, Watched, watch
 from fusion.scene.scene import Calibration
 from fusion.sources.resampling import Affine
 from fusion.sources.source import Source
-from pipelines.sightings import Lookout
+from pipelines.config.lookout import Lookout
+from pipelines.scenes.sightings import sightings
 
 _MOST_GLIMPSES = 12
 _LONGEST_BLINK_SECONDS = 2.0  # A shutter takes less, and nobody passes unseen in that time.
@@ -75,7 +76,9 @@ def watched_columns(
         return unwatched(Watched.CAMERA_MOVES if turning else Watched.NO_THERMAL, seconds)
     each = (_as_stored(track, is_own(track.times), start, placing) for track in found.tracks)
     tracks = list(filter(None, each))
-    best = max((own.peak for own in lookout.sightings(tracks)), key=lambda g: g.shown, default=None)
+    best = max(
+        (own.peak for own in sightings(tracks, lookout)), key=lambda g: g.shown, default=None
+    )
     return {
         "duration": seconds,
         "watched": Watched.YES.value,

@@ -12,6 +12,7 @@ from functools import cached_property
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from pipelines.config.lookout import Lookout
 from pipelines.digests import digest_of
 from pipelines.formats.kinds import kind_of
 from pipelines.output.events.joining import Event, join_events
@@ -21,7 +22,7 @@ from pipelines.output.ledger.ledger import Ledger
 from pipelines.output.ledger.table import Row
 from pipelines.output.runs.summary import RunSummary
 from pipelines.scenes.previews import Preview, Stretch
-from pipelines.sightings import LEAD_SECONDS, Lookout
+from pipelines.scenes.sightings import LEAD_SECONDS
 from pipelines.storage import File, Stored
 from pipelines.words import natural_order
 

@@ -8,8 +8,9 @@ from functools import cached_property
 from typing import NamedTuple
 
 from fusion.sources.masks import Rectangle
+from pipelines.config.lookout import Lookout
 from pipelines.output.ledger.table import Row
-from pipelines.sightings import Lookout, Sighting
+from pipelines.scenes.sightings import Sighting, sightings
 
 _PAUSE = timedelta(seconds=5)
 _LONGEST_STAY = timedelta(minutes=5)
@@ -93,8 +94,8 @@ def join_events(rows: Iterable[Row], lookout_of: Callable[[str | None], Lookout]
     for row in rows:
         is_timed = row["camera"] and row["taken_at"]
         alone = "" if is_timed else "/" if "number" in row else row["scene"]
-        sightings = lookout_of(row["camera"]).sightings(row["tracks"])
-        series[row["camera"] or "", alone] += (Seen(row, each) for each in sightings)
+        own = sightings(row["tracks"], lookout_of(row["camera"]))
+        series[row["camera"] or "", alone] += (Seen(row, each) for each in own)
     return [event for key in sorted(series) for event in _joined(series[key])]
 
 

@@ -12,6 +12,7 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from pipelines.errors import ForeignFileError
+from pipelines.scenes.sightings import TRACK
 
 FORMAT = 3
 """Releases 0.1 and 0.2 both marked theirs as 1."""
@@ -72,6 +73,12 @@ COLUMNS = pa.schema(
         "spec": pa.string(),
         "recipe": pa.string(),
         "revision": pa.int32(),
+        "duration": pa.float64(),
+        "watched": pa.string(),
+        "unseen": pa.list_(pa.list_(pa.float64())),
+        "telling_at": pa.float64(),
+        "tracks": pa.list_(TRACK),
+        "excerpts": pa.list_(pa.list_(pa.float64())),
     }
 )
 _IN_EVERY_TABLE = set(COLUMNS.names[: COLUMNS.names.index("scored") + 1])

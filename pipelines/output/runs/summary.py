@@ -105,6 +105,12 @@ class RunSummary:
     by_camera: dict[str, Tally] = field(default_factory=dict)
     is_whole: bool | None = None
     """Whether it was to look at every scene. Release 0.1 does not say."""
+    events: int = 0
+    """In `events.parquet`, of all nights."""
+    new_events: int = 0
+    """Those that no earlier run has told of."""
+    events_by_camera: dict[str, int] = field(default_factory=dict)
+    """The new ones. Clips without a camera are under the empty name."""
 
     @property
     def failed_scenes(self) -> int:

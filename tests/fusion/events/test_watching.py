@@ -1,9 +1,9 @@
 import cv2
 import numpy as np
 import pytest
-from support.images import texture
 
 from fusion.events import watch
+from support.images import texture
 
 ROWS, COLS = 72, 96
 LAND = cv2.normalize(
