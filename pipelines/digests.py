@@ -4,6 +4,7 @@ import json
 from collections.abc import Mapping, Sequence
 from datetime import datetime
 from hashlib import blake2b
+from json.encoder import encode_basestring_ascii
 from typing import Any
 
 _BYTES = 10
@@ -13,7 +14,7 @@ _as_json = json.JSONEncoder(sort_keys=True, default=datetime.isoformat).encode
 
 
 def digest_of(facts: Any) -> str:
-    return blake2b(_as_json(facts).encode(), digest_size=_BYTES).hexdigest()
+    return _hashed(_as_json(facts))
 
 
 def sources_digest(
@@ -25,11 +26,17 @@ def sources_digest(
     catalogued: Sequence[Any] = (),
 ) -> str:
     """The first part of a fingerprint. Stored ones depend on every byte of this."""
-    facts: list[Any] = [keys, [files[key].version for key in keys]]
-    if files_per_role:
-        facts.append(files_per_role)
+    rare: list[Any] = [files_per_role] if files_per_role else []
     if external:
-        facts.append([external.key, [external.version, external.size]])
+        rare.append([external.key, [external.version, external.size]])
     if sidecars:
-        facts.append([(key, files[key].version) for key in sidecars])
-    return digest_of([*facts, *catalogued])
+        rare.append([(key, files[key].version) for key in sidecars])
+    # `[keys, versions, *rare]` as JSON, spelled out because the encoder is slow to start.
+    names = ", ".join(map(encode_basestring_ascii, keys))
+    versions = ", ".join([encode_basestring_ascii(files[key].version) for key in keys])
+    rest = f", {_as_json([*rare, *catalogued])[1:-1]}" if rare or catalogued else ""
+    return _hashed(f"[[{names}], [{versions}]{rest}]")
+
+
+def _hashed(text: str) -> str:
+    return blake2b(text.encode(), digest_size=_BYTES).hexdigest()

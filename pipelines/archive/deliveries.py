@@ -1,6 +1,6 @@
 """An archive as products are delivered: packed, with sidecars, behind VRTs or in a catalogue."""
 
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import replace
 from itertools import chain
 from typing import Any
@@ -76,15 +76,18 @@ class Deliveries:
         self._are_catalogued = set(chain.from_iterable(catalogued.scenes.values()))
         return named.joined(catalogued)
 
-    def is_plain(self, keys: Iterable[str]) -> bool:
+    def is_plain(self, keys: Sequence[str]) -> bool:
         """Whether nothing but these files is read for their scene, or tells of it."""
-        return not any(
-            sensor_of(key)
-            or _folder(key) in self._folders_with_sidecars
-            or key in self._pointers
-            or key in self._catalogue.sensors
-            for key in keys
+        folders, named, listed = (
+            self._folders_with_sidecars,
+            self._pointers,
+            self._catalogue.sensors,
         )
+        if any(map(sensor_of, keys)):
+            return False
+        if not (folders or named or listed):
+            return True
+        return not any(_folder(key) in folders or key in named or key in listed for key in keys)
 
     def describe(
         self, name: str, keys: Sequence[str], counts: Sequence[int], camera: str | None, **more: Any

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence, Set
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
+from itertools import filterfalse
 from pathlib import PurePosixPath
 from posixpath import dirname
 from typing import Self
@@ -117,7 +118,9 @@ def open_archive(config: ArchiveConfig, contents: Contents | None = None) -> Arc
     if not pairing.scenes:
         raise SettingsError(_why_no_scenes(deliveries.names, pairing, task, store))
 
-    names = [name for name in pairing.scenes if config.wants(name)][: config.limit]
+    names = list(filter(config.wants, pairing.scenes) if config.only else pairing.scenes)[
+        : config.limit
+    ]
     if not names:
         raise SettingsError(
             f"no scene matches --only {' '.join(config.only)}; "
@@ -176,10 +179,10 @@ def _pair(
     if config.manifest and config.source:
         raise SettingsError("give either --manifest or --source, not both")
     # Tables and logs can hold no name that is not text.
-    odd = {key: "its name is not UTF-8" for key in names if _as_text(key) != key}
-    odd |= {key: why for key, (why, size) in listing.items() if size == PASSED_OVER}
+    odd = {k: "its name is not UTF-8" for k in filterfalse(str.isascii, names) if _as_text(k) != k}
+    odd |= {key: at.version for key, at in listing.items() if at.size == PASSED_OVER}
     packed = excluded(names, config.exclude)
-    keys = [key for key in names if key not in odd and key not in packed]
+    keys = list(filterfalse({*odd, *packed}.__contains__, names))
     if config.manifest:
         manifest, root = config.read_file(config.manifest), config.input_store.url
         pairing = pair_by_manifest(keys, task.roles, manifest, config.manifest, root)

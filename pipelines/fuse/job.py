@@ -13,6 +13,7 @@ from pipelines.config.jobs import RunConfig
 from pipelines.errors import LeaseError, describe
 from pipelines.fuse.calibrating import calibrate_cameras
 from pipelines.fuse.stages import fuse_scenes, scene_seconds
+from pipelines.gc_pause import collector_paused
 from pipelines.output.output import Output
 from pipelines.output.runs.lease import LEASE_KEY, Lease
 from pipelines.output.runs.records import REPORT_KEY, record_key
@@ -55,6 +56,7 @@ def run_job(
     return output.summary
 
 
+@collector_paused()
 def make_plan(planner: Planner, output: Output) -> Plan:
     """It starts no Ray, and writes nothing unless to record that it failed."""
     with output.recording_failure(has_lease=False):

@@ -67,7 +67,7 @@ class Matcher:
                 if not (best := self._best(role, found)):
                     return []
                 by_role[role] = best
-        chosen = [by_role[role] for role in self.roles]
+        chosen = list(map(by_role.__getitem__, self.roles))
         # CT can take either role, but not both at once.
         return chosen if chosen[0][1] != chosen[-1][1] else []
 

@@ -8,13 +8,15 @@ partner decides.
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import lru_cache
-from itertools import combinations
+from itertools import combinations, starmap
+from operator import itemgetter
 from typing import NamedTuple
 
 from pipelines.archive.names.vocabulary import RELUCTANCE, ROLE_ALIASES, SUBSETS
 from pipelines.words import SEPARATORS, WORD, shape_of
 
 Span = tuple[int, int]
+Cutter = Callable[[str], tuple[str, ...]]
 
 # Bounds the readings of one path, which double with each role word in it.
 _MOST_MENTIONS = 5
@@ -53,10 +55,13 @@ class Rank(NamedTuple):
 class Reading(NamedTuple):
     role: str
     rank: Rank
-    kept: tuple[slice, ...]
+    kept: Cutter
 
     def name(self, path: str) -> str:
-        return "".join([path[piece] for piece in self.kept])
+        return "".join(self.kept(path))
+
+    def names(self, paths: Iterable[str]) -> Iterator[str]:
+        return map("".join, map(self.kept, paths))
 
 
 class _RoleFolder(NamedTuple):
@@ -165,11 +170,11 @@ def _parts(path: str) -> Iterator[tuple[int, str]]:
         offset += len(part) + 1
 
 
-def _keep(path: str, cuts: Iterable[Span]) -> tuple[slice, ...]:
-    """The pieces of `path` that remain when `cuts` and their separators are taken out."""
+def _keep(path: str, cuts: Iterable[Span]) -> Cutter:
+    """Gives what remains of such a path when `cuts` and their separators are taken out."""
     for start, end in cuts:
         path = path[:start] + "\0" * (end - start) + path[end:]
     path = _BRACKETED.sub(lambda match: "\0" * len(match[0]), path)
     edges = [0, *(edge for gap in _GAP.finditer(path) for edge in gap.span()), len(path)]
     pieces = zip(edges[::2], edges[1::2], strict=True)
-    return tuple(slice(start, end) for start, end in pieces if start < end)
+    return itemgetter(*starmap(slice, pieces), slice(0))  # Of a single piece, it gives no tuple.

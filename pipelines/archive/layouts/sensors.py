@@ -4,7 +4,8 @@ import math
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from datetime import datetime
-from itertools import chain
+from functools import cache
+from itertools import chain, filterfalse
 from typing import Any
 
 from pipelines.archive.draft import Draft
@@ -57,7 +58,7 @@ def pair_sensors(
     _pair_nearest_times(offers, time_tolerance, footprints, matcher)
 
     for shape, keys in families.items():
-        if lone := [key for key in keys if key not in draft.paired]:
+        if lone := list(filterfalse(draft.paired.__contains__, keys)):
             matcher.leave_out(lone, _why_alone(shape, reader, roles))
     matcher.explain_band_sets()
 
@@ -67,11 +68,12 @@ def may_be_stamped(name_shape: str) -> bool:
 
 
 def _group_by_shape(images: Iterable[str], roles: Sequence[str]) -> dict[str, list[str]]:
-    shape_of = shaper(roles)
     families: dict[str, list[str]] = defaultdict(list)
-    for key in images:
-        shape = shape_of(without_extension(key))
-        families[shape if shape in families else mask_hashes(shape)].append(key)
+    family_of = cache(lambda shape: families[mask_hashes(without_extension(shape))])
+    keys = list(images)
+    # All at once, which is far quicker.
+    for key, shape in zip(keys, shaper(roles)("\0".join(keys)).split("\0"), strict=False):
+        family_of(shape).append(key)
     return families
 
 
@@ -87,12 +89,11 @@ def _pair_equal_names(
     for name_shape in _longest_first(offers):
         if len({reading.role for reading, _ in offers[name_shape]}) < len(matcher.roles):
             continue
-        candidates: dict[str, tuple[Candidate, ...]] = {}
+        candidates: dict[str, list[Candidate]] = defaultdict(list)
         for reading, keys in offers[name_shape]:
-            for key in keys:
-                if key not in used:
-                    name = fold(reading.name(respelled.get(key, key)))
-                    candidates[name] = (*candidates.get(name, ()), (reading, key))
+            free = list(filterfalse(used.__contains__, keys))
+            for key, name in zip(free, reading.names(map(respelled.get, free, free)), strict=True):
+                candidates[fold(name)].append((reading, key))
         while candidates:
             matcher.settle(candidates.popitem()[1], named_by=0)
 

@@ -17,7 +17,7 @@ _SAID_OF_LABELS = vocabulary.LABELS.union(
 def is_source(key: str) -> bool:
     """Whether `key` is an image that is neither hidden nor in a folder of labels."""
     folder, _, name = key.rpartition("/")
-    return is_image(name) and not name.startswith(".") and _may_hold_sources(folder)
+    return suffix_of(name) in BY_SUFFIX and name[0] != "." and _may_hold_sources(folder)
 
 
 def is_image(key: str) -> bool:
