@@ -164,7 +164,7 @@ def _outlined(scene: SceneSpec) -> Outlined:
 
 
 def _as_table(scenes: Iterable[Outlined]) -> pa.Table:
-    return pa.table(list(zip(*scenes, strict=True)) or [[]] * len(OUTLINE), schema=OUTLINE)
+    return pa.table(list(zip(*scenes, strict=True)) or [()] * len(OUTLINE), schema=OUTLINE)
 
 
 def _pair(

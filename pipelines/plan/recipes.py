@@ -110,7 +110,7 @@ def _recipe(label: str, variant: Variant, config: FuseConfig) -> Recipe:
     shared = {key: config.set[key] for key in setting_names(variant.method) if key in config.set}
     chosen, task = shared | variant.settings, config.source_options.task
     method = create_method(variant.method, task, chosen, config.read_file)
-    given, defaults = {"revision": method.revision}, dict[str, Any]()
+    given, defaults = dict[str, Any](revision=method.revision), dict[str, Any]()
     (given if config.names_method else defaults)["method"] = variant.method
     for key, value in method.settings.model_dump(mode="json").items():
         is_file = method.model_digest and key in MODEL_SETTINGS and "." in value

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 from functools import lru_cache
 from itertools import product
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from pipelines.archive.cameras import CameraPatterns
 from pipelines.archive.listing import Archive
@@ -112,6 +112,7 @@ class StalenessCheck:
         now = recipe.choices_for(scene)
         then = self._choices(row, recipe.of(scene), now.scope)
         is_changed = not then or self._changes(now, then)
+        then = then or now
         image = scene.external or self.output.files.get(row["output"] or "")
         is_good = bool(row["error"] is None and image and image.version == row["output_version"])
         step = Step(label, Cause.FORCED, *self._survey(scene, recipe, row), has_good_result=is_good)
@@ -127,8 +128,8 @@ class StalenessCheck:
         is_same = row["fingerprint"].startswith(scene.digest)
         if not (is_same or (is_old and self._is_only_read_otherwise(scene, row))):
             return self._for_other_sources(step, scene, row, has_same_recipe=not cause)
-        if cause or not then:
-            return self._fusing(step._replace(cause=cause or Cause.SETTINGS), scene, row)
+        if cause:
+            return self._fusing(step._replace(cause=cause), scene, row)
         if not (is_good or row["bad_input"]):
             spoilt = Cause.OUTPUT_CHANGED if image else Cause.OUTPUT_MISSING
             cause = Cause.FAILED if row["error"] else spoilt
@@ -270,7 +271,7 @@ def _unscored(scored: list[str], now: Choices, then: Choices) -> tuple[str, ...]
     return tuple(name for name in now.values["metrics"] if name in wanted and name not in scored)
 
 
-def _with(corrections: list[Correction], step: Step, **fields: object) -> Step:
+def _with(corrections: list[Correction], step: Step, **fields: Any) -> Step:
     remedies, reasons = (c.remedy for c in corrections), (c.reason for c in corrections)
     return step._replace(remedies=frozenset(remedies), reasons=tuple(reasons), **fields)
 

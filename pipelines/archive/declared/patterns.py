@@ -16,7 +16,7 @@ from pipelines.archive.layouts.bands import (
     checked_request,
     choose_bands,
 )
-from pipelines.archive.names.images import is_hidden, is_image, is_source
+from pipelines.archive.names.images import is_hidden, is_image, source_kind
 from pipelines.archive.timelines.segments import BY_PATHS, Timing
 from pipelines.readers.bands import band_name, band_of, in_band_order
 from pipelines.words import natural_order
@@ -79,7 +79,7 @@ def pair_by_patterns(
         fits = [(source, scene) for source in sources if (scene := source.scene_of(key))]
         if bands and len(fits) > 1:
             fits = [fit for fit in fits if _is_wanted(fit[0], key, bands)] or fits[:1]
-        if is_hidden(key) or not (fits or is_source(key)):
+        if is_hidden(key) or not (fits or source_kind(key)):
             draft.ignore(key)
         elif not fits:
             draft.refuse([key], "it fits no --source pattern")

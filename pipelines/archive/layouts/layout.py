@@ -9,10 +9,9 @@ from pipelines.archive.layouts.previews import find_previews
 from pipelines.archive.layouts.recordings import find_recordings
 from pipelines.archive.layouts.sensors import pair_sensors
 from pipelines.archive.layouts.visits import Footprints, no_footprints
-from pipelines.archive.names.images import is_source
+from pipelines.archive.names.images import source_kind
 from pipelines.archive.stacks.finding import find_stacks
 from pipelines.archive.timelines.segments import BY_PATHS, Timing, cut_scenes
-from pipelines.formats.kinds import is_clip
 from pipelines.gc_pause import collector_paused
 
 
@@ -39,22 +38,24 @@ def pair_by_layout(
     """
     requests = BandRequests(bands, sensor_bands).checked(roles)
     draft = Draft()
-    images = []
+    images, clips = [], []
     for key in dict.fromkeys(keys):
-        if is_source(key):
-            images.append(key)
-        else:
+        if not (kind := source_kind(key)):
             draft.ignore(key)
+            continue
+        images.append(key)
+        if kind.media == "clips":
+            clips.append(key)
 
     if previews := find_previews(images):
-        images = [key for key in images if key not in previews]
+        images, clips = ([key for key in own if key not in previews] for own in (images, clips))
         for key in previews:
             draft.ignore(key)
 
     if len(roles) == 1:
         find_stacks(images, draft)
     else:
-        for recording in find_recordings(filter(is_clip, images), roles, timing.in_containers):
+        for recording in find_recordings(clips, roles, timing.in_containers):
             cut_scenes(recording, timing, draft)
         orders = Orders(images if "pan" in roles else ())
         if taken := {*orders.tiled, *draft.paired}:

@@ -1,6 +1,7 @@
 """Make a scene from the files and band sets that share a name."""
 
 from collections.abc import Iterable, Sequence
+from operator import itemgetter
 
 from pipelines.archive.draft import Draft, rivalry
 from pipelines.archive.layouts.bands import Choice
@@ -8,13 +9,14 @@ from pipelines.archive.layouts.bandsets import BandSet, in_product
 from pipelines.archive.layouts.readings import Reading
 
 Candidate = tuple[Reading, str]
+_KEY = itemgetter(1)
 
 
 class Matcher:
     """Settles scenes. A band set takes part under a stand-in key, as if it were a file."""
 
     def __init__(self, roles: Sequence[str], band_sets: Iterable[BandSet], draft: Draft) -> None:
-        self.roles = roles
+        self.roles, self._in_order = roles, itemgetter(*roles)
         # No image has a number for an extension, so a stand-in is never a real key.
         self.band_sets = {f"{each.path}.{index}": each for index, each in enumerate(band_sets)}
         self._draft = draft
@@ -38,11 +40,8 @@ class Matcher:
         """Make a scene if every role has one best candidate; role number `named_by` names it."""
         if chosen := self._choose(found):
             reading, key = chosen[named_by]
-            keys = [key for _, key in chosen]
-            if self.band_sets:
-                self._add_with_bands(reading.name(key), keys)
-            else:
-                self._draft.add(reading.name(key), keys)
+            add = self._add_with_bands if self.band_sets else self._draft.add
+            add(reading.name(key), tuple(map(_KEY, chosen)))
 
     def leave_out(self, keys: Iterable[str], reason: str) -> None:
         """Give a reason to plain files and visits. Other band files get theirs last."""
@@ -58,8 +57,10 @@ class Matcher:
             keys, fault = band_set.choice
             self._draft.refuse(keys, fault or no_partner(band_set.role, self.roles))
 
-    def _choose(self, found: Sequence[Candidate]) -> list[Candidate]:
-        by_role = {candidate[0].role: candidate for candidate in found}
+    def _choose(self, found: Sequence[Candidate]) -> Sequence[Candidate]:
+        by_role = {}
+        for candidate in found:
+            by_role[candidate[0].role] = candidate
         if len(by_role) < len(self.roles):
             return []
         if len(found) > len(self.roles):
@@ -67,7 +68,7 @@ class Matcher:
                 if not (best := self._best(role, found)):
                     return []
                 by_role[role] = best
-        chosen = list(map(by_role.__getitem__, self.roles))
+        chosen = self._in_order(by_role)
         # CT can take either role, but not both at once.
         return chosen if chosen[0][1] != chosen[-1][1] else []
 

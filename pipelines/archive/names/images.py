@@ -3,7 +3,7 @@
 from functools import lru_cache
 
 from pipelines.archive.names import vocabulary
-from pipelines.formats.kinds import BY_SUFFIX, suffix_of
+from pipelines.formats.kinds import BY_SUFFIX, Kind, suffix_of
 from pipelines.words import shape_of, words
 
 _SAID_OF_LABELS = vocabulary.LABELS.union(
@@ -14,10 +14,11 @@ _SAID_OF_LABELS = vocabulary.LABELS.union(
 )
 
 
-def is_source(key: str) -> bool:
-    """Whether `key` is an image that is neither hidden nor in a folder of labels."""
+def source_kind(key: str) -> Kind | None:
+    """Of an image that is neither hidden nor in a folder of labels."""
     folder, _, name = key.rpartition("/")
-    return suffix_of(name) in BY_SUFFIX and name[0] != "." and _may_hold_sources(folder)
+    kind = BY_SUFFIX.get(name[name.rfind(".") :].lower())
+    return kind if kind and name[0] != "." and _may_hold_sources(folder) else None
 
 
 def is_image(key: str) -> bool:
