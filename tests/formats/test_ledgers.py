@@ -10,6 +10,8 @@ from pathlib import Path
 import pytest
 
 from pipelines import fuse_archive
+from pipelines.report.findings.rows import Rows
+from pipelines.spec import SceneSpec
 from pipelines.storage import Store
 from support.images import read_image, read_rows
 
@@ -46,3 +48,10 @@ def test_its_cameras_survey_is_used_for_a_new_scene(bucket, output, connected):
     assert output.list("cameras") == surveys
     old, new = (read_image(output.locate(f"fused/average/gate/{n}.png")) for n in ("a", "new"))
     assert (old == new).all()
+
+
+def test_the_report_has_its_specs_before_any_run(output):
+    specs = Rows.stored_in(output, may_be_missing=False).read(["spec"])["spec"].to_pylist()
+    assert [SceneSpec.from_json(spec).keys for spec in specs] == [
+        tuple(row["sources"]) for row in read_rows(output.url)
+    ]

@@ -8,6 +8,7 @@ from fusion.scene import preparation
 from fusion.scene.scene import Calibration
 from pipelines import fuse_archive, score_archive
 from pipelines.archive.cameras import CameraPatterns
+from pipelines.fuse import calibrating
 from pipelines.storage import Store
 from support.images import encoded, read_image, read_rows, texture
 from support.nights import Night, in_this_process
@@ -109,3 +110,10 @@ def test_another_tools_images_are_scored_within_the_cameras_ranges(tmp_path):
     score_archive(archive.url, output / "fused/average", output, label="theirs", **options)
     ours, theirs = (row for row in read_rows(output) if row["scene"] == "gate/11")
     assert (theirs["label"], theirs["q_g"], theirs["scd"]) == ("theirs", ours["q_g"], ours["scd"])
+
+
+@pytest.mark.parametrize("step", ["observed", "followed"])
+def test_a_bug_in_surveying_or_following_surfaces(tmp_path, monkeypatch, step):
+    monkeypatch.setattr(calibrating, step, lambda *_: 1 / 0)
+    with in_this_process(), pytest.raises(ZeroDivisionError):
+        Night(tmp_path, method="average", camera="*").run()

@@ -11,7 +11,7 @@ from jobs.runs import carry_out
 from pipelines.config.jobs import FuseConfig
 from pipelines.fuse import worker
 from pipelines.fuse.fusing import plan_fusing
-from pipelines.plan import corrections
+from pipelines.plan import corrections, recipes
 from pipelines.plan.corrections import Correction, Remedy
 from support.images import encoded, texture
 from support.nights import Night
@@ -90,6 +90,17 @@ def test_a_wrong_survey_is_replaced_for_the_matching_rows_and_for_new_scenes(nig
     assert night.redone(camera="*") == ["average/b", "average/c"]
     assert len(night.output.list("cameras")) == 2
     assert night.redone(camera="*") == []
+
+
+@pytest.mark.parametrize(("register", "redone"), [(None, []), ("shift", ["average/b"])])
+def test_the_aligned_stacks_of_the_first_release_are_fused(tmp_path, monkeypatch, register, redone):
+    night = Night(tmp_path, "", task="multi-focus", method="average", register=register)
+    for frame in "12":
+        night.input.publish(f"b/{frame}.png", encoded(texture()))
+    with monkeypatch.context() as patch:
+        patch.setattr(recipes, "present_revision", lambda: 1)
+        night.run(metrics="none")
+    assert night.redone(metrics="none") == redone
 
 
 def test_a_withdrawn_result_leaves_the_catalogue_and_the_report_names_it(night, correct):
