@@ -24,6 +24,7 @@ from scipy import ndimage
 
 import fusion
 from benchmarks.common import Targets, best_seconds, data_set
+from benchmarks.made_ground import made_pairs
 from fusion._support.arrays import Floats
 from fusion.catalogue import create_method, method_names, suits
 from fusion.engine.running import Engine
@@ -39,6 +40,7 @@ PEERS = {
 }
 SHIFTS = {"aligned": (0, 0), "1.5 pixels off": (0.9, 1.2)}
 BLUR = 0.4  # In coarse pixels. With the block mean, 0.29 passes at their Nyquist frequency.
+UNCALIBRATED, MOST_COST, MADE_PAIRS = "calibrate=false", 2, 24
 
 Sharpener = Callable[[Floats, Floats], list[Floats]]
 """From a sharp source and bands, to one result or several. All are (bands, rows, cols)."""
@@ -67,9 +69,9 @@ class Pair(NamedTuple):
         sharp = block_means(self.sharp, self.ratio) if self.is_real else self.sharp
         moved = ndimage.shift(self.bands, (0, *shift), mode="nearest").clip(0)
         blurred = [cv2.GaussianBlur(band, (0, 0), BLUR * self.ratio) for band in moved]
-        return min(map(self._score, sharpen(sharp, block_means(np.array(blurred), self.ratio))))
+        return min(map(self.score, sharpen(sharp, block_means(np.array(blurred), self.ratio))))
 
-    def _score(self, fused: Floats) -> Score:
+    def score(self, fused: Floats) -> Score:
         sums = indices.spectral_sums(*(x.reshape(len(x), -1) for x in (fused, self.bands)))
         valid = np.ones(fused.shape[1:], bool)
         blocks = (indices.whole_blocks(x, valid, indices.BLOCK_SIDE) for x in (fused, self.bands))
@@ -86,7 +88,7 @@ def pairs() -> Iterator[Pair]:
     true_bands = bands[:, 100:292:2, :296:2]  # Each pixel is stored four times.
     yield Pair("pansharpen-harbour, true pixels", pan[:, 200:584, :592], true_bands, 4, False)
     pan, bands = read("pansharpen-landsat", "pan_*"), read("pansharpen-landsat", "ms_*")
-    yield Pair("pansharpen-landsat, held out", pan[:, :, :796], bands[:, :, :398], 2)
+    yield Pair("pansharpen-landsat", pan[:, :, :796], bands[:, :, :398], 2)
     pan, bands = read("landsat8-l1", "*_B8.TIF"), read("landsat8-l1", "*_B[2-5].TIF")
     yield Pair("landsat8-l1", pan[:, 92:420, 92:420], bands[:, 46:210, 46:210], 2)
     ten_metres = read("ssl4eo-sar-optical", "B[2348].tif")
@@ -94,6 +96,12 @@ def pairs() -> Iterator[Pair]:
     yield Pair("Sentinel-2, made pan", ten_metres[:3].mean(axis=0, keepdims=True), ten_metres, 4)
     bands = read("deliveries/planet-stac", "*_AnalyticMS.tif")[:, 80:176, 48:208]
     yield Pair("PlanetScope, made pan", bands[:3].mean(axis=0, keepdims=True), bands, 4, False)
+
+
+def held_out() -> Pair:
+    ten_metres = read("deliveries/earth-search-download", "B0[2348].tif")
+    bands = read("deliveries/earth-search-download", "B1[12].tif")
+    return Pair("Sentinel-2, desert, held out", ten_metres, bands, 2, False)
 
 
 def read(name: str, pattern: str) -> Floats:
@@ -109,8 +117,8 @@ def block_means(image: Floats, side: int) -> Floats:
     return image.reshape(bands, rows // side, side, cols // side, side).mean(axis=(2, 4))
 
 
-def ours(method: str, sharp: Floats, bands: Floats) -> list[Floats]:
-    fused = fusion.fuse(_bands_last(sharp, bands), "pansharpen", method)
+def ours(method: str, sharp: Floats, bands: Floats, calibrate: bool = True) -> list[Floats]:
+    fused = fusion.fuse(_bands_last(sharp, bands), "pansharpen", method, calibrate=calibrate)
     return [np.moveaxis(fused, -1, 0)]
 
 
@@ -149,18 +157,37 @@ def _write(path: Path, image: Floats, pixel_size: float) -> None:
 def by_walds_protocol(methods: dict[str, Sharpener], targets: Targets) -> None:
     for condition, shift in SHIFTS.items():
         shares = defaultdict[str, list[float]](list)
-        for pair in pairs():
+        for pair in (*pairs(), held_out()):
             print(f"\n{pair.name}, {condition}")
             scores = {name: pair.wald(sharpen, shift) for name, sharpen in methods.items()}
             best = min((scores[name].ergas for name in PEERS if name in scores), default=np.nan)
             for name, (ergas, sam, q2n) in scores.items():
                 print(f"  {name:<18} ERGAS {ergas:6.2f}   SAM {sam:5.2f}   Q2n {q2n:.3f}")
                 shares[name] += [ergas / best] if pair.counts else []
+            costs = calibration_costs(scores[PANSHARPEN.default_method], scores[UNCALIBRATED])
+            targets.at_most("  what calibration costs, in ERGAS or SAM, %", max(costs), MOST_COST)
         print(f"\nERGAS over the better peer's, {condition}: the mean, and the worst")
         for name, own in shares.items():
             print(f"  {name:<18} {fmean(own):.3f}  {max(own):.3f}")
         targets.at_most("  the default's mean", fmean(shares[PANSHARPEN.default_method]), 0.75)
         targets.at_most("  the default's worst", max(shares[PANSHARPEN.default_method]), 1)
+
+
+def calibration_costs(calibrated: Score, bare: Score) -> tuple[float, float]:
+    """In percent, of ERGAS and of SAM. A single band has no angle."""
+    angles = calibrated.sam / bare.sam if bare.sam > 1e-3 else 1
+    return 100 * (calibrated.ergas / bare.ergas - 1), 100 * (angles - 1)
+
+
+def on_made_sensors(methods: dict[str, Sharpener], targets: Targets) -> None:
+    print("\nWhat calibration costs on made ground, in ERGAS and SAM")
+    costs = []
+    for made in made_pairs(MADE_PAIRS, seed=1):  # Constants were chosen on other seeds.
+        pair = Pair(made.name, made.pan, made.truth, len(made.pan[0]) // len(made.bands[0]))
+        both = (methods[name] for name in (PANSHARPEN.default_method, UNCALIBRATED))
+        costs.append(calibration_costs(*(pair.score(*each(made.pan, made.bands)) for each in both)))
+        print(f"  {made.name:<64} {costs[-1][0]:+5.1f}% {costs[-1][1]:+5.1f}%")
+    targets.at_most("  the mean, in ERGAS or SAM, %", np.mean(costs, axis=0).max(), MOST_COST)
 
 
 def at_full_size(methods: dict[str, Sharpener], targets: Targets) -> None:
@@ -196,6 +223,7 @@ def main() -> None:
     methods: dict[str, Sharpener] = {
         name: partial(ours, name) for name in method_names() if suits(name, PANSHARPEN)
     }
+    methods[UNCALIBRATED] = partial(ours, PANSHARPEN.default_method, calibrate=False)
     for name, command in PEERS.items():
         if shutil.which(command.split()[0]):
             methods[name] = partial(peer, command)
@@ -203,6 +231,7 @@ def main() -> None:
             print(f"Left out: {name}, since {command.split()[0]} is not on PATH.")
     targets = Targets()
     by_walds_protocol(methods, targets)
+    on_made_sensors(methods, targets)
     at_full_size(methods, targets)
     speeds()
     targets.exit()

@@ -6,14 +6,20 @@ from collections.abc import Sequence
 import numpy as np
 
 from fusion.method import Window
-from fusion.methods.pansharpen.filters import Doubles
 from fusion.methods.pansharpen.grids import Placement, coarse_of
 from fusion.methods.pansharpen.matching import TYPICAL_BLUR, Match, best_match
+from fusion.methods.pansharpen.octaves import (
+    blur_by_grain,
+    blur_by_softness,
+    shows_same_edges,
+    unexplained,
+)
 from fusion.methods.pansharpen.sensor import Sensor, restoration_filter
 from fusion.methods.pansharpen.statistics import (
     FEWEST_PIXELS,
     NEGLIGIBLE,
     SurveyPixels,
+    lowest_point,
     unexplained_share,
 )
 
@@ -24,10 +30,11 @@ _SHARED_BLURS = np.linspace(0, 0.8, 9)
 # Sources that share less than this of their detail say nothing about the blur.
 _LEAST_AGREEMENT = 0.3
 _CLEAR_AGREEMENT = 0.6
-_LEAST_DAMPING, _MOST_DAMPING = 5e-4, 0.03
+_BEND_OF_COLOUR = 0.7  # The most that it moves a blur, for each share of the detail that it has.
+_LEAST_DAMPING, _MOST_DAMPING = 5e-4, 0.1
 # These are in fine pixels.
-_MOST_SLACK = 0.3
-_SURE_OFFSETS = (1.0, 1.5)  # Over these the slack fades: nothing fakes so much.
+_SLACK = 0.6  # About the most that is faked, and too little to see.
+_SURE_OFFSET = 1.5  # By here the slack has faded: nothing fakes so much.
 
 
 def estimate_sensor(windows: Sequence[Window]) -> Sensor:
@@ -53,11 +60,7 @@ def estimate_sensor(windows: Sequence[Window]) -> Sensor:
         if match.agreement >= _LEAST_AGREEMENT or is_found:
             pixels, match = pooled, coarser
 
-    blur = match.blur if match.agreement >= _LEAST_AGREEMENT else TYPICAL_BLUR
-    # A band that disagrees over the whole scene may follow the pan here, and oppose it there.
-    agreement = max(match.agreement, _LEAST_AGREEMENT)
-    restoration = restoration_filter(pixels.ratio, blur, min(_damping(agreement), _MOST_DAMPING))
-    return Sensor(blur, agreement, restoration, _less_slack(match), match.placement)
+    return _sensor_of(match, pixels)
 
 
 def shared_sensor(pixels: SurveyPixels) -> Sensor:
@@ -68,8 +71,33 @@ def shared_sensor(pixels: SurveyPixels) -> Sensor:
     )
     agreement = max(float(1 - misfits.min()), 1e-3)  # The methods divide by it.
     is_sure = agreement >= _LEAST_AGREEMENT and len(pixels) >= FEWEST_PIXELS
-    blur = _lowest_point(_SHARED_BLURS, misfits) if is_sure else TYPICAL_BLUR
+    blur = lowest_point(_SHARED_BLURS, misfits) if is_sure else TYPICAL_BLUR
     return Sensor(blur, agreement, restoration_filter(pixels.ratio, blur, _damping(agreement)))
+
+
+def _sensor_of(match: Match, pixels: SurveyPixels) -> Sensor:
+    """A band of another colour than the pan's matches it badly, and is as worth restoring."""
+    placement = _less_slack(match.placement)
+    if shows_same_edges(pixels, match):
+        blur = _blur_without_colour(match, pixels)
+        agreement = 1 - unexplained(pixels, blur, placement).noise
+    else:
+        blur = match.blur if match.agreement >= _LEAST_AGREEMENT else TYPICAL_BLUR
+        agreement = match.agreement
+    agreement = max(agreement, _LEAST_AGREEMENT)
+    restoration = restoration_filter(pixels.ratio, blur, min(_damping(agreement), _MOST_DAMPING))
+    return Sensor(blur, agreement, restoration, placement, match.placement)
+
+
+def _blur_without_colour(match: Match, pixels: SurveyPixels) -> float:
+    """Colour bends the match's blur, another way in each band, and that would tint every edge."""
+    trust = float(np.interp(match.agreement, (_LEAST_AGREEMENT, _CLEAR_AGREEMENT), (0, 1)))
+    own = blur_by_softness(pixels) if trust < 1 else match.blur
+    if trust == 0:
+        return own
+    bend = _BEND_OF_COLOUR * unexplained(pixels, match.blur, match.placement).colour
+    matched = np.clip(blur_by_grain(pixels, match), match.blur - bend, match.blur + bend)
+    return float(own + trust * (matched - own))
 
 
 def _damping(agreement: float) -> float:
@@ -77,14 +105,13 @@ def _damping(agreement: float) -> float:
     return _LEAST_DAMPING + (2 * (1 - agreement)) ** 4
 
 
-def _less_slack(match: Match) -> Placement:
-    """Shade and colour fake a small offset in a band that is unlike the pan. That much stays."""
-    placement, slack = match.placement, min(2 * (1 - match.agreement), _MOST_SLACK)
+def _less_slack(placement: Placement) -> Placement:
+    """Shade, colour and height fake a small offset. That much stays."""
     if any(placement.stretch):
         return placement
     down, across = placement.offset
     distance = math.hypot(down, across)
-    slack *= float(np.interp(distance, _SURE_OFFSETS, (1, 0)))
+    slack = float(np.interp(distance, (_SLACK, _SURE_OFFSET), (_SLACK, 0)))
     share = 1 - slack / max(distance, slack, NEGLIGIBLE)
     return placement._replace(offset=(share * down, share * across))
 
@@ -107,13 +134,3 @@ def _repeats(windows: Sequence[Window], axis: int) -> tuple[int, int]:
 def _is_settled(match: Match, pixels: SurveyPixels) -> bool:
     is_sharp = match.agreement >= _LEAST_AGREEMENT and match.blur <= _BLUR_OF_ENLARGED
     return is_sharp or len(pixels) < 4 * FEWEST_PIXELS
-
-
-def _lowest_point(steps: Doubles, values: Doubles) -> float:
-    """Of the parabola through the least of the values and its two neighbours."""
-    best = int(values.argmin())
-    if best in (0, len(values) - 1):
-        return float(steps[best])
-    before, least, after = values[best - 1 : best + 2]
-    shift = (before - after) / (2 * ((before - least) + (after - least)))
-    return float(steps[best] + shift * (steps[1] - steps[0]))

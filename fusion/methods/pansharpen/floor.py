@@ -10,6 +10,7 @@ from fusion.methods.pansharpen.grids import Grids
 
 FLOOR_REACH = 4  # In coarse pixels.
 _SHARE_OF_DARKEST = np.float32(0.9)
+_LEAST_KEPT = np.float32(0.25)  # Of a pixel that gives: else that would be the next speck.
 _NEIGHBOURS = np.ones((3, 3), np.uint8)
 _SPREAD = np.array([0.25, 0.5, 0.25])
 
@@ -80,7 +81,7 @@ def _dim(fused: Floats, shares: Floats, rows: Edges, cols: Edges) -> None:
     for i in range(len(rows) - 1):
         for j in range(len(cols) - 1):
             if shares[i, j] > 0:
-                kept = max(np.float32(1) - shares[i, j], np.float32(0))
+                kept = max(np.float32(1) - shares[i, j], _LEAST_KEPT)
                 for row in range(rows[i], rows[i + 1]):
                     for col in range(cols[j], cols[j + 1]):
                         fused[row, col] *= kept

@@ -19,7 +19,7 @@ from fusion.methods.pansharpen.statistics import (
 )
 
 # These are in the band's true pixels.
-TYPICAL_BLUR, _MOST_BLUR = 0.3, 0.9
+TYPICAL_BLUR, MOST_BLUR = 0.3, 0.9
 _MOST_OFFSET, _LEAST_STRETCH = 2, 0.25
 _PROBE, _LONGEST_STEP, _SETTLED = 0.05, 0.3, 0.01
 
@@ -97,7 +97,7 @@ class _Search:
         return np.array([TYPICAL_BLUR, *offsets[best], 0, 0])
 
     def refined(self, guess: Doubles) -> Doubles:
-        highest = np.array([_MOST_BLUR, *[_MOST_OFFSET] * 4])
+        highest = np.array([MOST_BLUR, *[_MOST_OFFSET] * 4])
         for _ in range(_MOST_STEPS):
             sharp = self._seen(guess)
             mix = regress(self._band, sharp)

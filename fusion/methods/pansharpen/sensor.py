@@ -22,7 +22,7 @@ class Sensor(NamedTuple):
     blur: float
     """The Gaussian's deviation, in true pixels."""
     agreement: float
-    """The share of the band's finest detail that the sharp source explains, at that blur."""
+    """The share of the band's finest detail that is of the ground, and not noise or parallax."""
     restoration: Doubles
     """A filter on the coarse grid, after which an enlargement reduces to what it came from."""
     placement: Placement = AS_STORED

@@ -101,6 +101,16 @@ def unexplained_share(left: Doubles, right: Doubles) -> float:
     return float(1 - shares.real.max())
 
 
+def lowest_point(steps: Doubles, values: Doubles) -> float:
+    """Of the parabola through the least of the values and its two neighbours."""
+    best = int(values.argmin())
+    if best in (0, len(values) - 1):
+        return float(steps[best])
+    before, least, after = values[best - 1 : best + 2]
+    shift = (before - after) / (2 * ((before - least) + (after - least)))
+    return float(steps[best] + shift * (steps[1] - steps[0]))
+
+
 def _covariance(left: Doubles, right: Doubles) -> Doubles:
     return left @ right.T / max(left.shape[1], 1)
 

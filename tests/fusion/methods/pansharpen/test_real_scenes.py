@@ -5,7 +5,14 @@ from functools import partial
 import pytest
 from numpy.testing import assert_allclose
 
-from benchmarks.pansharpen_quality import SHIFTS, full_size_scores, ours, pairs
+from benchmarks.pansharpen_quality import (
+    MOST_COST,
+    SHIFTS,
+    calibration_costs,
+    full_size_scores,
+    ours,
+    pairs,
+)
 from fusion.tasks import PANSHARPEN
 
 pytestmark = pytest.mark.usefixtures("shared")
@@ -23,3 +30,10 @@ def test_by_walds_protocol_an_offset_costs_little():
     pair, default = next(pairs()), partial(ours, PANSHARPEN.default_method)
     for shift in SHIFTS.values():
         assert pair.wald(default, shift).ergas < 2.6
+
+
+def test_calibration_costs_aligned_bands_next_to_nothing():
+    default = partial(ours, PANSHARPEN.default_method)
+    for pair in pairs():
+        costs = calibration_costs(pair.wald(default), pair.wald(partial(default, calibrate=False)))
+        assert max(costs) <= MOST_COST, pair.name

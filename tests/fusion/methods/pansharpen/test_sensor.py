@@ -19,6 +19,31 @@ def test_the_blur_is_found(ratio, blur):
     assert sensor_of(scene).blur == pytest.approx(blur, abs=0.03)
 
 
+def fields_unlike_the_pan(blur, noise=0.0):
+    """Both show the same plots, whose brightness in the pan says nothing of that in the band."""
+    random = np.random.default_rng(0)
+    seeds = (random.random((240, 240)) > 0.006).astype(np.uint8)
+    _, plots = cv2.distanceTransformWithLabels(seeds, cv2.DIST_L2, 5)
+    pan, band = random.uniform(0.2, 0.8, (2, plots.max() + 1)).astype(np.float32)[:, None, plots]
+    scene = observe(band, blur=blur, sharp=pan)
+    scene.coarse.bands[:] += random.normal(0, noise, scene.coarse.bands.shape)
+    return scene
+
+
+@pytest.mark.parametrize("blur", [0.2, 0.4, 0.55])
+def test_a_band_of_another_colour_has_its_blur_found_and_undone_in_full(blur):
+    scene = fields_unlike_the_pan(blur)
+    grids, sensor = Grids(scene), sensor_of(scene)
+    assert sensor.blur == pytest.approx(blur, abs=0.04)
+    round_trip = sensor.reduce(grids, sensor.restore(grids, grids.bands))
+    assert rms((round_trip - grids.bands)[:, 4:-4, 4:-4]) < 0.02 * grids.bands.std()
+
+
+def test_noise_is_not_restored_as_colour_is():
+    clean, noisy = (sensor_of(fields_unlike_the_pan(0.5, noise)) for noise in (0, 0.03))
+    assert noisy.restoration.max() < 0.75 * clean.restoration.max()
+
+
 def test_restoring_undoes_the_blur_that_plain_enlarging_leaves():
     scene = observe(landscape(160, 160))
     grids, sensor = Grids(scene), sensor_of(scene)
