@@ -24,6 +24,7 @@ CLASSIC = ("average", "maximum", "ifevip", "hmsd", "hmsd-gf", "exposure")
 GREEDY = ("sr", "lp-sr", "asr", "gsr", "jsr", "gjsr", "pooled-sr", "focus-sr", "coupled-sr")
 CONVEX = ("nnsr", "rsr", "mrsr")
 _L1 = {"pursuit": "l1", "max_atoms": 24}
+_IN_FULL = "sr, shortcut=false"
 _MOST_TIMES_SR = dict.fromkeys(GREEDY, 6) | dict.fromkeys([*CONVEX, "sr, l1"], 60)
 
 
@@ -39,12 +40,14 @@ def methods(targets: Targets) -> None:
     pairs = [scene.images for scene in ten_tno_pairs()[-3:]]
     costs = {name: seconds_per_megapixel(pairs, name) for name in (*CLASSIC, *GREEDY, *CONVEX)}
     costs["sr, l1"] = seconds_per_megapixel(pairs, "sr", **_L1)
+    costs[_IN_FULL] = seconds_per_megapixel(pairs, "sr", shortcut=False)
     show_row("", ["Mpx/s"])
     for name, cost in costs.items():
         show_row(name, [1 / cost])
     for name, most in _MOST_TIMES_SR.items():
-        if name != "sr":
-            targets.at_most(f"{name}, times the cost of sr", costs[name] / costs["sr"], most)
+        targets.at_most(
+            f"{name}, times the cost of {_IN_FULL}", costs[name] / costs[_IN_FULL], most
+        )
 
 
 def ksvd_against_scikit_learn(targets: Targets) -> None:

@@ -66,7 +66,7 @@ TABLES = {
     "IX": ("l0", "l1", "l2"),
 }
 
-_TABLE_VI = {"activity": "l1", "rule": "max", "mean": "winner"}
+_TABLE_VI = {"activity": "l1", "rule": "max", "mean": "winner", "shortcut": False}
 _CODING = {"max_atoms": 32, "tolerance": 0.04}
 ROWS: dict[str, tuple[str, dict[str, Any]]] = {
     "SR": ("sr", _CODING),

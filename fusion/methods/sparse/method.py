@@ -1,6 +1,7 @@
 """What every sparse method shares: a model codes patches on a dictionary, and a rule fuses them."""
 
 from abc import abstractmethod
+from collections.abc import Callable
 from functools import partial
 from typing import Annotated, Any, ClassVar, Literal, NamedTuple
 
@@ -14,6 +15,7 @@ from fusion.method import Method, Plane, Sample, Window
 from fusion.methods import models
 from fusion.methods.sparse import decision_map
 from fusion.methods.sparse.activity import Activity, Coding, measure_activity, pool_features
+from fusion.methods.sparse.contenders import CLEAR_LEADS, contenders, detail_energies, only
 from fusion.methods.sparse.dictionary import LEARNED, Dictionary, Kind, load_dictionary
 from fusion.methods.sparse.patches import (
     PATCH_SIDE,
@@ -25,10 +27,18 @@ from fusion.methods.sparse.patches import (
     neighbourhood,
     random_places,
 )
-from fusion.methods.sparse.rules import Mean, PatchRule, Rebuild, merge_details, merge_means
+from fusion.methods.sparse.rules import (
+    Mean,
+    PatchRule,
+    Rebuild,
+    copies_pixels,
+    merge_details,
+    merge_means,
+)
 
 FROM_SCENE = "scene:"
 _POOLED_PLACES = 4000
+_SHORTCUT_CHUNK_PATCHES = 8192  # So that about as many are coded at once as without it.
 
 
 def _described(description: str, **limits: Any) -> Any:
@@ -51,6 +61,9 @@ DictionaryName = Annotated[
 ]
 ActivityName = Annotated[
     Activity, _described("how a code is judged: l0, l1, l2, sparseness, error or pooled")
+]
+Shortcut = Annotated[
+    bool, _described("with rule=max, let a clearly larger patch win without coding the others")
 ]
 RuleName = Annotated[
     PatchRule | Literal["map"],
@@ -80,6 +93,7 @@ class SparseMethod(Method):
         rebuild: Rebuild = Field(
             "pixels", description="detail of a fused patch: pixels, or what the codes alone give"
         )
+        shortcut: Shortcut = True
         map_radius: int = Field(
             16, ge=1, le=256, description="pixels over which rule=map makes choices agree"
         )
@@ -107,7 +121,17 @@ class SparseMethod(Method):
 
     @property
     def layout(self) -> Layout:
+        if self._takes_shortcut:
+            return Layout(self.offsets, _SHORTCUT_CHUNK_PATCHES)
         return Layout(self.offsets)
+
+    @property
+    def codes_sources_apart(self) -> bool:
+        return True
+
+    def energies(self, patches: Patches) -> Floats:
+        """The squared norm of what `code` codes, for each of (sources, count)."""
+        return detail_energies(patches)
 
     @abstractmethod
     def code(self, patches: Patches, dictionary: Dictionary) -> Coding:
@@ -135,21 +159,48 @@ class SparseMethod(Method):
         settings, (learned, pooled) = self.settings, context or SparseContext()
         dictionary = Dictionary.from_tensors(learned) if learned else self.dictionary
 
-        def judge(patches: Patches) -> tuple[Patches, Coding, Floats]:
-            bundles = self._as_bundles(patches)
+        def judge(bundles: Patches) -> tuple[Coding, Floats]:
             coding = self.code(bundles, dictionary)
-            own = Patches(bundles.details[0], bundles.means[0])
-            return own, coding, measure_activity(coding, settings.activity, pooled)
+            return coding, measure_activity(coding, settings.activity, pooled)
 
         def merge(patches: Patches, rule: PatchRule) -> Patches:
-            own, coding, activity = judge(patches)
-            details = merge_details(own.details, coding, activity, rule, settings.rebuild)
-            return Patches(details, merge_means(own.means, activity, settings.mean))
+            bundles = self._as_bundles(patches)
+            coding, activity = (
+                self._judge_contenders(bundles, judge) if self._takes_shortcut else judge(bundles)
+            )
+            details = merge_details(bundles.details[0], coding, activity, rule, settings.rebuild)
+            return Patches(details, merge_means(bundles.means[0], activity, settings.mean))
+
+        def measure(patches: Patches) -> Floats:
+            return judge(self._as_bundles(patches))[1]
 
         if settings.rule == "map":
-            grid = measure_patches(planes, settings.step, lambda cut: judge(cut)[2], self.layout)
+            grid = measure_patches(planes, settings.step, measure, self.layout)
             return decision_map.blend(planes, grid, settings.step, settings.map_radius)
         return fuse_patches(planes, settings.step, partial(merge, rule=settings.rule), self.layout)
+
+    @property
+    def _takes_shortcut(self) -> bool:
+        settings = self.settings
+        grows_with_patch = self.codes_sources_apart and settings.activity in CLEAR_LEADS
+        return settings.shortcut and settings.rule == "max" and grows_with_patch
+
+    def _judge_contenders(
+        self, bundles: Patches, judge: Callable[[Patches], tuple[Coding, Floats]]
+    ) -> tuple[Coding, Floats]:
+        """An activity that has the winners right. Where they are copied, few places have codes."""
+        tolerance = getattr(self.settings, "tolerance", 0)
+        lead = CLEAR_LEADS[self.settings.activity]
+        contending = contenders(self.energies(bundles), lead, tolerance)
+        places = np.arange(contending.shape[1])
+        if copies_pixels(self.dictionary, self.settings.rebuild):
+            is_open = contending.sum(axis=0) > 1
+            places = places[is_open] if is_open.any() else places[:1]  # Solvers want a patch.
+            bundles = Patches(*(part.take(places, axis=2) for part in bundles))
+        activity = contending.astype(np.float32) - 1
+        coding, measured = judge(only(bundles, contending[:, places]))
+        activity[:, places] += measured
+        return coding, activity
 
     def _as_bundles(self, patches: Patches) -> Patches:
         members, (rows, count) = len(self.offsets), patches.means.shape

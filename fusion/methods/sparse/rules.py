@@ -9,6 +9,7 @@ from fusion._support.arrays import Floats
 from fusion._support.compiled import kernel
 from fusion.methods.sparse.activity import Coding
 from fusion.methods.sparse.codes import Codes
+from fusion.methods.sparse.dictionary import Dictionary
 
 PatchRule = Literal["max", "max-entry", "weighted", "sum"]
 Rebuild = Literal["pixels", "codes"]
@@ -26,7 +27,7 @@ def merge_details(
     """
     dictionary, codes = coding.dictionary, coding.codes.at(0)
     blend = _weighted_mean if rule == "weighted" else _of_winner
-    if rebuild == "pixels" and rule in ("max", "weighted") and dictionary.kind != "coupled":
+    if rule in ("max", "weighted") and copies_pixels(dictionary, rebuild):
         return blend(details, activity)
 
     if rule == "max-entry":
@@ -40,6 +41,11 @@ def merge_details(
     if dictionary.kind == "non-negative":  # Such atoms bring a brightness of their own.
         fused -= fused.mean(axis=1, keepdims=True)
     return fused
+
+
+def copies_pixels(dictionary: Dictionary, rebuild: Rebuild) -> bool:
+    """Whether a patch that is rebuilt from its code is the patch itself."""
+    return rebuild == "pixels" and dictionary.kind != "coupled"
 
 
 def merge_means(means: Floats, activity: Floats, mean: Mean) -> Floats:

@@ -52,7 +52,11 @@ class SparseRepresentation(SparseMethod):
 
     @property
     def layout(self) -> Layout:
-        return Layout(self.offsets, _GPU_CHUNK_PATCHES) if on_gpu() else Layout(self.offsets)
+        return Layout(self.offsets, _GPU_CHUNK_PATCHES) if on_gpu() else super().layout
+
+    @property
+    def codes_sources_apart(self) -> bool:
+        return self.settings.pursuit != "simultaneous"
 
     def code(self, patches: Patches, dictionary: Dictionary) -> Coding:
         return Coding(dictionary, patches.details, self.pursue(patches.details, dictionary))

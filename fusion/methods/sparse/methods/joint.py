@@ -21,6 +21,10 @@ class Joint(SparseMethod):
     settings: Settings
     dictionary_kinds: ClassVar[tuple[Kind, ...]] = ("plain", "non-negative", "grouped", "oriented")
 
+    @property
+    def codes_sources_apart(self) -> bool:
+        return False
+
     def code(self, patches: Patches, dictionary: Dictionary) -> Coding:
         limits = self.settings.model_dump(include={"max_atoms", "tolerance"})
         common, own = joint_omp(patches.details[0], dictionary, **limits)

@@ -1,12 +1,14 @@
 """Non-negative sparse representation (Wang, Peng, Feng, He and Fan, 2014)."""
 
+import numpy as np
 from pydantic import Field
 
+from fusion._support.arrays import Floats
 from fusion.methods.sparse.activity import Coding
 from fusion.methods.sparse.dictionary import Dictionary
 from fusion.methods.sparse.lasso import non_negative_lasso
 from fusion.methods.sparse.method import ActivityName, DictionaryName, MaxAtoms, SparseMethod, Step
-from fusion.methods.sparse.patches import Patches
+from fusion.methods.sparse.patches import PATCH_SIDE, Patches
 
 
 class NonNegative(SparseMethod):
@@ -21,6 +23,9 @@ class NonNegative(SparseMethod):
 
     settings: Settings
     dictionary_kinds = ("non-negative",)
+
+    def energies(self, patches: Patches) -> Floats:
+        return super().energies(patches) + np.square(PATCH_SIDE * patches.means).sum(axis=0)
 
     def code(self, patches: Patches, dictionary: Dictionary) -> Coding:
         pixels = patches.details + patches.means[..., None]

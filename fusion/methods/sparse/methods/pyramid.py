@@ -8,7 +8,7 @@ from fusion._support.arrays import Floats
 from fusion._support.boxes import box_sums
 from fusion.method import Plane, Window
 from fusion.methods import models
-from fusion.methods.sparse.method import SparseContext, Step
+from fusion.methods.sparse.method import Shortcut, SparseContext, Step
 from fusion.methods.sparse.sr import SparseRepresentation
 
 _FILTER_REACH = 4  # Of all the halving and doubling, in pixels of the coarsest level.
@@ -19,6 +19,7 @@ class PyramidSparse(SparseRepresentation):
 
     class Settings(SparseRepresentation.Settings):
         step: Step = 1
+        shortcut: Shortcut = False  # The base has too few patches for it to pay.
         levels: int = Field(4, ge=1, le=6, description="times that the pyramid halves the image")
 
     settings: Settings

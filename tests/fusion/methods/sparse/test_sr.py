@@ -30,7 +30,8 @@ def textbook_sr(planes, step, settings):
 def test_sr_is_the_textbook_algorithm(step):
     planes = [0.2 + texture(21, 30, seed) / 400 for seed in range(3)]
     settings = {"max_atoms": 6, "tolerance": 0.1, "pursuit": "classic"}
-    fused = fusion.fuse(planes, "multi-focus", "sr", step=step, rebuild="codes", **settings)
+    as_printed = {"step": step, "rebuild": "codes", "shortcut": False}
+    fused = fusion.fuse(planes, "multi-focus", "sr", **as_printed, **settings)
     assert_allclose(fused, textbook_sr(planes, step, settings), atol=1e-4)
 
 
