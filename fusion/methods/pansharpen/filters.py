@@ -40,12 +40,6 @@ class Filter(NamedTuple):
     rows: Taps
     cols: Taps
 
-    @classmethod
-    def centred(cls, weights: Doubles, shape: tuple[int, ...]) -> "Filter":
-        """The same odd number of `weights` around each pixel, along both axes."""
-        radius = len(weights) // 2
-        return cls(*(Taps.starting_at(np.arange(size) - radius, weights, size) for size in shape))
-
     def __call__(self, image: Floats) -> Floats:
         """Filter the last two axes."""
         expected = self.rows.input_length, self.cols.input_length
@@ -79,6 +73,14 @@ class Filter(NamedTuple):
         return _transposed(_mixed(_transposed(plane), self.cols))
 
 
+def convolved(weights: Doubles, image: Floats) -> Floats:
+    """An odd number of symmetric `weights` around each pixel, along the last two axes."""
+    planes = np.ascontiguousarray(image, np.float32).reshape(-1, *image.shape[-2:])
+    result, line = np.empty_like(planes), np.empty(image.shape[-1] + len(weights) - 1, np.float32)
+    _convolve(planes, weights.astype(np.float32), line, result)
+    return result.reshape(image.shape)
+
+
 def gaussian(sigma: float) -> Doubles:
     """Weights that sum to 1, out to about three deviations."""
     radius = math.floor(3 * sigma + 0.5)
@@ -109,6 +111,39 @@ def _mix_rows(plane: Floats, sources: NDArray[np.intp], weights: Floats, result:
             wa, wb, wc, wd = shares[k], shares[k + 1], shares[k + 2], shares[k + 3]
             for col in range(len(total)):
                 total[col] += (wa * a[col] + wb * b[col]) + (wc * c[col] + wd * d[col])
+
+
+@kernel(allocates=False)
+def _convolve(planes: Floats, weights: Floats, line: Floats, result: Floats) -> None:
+    """The pixels at an edge repeat outward."""
+    count, rows, cols = planes.shape
+    radius = len(weights) // 2
+    middle = line[radius : radius + cols]
+    for number in range(count):
+        plane = planes[number]
+        for row in range(rows):
+            _scale(plane[row], weights[radius], middle)
+            for k in range(1, radius + 1):
+                above, below = plane[max(row - k, 0)], plane[min(row + k, rows - 1)]
+                _add_pair(above, below, weights[radius + k], middle)
+            for k in range(radius):
+                line[k], line[radius + cols + k] = middle[0], middle[cols - 1]
+            total = result[number, row]
+            _scale(middle, weights[radius], total)
+            for k in range(1, radius + 1):
+                _add_pair(line[radius - k :], line[radius + k :], weights[radius + k], total)
+
+
+@kernel(inline=True)
+def _scale(values: Floats, weight: np.float32, total: Floats) -> None:
+    for col in range(len(total)):
+        total[col] = weight * values[col]
+
+
+@kernel(inline=True)
+def _add_pair(before: Floats, after: Floats, weight: np.float32, total: Floats) -> None:
+    for col in range(len(total)):
+        total[col] += weight * (before[col] + after[col])
 
 
 @kernel(allocates=False)

@@ -1,11 +1,14 @@
 """Keeping a sharpened band physical: no dark speck, nothing below zero, and no light added."""
 
+from functools import partial
+
 import cv2
 import numpy as np
 from numpy.typing import NDArray
 
 from fusion._support.arrays import Floats
 from fusion._support.compiled import kernel
+from fusion.methods.pansharpen.filters import convolved
 from fusion.methods.pansharpen.grids import Grids
 
 FLOOR_REACH = 4  # In coarse pixels.
@@ -33,7 +36,7 @@ def lift_specks(fused: Floats, band: Floats, pan: Floats, reduced: Floats, grids
     _lift(fused, pan, darkest, darkest_pan, *edges, lines, sums)
     gained, light = sums
     if gained.any():
-        nearby = grids.coarse_filter(_SPREAD)
+        nearby = partial(convolved, _SPREAD)
         shares = gained / np.maximum(nearby(light), gained + np.float32(1e-30))
         _dim(fused, nearby(shares), *edges)
 

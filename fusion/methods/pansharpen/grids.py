@@ -5,7 +5,7 @@ Every weight is worked out from scene coordinates, so all windows agree on it to
 
 import math
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -15,10 +15,11 @@ from fusion._support.arrays import Floats, Mask
 from fusion._support.stored_names import stored_as
 from fusion.engine.tiles import Shape
 from fusion.method import Coarse, Window
-from fusion.methods.pansharpen.filters import Doubles, Filter, Taps, gaussian
+from fusion.methods.pansharpen.filters import Doubles, Filter, Taps, convolved, gaussian
 
 _SLIVER = 1e-4  # Of a fine pixel: an overlap this thin comes from rounding in a geotransform.
 _ROUNDING = 3e-7
+_TAPS_KEPT = 128
 _LOW_PASS = gaussian(0.7)
 
 # How far each filter looks, in coarse pixels.
@@ -103,9 +104,10 @@ class Axis:
         overlaps /= overlaps.sum(axis=1, keepdims=True)
 
         spread, width = gaussian(blur * self.ratio), overlaps.shape[1]
-        weights = np.zeros((len(first), width + len(spread) - 1))
-        for shift, share in enumerate(spread):
-            weights[:, shift : shift + width] += share * overlaps
+        spreads = np.zeros((width, width + len(spread) - 1))
+        for pixel in range(width):
+            spreads[pixel, pixel : pixel + len(spread)] = spread
+        weights = np.einsum("cp,pt->ct", overlaps, spreads)
         return Taps.starting_at(first - len(spread) // 2 - self.fine.start, weights, len(self.fine))
 
     def enlargement(self) -> Taps:
@@ -118,6 +120,11 @@ class Axis:
         far = ((2.5 - 0.5 * distance) * distance - 4) * distance + 2
         weights = np.where(distance <= 1, near, far)
         return Taps.starting_at(first - self.coarse.start, weights, len(self.coarse))
+
+
+# Windows in one row or column have the same taps, and so do the bands of a survey.
+_reduction = lru_cache(_TAPS_KEPT)(Axis.reduction)
+_enlargement = lru_cache(_TAPS_KEPT)(Axis.enlargement)
 
 
 class Grids:
@@ -156,18 +163,11 @@ class Grids:
     def reducer(self, blur: float = 0.0, moved: Placement = AS_STORED) -> Filter:
         """What a sensor with that blur, in coarse pixels, makes of an image on the fine grid."""
         axes = map(Axis.moved, (self.rows, self.cols), moved.offset, moved.stretch)
-        return Filter(*(axis.reduction(blur) for axis in axes))
+        return Filter(*(_reduction(axis, blur) for axis in axes))
 
     @cached_property
     def enlarge(self) -> Filter:
-        return Filter(self.rows.enlargement(), self.cols.enlargement())
-
-    def coarse_filter(self, weights: Doubles) -> Filter:
-        return Filter.centred(weights, self.bands.shape[1:])
-
-    def coarse_detail(self, image: Floats) -> Floats:
-        """The finest detail that the coarse grid holds, from which the methods learn."""
-        return image - self._low_pass(image)
+        return Filter(_enlargement(self.rows), _enlargement(self.cols))
 
     @cached_property
     def valid(self) -> Mask:
@@ -181,9 +181,11 @@ class Grids:
         """Those of them that lie wholly inside the window."""
         return self.valid & np.outer(self.rows.covered(), self.cols.covered())
 
-    @cached_property
-    def _low_pass(self) -> Filter:
-        return self.coarse_filter(_LOW_PASS)
+
+def detail_of(image: Floats) -> Floats:
+    """The finest detail that a coarse image holds, from which the methods learn."""
+    low = convolved(_LOW_PASS, image)
+    return np.subtract(image, low, out=low)
 
 
 def coarse_of(window: Window) -> Coarse:

@@ -1,5 +1,6 @@
 """Pan-sharpening by a regression of each band's detail on the pan's, around every pixel."""
 
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -8,8 +9,8 @@ from pydantic import Field
 from fusion._support.arrays import Floats
 from fusion._support.stored_names import stored_as
 from fusion.methods import models
-from fusion.methods.pansharpen.filters import Doubles, gaussian
-from fusion.methods.pansharpen.grids import DETAIL_REACH, ENLARGEMENT_REACH, Grids
+from fusion.methods.pansharpen.filters import Doubles, convolved, gaussian
+from fusion.methods.pansharpen.grids import DETAIL_REACH, ENLARGEMENT_REACH, Grids, detail_of
 from fusion.methods.pansharpen.method import Sharpened, Sharpening
 from fusion.methods.pansharpen.sensor import RESTORATION_REACH, Sensor
 from fusion.methods.pansharpen.statistics import NEGLIGIBLE, SurveyPixels, mean, typical_energy
@@ -60,13 +61,13 @@ class LocalRegression(Sharpening):
     def sharpen(self, grids: Grids, fit: SceneFit) -> Sharpened:
         pans = fit.pans(grids.sharp)
         reduced = fit.sensor.reduce(grids, pans)
-        gains = self._local_gains(grids, reduced, fit)
-        restore = grids.coarse_filter(fit.sensor.restoration)
+        gains = self._local_gains(grids.bands, reduced, fit)
+        restore = partial(convolved, fit.sensor.restoration)
         fused = grids.enlarge.with_detail(restore(grids.bands), gains, pans, restore(reduced))
         return Sharpened(fused, pans, reduced * (gains > 0))
 
-    def _local_gains(self, grids: Grids, reduced_pans: Floats, fit: SceneFit) -> Floats:
-        nearby = grids.coarse_filter(self._neighbourhood)
-        band, pan = grids.coarse_detail(grids.bands), grids.coarse_detail(reduced_pans)
+    def _local_gains(self, bands: Floats, reduced_pans: Floats, fit: SceneFit) -> Floats:
+        nearby = partial(convolved, self._neighbourhood)
+        band, pan = detail_of(bands), detail_of(reduced_pans)
         gains, ridges = (part.astype(np.float32)[:, None, None] for part in (fit.gains, fit.ridges))
         return (nearby(band * pan) + ridges * gains) / (nearby(pan * pan) + ridges)

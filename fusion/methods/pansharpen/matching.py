@@ -7,8 +7,8 @@ from typing import NamedTuple
 import numpy as np
 
 from fusion._support.arrays import Floats
-from fusion.methods.pansharpen.filters import Doubles, gaussian
-from fusion.methods.pansharpen.grids import Grids, Placement
+from fusion.methods.pansharpen.filters import Doubles, convolved, gaussian
+from fusion.methods.pansharpen.grids import Grids, Placement, detail_of
 from fusion.methods.pansharpen.statistics import (
     FEWEST_PIXELS,
     NEGLIGIBLE,
@@ -89,7 +89,7 @@ class _Search:
         offsets = list(product(range(-_MOST_OFFSET, _MOST_OFFSET + 1), repeat=2))
 
         def shifted(grids: Grids) -> Floats:
-            detail = grids.coarse_detail(grids.reducer(TYPICAL_BLUR)(grids.sharp))
+            detail = detail_of(grids.reducer(TYPICAL_BLUR)(grids.sharp))
             return np.concatenate([np.roll(detail, (-y, -x), (1, 2)) for y, x in offsets])
 
         candidates = np.split(self._weights * self._pixels.of(shifted), len(offsets))
@@ -128,14 +128,14 @@ class _Search:
 
 
 def _detail_energy(grids: Grids) -> Floats:
-    return grids.coarse_filter(np.full(5, 0.2))(grids.coarse_detail(grids.bands) ** 2)
+    return convolved(np.full(5, 0.2), detail_of(grids.bands) ** 2)
 
 
 def _turned_detail(grids: Grids) -> Floats:
     """The band's detail, inverted in the districts where it opposes the pan's."""
     pan = grids.reducer(TYPICAL_BLUR)(grids.sharp.mean(axis=0, keepdims=True))
-    band, pan = grids.coarse_detail(grids.bands), grids.coarse_detail(pan)
-    return band * np.sign(grids.coarse_filter(_DISTRICT)(band * pan))
+    band, pan = detail_of(grids.bands), detail_of(pan)
+    return band * np.sign(convolved(_DISTRICT, band * pan))
 
 
 def _places(grids: Grids) -> Floats:

@@ -4,13 +4,14 @@ On the ground, detail fades at much the same rate in every band. So a band whose
 faster than the pan's is blurred, and what fades slower is not of the ground.
 """
 
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
 from fusion._support.arrays import Floats
-from fusion.methods.pansharpen.filters import Doubles, gaussian
-from fusion.methods.pansharpen.grids import Grids, Placement
+from fusion.methods.pansharpen.filters import Doubles, convolved, gaussian
+from fusion.methods.pansharpen.grids import Grids, Placement, detail_of
 from fusion.methods.pansharpen.matching import MOST_BLUR, Match
 from fusion.methods.pansharpen.statistics import (
     NEGLIGIBLE,
@@ -56,8 +57,8 @@ def blur_by_grain(pixels: SurveyPixels, match: Match) -> float:
 
     def misfits(grids: Grids) -> Floats:
         pans = [mix(weights, grids.reducer(blur, match.placement)(grids.sharp)) for blur in blurs]
-        grains = _grain(grids, np.concatenate([grids.bands, *pans]))
-        nearby = grids.coarse_filter(_NEIGHBOURHOOD)
+        grains = _grain(np.concatenate([grids.bands, *pans]))
+        nearby = partial(convolved, _NEIGHBOURHOOD)
         energies = nearby(grains**2) + np.float32(NEGLIGIBLE**1.5)
         shares = nearby(grains[0] * grains[1:]) ** 2 / (energies[0] * energies[1:])
         return np.log(1 + _LEAST_MISFIT - shares)
@@ -70,8 +71,8 @@ def blur_by_softness(pixels: SurveyPixels) -> float:
 
     def detail_and_coarser(grids: Grids) -> Floats:
         pans = [grids.reducer(blur)(grids.sharp.mean(axis=0, keepdims=True)) for blur in _BLURS]
-        detail = grids.coarse_detail(np.concatenate([grids.bands, *pans]))
-        return np.concatenate([detail, grids.coarse_filter(_OCTAVE)(detail)])
+        detail = detail_of(np.concatenate([grids.bands, *pans]))
+        return np.concatenate([detail, convolved(_OCTAVE, detail)])
 
     # Sizes, since a few glints would decide the energies.
     detail, coarser = np.split(mean(np.abs(pixels.of(detail_and_coarser))), 2)
@@ -83,8 +84,8 @@ def unexplained(pixels: SurveyPixels, blur: float, placement: Placement) -> Unex
 
     def scales(grids: Grids) -> Floats:
         both = np.concatenate([grids.bands, grids.reducer(blur, placement)(grids.sharp)])
-        detail = grids.coarse_detail(both)
-        return np.concatenate([_grain(grids, both), detail, grids.coarse_filter(_OCTAVE)(detail)])
+        detail = detail_of(both)
+        return np.concatenate([_grain(both), detail, convolved(_OCTAVE, detail)])
 
     parts = np.stack(np.split(pixels.of(scales), 3))
     band, sharp = parts[:, :1], parts[:, 1:]
@@ -96,9 +97,9 @@ def unexplained(pixels: SurveyPixels, blur: float, placement: Placement) -> Unex
     return Unexplained(share - noise, noise)
 
 
-def _grain(grids: Grids, image: Floats) -> Floats:
+def _grain(image: Floats) -> Floats:
     for _ in range(_GRAIN_PASSES):
-        image = grids.coarse_detail(image)
+        image = detail_of(image)
     return image
 
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from fusion._support.arrays import Floats
 from fusion._support.stored_names import stored_as
-from fusion.methods.pansharpen.filters import Doubles
+from fusion.methods.pansharpen.filters import Doubles, convolved
 from fusion.methods.pansharpen.grids import AS_STORED, Axis, Grids, Placement
 
 # In coarse pixels.
@@ -40,7 +40,7 @@ class Sensor(NamedTuple):
 
     def restore(self, grids: Grids, image: Floats) -> Floats:
         """A coarse image on the fine grid, as sharp as its own pixels allow."""
-        return grids.enlarge(grids.coarse_filter(self.restoration)(image))
+        return grids.enlarge(convolved(self.restoration, image))
 
     def lost_detail(self, grids: Grids, sharp: Floats, reduced: Floats) -> Floats:
         """What `sharp` has, and no restoration of its `reduced` self brings back."""

@@ -9,7 +9,7 @@ from pydantic import Field
 from fusion._support.arrays import Floats
 from fusion._support.stored_names import stored_as
 from fusion.methods.pansharpen.filters import Doubles, gaussian
-from fusion.methods.pansharpen.grids import DETAIL_REACH, Axis, Grids
+from fusion.methods.pansharpen.grids import DETAIL_REACH, Axis, Grids, detail_of
 from fusion.methods.pansharpen.method import Sharpened, Sharpening
 from fusion.methods.pansharpen.patch_codes import Blend, Indices, Ridge, add_patches, code_patches
 from fusion.methods.pansharpen.sensor import Sensor
@@ -60,10 +60,10 @@ class SparsePansharpen(Sharpening):
         corners = np.array([(plane, 1 + y, 1 + x) for (y, x), plane in product(_SHIFTS, planes)])
         padded, reduce = _padded(grids.sharp), grids.reducer(sensor.blur)
         reduced = np.stack([reduce(padded[k, y : y + rows, x : x + cols]) for k, y, x in corners])
-        low_atoms = grids.coarse_detail(reduced)
+        low_atoms = detail_of(reduced)
         high_atoms = sensor.lost_detail(grids, grids.sharp, reduced[planes])
 
-        residuals = grids.coarse_detail(grids.bands) - mix(fit.weights, low_atoms[planes])
+        residuals = detail_of(grids.bands) - mix(fit.weights, low_atoms[planes])
         # Where the sources disagree, nearly equal atoms would fit that with huge coefficients.
         ridge = Ridge(fit.ridges[corners[:, 0]], relative=(4 * (1 - sensor.agreement)) ** 2)
         codes = code_patches(

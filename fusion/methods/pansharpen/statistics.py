@@ -12,7 +12,14 @@ import numpy as np
 from fusion._support.arrays import Floats, Mask
 from fusion.method import Window
 from fusion.methods.pansharpen.filters import Doubles
-from fusion.methods.pansharpen.grids import AS_STORED, DETAIL_REACH, Grids, Placement, coarse_of
+from fusion.methods.pansharpen.grids import (
+    AS_STORED,
+    DETAIL_REACH,
+    Grids,
+    Placement,
+    coarse_of,
+    detail_of,
+)
 
 # A variance above float32's rounding errors, and below that of one count of 16-bit data.
 NEGLIGIBLE = 1e-10
@@ -60,10 +67,10 @@ class SurveyPixels:
         return np.concatenate(parts, axis=1, dtype=np.float64)
 
     def band_detail(self) -> Doubles:
-        return self.of(lambda grids: grids.coarse_detail(grids.bands))
+        return self.of(lambda grids: detail_of(grids.bands))
 
     def sharp_detail(self, blur: float, moved: Placement = AS_STORED) -> Doubles:
-        return self.of(lambda grids: grids.coarse_detail(grids.reducer(blur, moved)(grids.sharp)))
+        return self.of(lambda grids: detail_of(grids.reducer(blur, moved)(grids.sharp)))
 
 
 def mean(values: Doubles) -> Doubles:

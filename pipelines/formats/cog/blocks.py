@@ -30,10 +30,10 @@ def image_block(values: Image, side: int) -> bytes:
     rows, cols, bands = values.shape
     if (rows, cols) != (side, side):
         values = np.pad(values, [(0, side - rows), (0, side - cols), (0, 0)])
-    lines = np.ascontiguousarray(values, values.dtype.newbyteorder("<")).reshape(side, -1)
+    lines = values.astype(values.dtype.newbyteorder("<"), copy=False).reshape(side, -1)
     if values.dtype.kind == "f":
-        by_weight = lines.view(np.uint8).reshape(side, -1, values.itemsize)[..., ::-1]
-        lines = by_weight.transpose(0, 2, 1).reshape(side, -1)
+        by_weight = np.ascontiguousarray(lines).view(np.uint8).reshape(side, -1, values.itemsize)
+        lines = by_weight[..., ::-1].transpose(0, 2, 1).reshape(side, -1)
     steps = np.empty(lines.shape, lines.dtype)
     steps[:, :bands] = lines[:, :bands]
     np.subtract(lines[:, bands:], lines[:, :-bands], out=steps[:, bands:])

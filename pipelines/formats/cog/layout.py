@@ -52,9 +52,10 @@ class Layout:
         return level
 
     def block_side(self, level: int) -> int:
-        """Overviews have smaller blocks, which leaves less than 1% of them to the last step."""
+        """Deep overviews have smaller blocks, which leaves less than 1% to the last step."""
         if level:
-            return _OVERVIEW_BLOCKS[self.tile_side >= 4 * _BLOCK_SIDE]
+            least = _OVERVIEW_BLOCKS[self.tile_side >= 4 * _BLOCK_SIDE]
+            return _BLOCK_SIDE if self.tile_side % (_BLOCK_SIDE << level) == 0 else least
         is_small = self.tile_side <= _BLOCK_SIDE
         return self.tile_side if is_small else math.gcd(self.tile_side, _BLOCK_SIDE)
 

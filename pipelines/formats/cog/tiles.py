@@ -19,7 +19,7 @@ from pipelines.formats.cog.blocks import filled, halved, image_block, mask_block
 from pipelines.formats.cog.layout import Layout
 from pipelines.storage import Read, Span
 
-_MARK = b"nfblock1"
+_MARK = b"nfblock2"
 _PREFIX = struct.Struct("<8sQI")  # The mark, and the head's length and checksum.
 
 
@@ -90,21 +90,22 @@ class StoredTile:
 def _encode(
     layout: Layout, levels: range, corner: tuple[int, int], pixels: Pixels, head: dict[str, Image]
 ) -> bytes:
-    runs: list[bytearray] = []
+    parts: list[bytes] = []
+    runs: list[tuple[int, int]] = []  # The length of each, and its checksum.
     blocks = []
     for level in levels:
         side, values = layout.block_side(level), filled(pixels, layout.fill)
         masked = pixels.valid if layout.fill is None else None
         top, left = (start >> level for start in corner)
         for _, (rows, cols) in cut_tiles((values.shape[0], values.shape[1]), side):
-            if cols.start == 0:
-                runs.append(bytearray())
+            length, checksum = runs.pop() if cols.start else (0, 0)
             valid = None if masked is None else both(masked[rows, cols])
             image = image_block(values[rows, cols], side)
             mask = b"" if valid is None else mask_block(valid, side)
             place = level, (top + rows.start) // side, (left + cols.start) // side
-            blocks.append((*place, len(runs) - 1, len(runs[-1]), len(image), len(mask)))
-            runs[-1] += image + mask
+            blocks.append((*place, len(runs), length, len(image), len(mask)))
+            parts += image, mask
+            runs.append((length + len(image) + len(mask), crc32(mask, crc32(image, checksum))))
         if level + 1 < layout.levels:
             pixels = halved(pixels)
 
@@ -112,9 +113,9 @@ def _encode(
         head["rest"] = np.ascontiguousarray(pixels.values)
         if pixels.valid is not None:
             head["rest valid"] = np.ascontiguousarray(pixels.valid)
-    head |= {"blocks": np.array(blocks), "runs": np.array([(len(r), crc32(r)) for r in runs])}
+    head |= {"blocks": np.array(blocks), "runs": np.array(runs)}
     packed = safetensors.numpy.save(head)
-    return b"".join([_PREFIX.pack(_MARK, len(packed), crc32(packed)), packed, *runs])
+    return b"".join([_PREFIX.pack(_MARK, len(packed), crc32(packed)), packed, *parts])
 
 
 def _checked(read: Read, start: int, length: int, checksum: int) -> bytes:
