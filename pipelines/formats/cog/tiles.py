@@ -19,7 +19,7 @@ from pipelines.formats.cog.blocks import filled, halved, image_block, mask_block
 from pipelines.formats.cog.layout import Layout
 from pipelines.storage import Read, Span
 
-_MARK = b"nfblock2"
+_MARK = b"nfblock1"
 _PREFIX = struct.Struct("<8sQI")  # The mark, and the head's length and checksum.
 
 
