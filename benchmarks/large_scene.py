@@ -75,10 +75,12 @@ def make_scene(folder: Path, side: int) -> None:
 def beside_gdal(scene: Path, folder: Path, targets: Targets) -> None:
     sources, result = [scene / "pan.tif", scene / "ms.tif"], folder / "result.tif"
     theirs = _cost_of(*GDAL.split(), *sources, result)
-    print(f"gdal_pansharpen: {theirs}; {result.stat().st_size / 1e6:.0f} MB")
+    their_size = result.stat().st_size
+    print(f"gdal_pansharpen: {theirs}; {their_size / 1e6:.0f} MB")
     ours: list[str | Path] = ["nightfuse", "scene", *sources, "-o", result, "--task=pansharpen"]
     bare, scored = _cost_of(*ours, "--metrics=none"), _cost_of(*ours)
-    print(f"`scene` without metrics: {bare}; {result.stat().st_size / 1e6:.0f} MB")
+    size = result.stat().st_size
+    print(f"`scene` without metrics: {bare}; {size / 1e6:.0f} MB")
     print(f"`scene`: {scored}")
     _require_valid(result)
     result.unlink()
@@ -87,7 +89,8 @@ def beside_gdal(scene: Path, folder: Path, targets: Targets) -> None:
     print(f"`fuse` without metrics: {job.seconds:.1f} s; {_by_worker(job.worker_seconds)}")
 
     targets.at_least("`scene`, times GDAL's speed", theirs.seconds / bare.seconds, 1.5)
-    targets.at_least("`fuse`, with Ray's start", theirs.seconds / job.seconds, 1)
+    targets.at_least("`fuse`, with Ray's start", theirs.seconds / job.seconds, 1.2)
+    targets.at_most("the file, times the size of GDAL's", size / their_size, 1.1)
     added = scored.processor_seconds / bare.processor_seconds - 1
     targets.at_most("processor time that the default metrics add, %", 100 * added, 25)
     targets.at_most("the largest process of `fuse`, GB", job.largest_process / 1e9, 1)
