@@ -56,25 +56,47 @@ class OnnxModel:
 
 
 def gpu_problem() -> str | None:
-    if _CUDA in onnxruntime.get_available_providers():
-        return None
-    return "onnxruntime is a build for CPUs: install onnxruntime-gpu in its place"
+    """A build may list CUDA and still run on the CPU, so a session of a tiny model is asked."""
+    value = onnx.helper.make_tensor_value_info
+    ends = ([value(name, onnx.TensorProto.FLOAT, [1])] for name in "xy")
+    graph = onnx.helper.make_graph([onnx.helper.make_node("Relu", ["x"], ["y"])], "probe", *ends)
+    opset = onnx.helper.make_opsetid("", 17)
+    probe = onnx.helper.make_model(graph, opset_imports=[opset], ir_version=8)
+    return _why_not_on_gpu(_open(probe.SerializeToString(), on_gpu=True))
 
 
 @lru_cache(maxsize=4)
 def _session(data: bytes) -> onnxruntime.InferenceSession:
+    session = _open(data, on_gpu=gpu.is_given())
+    if gpu.is_given() and (problem := _why_not_on_gpu(session)):
+        warnings.warn(f"the GPU is not used, since {problem}", FusionWarning, 1)
+    return session
+
+
+def _open(data: bytes, *, on_gpu: bool) -> onnxruntime.InferenceSession:
     options = onnxruntime.SessionOptions()
     options.log_severity_level = 4  # Its errors are raised too.
     options.intra_op_num_threads = int(os.environ.get("OMP_NUM_THREADS", 0))  # As Ray sets it.
     # Or the same bytes could be read in the runtime's own format, which was not checked.
     options.add_session_config_entry("session.load_model_format", "ONNX")
     providers: list[Any] = [_CPU]
-    if gpu.is_given():
-        if problem := gpu_problem():
-            warnings.warn(f"the GPU is not used, since {problem}", FusionWarning, 1)
-        else:
-            providers.insert(0, (_CUDA, {"use_tf32": 0}))
-    return onnxruntime.InferenceSession(data, options, providers)
+    if on_gpu and _CUDA in onnxruntime.get_available_providers():
+        onnxruntime.preload_dlls()  # Those that pip installs are on no search path.
+        providers.insert(0, (_CUDA, {"use_tf32": 0}))
+    session = onnxruntime.InferenceSession(data, options, providers)
+    session.disable_fallback()  # Or a GPU that fails later would be given up in silence.
+    return session
+
+
+def _why_not_on_gpu(session: onnxruntime.InferenceSession) -> str | None:
+    if _CUDA in session.get_providers():
+        return None
+    if _CUDA not in onnxruntime.get_available_providers():
+        return "onnxruntime is a build for CPUs: install onnxruntime-gpu in its place"
+    return (
+        "onnxruntime could not start CUDA: check NVIDIA's driver, and "
+        "pip install 'onnxruntime-gpu[cuda,cudnn]'"
+    )
 
 
 def _self_contained(data: bytes, name: str) -> onnx.ModelProto:
