@@ -36,7 +36,7 @@ def train(archive: str, workers: int, batches: int) -> Outcome:
         started = time.monotonic()
         with planned_training(config) as run:
             model = train_model(run, config.output_store, lambda *_: None)
-        outcome = Outcome(time.monotonic() - started, model.facts["score"])
+        outcome = Outcome(time.monotonic() - started, model.metrics["score"])
     print(f"{workers} worker(s): score {outcome.score:.3f} after {outcome.seconds:.0f} s")
     return outcome
 

@@ -24,7 +24,11 @@ def export(
     with needing_the_extra():
         from fusion.methods.learned.onnx.export import exported
 
-    model = exported(method, as_table(settings or [], "--set"), lambda at: Store.at(at).read())
+    model, card = exported(
+        method, as_table(settings or [], "--set"), lambda at: Store.at(at).read()
+    )
     Store.at(output).publish("", model)
     say(f"Model:       {output}")
+    if card:
+        say(f"It is:       {card}")
     say(f"Use it with: nightfuse fuse INPUT OUTPUT --method onnx --set weights={output}")

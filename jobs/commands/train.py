@@ -1,5 +1,6 @@
 """`nightfuse train`."""
 
+import shlex
 from collections.abc import Callable, Mapping
 from functools import partial
 from typing import TYPE_CHECKING
@@ -10,7 +11,7 @@ from pipelines.training.config import TrainConfig
 from pipelines.training.journal import Journal
 
 if TYPE_CHECKING:
-    from pipelines.training.jobs import TrainedModel
+    from pipelines.training.delivery import Delivery
     from pipelines.training.run import TrainingRun
 
 _MOST_LISTED = 10
@@ -20,8 +21,8 @@ _MOST_LISTED = 10
 def train(flags: Flags, config: ConfigFile = None) -> None:
     """Train a network on an infrared and visible archive. It needs no labels.
 
-    With --set start=WEIGHTS it fine-tunes that model. The same command resumes a run that was
-    killed.
+    With --set start=WEIGHTS it fine-tunes that model. --config may be the file of a fuse job. The
+    same command resumes a run that was killed.
     """
     from pipelines.training.jobs import planned_training, train_model
 
@@ -33,44 +34,55 @@ def train(flags: Flags, config: ConfigFile = None) -> None:
             say(f"Resuming {run.folder.url}")
         with progress(run.settings.steps, "steps") as advance:
             advance(earlier.step)
-            model = train_model(run, chosen.output_store, partial(_show_news, advance))
-    show_outcome(run, model)
+            tell = partial(_show_news, run.settings.objective, advance)
+            delivery = train_model(run, chosen.output_store, tell)
+    journal = Journal.read(run.folder)
+    if journal.step < run.settings.steps:
+        say(f"Stopped after step {journal.step:,}, as patience={run.settings.patience}")
+    say(f"Best is step {journal.best_step:,}: {describe(delivery.metrics, run.settings.objective)}")
+    show_outcome(run, delivery)
 
 
-def _show_news(advance: Callable[[int], None], shown: Journal, journal: Journal) -> None:
+def _show_news(
+    objective: str, advance: Callable[[int], None], shown: Journal, journal: Journal
+) -> None:
     if journal.step != shown.step:
         advance(journal.step - shown.step)
     if journal.start and not shown.start:
-        say(f"Start: {describe(journal.start)}")
+        say(f"Start: {describe(journal.start, objective)}")
     for step in sorted(journal.validations.keys() - shown.validations.keys()):
-        say(f"Step {step:,}: {describe(journal.validations[step])}")
+        say(f"Step {step:,}: {describe(journal.validations[step], objective)}")
 
 
 def show_plan(run: "TrainingRun") -> None:
-    hardware, split = run.hardware, run.split
+    hardware, trained, held_out = run.hardware, run.card.trained_on, run.card.held_out
+    elsewhere = f" in {held_out.archive}" if held_out.archive != trained.archive else ""
     if hardware.gpus_per_worker and not hardware.has_cuda:
         cause = "the workers' torch cannot use their GPUs"
         complain(f"{cause}, so they train on CPUs: `nightfuse doctor` says why", "warning")
     gpus = f" with {hardware.gpus_per_worker:g} GPU each" if hardware.gpus_per_worker else ""
     say(
-        f"{split.reader.store.url}: {counted(len(split.training), 'scene')} to train on, "
-        f"{len(split.held_out):,} held out; {counted(run.settings.steps, 'step')} on "
+        f"{run.card.method} on {trained.archive}: {counted(trained.count, 'scene')} to train on, "
+        f"{held_out.count:,} held out{elsewhere}; {counted(run.settings.steps, 'step')} on "
         f"{counted(hardware.workers, 'worker')}{gpus}"
     )
 
 
-def describe(metrics: Mapping[str, float | None]) -> str:
-    names = ("score", "q_g", "viff", "scd", "hot_target", "loss")
-    return ", ".join(
-        f"{name} {metrics[name]:.3f}" for name in names if metrics.get(name) is not None
-    )
+def describe(metrics: Mapping[str, float], objective: str) -> str:
+    names = dict.fromkeys((objective, "score", "q_g", "viff", "scd", "warm_lost", "loss"))
+    return ", ".join(f"{name} {metrics[name]:.3f}" for name in names if name in metrics)
 
 
-def show_outcome(run: "TrainingRun", model: "TrainedModel") -> None:
+def show_outcome(run: "TrainingRun", delivery: "Delivery") -> None:
     say_list("Skipped", run.split.skipped(), _MOST_LISTED)
-    for warning in model.warnings:
+    if delivery.replaced:
+        say(delivery.replaced)
+    for warning in delivery.warnings:
         complain(warning, "warning")
-    flags = f"--method {run.course.trainable.files.method} --set weights={model.location}"
-    say(f"TensorBoard: tensorboard --logdir {run.folder.url}")
-    say(f"Model:       {model.location}")
-    say(f"Use it with: nightfuse fuse INPUT OUTPUT {flags}")
+    say(f"TensorBoard: tensorboard --logdir {shlex.quote(run.folder.url)}")
+    say(f"Model:       {delivery.location}")
+    for objection in delivery.objections:
+        say(f"Not recommended: {objection}")
+    if not delivery.objections:
+        flags = f"--method {run.card.method} --set {shlex.quote(f'weights={delivery.location}')}"
+        say(f"Use it with: nightfuse fuse INPUT OUTPUT {flags}")

@@ -13,7 +13,7 @@ from pipelines.storage import Store
 REPLACED_WHOLE = {"clock_offset"}
 """Tables whose entries would add up, if one were laid over another."""
 _MOST_BYTES = 4 * 2**20
-_LOCATIONS = ("input", "output", "fused", "manifest")
+_LOCATIONS = ("input", "output", "fused", "manifest", "validation")
 _MODEL_SETTINGS = ("dictionary", "weights", "start")
 
 

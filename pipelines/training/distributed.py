@@ -3,6 +3,8 @@
 import logging
 import os
 import tempfile
+from collections.abc import Callable, Generator
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -11,6 +13,7 @@ import ray.train
 import ray.train.torch
 import torch
 from ray.train import CheckpointConfig, FailureConfig, RunConfig, ScalingConfig
+from ray.util.queue import Queue
 from torch import nn
 
 from fusion.errors import NightfuseError, SettingsError
@@ -18,15 +21,40 @@ from fusion.methods.learned.training import Training
 from pipelines.cluster.session import wait_for_workers
 from pipelines.errors import ClusterError, StorageError, first_line
 from pipelines.training.hardware import BUSY, START_SECONDS
-from pipelines.training.recorder import train_and_record
+from pipelines.training.recorder import Report, train_and_record
 from pipelines.training.run import TrainingRun, ray_storage
 
 _ATTEMPTS = 4
 _CHECKPOINT = "checkpoint.safetensors"
 
+GoesOn = Callable[[Report], bool]
 
-def train_on_cluster(run: TrainingRun, until: int | None = None) -> None:
-    """Train to the end, or `until` one of the validation steps.
+
+def reports_from_cluster(run: TrainingRun) -> Generator[Report, None, None]:
+    """As `train_and_record`, on several workers. They wait at each report, and end on `close`."""
+    reports, answers = (Queue(actor_options={"num_cpus": 0}) for _ in range(2))
+
+    def goes_on(report: Report) -> bool:
+        try:
+            reports.put(report)
+            return answers.get()
+        except ray.exceptions.RayActorError:  # The queue is closed.
+            return False
+
+    with ThreadPoolExecutor(1) as background:
+        training = background.submit(train_on_cluster, run, goes_on)
+        training.add_done_callback(lambda _: reports.put(None))
+        try:
+            while report := reports.get():
+                yield report
+                answers.put(True)
+        finally:
+            answers.shutdown(force=True)
+    training.result()
+
+
+def train_on_cluster(run: TrainingRun, goes_on: GoesOn = lambda report: True) -> None:
+    """Train to the end, or until `goes_on`, which the first worker asks, says no.
 
     Ray's own retries would repeat a loss that turned NaN, and wait for lost nodes without end.
     """
@@ -38,7 +66,7 @@ def train_on_cluster(run: TrainingRun, until: int | None = None) -> None:
     for attempt in range(1, _ATTEMPTS + 1):
         wait_for_workers(run.hardware.resources)
         try:
-            _trainer_for(run, until).fit()
+            _trainer_for(run, goes_on).fit()
         except ray.train.ControllerError as error:
             cause = error.controller_failure
             problem = BUSY if "Timeout" in type(cause).__name__ else first_line(cause)
@@ -55,9 +83,9 @@ def train_on_cluster(run: TrainingRun, until: int | None = None) -> None:
             return
 
 
-def _trainer_for(run: TrainingRun, until: int | None) -> ray.train.torch.TorchTrainer:
+def _trainer_for(run: TrainingRun, goes_on: GoesOn) -> ray.train.torch.TorchTrainer:
     def loop() -> None:
-        _train_on_worker(run, until)
+        _train_on_worker(run, goes_on)
 
     hardware = run.hardware
     return ray.train.torch.TorchTrainer(
@@ -77,7 +105,7 @@ def _trainer_for(run: TrainingRun, until: int | None) -> ray.train.torch.TorchTr
     )
 
 
-def _train_on_worker(run: TrainingRun, until: int | None) -> None:
+def _train_on_worker(run: TrainingRun, goes_on: GoesOn) -> None:
     rank = ray.train.get_context().get_world_rank()
     device = ray.train.torch.get_device() if run.hardware.has_cuda else torch.device("cpu")
     training = run.training(
@@ -86,15 +114,15 @@ def _train_on_worker(run: TrainingRun, until: int | None) -> None:
     if checkpoint := ray.train.get_checkpoint():
         _restore(training, checkpoint)
 
-    def report(metrics: dict[str, float]) -> None:
-        """A barrier, at which the first worker leaves a checkpoint."""
-        if rank:
-            return ray.train.report(metrics)
+    for report in train_and_record(run, training):
         with tempfile.TemporaryDirectory() as scratch:
-            Path(scratch, _CHECKPOINT).write_bytes(training.checkpoint())
-            return ray.train.report(metrics, ray.train.Checkpoint.from_directory(scratch))
-
-    train_and_record(run, training, report, until)
+            checkpoint = None
+            if rank == 0:
+                Path(scratch, _CHECKPOINT).write_bytes(training.checkpoint())
+                checkpoint = ray.train.Checkpoint.from_directory(scratch)
+            ray.train.report(report.metrics, checkpoint)
+        if not training.of_first_worker(rank == 0 and goes_on(report)):
+            break
 
 
 def _gather(value: Any) -> list[Any]:

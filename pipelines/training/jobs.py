@@ -1,39 +1,37 @@
 """`train` and `tune`, from their options to a model in OUTPUT."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any, NamedTuple
+from typing import Any
 
-from fusion.methods.learned.validation import warnings_about
 from pipelines.cluster.session import ray_session
 from pipelines.storage import Store
 from pipelines.training.config import TrainConfig
-from pipelines.training.journal import MODEL, Journal, polling
-from pipelines.training.run import TrainingRun, open_course, plan_run
-from pipelines.training.trials import Trials
-
-
-class TrainedModel(NamedTuple):
-    location: str
-    facts: Mapping[str, Any]
-    """Its last validation's metrics; after a search, its whole row of the trials' table."""
-    warnings: list[str]
+from pipelines.training.delivery import Delivery, Validator, deliver
+from pipelines.training.journal import Journal, polling
+from pipelines.training.migration import score_anew
+from pipelines.training.run import TrainingRun, inside, open_course, plan_run
+from pipelines.training.search.publishing import Publisher
+from pipelines.training.search.state import Search
+from pipelines.training.search.trials import Trial, trial_keys
 
 
 @contextmanager
 def planned_training(config: TrainConfig) -> Iterator[TrainingRun]:
     """Ray is there for the length of the block."""
-    course, archive = open_course(config)
+    course, archives = open_course(config)
     with ray_session():
-        yield plan_run(config, course, archive)
+        yield plan_run(config, course, archives)
 
 
 def train_model(
     run: TrainingRun, output: Store, tell: Callable[[Journal, Journal], None]
-) -> TrainedModel:
+) -> Delivery:
     """Train to the end. `tell` gets the journal as it was last told of, and as it is now."""
     from pipelines.training.distributed import train_on_cluster
 
+    validator = Validator(run)
+    score_anew(run.folder, validator)
     told = Journal.read(run.folder)
 
     def look() -> None:
@@ -42,32 +40,38 @@ def train_model(
         tell(told, journal)
         told = journal
 
-    with polling(look):
-        train_on_cluster(run)
-    return _publish(run, run.folder, told.latest, output)
+    if told.outcome != "finished":
+        with polling(look):
+            train_on_cluster(run)
+    return deliver(validator, run.folder, output)
 
 
-def tune_model(trials: Trials, output: Store, tell: Callable[[int, Journal], None]) -> TrainedModel:
-    """Run the trials that are left. As each ends, `tell` gets how many have, and its journal."""
-    from pipelines.training.search import search
+def open_search(validator: Validator) -> Search:
+    run = validator.run
+    for key in trial_keys(run.folder):
+        score_anew(inside(run.folder, key), validator)
+    return Search(run.course.space(run.settings), run.course.budget, run.folder)
 
-    told = set(trials.ended())
+
+def tune_model(
+    publisher: Publisher, callbacks: Sequence[Any], tell: Callable[[Trial], None]
+) -> Delivery:
+    """Run the trainings that are left. `tell` gets each as it ends."""
+    from pipelines.training.search.on_tune import run_on_tune
+
+    search = publisher.search
+    told = {trial.key for trial in search.all if trial.has_ended}
 
     def look() -> None:
-        for name, journal in trials.ended().items():
-            if name not in told:
-                told.add(name)
-                tell(len(told), journal)
+        if news := [trial for trial in search.all if trial.has_ended and trial.key not in told]:
+            publisher.publish_progress()
+        for trial in news:
+            told.add(trial.key)
+            tell(trial)
 
-    with polling(look):
-        search(trials)
-    best = trials.publish(output)
-    return _publish(trials.run, output.beside(best["folder"]), best, output)
-
-
-def _publish(
-    run: TrainingRun, folder: Store, facts: Mapping[str, Any], output: Store
-) -> TrainedModel:
-    output.publish(MODEL, folder.read(MODEL))
-    warnings = warnings_about(facts, run.course.trainable.searched, Journal.read(folder).start)
-    return TrainedModel(output.locate(MODEL), facts, warnings)
+    try:
+        with polling(look):
+            run_on_tune(search, publisher.run, callbacks)
+    finally:
+        delivery = publisher.publish_all()
+    return delivery or search.refuse()

@@ -15,19 +15,35 @@ JOURNAL = "journal.json"
 MODEL = "model.safetensors"
 _POLL_SECONDS = 3.0
 
+Metrics = dict[str, float]
+Outcome = Literal["unfinished", "finished", "stopped", "failed"]
+"""A job that is killed cannot write that down, so a journal never says that it is running."""
+
 
 class Journal(pydantic.BaseModel):
-    format: Literal[1] = 1
+    format: Literal[1, 2] = 2
+    """Format 1 has the score of releases 0.1 and 0.2: see `migration`."""
+    trial: int | None = None
     settings: dict[str, bool | float | int | str] = {}
     started: float = pydantic.Field(default_factory=time.time)
     step: int = 0
     resumed_from: int = 0
-    validations: dict[int, dict[str, float]] = {}
+    validations: dict[int, Metrics] = {}
     """By step: the score, the metrics, and the mean loss since the validation before."""
-    start: dict[str, float] = {}
-    """The same for the model that a fine-tuning began with."""
-    outcome: Literal["running", "finished", "stopped", "failed"] = "running"
+    best_step: int = 0
+    """That of the model in the folder; 0 if there is none."""
+    best: Metrics = {}
+    start: Metrics = {}
+    """Of the model that a fine-tuning began with."""
+    former_validations: dict[int, Metrics] = {}
+    """Those of format 1, which are compared with nothing."""
+    outcome: Outcome = "unfinished"
     error: str | None = None
+
+    @pydantic.field_validator("outcome", mode="before")
+    @classmethod
+    def _as_format_2_says(cls, outcome: object) -> object:
+        return "unfinished" if outcome == "running" else outcome
 
     @classmethod
     def read(cls, folder: Store) -> Self:
@@ -43,10 +59,6 @@ class Journal(pydantic.BaseModel):
 
     def write(self, folder: Store) -> None:
         folder.publish(JOURNAL, self.model_dump_json(indent=1).encode())
-
-    @property
-    def latest(self) -> dict[str, float]:
-        return self.validations[max(self.validations)] if self.validations else {}
 
 
 @contextmanager

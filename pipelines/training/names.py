@@ -53,8 +53,9 @@ def run_name(
     )
 
 
-def trial_name(weights: Mapping[str, float]) -> str:
-    return digest(sorted(weights.items()))
+def with_first_facts(reading: Mapping[str, Any]) -> dict[str, Any]:
+    """As release 0.2 spelled a camera's own table: with the first release's facts, used or not."""
+    return _FIRST_READING | dict(reading)
 
 
 class _Record:

@@ -4,18 +4,19 @@ from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
+from itertools import chain
 from typing import NamedTuple, Self
 
-from fusion.errors import InputError
+from fusion.errors import InputError, SettingsError
 from fusion.methods.learned.batches import SCENES_IN_MEMORY, Pair, PairReader
 from fusion.methods.learned.holdout import hold_out, require_enough
 from fusion.methods.learned.settings import TrainingSettings
-from fusion.scene.scene import Scene
-from pipelines.archive.listing import Archive
+from pipelines.archive.listing import Archive, open_archive
 from pipelines.errors import StorageError
 from pipelines.scenes.media import media_of, open_scene
 from pipelines.spec import SceneSpec
 from pipelines.storage import Store
+from pipelines.training.config import TrainConfig
 from pipelines.training.names import digest
 
 _SHOTS_OF_A_CLIP = 16
@@ -25,6 +26,7 @@ _SKIPPED = "skipped"
 class Shot(NamedTuple):
     """A scene to learn from or, of a clip, the frames at a share of its length."""
 
+    store: Store
     scene: SceneSpec
     share: float | None = None
 
@@ -33,46 +35,67 @@ class Shot(NamedTuple):
         return self.scene.name if self.share is None else f"{self.scene.name}@{self.share}"
 
 
-class ShotReader(NamedTuple):
-    store: Store
+class Archives(NamedTuple):
+    training: Archive
+    validation: Archive | None
+    names_cameras: bool
+    """Whether the options say which scenes are a camera's."""
 
-    def read(self, shot: Shot) -> Scene:
-        return open_scene(shot.scene, self.store).scene(share=shot.share)
+    @classmethod
+    def open(cls, config: TrainConfig) -> Self:
+        validation = config.for_validation and open_archive(config.for_validation)
+        return cls(open_archive(config), validation, bool(config.camera or config.source))
+
+    def stated_camera(self, scene: SceneSpec) -> str | None:
+        """Not one that is merely guessed: a better guess must not change a stored run's split."""
+        return scene.camera if self.names_cameras or scene.is_timeline else None
+
+    def require_enough(self, *, fine_tunes: bool) -> None:
+        if not self.validation:
+            require_enough(
+                self.groups(self.training), self.training.store.url, fine_tunes=fine_tunes
+            )
+        elif shared := _files_of(self.training) & _files_of(self.validation):
+            raise SettingsError(f"{min(shared)} is in both INPUT and --validation: keep them apart")
+
+    def groups(self, archive: Archive) -> list[list[Shot]]:
+        """Shots too alike to validate on one and train on another: a camera's, or a clip's.
+
+        The smallest come first, as holding them out costs least. Hashes of their names break ties,
+        so every seed holds out the same ones.
+        """
+        groups: defaultdict[str, list[Shot]] = defaultdict(list)
+        for scene in archive.scenes:
+            shares = media_of(scene.keys[0]).shares(_SHOTS_OF_A_CLIP)
+            shots = [Shot(archive.store, scene, share) for share in shares]
+            groups[self.stated_camera(scene) or scene.name] += shots
+        return [groups[name] for name in sorted(groups, key=lambda n: (len(groups[n]), digest(n)))]
 
 
-def require_enough_scenes(archive: Archive, *, fine_tunes: bool) -> None:
-    require_enough(_groups(archive), archive.store.url, fine_tunes=fine_tunes)
-
-
-def _groups(archive: Archive) -> list[list[Shot]]:
-    """Shots that are too alike to validate on one and train on another: a camera's, or a clip's.
-
-    The smallest come first, as holding them out costs least. Hashes of their names break ties, so
-    every seed holds out the same ones.
-    """
-    groups: defaultdict[str, list[Shot]] = defaultdict(list)
-    for scene in archive.scenes:
-        shares = media_of(scene.keys[0]).shares(_SHOTS_OF_A_CLIP)
-        groups[scene.camera or scene.name] += [Shot(scene, share) for share in shares]
-    return [groups[name] for name in sorted(groups, key=lambda n: (len(groups[n]), digest(n)))]
+def _files_of(archive: Archive) -> set[str]:
+    return {archive.store.locate(key) for scene in archive.scenes for key in scene.keys}
 
 
 @dataclass(frozen=True)
 class SceneSplit:
     """Addresses, never pixels: each worker reads what it needs."""
 
-    reader: ShotReader
     training: list[Shot]
     held_out: list[Shot]
     notes: Store
     """Where workers say which scenes they had to skip."""
 
     @classmethod
-    def of(cls, archive: Archive, settings: TrainingSettings, workers: int, notes: Store) -> Self:
-        *parts, wanted = hold_out(_groups(archive), settings.held_out)
+    def of(cls, archives: Archives, settings: TrainingSettings, workers: int, notes: Store) -> Self:
+        groups = archives.groups(archives.training)
+        if archives.validation:
+            both = groups, archives.groups(archives.validation)
+            parts, wanted = [list(chain.from_iterable(each)) for each in both], settings.held_out
+        else:
+            *parts, wanted = hold_out(groups, settings.held_out)
         training, held_out = (sorted(part, key=lambda shot: digest(shot.name)) for part in parts)
         within_reach = workers * (SCENES_IN_MEMORY + settings.steps)
-        return cls(ShotReader(archive.store), training[:within_reach], held_out[:wanted], notes)
+        return cls(training[:within_reach], held_out[:wanted], notes)
 
     def readers_for(self, worker: int, workers: int) -> list[PairReader]:
         """Workers share a small archive, and divide a large one."""
@@ -96,7 +119,7 @@ class SceneSplit:
     def _read(self, shot: Shot) -> Pair | None:
         scene = shot.scene
         try:
-            windows = self.reader.read(shot).windows()
+            windows = open_scene(scene, shot.store).scene(share=shot.share).windows()
         except (InputError, StorageError) as error:
             self.notes.publish(f"{_SKIPPED}/{digest(scene.name)}.txt", str(error).encode())
             return None

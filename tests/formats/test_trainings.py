@@ -9,7 +9,9 @@ import io
 import json
 
 import pyarrow.parquet as pq
+import pytest
 
+from fusion.methods.learned.validation import score
 from pipelines.storage import Store
 from support.commands import nightfuse
 
@@ -43,18 +45,26 @@ def test_a_training_resumes_from_its_checkpoint(connected, unpack):
     now = journals(case)[key]
     assert folders(case) == before
     assert (now["resumed_from"], now["step"], now["outcome"]) == (4, 8, "finished")
-    assert now["validations"]["4"] == then["validations"]["4"]
+    assert now["former_validations"] == then["validations"]
+    assert now["validations"]["4"]["q_g"] == pytest.approx(
+        then["validations"]["4"]["q_g"], abs=1e-3
+    )
     assert "out/model.safetensors" in case.list()
 
 
 def test_a_search_keeps_its_trials_and_runs_only_the_rest(connected, unpack):
     case = unpack("trainings-1.zip", "tune")
     then, before = journals(case), folders(case)
-    run("tune", case, *TUNE, "--set=trials=4")
+    run("tune", case, *TUNE, "--set=trials=4", "--set=seeds=0")
     now = journals(case)
     assert folders(case) == before
     assert (len(then), len(now)) == (3, 4)
-    assert then.items() <= now.items()
+    for key, old in then.items():
+        assert (now[key]["started"], now[key]["former_validations"]) == (
+            old["started"],
+            old["validations"],
+        )
+        assert now[key]["best"]["score"] == pytest.approx(score(now[key]["best"]))  # One scene's.
     trials = pq.read_table(io.BytesIO(case.read("out/trials.parquet"))).to_pylist()
     assert [trial["origin"] for trial in trials] == ["paper", "recipe", "search", "search"]
     assert {f"{trial['folder']}/journal.json" for trial in trials} == set(map(case.locate, now))

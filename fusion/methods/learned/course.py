@@ -1,23 +1,31 @@
 """What a user asks of a training, and the settings that follow from it."""
 
 import math
-from collections.abc import Mapping
-from dataclasses import dataclass
-from typing import Any, Self
-
-import pydantic
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple, Self
 
 from fusion.errors import SettingsError, unknown_name
 from fusion.methods import models
 from fusion.methods.learned.files import Arrays
 from fusion.methods.learned.method import trainable_named
+from fusion.methods.learned.search_space import Range, SearchSpace, ranges_of
 from fusion.methods.learned.settings import TrainingSettings
 from fusion.methods.learned.trainable import Trainable
 
-_TRIALS = 20
 _TRIAL_SETTINGS = {"steps": 400, "validations": 4}
 _FEWEST_STEPS = 250  # However large its batches, a network needs some hundreds of steps.
 _FINE_TUNING_RATE = 0.1
+
+
+class Budget(NamedTuple):
+    """How many trainings a search runs."""
+
+    trials: int = 20
+    finalists: int = 3
+    """The best trials, which are trained again for the verdict, as are the defaults."""
+    seeds: int = 5
+    """How often each of those is. With 0 there is no verdict."""
 
 
 @dataclass(frozen=True)
@@ -30,8 +38,9 @@ class Course:
     """The weights to go on from."""
     batches: int | None
     """The work of all workers together, if the user gave it."""
-    trials: int
-    """Of a search; else 0."""
+    ranges: Mapping[str, Range] = field(default_factory=dict)
+    """Of the settings that a search was asked to change. A training has none."""
+    budget: Budget = field(default_factory=Budget)
 
     @classmethod
     def of(
@@ -41,16 +50,23 @@ class Course:
         given: Mapping[str, Any],
         read_model: models.Reader = models.read_local,
         *,
-        searches: bool = False,
+        search: Sequence[str] | None = None,
     ) -> Self:
-        """Refuses all that is wrong on any cluster."""
+        """Refuses all that is wrong on any cluster. `search` is None for a training."""
         trainable, changes = trainable_named(method), dict(given)
-        known = [*trainable.Settings.names(), "batches", *["trials"] * searches]
+        known = [
+            *trainable.Settings.fields(),
+            "batches",
+            *(() if search is None else Budget._fields),
+        ]
         for key in changes.keys() - known:
             raise unknown_name("setting", key, known)
         if changes.keys() >= {"steps", "batches"}:
             raise SettingsError("steps and batches both say how long to train: set only one")
-        batches, trials = (_take_count(changes, key) for key in ("batches", "trials"))
+        batches = _count("batches", changes.pop("batches")) if "batches" in changes else None
+        budget = Budget(
+            **{key: _count(key, changes.pop(key)) for key in changes.keys() & Budget._fields}
+        )
 
         start = None
         if name := str(changes.get("start", "")):
@@ -60,25 +76,38 @@ class Course:
                 if str(changes.setdefault(key, value)) != str(value):
                     raise SettingsError(f"{key}={changes[key]}: start={name} has {key}={value}")
 
-        course = cls(trainable, recipe, changes, start, batches, trials or _TRIALS * searches)
-        course.settings()
-        if searches and not course.searched:
-            raise SettingsError("every loss weight is set, so nothing is left to search: use train")
+        fixed = [*changes, *(["steps"] if batches else [])]
+        ranges = {} if search is None else ranges_of(trainable, search, fixed)
+        course = cls(trainable, recipe, changes, start, batches, ranges, budget)
+        settings = course.settings()
+        if ranges:
+            course.space(settings)
         return course
 
     @property
     def searched(self) -> tuple[str, ...]:
-        """The loss weights that a search is free to change."""
-        weights = self.trainable.searched if self.trials else ()
-        return tuple(name for name in weights if name not in self.changes)
+        return tuple(self.ranges)
+
+    def space(self, settings: TrainingSettings) -> SearchSpace:
+        return SearchSpace.of(self.trainable, settings, self.ranges)
+
+    def recipe_name(self, *, on_gpu: bool) -> str:
+        is_long = on_gpu and self.start is None and "tuned" in self.trainable.recipes
+        return self.recipe or ("tuned" if is_long else "quick")
+
+    def full_length(self, workers: int, *, on_gpu: bool) -> dict[str, int]:
+        """The setting for a training as long as the recipe's, and no shorter than a trial."""
+        changes = {key: value for key, value in self.changes.items() if key != "steps"}
+        whole = replace(self, changes=changes, batches=None, ranges={})
+        steps = max(each.settings(workers, on_gpu=on_gpu).steps for each in (self, whole))
+        return {"batches": steps * workers} if self.batches else {"steps": steps}
 
     def settings(
         self, workers: int = 1, *, on_gpu: bool = False, divided: bool = True
     ) -> TrainingSettings:
         """Each worker takes a batch a step. A recipe's steps are `divided` among the workers."""
-        is_long = on_gpu and self.start is None and "tuned" in self.trainable.recipes
-        recipe = self.recipe or ("tuned" if is_long else "quick")
-        chosen = (_TRIAL_SETTINGS if self.trials else {}) | dict(self.changes)
+        recipe = self.recipe_name(on_gpu=on_gpu)
+        chosen = (_TRIAL_SETTINGS if self.ranges else {}) | dict(self.changes)
         alone = self.trainable.settings_of(recipe, chosen)
 
         implied: dict[str, Any] = {}
@@ -94,10 +123,11 @@ class Course:
         return self.trainable.settings_of(recipe, chosen | implied | dict(self.changes))
 
 
-def _take_count(changes: dict[str, Any], key: str) -> int | None:
-    if (given := changes.pop(key, None)) is None:
-        return None
-    try:
-        return pydantic.TypeAdapter(pydantic.PositiveInt).validate_python(given)
-    except pydantic.ValidationError:
-        raise SettingsError(f"{key}={given!r}: expected a whole number above 0") from None
+def _count(key: str, given: Any) -> int:
+    text = str(given)
+    count = int(text) if text.isdecimal() and len(text) < 10 else -1
+    if key == "seeds" and (count < 0 or count == 1):
+        raise SettingsError(f"seeds={given!r}: expected 2 or more, or 0 for no verdict")
+    if key != "seeds" and count < 1:
+        raise SettingsError(f"{key}={given!r}: expected a whole number above 0")
+    return count

@@ -28,14 +28,15 @@ class WeightsFiles(NamedTuple):
     def kind(self) -> str:
         return f"set of {self.network} weights"
 
-    def read(self, name: str, read_model: models.Reader = models.read_local) -> Arrays:
+    def fetch(self, name: str, read_model: models.Reader = models.read_local) -> bytes:
         """A bundled model by name, or a file that `train` or `tune` wrote."""
         if name in self.bundled:
-            data = models.read_bundled(f"{self.method}-{name}")
-        else:
-            models.require_model_file("weights", name, self.bundled)
-            data = read_model(name)
-        arrays = decode_checked(self.kind, data, name)
+            return models.read_bundled(f"{self.method}-{name}")
+        models.require_model_file("weights", name, self.bundled)
+        return read_model(name)
+
+    def read(self, name: str, read_model: models.Reader = models.read_local) -> Arrays:
+        arrays = decode_checked(self.kind, self.fetch(name, read_model), name)
         if not all(np.isfinite(array).all() for array in arrays.values()):
             raise SettingsError(f"{name}: some weights are not finite")
         return arrays
@@ -45,8 +46,8 @@ class WeightsFiles(NamedTuple):
         return SettingsError(f"{name}: does not fit the {self.network} network ({problem})")
 
 
-def encode_checked(kind: str, arrays: Arrays, settings: str) -> bytes:
-    return models.encode(kind, arrays | {_CHECKSUM: _checksum(arrays)}, settings)
+def encode_checked(kind: str, arrays: Arrays, settings: str, **metadata: str) -> bytes:
+    return models.encode(kind, arrays | {_CHECKSUM: _checksum(arrays)}, settings, **metadata)
 
 
 def decode_checked(kind: str, data: bytes, name: str) -> Arrays:

@@ -3,7 +3,11 @@
 import math
 from typing import Any, ClassVar, Literal
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, field_validator
+from pydantic.fields import FieldInfo
+
+from fusion.errors import unknown_name
+from fusion.quality.metrics import GREY_METRICS
 
 
 def loss_weight(default: float, term: str, **more: Any) -> Any:
@@ -36,11 +40,24 @@ class TrainingSettings(BaseModel):
     held_out: int = Field(
         16, ge=1, description="most scenes to validate on; never over a fifth of the archive"
     )
+    objective: str = Field(
+        "score", description="what the best model is best in: score, or a metric"
+    )
+    patience: int = Field(
+        0, ge=0, description="stop after so many validations that beat no earlier one; 0: never"
+    )
+
+    @field_validator("objective")
+    @classmethod
+    def _require_a_metric(cls, name: str) -> str:
+        if name not in (known := ("score", *GREY_METRICS)):
+            raise unknown_name("objective", name, known)
+        return name
 
     @classmethod
-    def names(cls) -> list[str]:
-        """As the user writes them."""
-        return [field.alias or name for name, field in cls.model_fields.items()]
+    def fields(cls) -> dict[str, FieldInfo]:
+        """By the names that the user writes."""
+        return {field.alias or name: field for name, field in cls.model_fields.items()}
 
     @property
     def by_name(self) -> dict[str, Any]:

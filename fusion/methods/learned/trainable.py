@@ -1,7 +1,7 @@
 """A network with its losses: all that the training loop, Ray Train and Ray Tune know of it."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -9,11 +9,15 @@ import torch
 from pydantic import ValidationError
 from torch import Tensor, nn
 
+from fusion.catalogue import create_method
 from fusion.errors import SettingsError, unknown_name
+from fusion.method import Method
+from fusion.methods import models
 from fusion.methods.learned import validation
 from fusion.methods.learned.batches import Examples, Pair, crops_of
 from fusion.methods.learned.files import Arrays, WeightsFiles
 from fusion.methods.learned.settings import TrainingSettings
+from fusion.tasks import INFRARED_VISIBLE
 
 
 class Trainable(nn.Module, ABC):
@@ -25,6 +29,8 @@ class Trainable(nn.Module, ABC):
     """Named sets of settings. `quick` is the default, and on GPUs `tuned` if there is one."""
     searched: ClassVar[Mapping[str, float]]
     """The loss weights that `tune` searches, and the most that each may be. The least is 0."""
+    spaces: ClassVar[Mapping[str, Collection[str]]] = {}
+    """Named parts of those, for `--search`."""
     published: ClassVar[Mapping[str, float]] = {}
     """Their values in the network's paper, with which a search begins."""
     metrics: ClassVar[tuple[str, ...]] = validation.METRICS
@@ -61,10 +67,32 @@ class Trainable(nn.Module, ABC):
         """How good one fused scene is, from 0 to 1, by those of `metrics` that it defines."""
         return validation.score(metrics)
 
+    @classmethod
+    def method_with(cls, model: bytes, name: str = f"model{models.SUFFIX}") -> Method:
+        return create_method(cls.files.method, INFRARED_VISIBLE, {"weights": name}, lambda _: model)
+
+    @classmethod
+    def measured(cls, objective: str) -> list[str]:
+        """The metrics of a validation with this objective."""
+        return [name for name in dict.fromkeys((*cls.metrics, objective)) if name != "score"]
+
+    @classmethod
+    def validate(
+        cls, method: Method, pairs: Iterable[Pair], objective: str
+    ) -> validation.Validation:
+        return validation.validate(method, pairs, cls.measured(objective), cls.score)
+
     @staticmethod
     def shape_of(arrays: Arrays) -> dict[str, Any]:
         """The settings that shape the network, as a model file's weights show them."""
         return {}
+
+    @classmethod
+    def idle_settings(cls, possible: Mapping[str, Sequence[Any]]) -> set[str]:
+        """Those that change nothing, when each setting is within its `possible` ends or choices."""
+        with torch.device("meta"):
+            statistics = list(cls(cls.Settings(**cls.recipes["quick"])).buffers())
+        return set() if statistics else {"settle"}
 
     @classmethod
     def holding(cls, arrays: Arrays, name: str) -> Self:
@@ -82,13 +110,13 @@ class Trainable(nn.Module, ABC):
         """A recipe with the user's settings laid over it."""
         if recipe not in cls.recipes:
             raise unknown_name("recipe", recipe, cls.recipes)
-        for key in changes.keys() - cls.Settings.names():
-            raise unknown_name("setting", key, cls.Settings.names())
+        for key in changes.keys() - cls.Settings.fields():
+            raise unknown_name("setting", key, cls.Settings.fields())
         try:
             return cls.Settings.model_validate({**cls.recipes[recipe], **changes})
         except ValidationError as error:
             problem = error.errors()[0]
-            if not problem["loc"]:  # The settings do not go together.
+            if problem["type"] == "value_error":  # One of our own checks.
                 raise SettingsError(str(problem["ctx"]["error"])) from None
             name = problem["loc"][0]
             raise SettingsError(f"{name}={problem['input']!r}: {problem['msg']}") from None

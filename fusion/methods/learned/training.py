@@ -3,21 +3,21 @@
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from itertools import chain
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
-from fusion.catalogue import create_method
 from fusion.errors import SettingsError
-from fusion.methods import models
 from fusion.methods.learned.batches import Batches, Pair, PairReader
+from fusion.methods.learned.card import CARD, Card
 from fusion.methods.learned.files import Arrays, decode_checked, encode_checked
 from fusion.methods.learned.settings import TrainingSettings
 from fusion.methods.learned.trainable import Trainable, arrays_of, load_arrays
-from fusion.methods.learned.validation import Validation, validate
-from fusion.tasks import INFRARED_VISIBLE
+from fusion.methods.learned.validation import Validation
+
+Value = TypeVar("Value")
 
 _WARM_UP = 0.05
 _LONGEST_GRADIENT = 5.0
@@ -70,18 +70,23 @@ class Training:
             self.step += 1
             report(losses)
 
-    def model(self) -> bytes:
+    def model(self, card: Card | None = None) -> bytes:
         """The weights as they stand, as a file for the method's setting `weights`."""
-        arrays = arrays_of(self.trainable.network)
-        return encode_checked(self.trainable.files.kind, arrays, self._description())
+        arrays, more = (
+            arrays_of(self.trainable.network),
+            {CARD: card.model_dump_json()} if card else {},
+        )
+        return encode_checked(self.trainable.files.kind, arrays, self._description(), **more)
 
     def validate(self, pairs: Iterable[Pair]) -> Validation:
         """Judge the model by its method, as `fuse` runs it. Each worker brings some pairs."""
-        trainable, place = self.trainable, {"weights": f"step {self.step}{models.SUFFIX}"}
-        model = self._gather(self.model())[0]  # On CPUs, workers' batch statistics may differ.
-        method = create_method(trainable.files.method, INFRARED_VISIBLE, place, lambda _: model)
-        own = validate(method, pairs, trainable.metrics, trainable.score)
+        kind = type(self.trainable)
+        model = self.of_first_worker(self.model())  # On CPUs, their batch statistics may differ.
+        own = kind.validate(kind.method_with(model), pairs, self.settings.objective)
         return Validation.joined(self._gather(own))
+
+    def of_first_worker(self, value: Value) -> Value:
+        return self._gather(value)[0]
 
     def checkpoint(self) -> bytes:
         """All that `restore` needs to go on exactly as this training would. It holds no pickle."""

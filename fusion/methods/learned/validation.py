@@ -1,5 +1,6 @@
 """Judging a model by its fused images. The loss cannot: its weights rescale it."""
 
+import math
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from statistics import fmean, geometric_mean
 from typing import Any, NamedTuple
@@ -8,6 +9,7 @@ import numpy as np
 
 from fusion.method import Glimpse, Method, Plane, Window
 from fusion.methods.learned.batches import Pair
+from fusion.quality.metrics import METRICS as CATALOGUE
 from fusion.quality.metrics import measure
 from fusion.quality.metrics.tiles import Grey
 
@@ -36,6 +38,9 @@ class Validation(NamedTuple):
         """Each is a mean over the scenes that define it."""
         names = dict.fromkeys(name for scene in self.scenes for name in scene)
         return {name: fmean(each[name] for each in self.scenes if name in each) for name in names}
+
+    def merits(self, objective: str) -> list[float]:
+        return [merit(scene, objective) for scene in self.scenes]
 
 
 class _WholeScene(NamedTuple):
@@ -94,23 +99,22 @@ def judge(
     return defined | {"score": scoring(defined)}
 
 
-def warnings_about(
-    metrics: Mapping[str, Any],
-    loss_weights: Collection[str],
-    start: Mapping[str, float] | None = None,
-) -> list[str]:
-    """What is wrong with a model, alone or beside the `start` of its fine-tuning."""
+def merit(metrics: Mapping[str, float], objective: str) -> float:
+    """The objective, negated if less of it is better. NaN if it was not measured."""
+    return direction_of(objective) * metrics.get(objective, math.nan)
+
+
+def direction_of(objective: str) -> int:
+    return 1 if objective == "score" or CATALOGUE[objective].higher_is_better else -1
+
+
+def warnings_about(metrics: Mapping[str, Any], loss_weights: Collection[str]) -> list[str]:
     warnings = []
     if (kept := metrics.get("hot_target")) is not None and kept < _HOT_TARGET_NEEDED:
         remedy = ": train for longer, or raise the weight heat" if "heat" in loss_weights else ""
         warnings.append(
             f"this model loses warm targets, which keep {kept:.0%} of their brightness in the "
             f"validation scenes{remedy}"
-        )
-    if start and metrics["score"] < start["score"]:
-        warnings.append(
-            f"this model scores {metrics['score']:.3f}, and the one that it started from "
-            f"{start['score']:.3f}: keep that one, or train for longer"
         )
     return warnings
 

@@ -40,8 +40,8 @@ def require_model_file(kind: str, name: str, bundled: Iterable[str]) -> None:
         raise SettingsError(f"{unknown_name(kind, name, bundled)} (or a {SUFFIX} file)")
 
 
-def encode(kind: str, tensors: Mapping[str, NDArray[Any]], recipe: str) -> bytes:
-    metadata = {"format": str(FORMAT), "kind": kind, "recipe": recipe}
+def encode(kind: str, tensors: Mapping[str, NDArray[Any]], recipe: str, **more: str) -> bytes:
+    metadata = {"format": str(FORMAT), "kind": kind, "recipe": recipe, **more}
     return safetensors.numpy.save(dict(tensors), metadata)
 
 

@@ -7,10 +7,8 @@ from fusion.errors import SettingsError
 from fusion.methods.learned.course import Course
 from fusion.methods.learned.trainable import arrays_of
 from fusion.methods.learned.training import Training
-from fusion.methods.learned.validation import warnings_about
-from pipelines.training import run as planning
-from pipelines.training.config import TrainConfig
-from pipelines.training.hardware import Hardware
+from pipelines.training.config import TrainConfig, TuneConfig
+from support.commands import assert_refused, nightfuse
 from support.images import write_pairs
 
 
@@ -27,36 +25,73 @@ def test_workers_divide_the_work_unless_the_steps_are_set(given, steps):
     assert [course.settings(workers).steps for workers in (1, 2, 3, 100)] == steps
 
 
-def test_a_run_that_was_begun_with_undivided_steps_keeps_them(tmp_path, monkeypatch):
-    monkeypatch.setattr(planning, "find_hardware", lambda *_: Hardware(2, 0, False, 0))
-    monkeypatch.setattr(planning.NodeCheck, "require_of_all_nodes", lambda *_: None)
-    archive = write_pairs(tmp_path / "in", "abcde").url
-
-    def plan(output, **settings):
-        config = TrainConfig(input=archive, output=str(tmp_path / output), set=settings)
-        return planning.plan_run(config, *planning.open_course(config))
-
-    begun = plan("old", steps=1000)
-    assert plan("old").folder.url == begun.folder.url
-    assert plan("new").settings.steps == 500
+def test_a_run_that_was_begun_with_undivided_steps_keeps_them(plan):
+    begun = plan("old", workers=2, steps=1000)
+    assert plan("old", workers=2).folder.url == begun.folder.url
+    assert plan("new", workers=2).settings.steps == 500
 
 
-def test_fine_tuning_begins_with_the_model_and_takes_its_shape(make_pair, tmp_path):
+def test_fine_tuning_begins_with_the_model_and_takes_its_shape(tmp_path):
     small = Course.of("aaf", None, {"width": 4, "stages": 1, "seed": 3})
-    first = Training(small.trainable, small.settings(), [make_pair])
+    first = Training(small.trainable, small.settings(), [])
     (path := tmp_path / "mine.safetensors").write_bytes(first.model())
 
     course = Course.of("aaf", None, {"start": str(path)})
     settings = course.settings(on_gpu=True)
     assert (settings.width, settings.stages, settings.steps, settings.settle) == (4, 1, 1000, 1)
     assert settings.learning_rate == pytest.approx(small.settings().learning_rate / 10)
-    second = Training(course.trainable, settings, [make_pair], start=course.start)
+    second = Training(course.trainable, settings, [], start=course.start)
     assert_equal(arrays_of(second.trainable.network), arrays_of(first.trainable.network))
 
 
-def test_a_fine_tuning_that_did_harm_says_so():
-    assert warnings_about({"score": 0.7}, [], {"score": 0.6}) == []
-    assert "keep that one" in warnings_about({"score": 0.6}, [], {"score": 0.7})[0]
+@pytest.mark.parametrize(
+    ("given", "longer"),
+    [
+        ({}, {"steps": 500}),
+        ({"steps": 50}, {"steps": 500}),
+        ({"steps": 900}, {"steps": 900}),
+        ({"batches": 50}, {"batches": 1000}),
+    ],
+)
+def test_the_training_after_a_search_is_the_recipes_and_no_shorter_than_a_trial(given, longer):
+    assert Course.of("aaf", None, given, search=()).full_length(2, on_gpu=False) == longer
+
+
+NIGHTLY = """
+input = "archive"
+output = "fused"
+methods = ["sr", "mine"]
+metrics = "all"
+prune = true
+camera = "{camera}/*"
+set = { step = 2 }
+variants.mine = { method = "learned-pyramid", weights = "models/model.safetensors" }
+cameras.gate = { register = "3,1", set = { step = 4 } }
+"""
+
+
+def test_the_nightly_jobs_file_gives_its_reading_its_network_and_its_model_as_the_start(tmp_path):
+    (file := tmp_path / "nightfuse.toml").write_text(NIGHTLY)
+    config = TrainConfig.load(str(file), {"output": "mine", "set": {"steps": "9"}})
+    assert (config.network, config.camera) == ("learned-pyramid", ("{camera}/*",))
+    assert config.set == {"start": f"{tmp_path}/models/model.safetensors", "steps": "9"}
+    assert config.cameras["gate"].registration == "3,1"
+
+
+def test_train_takes_the_file_of_tune_and_still_refuses_a_typo(tmp_path):
+    file, places = tmp_path / "search.toml", {"input": "in", "output": "out"}
+    file.write_text('set = { trials = 3, crop = 16 }\n[search]\nwidth = [4, 8]\ntone = "0:9"')
+    assert TuneConfig.load(str(file), places).search == ("width=4", "width=8", "tone=0:9")
+    assert TrainConfig.load(str(file), places).set == {"crop": 16}
+    file.write_text("recipes = 'paper'")
+    with pytest.raises(SettingsError, match="did you mean 'recipe'"):
+        TrainConfig.load(str(file), places)
+
+
+def test_a_model_is_not_trained_into_a_folder_of_fused_results(tmp_path):
+    archive = write_pairs(tmp_path / "in", "abcde").url
+    assert nightfuse("fuse", archive, tmp_path / "out", "--method=average").returncode == 0
+    assert_refused(nightfuse("train", archive, tmp_path / "out"), "holds fused results")
 
 
 @pytest.mark.parametrize(

@@ -9,7 +9,9 @@ from fusion.methods.learned.aaf.settings import AafSettings
 from fusion.methods.learned.aaf.trainable import AafTrainable
 from fusion.methods.learned.aaf.weights import FILES
 from fusion.methods.learned.course import Course
+from fusion.methods.learned.search_space import ranges_of
 from pipelines.archive.describing import describe_scene
+from pipelines.output.migration.recipes import former_reading
 from pipelines.storage import Stored
 from pipelines.training.config import TrainConfig
 from pipelines.training.names import run_name
@@ -26,12 +28,12 @@ READ_CLOSELY = {"range": {"infrared": (1, 2)}, "register": "1,2", "bands": "3,2,
 
 
 def reading(**options):
-    return TrainConfig(input="in", output="out", **options).source_options.facts
+    return former_reading(TrainConfig(input="in", output="out", **options))
 
 
 def name_of(method="aaf", settings=QUICK, scenes=SCENES, start=None, **facts):
     network = SimpleNamespace(files=FILES._replace(method=method))
-    course = Course(network, None, {}, start, None, 0)
+    course = Course(network, None, {}, start, None)
     return run_name(course, settings, 2, scenes, reading() | facts)
 
 
@@ -45,8 +47,9 @@ def name_of(method="aaf", settings=QUICK, scenes=SCENES, start=None, **facts):
 )
 def test_runs_keep_the_names_that_they_were_given(recipe, changes, options, searched, name):
     settings = AafTrainable.settings_of(recipe, SMALL | changes)
-    fixed = dict.fromkeys(AafTrainable.searched.keys() - searched)
-    course = Course(AafTrainable, recipe, fixed, None, None, len(searched))
+    fixed = AafTrainable.searched.keys() - searched
+    ranges = ranges_of(AafTrainable, (), fixed) if searched else {}
+    course = Course(AafTrainable, recipe, {}, None, None, ranges)
     assert run_name(course, settings, 2, SCENES, reading(**options)) == name
 
 

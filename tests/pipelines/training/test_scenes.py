@@ -99,7 +99,10 @@ def test_every_seed_holds_out_the_same_scenes(tmp_path):
         split_of(tmp_path / "in", AafTrainable.settings_of("quick", {"seed": n})) for n in (0, 1)
     )
     assert first.held_out == second.held_out
-    assert (len(first.held_out), len({*first.held_out, *first.training})) == (2, 10)
+    assert (len(first.held_out), len({shot.name for shot in first.held_out + first.training})) == (
+        2,
+        10,
+    )
 
 
 @pytest.mark.parametrize("command", ["train", "tune"])

@@ -1,5 +1,6 @@
 """The network with the paper's losses, and with losses on the fused image, which it has none of."""
 
+from collections.abc import Mapping, Sequence
 from typing import Any, ClassVar
 
 import torch
@@ -21,6 +22,7 @@ class AafTrainable(Trainable):
     searched: ClassVar = {name: 2.0 * weight for name, weight in PAPER_WEIGHTS.items()} | {
         name: 3.0 * weight for name, weight in FUSED_WEIGHTS.items()
     }
+    spaces: ClassVar = {"alpha-lambda": PAPER_WEIGHTS}
     published: ClassVar = PAPER_WEIGHTS | dict.fromkeys(FUSED_WEIGHTS, 0)
 
     def __init__(self, settings: AafSettings) -> None:
@@ -30,6 +32,15 @@ class AafTrainable(Trainable):
     @staticmethod
     def shape_of(arrays: Arrays) -> dict[str, Any]:
         return architecture_of(arrays).model_dump()
+
+    @classmethod
+    def idle_settings(cls, possible: Mapping[str, Sequence[Any]]) -> set[str]:
+        matters = {
+            "lambda": any((*possible["alpha5"], *possible["alpha6"])),
+            "contrast": any(possible["tone"]),
+            "stages": "attention" in (*possible["enhancement"], *possible["decoder"]),
+        }
+        return {name for name in matters if not matters[name]}
 
     def forward(self, pairs: Tensor) -> dict[str, Tensor]:
         """The weighted terms, whose sum is equation 7 and the losses on the fused image."""

@@ -9,9 +9,11 @@ import onnx
 import torch
 from torch import Tensor, nn
 
+import fusion
 from fusion.catalogue import create_method
 from fusion.errors import SettingsError
 from fusion.methods import models
+from fusion.methods.learned.card import CARD, Card, card_of
 from fusion.methods.learned.method import LearnedMethod
 from fusion.methods.learned.onnx import COLOUR, METADATA, SURVEY, SURVEYED
 from fusion.methods.learned.scene_means import NotingPool
@@ -34,7 +36,10 @@ class _WithSurvey(nn.Module):
 
 
 @torch.no_grad()
-def exported(name: str, settings: Mapping[str, Any], read_model: models.Reader) -> bytes:
+def exported(
+    name: str, settings: Mapping[str, Any], read_model: models.Reader
+) -> tuple[bytes, Card | None]:
+    """The file, and what it says of its weights."""
     method = create_method(name, INFRARED_VISIBLE, settings, read_model)
     if not isinstance(method, LearnedMethod) or (portable := method.portable()) is None:
         raise SettingsError(f"the method {name} cannot be exported: learned-pyramid and aaf can")
@@ -60,5 +65,9 @@ def exported(name: str, settings: Mapping[str, Any], read_model: models.Reader) 
         # An input that also has a stored value is optional.
         model.graph.initializer.append(onnx.numpy_helper.from_array(defaults[key].numpy(), key))
     facts = {"halo": method.halo, "lattice": method.lattice, "surveys": method.surveys}
+    weights = method.trainable().files.fetch(method.settings.weights, read_model)
+    said = models.metadata_of(weights)
+    facts |= {key: said[key] for key in ("recipe", CARD) if key in said}
     onnx.helper.set_model_props(model, {METADATA + key: str(facts[key]) for key in facts})
-    return model.SerializeToString()
+    model.producer_name, model.producer_version = "nightfuse", fusion.__version__
+    return model.SerializeToString(), card_of(weights)

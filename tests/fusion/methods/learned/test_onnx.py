@@ -11,6 +11,7 @@ from numpy.testing import assert_allclose
 from onnx.helper import make_graph, make_node, make_tensor_value_info
 
 import fusion
+from fusion.catalogue import method_class
 from fusion.errors import SettingsError
 from support.commands import assert_refused, nightfuse
 from support.images import read_rows, texture, write_pairs
@@ -150,3 +151,21 @@ def test_what_cannot_be_exported_is_refused(path):
     assert_refused(nightfuse("export", "sr", "-o", path), "cannot be exported")
     assert_refused(nightfuse("export", "aaf", "-o", path.with_suffix(".pt")), "ends in .onnx")
     assert not list(path.parent.iterdir())
+
+
+def test_a_build_that_lists_cuda_and_runs_on_the_cpu_says_so(path, monkeypatch):
+    """The CPU build stands in: like one that lacks its libraries, it drops the provider."""
+    events, session = [], onnxruntime.InferenceSession
+
+    def opening(data, options, providers):
+        events.append(providers[0][0])
+        return session(data, options, providers[1:])
+
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "0")
+    monkeypatch.setattr(onnxruntime, "get_available_providers", lambda: ["CUDAExecutionProvider"])
+    monkeypatch.setattr(onnxruntime, "preload_dlls", lambda: events.append("libraries"))
+    monkeypatch.setattr(onnxruntime, "InferenceSession", opening)
+    assert "could not start CUDA" in method_class("onnx").gpu_problem()
+    assert events == ["libraries", "CUDAExecutionProvider"]
+    with pytest.warns(fusion.FusionWarning, match="GPU is not used.*could not start CUDA"):
+        fused_by(write_blurring_mean(path, 7))
