@@ -4,19 +4,21 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from fusion.errors import SettingsError
+from jobs.output import complain
 
 
 def as_list(words: Sequence[str], flag: str) -> list[str]:
     return list(words)
 
 
-def as_table(assignments: Sequence[str], flag: str) -> dict[str, str]:
-    table = {}
-    for assignment in assignments:
-        key, equals, value = assignment.partition("=")
-        if not equals:
-            raise SettingsError(f"{flag} {assignment}: expected a name, '=' and a value")
-        table[key.strip().replace("-", "_")] = value.strip()
+def as_table(assignments: Sequence[str], flag: str) -> dict[str, Any]:
+    """Of a name that is given twice the last value holds. But several `weights` are a list."""
+    table: dict[str, Any] = {}
+    for key, values in as_role_lists(assignments, flag).items():
+        distinct = list(dict.fromkeys(values))
+        table[key] = distinct if key == "weights" and distinct[1:] else values[-1]
+        if distinct[1:] and key != "weights":
+            complain(f"{flag} {key} is given more than once, and the last holds", "warning")
     return table
 
 
@@ -27,11 +29,13 @@ def as_role_table(assignments: Sequence[str], flag: str) -> dict[str, str]:
 
 
 def as_role_lists(assignments: Sequence[str], flag: str) -> dict[str, list[str]]:
-    """As `as_table`, but a role may be given several values."""
+    """By each name, all the values that it is given."""
     lists: dict[str, list[str]] = {}
     for assignment in assignments:
-        [(role, value)] = as_table([assignment], flag).items()
-        lists.setdefault(role, []).append(value)
+        key, equals, value = assignment.partition("=")
+        if not equals:
+            raise SettingsError(f"{flag} {assignment}: expected a name, '=' and a value")
+        lists.setdefault(key.strip().replace("-", "_"), []).append(value.strip())
     return lists
 
 

@@ -10,6 +10,7 @@ from jobs.options import ConfigFile, Flags, takes, usual_config
 from jobs.output import ExitCode
 from jobs.runs import carry_out
 from pipelines.config.jobs import FuseConfig
+from pipelines.config.models import with_a_variant_for_each_model
 from pipelines.fuse.fusing import plan_fusing
 
 
@@ -31,4 +32,4 @@ def fuse(
         config = usual_config()
     if not (input or config):
         flags["input"], flags["output"] = prepare_demo()
-    return carry_out(FuseConfig.load(config, flags), plan_fusing)
+    return carry_out(with_a_variant_for_each_model(FuseConfig.load(config, flags)), plan_fusing)

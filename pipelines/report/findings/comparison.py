@@ -7,6 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from fusion.quality.differences import Difference, paired_difference
 from pipelines.plan.recipes import EXTERNAL
 from pipelines.report.findings.columns import (
     Column,
@@ -33,6 +34,8 @@ class Entry(NamedTuple):
     cells: list[Cell]
     seconds: float
     megapixels_per_second: float
+    differences: Sequence[Difference] = ()
+    """For each column: its values less the first entry's, scene by scene."""
 
 
 class Comparison(NamedTuple):
@@ -84,8 +87,20 @@ def _compare(task: str, results: pa.Table, totals: Mapping[str, int]) -> Compari
         speed = (np.nan, np.nan) if method == EXTERNAL else _speed(table)
         entries.append(Entry(label, method, totals[label], ranks[n], cells, *speed))
     entries.sort(key=lambda entry: (np.nan_to_num(entry.rank), entry.label))
+    if len(shared):
+        entries[1:] = _against_the_first(entries, dict(zip(tables, values, strict=True)))
     sizes = np.nan_to_num(np.abs(averages)).max(axis=0).tolist()
     return Comparison(task, columns, sizes, entries, len(shared), is_sample)
+
+
+def _against_the_first(entries: list[Entry], values: Mapping[str, Values]) -> list[Entry]:
+    first, *others = entries
+    return [
+        entry._replace(
+            differences=list(map(paired_difference, values[entry.label].T, values[first.label].T))
+        )
+        for entry in others
+    ]
 
 
 def _mean_ranks(merits: Values) -> Values:
