@@ -93,12 +93,12 @@ def ray_session(*, dashboard: bool = False) -> Iterator[None]:
         # Workers search the folder that `init` is called from. So they find this very product,
         # installed or not, and never a `pipelines` or `fusion` of the user's own.
         with chdir(PRODUCT_ROOT), _silenced_stderr(), _keeping_sigterm():
-            session = ray.init(address, include_dashboard=dashboard, **quiet)
+            session: Any = ray.init(address, include_dashboard=dashboard, **quiet)
     except Exception as error:
         ray.shutdown()
         raise ClusterError(f"cannot reach or start Ray: {first_line(error)}") from error
     if address:
-        _own_folders.append(Path(session["session_dir"]))
+        _own_folders.append(Path(session.address_info["session_dir"]))
     try:
         yield
     except ClusterError:
