@@ -19,7 +19,7 @@ from pipelines.output.output import Output
 from pipelines.output.runs.summary import Failure, Orphan
 from pipelines.plan.corrections import FUSING, Correction, Remedy, due, present_revision
 from pipelines.plan.recipes import BESIDE_PIXELS, Recipe, survey_digest
-from pipelines.spec import NO_PARTNER, SceneSpec
+from pipelines.spec import ABSENT, NO_PARTNER, SceneSpec
 
 recorded = lru_cache(maxsize=4096)(Choices.from_json)
 
@@ -137,7 +137,8 @@ class StalenessCheck:
 
         corrections = due(scene, row, *{*Remedy} - FUSING - {Remedy.WITHDRAW}) if is_old else []
         if is_old:
-            row = _as_of_today(row, scene, then)
+            listed = (self.archive.files.get(key, ABSENT).version for key in row["sources"])
+            row = _as_of_today(row, scene, then) | {"source_versions": list(listed)}
             if not corrections:
                 self.restated.append(row := row | {"revision": recipe.revision})
         if row["bad_input"]:
