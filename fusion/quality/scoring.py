@@ -15,7 +15,7 @@ from fusion.engine.tiles import cut_tiles
 from fusion.errors import InputError
 from fusion.methods.pansharpen.indices import Sums
 from fusion.methods.pansharpen.quality import added, scored_squares, scores_of, square_sums
-from fusion.quality.metrics import GREY_METRICS, measure, select_metrics
+from fusion.quality.metrics import GREY_METRICS, METRICS, measure, select_metrics
 from fusion.scene.scene import Scene
 from fusion.sources.ranges import Range, nominal_range
 from fusion.sources.source import Image, Source, as_source, survey_regions
@@ -58,15 +58,20 @@ def _grey_scores(
 ) -> Scores:
     has_gaps = False
     side = min(_TILE_SIDE, scene.largest_side // 2) if scene.task.is_stack else _TILE_SIDE
-    with _scratch((len(scene.sources) + 2, *scene.shape)) as planes:
+    colours = 3 if result.bands == 3 and any(METRICS[name].sees_colour for name in metrics) else 0
+    with _scratch((colours + len(scene.sources) + 2, *scene.shape)) as scratch:
+        bands, planes = scratch[:colours], scratch[colours:]
         for region, _ in cut_tiles(scene.shape, side):
             (values, known), window = result.read(region), scene.read_on_grid(region)[1]
             valid = window.valid if known is None else window.valid & known
-            grey = luminance(value_range.to_unit(values))
+            grey = luminance(unit := value_range.to_unit(values))
+            if colours:
+                bands[:, *region] = _as_levels(unit).transpose(2, 0, 1)
             planes[:, *region] = [*map(_as_levels, [*window.planes, grey]), valid]
             has_gaps |= not valid.all()
         mask = planes[-1].view(bool) if has_gaps else None
-        return measure(list(planes[:-2]), planes[-2], metrics, mask)
+        in_colour = bands.transpose(1, 2, 0) if colours else None
+        return measure(list(planes[:-2]), planes[-2], metrics, mask, in_colour)
 
 
 def score_frames(frames: Iterable[tuple[Scene, Image]], metrics: Sequence[str]) -> Image:

@@ -4,9 +4,10 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass
 from types import MappingProxyType
 
-from fusion._support.arrays import Mask
+from fusion._support.arrays import Bytes, Mask
 from fusion.errors import unknown_name
 from fusion.quality.metrics import (
+    bodies,
     detail,
     edges,
     features,
@@ -32,6 +33,7 @@ class Metric:
     higher_is_better: bool = True
     pairs_only: bool = False
     """Defined for exactly two sources."""
+    sees_colour: bool = False
 
     def score(self, scene: Scene) -> float | None:
         if not self.function or scene.is_empty or (self.pairs_only and len(scene.sources) != 2):
@@ -64,6 +66,13 @@ METRICS: Mapping[str, Metric] = MappingProxyType(
         ),
         "glare_detail": Metric(
             glare.glare_detail, "Share of the infrared's edges kept in glare", pairs_only=True
+        ),
+        "warm_lost": Metric(
+            bodies.warm_bodies_lost,
+            "Share of warm bodies that keep under half of their contrast",
+            higher_is_better=False,
+            pairs_only=True,
+            sees_colour=True,
         ),
         "sf_uint8": Metric(
             detail.saturated_spatial_frequency, "The faulty 8-bit sf that some published tables use"
@@ -154,13 +163,15 @@ def measure(
     fused: Grey,
     names: str | Iterable[str] | None = None,
     valid: Mask | None = None,
+    in_colour: Bytes | None = None,
 ) -> dict[str, float | None]:
     """Score a fused image against its sources, all (rows, cols) uint8 planes.
 
     `names` is anything that `select_metrics` takes. Pixels where `valid` is False affect no
     result. A metric is None where it is undefined: no valid pixels, too few for its window, or
-    a number of sources that it does not extend to.
+    a number of sources that it does not extend to. `in_colour` is the fused image as RGB, for a
+    metric that `sees_colour`.
     """
     selected = select_metrics(names)
-    scene = Scene(sources, fused, valid)
+    scene = Scene(sources, fused, valid, in_colour)
     return {name: METRICS[name].score(scene) for name in selected}

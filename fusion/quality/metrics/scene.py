@@ -6,7 +6,7 @@ from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
-from fusion._support.arrays import Mask
+from fusion._support.arrays import Bytes, Mask
 from fusion.errors import InputError
 from fusion.quality.metrics.histograms import Counts, joint_histogram
 from fusion.quality.metrics.tiles import Grey, Region
@@ -21,6 +21,8 @@ class Sample(NamedTuple):
     sources: list[Grey]
     fused: Grey
     valid: Mask
+    in_colour: Bytes
+    """The fused image as RGB where that is known, else as `fused`."""
 
 
 class Scene:
@@ -30,11 +32,18 @@ class Scene:
     `valid` is None when no invalid pixel is left.
     """
 
-    def __init__(self, sources: Sequence[Grey], fused: Grey, valid: Mask | None = None) -> None:
+    def __init__(
+        self,
+        sources: Sequence[Grey],
+        fused: Grey,
+        valid: Mask | None = None,
+        in_colour: Bytes | None = None,
+    ) -> None:
         _check_planes(sources, fused, valid)
         box = np.s_[:, :] if valid is None else _bounding_box(valid)
         self.sources = tuple(source[box] for source in sources)
         self.fused = fused[box]
+        self._in_colour = self.fused if in_colour is None else in_colour[box]
         self.valid = None if valid is None or valid[box].all() else valid[box]
         self._shared: dict[object, Any] = {}
 
@@ -58,7 +67,7 @@ class Scene:
                     np.ascontiguousarray(plane).reshape(valid.shape)
                     for plane in fill_gaps(planes, valid)
                 )
-                yield Sample(sources, fused, valid)
+                yield Sample(sources, fused, valid, self._in_colour[region])
 
     @cached_property
     def fused_against_sources(self) -> tuple[Counts, ...]:

@@ -14,6 +14,7 @@ def diamond(shape):
 def test_invalid_pixels_never_affect_a_score(make_scene):
     sources, fused = make_scene(200, 400)
     sources[1][80:120, 180:220] = 255  # Glare.
+    sources[0][90:120, 250:262] = 255  # A warm body.
     rng = np.random.default_rng(0)
     valid = diamond(fused.shape)
     valid[127:129, 255] = valid[60, 150] = False
@@ -52,6 +53,7 @@ def test_a_collar_that_cannot_be_cut_off_scores_close_to_the_interior(make_scene
     for name in ("q_g", "n_abf", "q_e", "q_p", "q_cb"):
         assert scores.pop(name) == pytest.approx(expected.pop(name), rel=0.05), name
     del scores["q_cv"], expected["q_cv"]  # Nearly all of its weight lies on the zero border.
+    del scores["warm_lost"], expected["warm_lost"]  # It leaves out the bodies beside a gap.
     assert scores == pytest.approx(expected, rel=1e-3)
 
 
@@ -81,7 +83,7 @@ def test_window_metrics_are_none_when_no_window_is_wholly_valid(make_scene):
     scores = measure(sources, fused, "all", valid)
 
     undefined = " ".join(name for name, score in scores.items() if score is None)
-    assert undefined == "mg viff q_g glare_detail n_abf ssim q_s q_w q_e q_y vifp"
+    assert undefined == "mg viff q_g glare_detail warm_lost n_abf ssim q_s q_w q_e q_y vifp"
 
 
 def test_a_fully_masked_scene_has_no_scores(make_scene):

@@ -16,7 +16,7 @@ from fusion.quality.metrics import DEFAULT_METRICS, GREY_METRICS, METRICS, measu
 from fusion.sources.source import survey_regions
 from support.servers import CHECKOUT
 
-SAMPLED = ("q_p", "q_cb", "q_cv")
+SAMPLED = ("q_p", "q_cb", "q_cv", "warm_lost")
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -60,7 +60,7 @@ def test_any_planes_give_plain_floats_or_none(data, shape, masked):
 def test_constant_images_of_any_size_get_the_conventional_scores(shape, level):
     flat = np.full(shape, level, np.uint8)
     least_sides = {"mg": 2, "q_y": 7, "viff": 41, "vifp": 41, "hot_target": math.inf}
-    least_sides |= {"glare_detail": math.inf}
+    least_sides |= dict.fromkeys(("glare_detail", "warm_lost"), math.inf)
     least_sides |= dict.fromkeys(("ssim", "q_s", "q_w", "q_e"), 11)
     expected = (
         dict.fromkeys(GREY_METRICS, 0)

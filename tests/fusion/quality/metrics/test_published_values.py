@@ -29,7 +29,7 @@ def score_didfuse(shared, dataset, names):
 
 
 @pytest.mark.parametrize(
-    "name", [name for name in GREY_METRICS if name not in ("hot_target", "glare_detail")]
+    "name", sorted(set(GREY_METRICS) - {"hot_target", "glare_detail", "warm_lost"})
 )
 def test_metric_matches_its_public_implementation(shared, name):
     folder = shared / "metrics"
