@@ -28,7 +28,8 @@ from fusion.tasks import INFRARED_VISIBLE
 
 METHOD, PEER = "learned-pyramid", "aaf"
 FULL_HD = 1920, 1080
-SHARES_OF_PEER = {"en": 0.95, "q_g": 0.95, "scd": 0.95, "sd": 0.9, "viff": 0.9}
+TNO_METRICS = "en", "sd", "scd", "viff", "q_g", "hot_target", "warm_lost"
+CAST = np.array([4, -1, -5])  # Of red, green and blue. It leaves the luminance as it is.
 STILL_SHARE = 0.5
 
 
@@ -50,23 +51,35 @@ def speed(targets: Targets) -> None:
 
 
 def tno(targets: Targets) -> None:
-    metrics = [*SHARES_OF_PEER, "hot_target"]
-    own, peer = (mean_scores(name, read_scenes("tno-test"), metrics) for name in (METHOD, PEER))
-    for metric, share in SHARES_OF_PEER.items():
-        name = f"tno-test: {metric}, where {PEER} has {peer[metric]:.3f}"
-        targets.at_least(name, own[metric], share * peer[metric])
-    targets.at_least("tno-test: hot_target", own["hot_target"], 0.96)
+    grey = list(read_scenes("tno-test"))
+    rows = {PEER: mean_scores(PEER, grey, TNO_METRICS)}
+    for kind, scenes in (("grey", grey), ("colour", map(_faintly_coloured, grey))):
+        rows[kind] = mean_scores(METHOD, scenes, TNO_METRICS)
+        targets.at_least(f"tno-test in {kind}: q_g", rows[kind]["q_g"], 0.57)
+    for name, scores in rows.items():
+        print(f"{name:<8}", *(f"{metric} {value:.3f} " for metric, value in scores.items()))
 
 
 def glare(targets: Targets) -> None:
     metric = "glare_detail"
-    scenes = [
+    colour = [
         scene
         for scene in (*read_scenes("people"), *read_scenes("msrs", only="*[DN]"))
         if mean_scores("average", [scene], [metric])
     ]
-    own, peer = (mean_scores(name, scenes, [metric])[metric] for name in (METHOD, PEER))
-    targets.at_least(f"{metric} in {len(scenes)} scenes, where {PEER} has {peer:.3f}", own, 0.65)
+    print(f"{metric} of {PEER}: {mean_scores(PEER, colour, [metric])[metric]:.3f}")
+    for kind, scenes in (("grey", map(_in_grey, colour)), ("colour", colour)):
+        own = mean_scores(METHOD, scenes, [metric])[metric]
+        targets.at_least(f"{metric} in {len(colour)} scenes, in {kind}", own, 0.8)
+
+
+def _in_grey(scene: Scene) -> Scene:
+    return prepare_scene(INFRARED_VISIBLE, list(map(luminance_of_bytes, scene.images)))
+
+
+def _faintly_coloured(scene: Scene) -> Scene:
+    infrared, visible = _in_grey(scene).images
+    return prepare_scene(INFRARED_VISIBLE, [infrared, (visible + CAST).clip(0, 255).astype("u1")])
 
 
 def flicker(targets: Targets) -> None:

@@ -1,11 +1,12 @@
-"""How many people a public detector finds in each method's results: `python -m benchmarks.people`.
+"""Whether labelled people stay in sight, and a detector finds them: `python -m benchmarks.people`.
 
-It needs the extra `people`, and about two minutes of one core for each row of its table.
+The detector needs the extra `people`, and about two minutes of one core for each row of its table.
 """
 
 import argparse
 import hashlib
 import tempfile
+from collections import defaultdict
 from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
@@ -17,6 +18,8 @@ from PIL import Image
 
 import fusion
 from benchmarks.common import Targets, data_set
+from fusion.engine.eight_bit import luminance_of_bytes
+from fusion.quality.metrics.bodies import LOST_BELOW, Body, in_lab
 
 if TYPE_CHECKING:
     from benchmarks.detector import Detector
@@ -25,9 +28,11 @@ Boxes = NDArray[np.floating]
 """A row for each box, ending in its centre's x and y, its width and its height."""
 
 METHOD = "learned-pyramid"
-RIVALS = ("infrared", "average", "aaf")
+RIVALS = ("visible", "infrared", "average", "aaf")
 PARTS = {"M3FD": "m3fd", "MSRS": "msrs", "all": ""}
 LEAST_OVERLAP = 0.5
+DAY = 60  # The least mean level of a visible picture by day.
+RECOLOURED = 10  # Units of Lab chroma.
 
 
 def average_precision(guesses: Sequence[Boxes], truths: Sequence[Boxes]) -> float:
@@ -74,6 +79,36 @@ def _picture(scene: str, shown: str) -> NDArray[np.uint8]:
     return sources[shown] if shown in sources else fusion.fuse([*sources.values()], method=shown)
 
 
+def _bodies(scene: str, infrared: NDArray[np.uint8]) -> list[Body]:
+    people, size = _true_people(scene), infrared.shape[::-1]
+    corners = ((people[:, :2] + side * people[:, 2:]).clip(0, 1) * size for side in (-0.5, 0.5))
+    boxes = np.hstack([*corners]).round().astype(int).tolist()
+    found = (
+        Body.within(np.s_[top:bottom, left:right], infrared) for left, top, right, bottom in boxes
+    )
+    return list(filter(None, found))
+
+
+def in_sight(method: str, scenes: Sequence[str]) -> dict[str, float]:
+    """The people lost, the pixels recoloured, and what the visible's colour does to luminance."""
+    lost, changes = defaultdict(list), defaultdict(list)
+    for scene in scenes:
+        heat, visible = _picture(scene, "infrared"), _picture(scene, "visible")
+        heat, grey = (luminance_of_bytes(np.atleast_3d(each)) for each in (heat, visible))
+        in_colour, in_grey = (fusion.fuse([heat, each], method=method) for each in (visible, grey))
+        when = "by day" if grey.mean() >= DAY else "at night"
+        for kind, fused in (("colour", in_colour), ("grey", in_grey)):
+            lost[f"people lost {when}, in {kind}"] += [
+                body.share_kept(heat, fused) < LOST_BELOW for body in _bodies(scene, heat)
+            ]
+        moved = np.linalg.norm((in_lab(in_colour) - in_lab(visible))[..., 1:], axis=2)
+        changes[f"recoloured {when}, in the median scene"].append(np.mean(moved > RECOLOURED))
+        step = np.abs(luminance_of_bytes(in_colour).astype(int) - in_grey)
+        changes["levels from grey to colour, in the median"].append(np.median(step))
+    shares = {f"{name}, of {len(each)}": float(np.mean(each)) for name, each in lost.items()}
+    return shares | {name: float(np.median(each)) for name, each in changes.items()}
+
+
 @cache
 def _detector() -> "Detector":
     from benchmarks.detector import Detector
@@ -99,25 +134,31 @@ def measure(shown: str, scenes: Sequence[str], kept: Path) -> dict[str, float]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("others", nargs="*", help="more methods to measure")
+    parser.add_argument("rivals", nargs="*", default=RIVALS, help="the detector's other rows")
+    parser.add_argument("--no-detector", action="store_true", help="measure only the contrast")
     parser.add_argument("--every", type=int, default=1, help="take every n-th scene only")
     parser.add_argument("--keep", type=Path, help="a folder that keeps boxes from run to run")
     options = parser.parse_args()
     scenes = sorted(path.stem for path in (data_set("people") / "ir").iterdir())[:: options.every]
+
+    targets = Targets()
+    most = {"people lost": 0.03, "recoloured": 0.05, "levels": 6}
+    for name, value in sorted(in_sight(METHOD, scenes).items()):
+        targets.at_most(name, value, next(most[start] for start in most if name.startswith(start)))
+    if options.no_detector:
+        targets.exit()
 
     print(f"{'average precision':<20}" + "".join(f"{part:>8}" for part in PARTS))
     overall = {}
     with tempfile.TemporaryDirectory() as scratch:
         kept = options.keep or Path(scratch)
         kept.mkdir(parents=True, exist_ok=True)
-        for shown in ("visible", *RIVALS, *options.others, METHOD):
+        for shown in dict.fromkeys([*options.rivals, METHOD]):
             row = measure(shown, scenes, kept)
             print(f"{shown:<20}" + "".join(f"{value:>8.3f}" for value in row.values()), flush=True)
             overall[shown] = row["all"]
 
-    targets = Targets()
-    for rival in RIVALS:
-        targets.at_least(f"{METHOD}, against {rival}", overall[METHOD], overall[rival])
+    targets.at_least(f"average precision of {METHOD}", overall[METHOD], 0.51)
     targets.exit()
 
 

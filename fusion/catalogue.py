@@ -21,6 +21,7 @@ _BUILT_IN = {
     "ifevip": "fusion.methods.classic.ifevip:InfraredFeatures",
     "hmsd": "fusion.methods.classic.hybrid:HybridBilateral",
     "hmsd-gf": "fusion.methods.classic.hybrid:HybridGuided",
+    "thermal-colour": "fusion.methods.classic.thermal_colour:ThermalColour",
     "radar-structure": "fusion.methods.classic.radar_structure:RadarStructure",
     "exposure": "fusion.methods.classic.exposure:Exposure",
     "sr": "fusion.methods.sparse.sr:SparseRepresentation",

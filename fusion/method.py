@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from fusion._support import gpu
 from fusion._support.arrays import Bytes
+from fusion.engine.colouring import Colouring
 from fusion.methods import models
 from fusion.sources.resampling import Affine
 
@@ -103,6 +104,8 @@ class Method(ABC):
     """Why it cannot use the GPU that this process was given, if it cannot."""
     prefers_bytes: ClassVar[bool] = False
     """Whether its own `fuse_frames` is so fast that 8-bit stills should go that way too."""
+    paints: ClassVar[bool] = False
+    """Whether its `colouring` gives all the colour, so that the result is always RGB."""
     is_thread_safe: ClassVar[bool] = False
     """Whether `fuse` may run in several threads at once."""
     model_digest: str = ""
@@ -129,6 +132,10 @@ class Method(ABC):
     def halo_for(self, context: Any) -> float:
         """The halo, for a method whose reach depends on what the survey found."""
         return self.halo
+
+    def colouring(self, context: Any) -> Colouring | None:
+        """What colour an RGB result takes from the infrared, if any."""
+        return None
 
     def found_offset(self, context: Any) -> float | None:
         """How far apart the survey found the sources, in pixels, if `fuse` then lines them up."""

@@ -13,8 +13,6 @@ from fusion.engine.colour import (
     blend_by_likeness,
     relight,
 )
-from fusion.engine.warmth import marks
-from fusion.engine.warmth.cells import CELL
 from fusion.errors import InputError, SettingsError, unknown_name
 from fusion.quality.metrics import DEFAULT_METRICS, SHARPENING_METRICS
 from fusion.sources.radar import Despeckled
@@ -39,8 +37,9 @@ class Task:
     """Whether the first source lends its grid and detail to the bands of the second."""
     levels_frames: bool = False
     """Whether the frames should be equally bright, and are made so where they are not."""
+    marks_warm: bool = False
+    """Whether every warm body is tinted, so that the result is RGB even if its sources are grey."""
     halo: int = 0
-    lattice: int = 1
     revision: int = 1
     default_metrics: tuple[str, ...] = DEFAULT_METRICS
 
@@ -52,11 +51,6 @@ class Task:
     def only_relights(self) -> bool:
         """Whether the result is just the second source, with the fused luminance."""
         return self.restore_colour is _colour_of_second
-
-    @property
-    def marks_warm(self) -> bool:
-        """Whether the result is tinted, and so is RGB even if its sources are grey."""
-        return self.restore_colour is _second_with_marks
 
     @property
     def unmarked(self) -> "Task":
@@ -79,12 +73,6 @@ class Task:
 
 def _colour_of_second(images: Sequence[Floats], planes: Floats, fused: Floats) -> Floats:
     return relight(images[1], fused)
-
-
-def _second_with_marks(images: Sequence[Floats], planes: Floats, fused: Floats) -> Floats:
-    if (bands := images[1].shape[2]) not in (1, 3):
-        raise InputError(f"--mark-warm needs a grey or RGB visible, not {bands} bands: use --bands")
-    return marks.marked(relight(images[1], fused), marks.warm_and_unseen(planes[0], planes[1]))
 
 
 def _colour_of_chosen_frames(images: Sequence[Floats], planes: Floats, fused: Floats) -> Floats:
@@ -181,4 +169,4 @@ def task_named(name: str, *, mark_warm: bool = False) -> Task:
         return TASKS[name]
     if name != INFRARED_VISIBLE.name:
         raise SettingsError(f"--mark-warm is for {INFRARED_VISIBLE.name}, not for {name}")
-    return replace(TASKS[name], restore_colour=_second_with_marks, halo=marks.REACH, lattice=CELL)
+    return replace(TASKS[name], marks_warm=True)

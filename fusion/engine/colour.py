@@ -35,7 +35,9 @@ def luminance(image: Floats) -> Floats:
 
 
 def colourfulness(image: Floats) -> float:
-    """From 0 for grey, even with a codec's noise in its bands, to 1 for the palest real colour."""
+    """From 0 for grey, even with a codec's noise, to 1 for the palest real colour in RGB."""
+    if image.shape[2] != 3:
+        return 0.0
     chroma = np.abs(image - luminance(image)[..., None]).mean()
     return float(np.interp(chroma, [_CHROMA_OF_GREY, _CHROMA_OF_COLOUR], [0, 1]))
 

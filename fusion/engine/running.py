@@ -3,12 +3,16 @@
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
+from fusion.engine.colouring import Colouring
 from fusion.engine.eight_bit import as_bytes, luminance_of_bytes, relit_bytes
 from fusion.engine.tiles import Region, Shape, Tile, cut_tiles, scaled, shape_of, whole
+from fusion.engine.warmth.cells import CELL
+from fusion.engine.warmth.tint import Tint
 from fusion.errors import InputError
 from fusion.method import Method
 from fusion.scene.scene import Scene
@@ -16,7 +20,7 @@ from fusion.sources.source import Image, Pixels, both
 
 _WINDOW_SIDE = 1024
 _WINDOW_VALUES = 32 * 2**20  # Deep stacks and many bands get smaller windows.
-_HALOS_PER_WINDOW = 8
+_HALOS_PER_WINDOW = 5
 
 
 @dataclass(frozen=True)
@@ -26,6 +30,8 @@ class Engine:
     scene: Scene
     method: Method
     context: Any
+    colours: bool = True
+    """If not, a method that `paints` gives only its luminance."""
 
     @classmethod
     def surveying(cls, scene: Scene, method: Method) -> "Engine":
@@ -42,8 +48,15 @@ class Engine:
         return shape_of(scaled(whole(self.scene.shape), self.method.scale))
 
     @property
+    def bands(self) -> int:
+        """Of the result."""
+        return 3 if self.method.paints and self.colours else self.scene.bands
+
+    @property
     def halo(self) -> int:
         reach = self.method.halo_for(self.context) * self.scene.halo_unit
+        if self._colouring:
+            reach = self._colouring.halo_with(reach)
         return math.ceil(reach) + self.scene.task.halo
 
     def fuse(self, region: Region, side: int | None = None) -> Iterator[tuple[Region, Pixels]]:
@@ -60,7 +73,19 @@ class Engine:
 
     @property
     def _lattice(self) -> int:
-        return math.lcm(self.method.lattice, self.scene.task.lattice)
+        return math.lcm(self.method.lattice, CELL if self._colouring else 1)
+
+    @cached_property
+    def _colouring(self) -> Colouring | None:
+        scene = self.scene
+        own = self.method.colouring(self.context) if self.bands == 3 else None
+        if scene.task.marks_warm and not self.method.paints:
+            if (bands := scene.sources[scene.task.template].bands) not in (1, 3):
+                raise InputError(
+                    f"--mark-warm needs a grey or RGB visible, not {bands} bands: use --bands"
+                )
+            return Tint.marking(scene.glimpse().planes[0]).beside(own)
+        return own
 
     @property
     def _stays_in_bytes(self) -> bool:
@@ -73,7 +98,10 @@ class Engine:
         images = [as_bytes(source.read(tile.read).values) for source in self.scene.sources]
         planes = list(map(luminance_of_bytes, images))
         [fused] = self.method.fuse_frames([planes], self.context)
-        return Pixels(relit_bytes(images[1], planes[1], fused)[tile.keep])
+        relit = relit_bytes(images[1], planes[1], fused)
+        if self._colouring:
+            relit = self._colouring.applied(relit, planes[0], fused)
+        return Pixels(relit[tile.keep])
 
     def _fuse_tile(self, tile: Tile) -> Pixels:
         scene, scale = self.scene, self.method.scale
@@ -94,15 +122,19 @@ class Engine:
             if fused.shape != expected or not math.isfinite(fused.sum()):
                 raise ValueError(f"{type(self.method).__name__} gave no finite array of {expected}")
             restored = scene.task.restore_colour(images, planes, fused)
+            if self._colouring:
+                restored = self._colouring.applied(restored, planes[0], fused)
             values = scene.value_range.from_unit(restored[keep], scene.dtype)
         else:
-            values = np.zeros((*shape_of(keep), scene.bands), scene.dtype)
+            values = np.zeros((*shape_of(keep), self.bands), scene.dtype)
         pixels = Pixels(values, both(valid[keep]))
         if pixels.valid is None or scene.task.sharpens:
             return pixels
         # Where only the other source is missing, or under a mask, the template shows as it is.
         template = scene.backdrop(scale).read(scaled(tile.write, scale))
-        np.copyto(values, template.values, "unsafe", where=~pixels.valid[..., None])
+        np.copyto(
+            values, template.values[..., : self.bands], "unsafe", where=~pixels.valid[..., None]
+        )
         return Pixels(values, both(template.valid))
 
 
@@ -113,7 +145,7 @@ def fuse_scene(scene: Scene, method: Method, tile_side: int | None = None) -> Im
 
 
 def joined(engine: Engine, parts: Iterator[tuple[Region, Pixels]]) -> Image:
-    values = np.empty((*engine.shape, engine.scene.bands), engine.scene.dtype)
+    values = np.empty((*engine.shape, engine.bands), engine.scene.dtype)
     missing = np.zeros(engine.shape, bool)
     for region, pixels in parts:
         values[region] = pixels.values

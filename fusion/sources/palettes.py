@@ -182,17 +182,23 @@ def _nearest(colours: Floats, curve: str) -> Bytes:
 @cache
 def _points(curve: str) -> Floats:
     """The 256 colours of a curve, as luminance and chroma."""
-    from matplotlib import colormaps, colors
-
     if curve.endswith(_PALE):
         scale, black = np.array([219, 224, 224]) / 255, np.full(3, 16) @ _TO_LUMA_CHROMA
         return (_points(curve.removesuffix(_PALE)) * scale + black).astype(np.float32)
+    return 255 * colours_of(curve) @ _TO_LUMA_CHROMA
+
+
+@cache
+def colours_of(curve: str) -> Floats:
+    """Its 256 colours from cold to hot, as RGB from 0 to 1."""
+    from matplotlib import colormaps, colors
+
     if curve in _STOPS:
         stops = [f"#{stop}" for stop in _STOPS[curve].split()]
         colour_map: colors.Colormap = colors.LinearSegmentedColormap.from_list(curve, stops)
     else:
         colour_map = colormaps[curve]
-    return (255 * colour_map(np.arange(256))[:, :3]).astype(np.float32) @ _TO_LUMA_CHROMA
+    return colour_map(np.arange(256))[:, :3].astype(np.float32)
 
 
 @cache

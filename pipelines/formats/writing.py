@@ -43,7 +43,7 @@ def usual_format(engine: Engine, metadata: Metadata) -> Format:
     is_placed = metadata.georeference or metadata.sensor_model
     suits_png = (
         scene.dtype in _DTYPES["png"]
-        and scene.bands in (1, 3)
+        and engine.bands in (1, 3)
         and not is_placed
         and metadata.nodata is None
         and math.prod(engine.shape) <= _LARGEST_PNG_PIXELS
@@ -59,8 +59,8 @@ def write_photograph(
     metadata: Metadata,
 ) -> Written:
     scene, file = engine.scene, folder / f"result{KINDS[file_format].suffixes[0]}"
-    if scene.bands not in (1, 3):
-        raise InputError(f"{file_format} cannot hold {scene.bands} bands: use tiff, or --bands")
+    if engine.bands not in (1, 3):
+        raise InputError(f"{file_format} cannot hold {engine.bands} bands: use tiff, or --bands")
 
     image = fused = joined(engine, parts)
     is_placed = metadata.georeference or metadata.sensor_model
@@ -79,7 +79,7 @@ def write_photograph(
     file.write_bytes(data)
     is_exact = keeps_dtype and file_format == "png"
     stored = as_source(fused, file.name) if is_exact else decode(data, file.name).pages[0]
-    return Written(file, stored, int(np.ma.count(fused)) // scene.bands, tuple(losses))
+    return Written(file, stored, int(np.ma.count(fused)) // engine.bands, tuple(losses))
 
 
 def _png(image: Image, missing: Image | np.bool_, capture: Capture) -> bytes:

@@ -84,6 +84,8 @@ CORRECTIONS = [
     Correction(2, "previews were taken for sources", _is_of_previews, Remedy.WITHDRAW),
     Correction(3, "segments were fused from their first frames, not by the clock", _started_apart),
     Correction(3, "--format failed clips", lambda _, row: "--format" in row["error"], Remedy.RETRY),
+    Correction(3, "warm bodies could be lost", lambda _, row: row["method"] == "learned-pyramid"),
+    Correction(3, "--mark-warm missed hot things", lambda spec, _: spec.options.task.marks_warm),
 ]
 
 

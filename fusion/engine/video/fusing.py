@@ -14,7 +14,7 @@ from fusion.engine.running import Engine
 from fusion.engine.tiles import scaled, shape_of, whole
 from fusion.engine.video.gain import summary_of
 from fusion.engine.video.overlay import Overlay
-from fusion.engine.video.planes import LEVELS, plane_of, rescaled
+from fusion.engine.video.planes import LEVELS, plane_of, rescaled, resized
 from fusion.errors import InputError
 from fusion.method import Method
 from fusion.scene.scene import Scene
@@ -73,7 +73,7 @@ class FrameFuser:
         return self._bytes.fuse(chain([first], scenes), self._method, context)
 
     def _in_floats(self, scene: Scene, context: Any) -> Bytes:
-        engine = Engine(scene, self._method, context)
+        engine = Engine(scene, self._method, context, colours=False)
         fused = np.empty(engine.shape, _BYTE)
         for region, (values, _) in engine.fuse(whole(scene.shape)):
             fused[region] = values[..., 0]
@@ -88,7 +88,7 @@ class _InBytes:
     """
 
     def __init__(self, scene: Scene) -> None:
-        self._reduction = reduction = _reduction_for(scene)
+        self._reduction = reduction = reduction_for(scene)
         grid = scene.shape[0] // reduction, scene.shape[1] // reduction
         other, leading = (source.read(whole(source.shape)).valid for source in scene.originals)
         to_other = scene.calibration.transforms[0] @ Affine.stretching(grid, scene.shape)
@@ -114,7 +114,7 @@ class _InBytes:
                     levels = rescaled(plane_of(other), scene.ranges[0], LEVELS)
                     latest, placed = other, self._overlay(levels)
                 luma = plane_of(leading)
-                small = _resized(luma[self._region], placed.shape, cv2.INTER_AREA)
+                small = resized(luma[self._region], placed.shape, cv2.INTER_AREA)
                 waiting.append((luma, small))
                 yield placed, small
 
@@ -125,7 +125,7 @@ class _InBytes:
         part = luma[self._region]
         if self._reduction > 1:
             changes = cv2.subtract(fused, small), cv2.subtract(small, fused)  # Bytes are fastest.
-            rise, fall = (_resized(change, part.shape, cv2.INTER_LINEAR) for change in changes)
+            rise, fall = (resized(change, part.shape, cv2.INTER_LINEAR) for change in changes)
             fused = cv2.subtract(cv2.add(part, rise, rise), fall, fall)
         if self._gaps is not None:
             cv2.copyTo(part, self._gaps, fused)
@@ -136,13 +136,9 @@ class _InBytes:
         return restored
 
 
-def _reduction_for(scene: Scene) -> int:
+def reduction_for(scene: Scene) -> int:
     most = min(scene.pixel_sizes[0], math.sqrt(math.prod(scene.shape) / _LEAST_PIXELS_FUSED))
     return math.gcd(1 << int(math.log2(max(most, 1))), *scene.shape)
-
-
-def _resized(plane: Image, shape: tuple[int, ...], how: int) -> Image:
-    return np.asarray(cv2.resize(plane, (shape[1], shape[0]), interpolation=how))
 
 
 def _light_of(scene: Scene) -> Floats:

@@ -1,5 +1,7 @@
 """Frames as single planes: in 8-bit levels, and as the thumbnails on which they are judged."""
 
+from collections.abc import Sequence
+
 import cv2
 import numpy as np
 
@@ -28,6 +30,10 @@ def rescaled(plane: Image, before: Range, after: Range) -> Bytes:
     gain = (after.high - after.low) / (before.high - before.low)
     offset = after.low - gain * before.low  # OpenCV adds several times faster than it looks up.
     return np.asarray(cv2.addWeighted(plane, gain, plane, 0, offset, dtype=cv2.CV_8U), _BYTE)
+
+
+def resized(plane: Image, shape: Sequence[int], how: int) -> Image:
+    return np.asarray(cv2.resize(plane, (shape[1], shape[0]), interpolation=how))
 
 
 def thumbnail_shape(shape: Shape, pixels: int) -> Shape:

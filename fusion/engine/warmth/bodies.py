@@ -3,11 +3,9 @@
 from typing import Any, NamedTuple
 
 from fusion._support.curves import between, ramp
-from fusion.engine.warmth.cells import CELL, Cells, Filters
+from fusion.engine.warmth.cells import Cells, Filters
 
-WIDEST_BODY = 13
-"""In cells. What is wider counts as background."""
-
+_WIDEST = 13  # In cells. What is wider counts as background.
 _FAINT_EDGE = (2.5 / 255) ** 2  # A squared step between pixels at half size.
 _CLEAR_EDGE, _OF_INFRARED = (8 / 255) ** 2, 0.12  # What a visible edge must have to count half.
 _ANY_DIRECTION = 0.3  # What a visible edge counts for, wherever it points.
@@ -26,14 +24,7 @@ class Bodies(NamedTuple):
     """1 where the visible has no edges at all there, as in smoke: `unseen` is then certain."""
 
 
-def reach_of(widest: int) -> int:
-    """How far from a pixel those can be that affect its cell."""
-    return (widest + 7) * CELL
-
-
-def find_bodies(
-    infrared: Cells, visible: Cells, filters: type[Filters] = Filters, widest: int = WIDEST_BODY
-) -> Bodies:
+def find_bodies(infrared: Cells, visible: Cells, filters: type[Filters] = Filters) -> Bodies:
     """A body is seen if the visible has its edges, or shows it as a dark figure.
 
     Darkness, smoke and glare leave no edges there, and foliage has edges that point anywhere.
@@ -42,8 +33,8 @@ def find_bodies(
     def nearby(maps: Any) -> Any:
         return filters.mean(filters.mean(maps, 5), 5)
 
-    coldest = -filters.largest(-infrared.level, widest)
-    background = filters.mean(filters.largest(coldest, widest), 3)
+    coldest = -filters.largest(-infrared.level, _WIDEST)
+    background = filters.mean(filters.largest(coldest, _WIDEST), 3)
 
     needed = visible.energy + _CLEAR_EDGE + _OF_INFRARED * infrared.energy
     aligned = infrared.diagonal * visible.diagonal + infrared.upright * visible.upright

@@ -31,15 +31,23 @@ class Filters:
         return cv2.blur(maps, (side, side), borderType=cv2.BORDER_REPLICATE)
 
     @staticmethod
-    def largest(maps: Any, side: int) -> Any:
-        return cv2.dilate(maps, np.ones((side, side), np.uint8))
+    def largest(maps: Any, rows: int, cols: int | None = None) -> Any:
+        return cv2.dilate(maps, np.ones((rows, cols or rows), np.uint8))
+
+    @staticmethod
+    def halved(maps: Any) -> Any:
+        return halved(for_kernels(maps), STRAIGHT)
+
+    @staticmethod
+    def doubled(maps: Any, like: Any) -> Any:
+        return enlarged(maps, 2, like.shape)
 
 
 def reduced(plane: NDArray[Any], curve: Curve) -> tuple[Floats, Floats, Cells]:
     """The plane's values on the curve, at a half, a quarter and an eighth of its size."""
     half = halved(plane, curve.for_kernels(plane.dtype))
-    quarter = halved(for_kernels(half), STRAIGHT)
-    return half, quarter, Cells(halved(for_kernels(quarter), STRAIGHT), *_structure_tensor(half))
+    quarter = Filters.halved(half)
+    return half, quarter, Cells(Filters.halved(quarter), *_structure_tensor(half))
 
 
 def enlarged(maps: Floats, factor: int, shape: tuple[int, ...]) -> Floats:
@@ -70,6 +78,19 @@ def put_on_curve(values: NDArray[Any], curve: Curve, out: Floats) -> None:
         line = gain * np.float32(values[col]) + offset
         beyond = max(line - knee, np.float32(0))
         out[col] = line - beyond + beyond / (np.float32(1) + bend * beyond)
+
+
+@kernel(reorder_sums=True, allocates=False)
+def enlarge_row(coarse: Floats, row: int, line: Floats, out: Floats) -> None:
+    """One row of a bilinear enlargement by 2."""
+    rows, cols = coarse.shape
+    near, far = coarse[row // 2], coarse[min(max(row // 2 + 2 * (row % 2) - 1, 0), rows - 1)]
+    for col in range(cols):
+        line[col + 1] = np.float32(3 / 16) * near[col] + np.float32(1 / 16) * far[col]
+    line[0], line[cols + 1] = line[1], line[cols]
+    for col in range(cols):
+        own = np.float32(3) * line[col + 1]
+        out[2 * col], out[2 * col + 1] = own + line[col], own + line[col + 2]
 
 
 @kernel(reorder_sums=True)

@@ -42,5 +42,5 @@ class Light(NamedTuple):
 
     @property
     def daylight(self) -> Any:
-        """From 0 to 1. Smoke and fog are flat, and a camera that is short of light turns grey."""
-        return self.outdoors_by_day * ramp(self.visible_spread, 0.07, 0.12) * self.colour
+        """From 0 to 1. Smoke and fog are flat."""
+        return self.outdoors_by_day * ramp(self.visible_spread, 0.07, 0.12)

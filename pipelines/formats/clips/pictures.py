@@ -8,7 +8,8 @@ import av
 import numpy as np
 from av.video.reformatter import VideoReformatter
 
-from fusion._support.arrays import Bytes
+from fusion._support.arrays import Bytes, Floats
+from fusion.engine.colouring import rgb_to_chroma
 from fusion.engine.tiles import Shape
 from fusion.engine.video.planes import LEVELS, rescaled
 from fusion.sources.ranges import Range
@@ -17,6 +18,7 @@ from fusion.sources.source import Image
 LIMITED, FULL = 1, 2
 BT601 = 5
 
+_RED_AND_BLUE = {1: (0.2126, 0.0722), 9: (0.2627, 0.0593)}  # In BT.709 and in BT.2020.
 _LIMITED_LEVELS = Range(16, 235)
 _of_thread = threading.local()
 
@@ -55,6 +57,11 @@ class Look(NamedTuple):
     def levels(self) -> Range:
         """Of luma."""
         return LEVELS if self.color_range == FULL else _LIMITED_LEVELS
+
+    @property
+    def to_chroma(self) -> Floats:
+        shares = _RED_AND_BLUE.get(self.colorspace, (0.299, 0.114))
+        return rgb_to_chroma(*shares, 255 if self.color_range == FULL else 224)
 
 
 def is_colour(frame: Any) -> bool:

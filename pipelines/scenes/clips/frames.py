@@ -12,11 +12,12 @@ import cv2
 import numpy as np
 
 from fusion._support.arrays import Bytes
+from fusion.engine.colouring import Chroma, Colouring
 from fusion.engine.tiles import whole
+from fusion.engine.video.colouring import FrameColourer
 from fusion.engine.video.fusing import FrameFuser
 from fusion.engine.video.gain import Steadier
 from fusion.engine.video.planes import LEVELS, plane_of, rescaled
-from fusion.engine.warmth.marks import marked_chroma, warm_and_unseen
 from fusion.method import Method
 from fusion.scene.preparation import prepare_scene
 from fusion.scene.scene import Calibration, Scene
@@ -35,6 +36,8 @@ class Frame(NamedTuple):
     planes: Planes
     """Of the leading clip, as the result codes them."""
     scene: Scene | None
+    colouring: Colouring | None = None
+    """Known once it is fused."""
 
 
 @dataclass
@@ -43,6 +46,7 @@ class Frames:
     calibration: Calibration
     setup: Setup
     method: Method
+    _colourer: FrameColourer | None = None
 
     def of(self, frame_range: FrameRange) -> Iterator[Frame]:
         leading = self.clips.clip(len(self.clips.files) - 1).frames(frame_range.leading)
@@ -82,19 +86,20 @@ class Frames:
     def picture(self, frame: Frame, fused: Bytes) -> Planes:
         """The frame with its fused luminance, as the result codes it."""
         luma, (_, blue, red) = rescaled(fused, LEVELS, self.setup.look.levels), frame.planes
-        if not (frame.scene and self.clips.options.task.marks_warm):
+        if not (frame.scene and frame.colouring):
             return Planes(luma, blue, red)
-        window = frame.scene.read(whole(frame.scene.shape))[1]
-        return Planes(
-            luma, *marked_chroma(blue, red, window.valid * warm_and_unseen(*window.planes))
-        )
+        self._colourer = self._colourer or FrameColourer(frame.scene, blue.shape)
+        own = Chroma(blue, red, self.setup.look.to_chroma)
+        return Planes(luma, *self._colourer(frame.colouring, frame.scene, fused, own)[:2])
 
     def _fused_run(self, run: Iterable[Frame], context: Any) -> Iterator[tuple[Frame, Bytes]]:
         waiting: deque[Frame] = deque()
+        own, marks = self.method.colouring(context), self.setup.marks
+        colouring = marks.beside(own) if marks else own
 
         def scenes() -> Iterator[Scene]:
             for frame in run:
-                waiting.append(frame)
+                waiting.append(frame._replace(colouring=colouring))
                 yield from filter(None, [frame.scene])
 
         return ((waiting.popleft(), fused) for fused in self._fuser(scenes(), context))

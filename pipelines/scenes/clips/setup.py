@@ -10,6 +10,7 @@ from fusion.engine.tiles import Shape
 from fusion.engine.video.fusing import Lighting
 from fusion.engine.video.gain import summary_of
 from fusion.engine.video.planes import plane_of
+from fusion.engine.warmth.tint import Tint
 from fusion.scene.scene import Scene
 from pipelines.config.video import AUTO
 from pipelines.formats.clips.pictures import Look
@@ -25,6 +26,7 @@ class Setup(NamedTuple):
     lighting: Lighting | None = None
     heat: Floats | None = None
     """The summary of the thermal frame whose gain the others are brought to."""
+    marks: Tint | None = None
 
     @classmethod
     def of(cls, clips: Footage, request: Request, scene: Scene | None, context: Any) -> "Setup":
@@ -41,7 +43,9 @@ class Setup(NamedTuple):
         undoes_gain = is_steady and role == "infrared" and not has_fixed_levels
         lighting = Lighting.of(request.method, context, scene, is_steady=is_steady)
         heat = summary_of(plane_of(other)) if undoes_gain else None
-        return cls(readers, grid, look, lighting, heat)
+        is_marked = clips.options.task.marks_warm and not request.method.paints
+        marks = Tint.marking(scene.glimpse().planes[0]) if is_marked else None
+        return cls(readers, grid, look, lighting, heat, marks)
 
 
 def _sized(shape: Shape, aspect: Fraction, request: Request) -> tuple[Shape, Fraction]:

@@ -79,9 +79,7 @@ class GeoTiff:
 
     def _layout(self, piece: Piece) -> Layout:
         engine, side = self.engine, math.isqrt(piece.pixels) * self.engine.method.scale
-        return Layout(
-            engine.shape, engine.scene.bands, engine.scene.dtype, self.metadata.nodata, side
-        )
+        return Layout(engine.shape, engine.bands, engine.scene.dtype, self.metadata.nodata, side)
 
 
 def _gathered(parts: Iterable[tuple[Region, Pixels]], tile: Region, layout: Layout) -> Pixels:

@@ -54,7 +54,7 @@ def test_any_size_keeps_its_shape_and_stays_finite(method, task, shape):
 
 def test_constant_images_give_a_constant(method, task):
     fused = fusion.fuse([np.full((40, 40), level, np.uint8) for level in (90, 140)], task, method)
-    assert np.ptp(fused) <= 1
+    assert np.ptp(fused, axis=(0, 1)).max() <= 1
 
 
 def test_the_result_depends_on_every_source_and_changes_none(method, task):

@@ -11,6 +11,8 @@ import pydantic
 from pydantic import AfterValidator, BeforeValidator, Field
 
 from fusion._support.arrays import AnyFloats
+from fusion.engine.warmth.light import Light
+from fusion.engine.warmth.tint import Tint
 from fusion.errors import SettingsError
 from fusion.method import Method, Plane, Sample, Window
 from fusion.methods import models
@@ -20,6 +22,7 @@ from fusion.methods.learned.tiling import fuse_in_pieces, room_within, surveyed_
 from fusion.tasks import INFRARED_VISIBLE
 
 _TRIAL_SIDE = 48
+_LIGHT = len(Light._fields)
 _COUNT = 1 / 255
 _TRIAL_RESULTS = (-1, 2)
 """In shares of the value range. A network that does not clip may overshoot, but not by more."""
@@ -86,6 +89,7 @@ class Onnx(Method):
         self.halo, self._multiple = self._setting("halo", 32), self._setting("multiple", 1)
         self.lattice = math.lcm(self._multiple, self._setting("lattice", 1))
         self._has_survey = SURVEY in model.optional_inputs and SURVEYED in model.outputs
+        self._tints = self._has_survey and model.metadata.get("surveys") == "light"
         self._try_out()
 
     def survey(self, sample: Sample) -> Pooled | None:
@@ -96,18 +100,24 @@ class Onnx(Method):
     def adapt(self, context: Pooled | None, sample: Sample) -> Pooled | None:
         return context and context.following(sample.windows(), partial(self._gather, sample))
 
+    def colouring(self, context: Pooled | None) -> Tint | None:
+        is_tinted = context and self._tints
+        return Tint.for_light(Light(*context.values[-_LIGHT:])) if is_tinted else None
+
     def fuse(self, window: Window, context: Pooled | None) -> Plane:
-        known = {SURVEY: context.values[:-1], COLOUR: context.values[-1, ...]} if context else {}
+        own = -_LIGHT if self._tints else -1
+        known = {SURVEY: context.values[:own], COLOUR: context.values[-1, ...]} if context else {}
         sizes = self.halo, self.lattice, self._multiple, self._model.fixed_shape
         return fuse_in_pieces(window.planes, partial(self._fuse_piece, known), *sizes).clip(0, 1)
 
     def _gather(self, sample: Sample, windows: Sequence[Window]) -> AnyFloats:
-        """The model's own survey, and then how colourful the visible is."""
+        """The model's own survey, and then how colourful the visible is, or all its `Light`."""
         planes, colour = sample.glimpse()
-        if self._model.metadata.get("surveys") != "glimpse":
+        if self._model.metadata.get("surveys") not in ("glimpse", "light"):
             planes = np.concatenate(surveyed_batch(windows), 1)
         known = {COLOUR: np.array(colour, np.float32)}
-        return np.append(self._run(planes, SURVEYED, known), known[COLOUR])
+        more = Light.of(*planes, colour, np.mean) if self._tints else [colour]
+        return np.append(self._run(planes, SURVEYED, known), np.float32(more))
 
     def _fuse_piece(self, optional: dict[str, Any], planes: Plane) -> Plane:
         fused = np.asarray(self._run(planes, self._model.outputs[0], optional), np.float32)

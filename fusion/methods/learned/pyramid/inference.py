@@ -8,9 +8,18 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fusion._support.arrays import Floats
-from fusion.engine.warmth.cells import STRAIGHT, enlarged, for_kernels, halved, reduced
+from fusion.engine.warmth.cells import STRAIGHT, Filters, enlarged, for_kernels, reduced
 from fusion.methods.learned.files import Arrays
-from fusion.methods.learned.pyramid.kernels import SPAN, Coarser, Rules, add_band, convolve
+from fusion.methods.learned.pyramid.kernels import (
+    SPAN,
+    Coarser,
+    Rules,
+    add_band,
+    convolve,
+    lift_bodies,
+    yield_to_infrared,
+)
+from fusion.methods.learned.pyramid.lift import Lift
 from fusion.methods.learned.pyramid.mixing import IN_GLARE, OVERLAPS, Mixer
 from fusion.methods.learned.pyramid.tone import Tone
 
@@ -27,14 +36,20 @@ def fuse_planes(planes: Iterable[NDArray[Any]], tone: Tone, weights: Arrays) -> 
     levels.append((infrared_cells.level, visible_cells.level))
     own_curves = tuple(curve.for_kernels(visible.dtype) for curve in (tone.infrared, tone.visible))
     glare = *tone.glare, IN_GLARE * tone.dazzled
+    yielded = None
     for index in reversed(range(len(OVERLAPS))):
         level, below = levels[index : index + 2]
         at_half = (enlarged(each, 4 >> index, fused.shape) for each in band_weights[index])
         coarser = Coarser(*map(np.ascontiguousarray, (*below, *at_half, fused)))
+        if yielded is not None:
+            yield_to_infrared(yielded, coarser.infrared_weight, coarser.visible_weight)
         curves, softness = ((STRAIGHT,) * 2, 0) if index else (own_curves, tone.softness)
         rules = Rules(*map(np.float32, (OVERLAPS[index], tone.noise, *glare, softness)))
         fused = np.empty_like(level[0])
         add_band(tuple(map(for_kernels, level)), curves, coarser, rules, fused)
+        if index == 1:
+            lift = tuple(map(for_kernels, Lift.of(below[0], coarser.fused, tone)))
+            yielded = Filters.largest(lift_bodies(level[0], lift, fused), 3)
     return fused
 
 
@@ -53,7 +68,7 @@ def _answers(cues: list[Floats], weights: Arrays) -> Floats:
         return result[..., :cols]
 
     fine = layer("fine_in", cues)
-    coarse = layer("coarse_in", (halved(for_kernels(plane), STRAIGHT) for plane in fine))
+    coarse = layer("coarse_in", map(Filters.halved, fine))
     coarse = layer("coarse_out", coarse)
     joined = (a + enlarged(b, 2, a.shape) for a, b in zip(fine, coarse, strict=True))
     return np.tanh(layer("answer", layer("fine_out", joined), -np.inf))

@@ -8,7 +8,9 @@ from numpy.typing import NDArray
 from fusion._support.arrays import Floats
 from fusion._support.compiled import kernel
 from fusion._support.curves import Curve
-from fusion.engine.warmth.cells import put_on_curve
+from fusion.engine.warmth.cells import enlarge_row, put_on_curve
+from fusion.engine.warmth.heat import EDGE
+from fusion.methods.learned.pyramid.lift import INVERTED
 from fusion.methods.sparse.simd import REGISTER, load, splat, store, where_greater
 
 SPAN = 2 * REGISTER
@@ -58,8 +60,8 @@ def add_band(
             least.fill(-np.inf)
             for source in range(1, -1, -1):
                 put_on_curve(sources[source][row], curves[source], level)
-                _enlarge_row(coarser[source], row, line, smooth)
-                _enlarge_row(coarser[2 + source], row, line, weight)
+                enlarge_row(coarser[source], row, line, smooth)
+                enlarge_row(coarser[2 + source], row, line, weight)
                 _weigh_band(level, smooth, weight, rules, least, bands[source, row % 3])
         if row == 0:
             continue
@@ -67,24 +69,40 @@ def add_band(
         for source in range(2):
             band = bands[source]
             _sum_squares(band[above], band[middle], band[below], energies[source])
-        _enlarge_row(coarser.fused, row - 1, line, smooth)
+        enlarge_row(coarser.fused, row - 1, line, smooth)
         _add_shares(bands[0, middle], bands[1, middle], energies[0], energies[1], rules, smooth)
         if rules.softness:
             _clip(smooth, rules.softness)
         _write_row(smooth, fused[row - 1])
 
 
+@kernel(reorder_sums=True)
+def lift_bodies(infrared: Floats, lift: tuple[Floats, ...], fused: Floats) -> Floats:
+    """`Lift.applied`, in place. The share that it returns is not yet spread."""
+    rows, cols = fused.shape
+    yielded, unit = np.empty((rows, cols), np.float32), np.float32(1 / INVERTED)
+    lines = np.empty((6, cols + 3), np.float32)
+    threshold, offset, highest, strength, shade = lines[0], lines[1], lines[2], lines[3], lines[4]
+    for row in range(rows):
+        for each in range(5):
+            enlarge_row(lift[each], row, lines[5], lines[each])
+        levels, out, shares = infrared[row], fused[row], yielded[row]
+        for col in range(cols):
+            inside = (levels[col] - threshold[col]) * np.float32(1 / EDGE) + np.float32(0.5)
+            rise = max(min(levels[col] + offset[col], highest[col]) - out[col], _ZERO)
+            rise *= strength[col] * min(max(inside, _ZERO), _ONE)
+            out[col] += rise - shade[col]
+            shares[col] = min(max(unit * rise - np.float32(0.5), _ZERO), _ONE)
+    return yielded
+
+
 @kernel(reorder_sums=True, allocates=False)
-def _enlarge_row(coarse: Floats, row: int, line: Floats, out: Floats) -> None:
-    """One row of a bilinear enlargement by 2."""
-    rows, cols = coarse.shape
-    near, far = coarse[row // 2], coarse[min(max(row // 2 + 2 * (row % 2) - 1, 0), rows - 1)]
-    for col in range(cols):
-        line[col + 1] = np.float32(3 / 16) * near[col] + np.float32(1 / 16) * far[col]
-    line[0], line[cols + 1] = line[1], line[cols]
-    for col in range(cols):
-        own = np.float32(3) * line[col + 1]
-        out[2 * col], out[2 * col + 1] = own + line[col], own + line[col + 2]
+def yield_to_infrared(yielded: Floats, for_infrared: Floats, for_visible: Floats) -> None:
+    for row in range(yielded.shape[0]):
+        for col in range(yielded.shape[1]):
+            share = yielded[row, col]
+            for_infrared[row, col] += share * (_ONE - for_infrared[row, col])
+            for_visible[row, col] -= share * for_visible[row, col]
 
 
 @kernel(reorder_sums=True, allocates=False)

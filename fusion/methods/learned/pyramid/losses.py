@@ -18,7 +18,7 @@ _FIDELITY_SCALES = (1, 8), (4, 4), (8, 2)
 def loss_terms(pairs: Tensor, pyramids: Pyramids, unclipped: Tensor) -> dict[str, Tensor]:
     mixer, curved = pyramids.mixer, pyramids.levels[0]
     tone, (infrared, visible) = mixer.tone, curved.chunk(2, 1)
-    fused, grey = tone.clipped(unclipped), 1 - tone.colour
+    fused, dim = tone.clipped(unclipped), 1 - tone.daylight
     background, by_day = (enlarged(m, CELL, pairs) for m in (mixer.bodies.background, mixer.by_day))
     heat = (infrared - background).relu()
     # A curve of each pixel's two values, so it has no halo.
@@ -26,15 +26,13 @@ def loss_terms(pairs: Tensor, pyramids: Pyramids, unclipped: Tensor) -> dict[str
     wanted = between(tone.summed(infrared, visible), visible + added, tone.daylight)
     dazzled_by_day = tone.daylight * tone.dazzled * tone.whiteness(visible)
     error = (fused - tone.clipped(wanted)) * (1 - dazzled_by_day)
-    is_hot = grey * ramp(infrared, 0.1, 0.3) * ramp(pairs[:, :1] - pairs[:, 1:], 0.1, 0.2)
-    # A grey pair is judged by its own edges, and one in colour by those that its look keeps.
-    sources = between(torch.cat([added, visible], 1), pairs, grey)
+    is_hot = dim * ramp(infrared, 0.1, 0.3) * ramp(pairs[:, :1] - pairs[:, 1:], 0.1, 0.2)
     gradients = _gradients(fused)
     return {
-        "tone": ((1 + 4 * heat + tone.colour) * error.abs()).mean(),
+        "tone": ((1.5 + 4 * heat) * error.abs()).mean(),
         "halo": _gradients(avg_pool2d(error, 4)).abs().mean(),
-        "edges": 1 - edges_kept(_gradients(sources), gradients, (1, 2, 3)).mean(),
-        "fidelity": (grey.flatten() * (1 - _fidelity(pairs, fused))).mean(),
+        "edges": 1 - edges_kept(_gradients(pairs), gradients, (1, 2, 3)).mean(),
+        "fidelity": (dim.flatten() * (1 - _fidelity(pairs, fused))).mean(),
         "heat": (is_hot * (pairs[:, :1] - fused).relu()).mean(),
         "burn": (heat * (unclipped - 1 + tone.softness / 2).relu()).mean(),
         "glare": (tone.dazzled.flatten() * _lost_in_glare(pairs, fused)).mean(),

@@ -10,14 +10,15 @@ from pydantic import Field
 from fusion._support.curves import between
 from fusion._support.gpu import on_gpu
 from fusion._support.stored_names import stored_as
-from fusion.engine.warmth.bodies import WIDEST_BODY, reach_of
 from fusion.engine.warmth.cells import CELL
 from fusion.engine.warmth.light import Light
+from fusion.engine.warmth.tint import Tint
 from fusion.method import Method, Plane, Sample, Window
 from fusion.methods import models
 from fusion.methods.learned.files import digest_of
 from fusion.methods.learned.method import LearnedMethod
 from fusion.methods.learned.pyramid.inference import fuse_planes
+from fusion.methods.learned.pyramid.lift import LIFT_REACH
 from fusion.methods.learned.pyramid.tone import Tone
 from fusion.methods.learned.pyramid.weights import load_weights
 
@@ -26,7 +27,6 @@ if TYPE_CHECKING:
 
     from fusion.methods.learned.trainable import Trainable
 
-_NETWORK_REACH = 10 * CELL
 _SAME_LIGHT = {"visible_mean": 0.12, "infrared_mean": 0.25, "daylight": 0.4, "colour": 0.4}
 """How far each may move from a camera's survey, as traffic moves it. At twice that, none holds."""
 
@@ -40,19 +40,22 @@ class Surveyed(NamedTuple):
 
 
 class LearnedPyramid(LearnedMethod):
-    """A small network mixes the bands of two Laplacian pyramids. Fast, and keeps people in glare.
+    """A small network mixes the bands of two Laplacian pyramids. Fast, and keeps people in sight.
 
-    In daylight it leaves a colour picture as it is, and adds only the warm bodies that it misses.
+    A warm body that the mix does not show is lightened, and tinted where that is not enough.
     """
 
     class Settings(Method.Settings):
         weights: str = Field(
             "tuned", description="tuned, or the path or URL of a file from train or tune"
         )
+        tint: bool = Field(
+            True, description="false keeps the visible's colours, and shows bodies as in grey"
+        )
 
     tasks = ("infrared-visible",)
-    halo, lattice = reach_of(WIDEST_BODY) + _NETWORK_REACH, 2 * CELL
-    surveys = "glimpse"
+    halo, lattice = LIFT_REACH, 2 * CELL
+    surveys = "light"  # A glimpse, whose `Light` also sets the tint.
     prefers_bytes = True
 
     def __init__(self, settings: Settings, read_model: models.Reader = models.read_local) -> None:
@@ -71,7 +74,7 @@ class LearnedPyramid(LearnedMethod):
 
     def survey(self, sample: Sample) -> Surveyed:
         (infrared, visible), colour = sample.glimpse()
-        light = Light.of(infrared, visible, np.float32(colour), np.mean)
+        light = Light.of(infrared, visible, np.float32(colour * self.settings.tint), np.mean)
         return Surveyed(light, light)
 
     def adapt(self, context: Surveyed, sample: Sample) -> Surveyed:
@@ -85,6 +88,9 @@ class LearnedPyramid(LearnedMethod):
             return context
         light = between(np.array(context.light), np.array(own), min(change - 1, 1))
         return Surveyed(Light(*light), own)
+
+    def colouring(self, context: Surveyed) -> Tint | None:
+        return Tint.for_light(context.light)
 
     def fuse(self, window: Window, context: Surveyed) -> Plane:
         return next(self.fuse_frames([list(window.planes)], context))

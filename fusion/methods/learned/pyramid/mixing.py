@@ -44,6 +44,11 @@ class Mixer:
         self._in_glare = self._glare * between(self._hidden, 1, tone.dazzled)
         by_day = self.by_day + 0.6 * self._glare * self._hidden
         self._wanted = between(1, by_day, tone.daylight)
+        shared = ramp(filters.mean(self.bodies.agreement, 3), 0.2, 0.5)
+        # By day, an edge that both have is left to the visible, which keeps dark figures dark.
+        # So is the sky, where the infrared has only noise.
+        sky = ramp(infrared.level, -0.05, -0.12) * ramp(visible.level, 0.7, 0.85)
+        self._detail = between(1, self._wanted, between(shared, 1, sky))
 
     def cues(self) -> list[Any]:
         """Each is about as large as 1."""
@@ -57,24 +62,29 @@ class Mixer:
             2 * self.bodies.agreement,
             12 * self._local[1] * self._local[0] / (abs(self._local[0]) + 0.02),
             2 * self._in_glare,
-            self._wanted,
+            self._detail,
             flat + 2 * (tone.visible.gain - 1),
-            flat + tone.colour,
+            flat + tone.dazzled,
             flat + tone.daylight,
         ]
 
     def mixing(self, answers: Any) -> Mixing:
         """From a map of each answer, between -1 and 1."""
         (infrared, visible), day = self._cells, self.tone.daylight
-        for_infrared, for_visible = self._wanted + day * self._in_glare, 1 - day
+        for_visible = 1 - 0.6 * day
         # Darkening the white around something warm is a halo, which only a hidden body is worth.
         relief = self._local[0].clip(-0.02 - 0.2 * self._hidden, None)
         by_day = visible.level + self.by_day * self._heat + self._in_glare * relief
         base = between(self.tone.summed(infrared.level, visible.level), by_day, day)
         change = answers[0] * self._wanted * self._local[0]
-        change = change + answers[1] * for_visible * self._local[1]
+        change = change + answers[1] * (1 - day) * self._local[1]
         weights = [
-            (self._wanted + for_infrared * answers[n], 1 + for_visible * answers[n + 1])
-            for n in (2, 4, 6)
+            (own + (own + day * self._in_glare) * answers[n], 1 + for_visible * answers[n + 1])
+            # By day, all of the infrared's coarsest band would draw halos along the skyline.
+            for n, own in (
+                (2, self._detail),
+                (4, self._detail),
+                (6, between(self._wanted, self._detail, 0.3)),
+            )
         ]
         return Mixing(base + change / 2, weights)

@@ -7,8 +7,10 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from fusion._support.curves import between
 from fusion.engine.warmth.cells import Cells, Filters
 from fusion.engine.warmth.light import Light
+from fusion.methods.learned.pyramid.lift import Lift
 from fusion.methods.learned.pyramid.mixing import IN_GLARE, OVERLAPS, Mixer
 from fusion.methods.learned.pyramid.tone import Tone
 from fusion.methods.learned.pyramid.weights import LAYERS
@@ -20,8 +22,17 @@ class _TensorFilters(Filters):
         return functional.avg_pool2d(_padded(maps, side // 2), side, 1)
 
     @staticmethod
-    def largest(maps: Any, side: int) -> Any:
-        return functional.max_pool2d(maps, side, 1, side // 2)
+    def largest(maps: Any, rows: int, cols: int | None = None) -> Any:
+        cols = cols or rows
+        return functional.max_pool2d(maps, (rows, cols), 1, (rows // 2, cols // 2))
+
+    @staticmethod
+    def halved(maps: Any) -> Any:
+        return _halved(maps)
+
+    @staticmethod
+    def doubled(maps: Any, like: Any) -> Any:
+        return enlarged(maps, 2, like)
 
 
 class Pyramids:
@@ -39,16 +50,23 @@ class Pyramids:
     def mixed(self, answers: Tensor) -> Tensor:
         """The result, not yet held within [0, 1]."""
         (fused, weights), tone = self.mixer.mixing(answers.split(1, 1)), self.mixer.tone
+        yielded = None
         for index in reversed(range(len(OVERLAPS))):
             level, coarser = self.levels[index : index + 2]
             at_half = enlarged(torch.cat(weights[index], 1), 4 >> index, coarser)
+            if yielded is not None:
+                at_half = between(at_half, at_half.new_tensor([1, 0]).view(2, 1, 1), yielded)
             for_infrared, for_visible = enlarged(at_half, 2, level).chunk(2, 1)
             least = IN_GLARE * tone.dazzled * tone.whiteness(level[:, 1:])
             both = torch.cat([torch.maximum(for_infrared, least), for_visible], 1)
             bands = both * (level - enlarged(coarser, 2, level))
             energies = _summed_3x3(bands * bands)
             shares = energies * (OVERLAPS[index] / (energies.sum(1, keepdim=True) + 9 * tone.noise))
-            fused = enlarged(fused, 2, level) + (shares.clamp(max=1) * bands).sum(1, keepdim=True)
+            below = fused
+            fused = enlarged(below, 2, level) + (shares.clamp(max=1) * bands).sum(1, keepdim=True)
+            if index == 1:
+                lift = Lift.of(coarser[:, :1], below.detach(), tone, _TensorFilters)
+                fused, yielded = lift.applied(level[:, :1], fused, _TensorFilters)
         return fused
 
 

@@ -3,12 +3,10 @@
 from typing import Any, NamedTuple
 
 from fusion._support.curves import Curve, between, ramp
+from fusion.engine.warmth.heat import Ground
 from fusion.engine.warmth.light import Light
 
-_WANTED_SPREAD = 0.215
-_LEAST_GAIN, _MOST_GAIN = 0.95, 2.0
-_MID_GREY = 0.46
-_WHITE_OF_GREY_LAMPS, _WHITE_OF_LAMPS = 0.72, 0.6
+_WHITE_OF_LAMPS = 0.66
 _WHITE_OF_SKY, _WHITE_OF_BRIGHT_SKY = 0.91, 0.97
 
 
@@ -27,36 +25,30 @@ class Tone(NamedTuple):
     daylight: Any
     dazzled: Any
     """From 1 where white is glare, to 0 on a day so bright that it is the sky."""
+    ground: Ground
+    """On the infrared's curve."""
     colour: Any
+    """From 0 for a grey result to 1 for one that can be tinted. Only warm bodies depend on it."""
 
     @classmethod
     def of(cls, light: Light) -> "Tone":
-        """Fade between three looks: of a grey pair, of colour in poor light, and of daylight."""
+        """Fade between poor light and daylight. Colour has no say, so dusk brings no jump."""
         day, ir_mean, mean = light.daylight, light.infrared_mean, light.visible_mean
-
-        def blend(grey: Any, dim: Any, by_day: Any) -> Any:
-            return between(between(grey, dim, light.colour), by_day, day)
-
-        stretch = (_WANTED_SPREAD / light.spread).clip(_LEAST_GAIN, _MOST_GAIN)
-        # Colour still tells of the visible, so luminance can go to the infrared and its people.
-        subdued = (0.08 / light.visible_spread).clip(0.45, 0.85)
-        evened = (0.11 / light.infrared_spread).clip(0.85, 1.2)
-        infrared_gain, gain = blend(stretch, evened, 1), blend(stretch, subdued, 1)
-        level = blend(
-            between((ir_mean + mean) / 2, _MID_GREY, 0.6),
-            (evened * ir_mean + 0.02 + subdued * mean).clip(None, 0.42),
-            mean,
-        )
+        # In poor light, luminance goes to the infrared and its people.
+        subdued = (0.11 / light.visible_spread).clip(0.65, 1.1)
+        evened = (0.13 / light.infrared_spread).clip(0.85, 1.3)
+        infrared_gain, gain = between(evened, 1, day), between(subdued, 1, day)
+        level = between((evened * ir_mean + 0.02 + subdued * mean).clip(None, 0.42), mean, day)
         dazzled = 1 - day * ramp(mean, 0.48, 0.6)
-        white = between(_WHITE_OF_GREY_LAMPS, _WHITE_OF_LAMPS, light.colour)
-        white = between(white, _WHITE_OF_SKY, light.outdoors_by_day)
+        white = between(_WHITE_OF_LAMPS, _WHITE_OF_SKY, light.outdoors_by_day)
         white = between(_WHITE_OF_BRIGHT_SKY, white, dazzled)
         knee = between((level + white) / 2, 0.75, day)
         visible = Curve.ending_at(white, gain, level - gain * mean, knee)
-        room = blend(1.2 - level, 0.94 - level, 1)
+        room = between(1.05 - level, 1, day)
         infrared = Curve.ending_at(room, infrared_gain, -infrared_gain * ir_mean, room / 2)
-        softness, noise = blend(0.12, 0.1, 0.03), (blend(0.3, 0.9, 0.3) / 255) ** 2
-        return cls(infrared, visible, softness, level, noise, day, dazzled, light.colour)
+        softness, noise = between(0.1, 0.03, day), (between(0.4, 1.25, day) / 255) ** 2
+        ground = Ground.around(0, infrared_gain * light.infrared_spread)
+        return cls(infrared, visible, softness, level, noise, day, dazzled, ground, light.colour)
 
     def summed(self, infrared: Any, visible: Any) -> Any:
         """In poor light. Dark clothes must not cancel the heat of the body in them."""

@@ -9,20 +9,28 @@ import torch
 from numpy.typing import NDArray
 
 from fusion.engine.warmth.light import Light
-from fusion.methods.learned.files import Arrays
+from fusion.methods.learned.files import Arrays, digest_of
 from fusion.methods.learned.pyramid.network import Network, tone_of
 from fusion.methods.learned.trainable import load_arrays
 
 _BATCH_PIXELS = 2**23  # Four frames of 1080p.
+_NETWORKS: dict[tuple[str, str], Network] = {}
+
+
+def network_on(device: str, weights: Arrays) -> Network:
+    """Built once in a process. The method arrives anew with each block, and cannot hold it."""
+    if (key := (device, digest_of(weights))) not in _NETWORKS:
+        network = Network()
+        load_arrays(network, weights)
+        _NETWORKS[key] = network.to(device)
+    return _NETWORKS[key]
 
 
 def fuse_in_batches(
     pairs: Iterable[Sequence[NDArray[Any]]], light: Light, weights: Arrays, device: str
 ) -> Iterator[NDArray[Any]]:
     """Pairs of one size. Those of 8-bit levels cross to the device and back as they are."""
-    network = Network()
-    load_arrays(network, weights)
-    network.to(device)
+    network = network_on(device, weights)
     tone = tone_of(torch.tensor(np.array([light], np.float32), device=device))
     # Each is copied before the next is asked for, as a decoder may use its memory again.
     remaining = map(np.array, pairs)

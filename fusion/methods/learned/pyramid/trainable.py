@@ -32,7 +32,7 @@ class PyramidSettings(TrainingSettings):
     tone: float = loss_weight(_WEIGHTS["tone"], "the distance from the sum of the curved sources")
     halo: float = loss_weight(_WEIGHTS["halo"], "the slopes of that distance, which are halos")
     edges: float = loss_weight(_WEIGHTS["edges"], "the share of edges that is lost")
-    fidelity: float = loss_weight(_WEIGHTS["fidelity"], "the information that a grey pair loses")
+    fidelity: float = loss_weight(_WEIGHTS["fidelity"], "the information lost in poor light")
     heat: float = loss_weight(_WEIGHTS["heat"], "the brightness that warm targets lose")
     burn: float = loss_weight(_WEIGHTS["burn"], "warm bodies that burn out to flat white")
     glare: float = loss_weight(_WEIGHTS["glare"], "the infrared's edges that glare hides")

@@ -9,7 +9,9 @@ import fusion
 from fusion.catalogue import create_method
 from fusion.engine.running import fuse_scene
 from fusion.engine.warmth.light import Light
+from fusion.methods.learned.pyramid import torch_inference
 from fusion.methods.learned.pyramid.inference import fuse_planes
+from fusion.methods.learned.pyramid.network import Network
 from fusion.methods.learned.pyramid.tone import Tone
 from fusion.methods.learned.pyramid.torch_inference import fuse_in_batches
 from fusion.methods.learned.pyramid.weights import load_weights
@@ -55,6 +57,16 @@ def test_batches_match_single_frames_though_the_decoder_reuses_its_memory():
     )
 
 
+def test_a_device_gets_the_network_once(monkeypatch):
+    built, weights = [], {name: 0 * array for name, array in load_weights("tuned").items()}
+    monkeypatch.setattr(torch_inference, "Network", lambda: built.append(Network()) or built[-1])
+    frame = np.array([texture(16, 16), texture(16, 16, 1)])
+    light = Light.of(*frame / np.float32(255), np.float32(1), np.mean)
+    for _ in range(2):
+        next(fuse_in_batches([frame], light, dict(weights), "cpu"))
+    assert len(built) == 1
+
+
 def test_eight_bits_give_the_picture_of_sixteen(heat, park):
     deep = [image.astype(np.uint16) * 257 for image in (heat, park)]
     ranges = dict.fromkeys(INFRARED_VISIBLE.roles, (0, 65535))
@@ -72,7 +84,7 @@ def test_frames_are_fused_as_stills_are(name, heat, park):
 
 @pytest.mark.parametrize("exposure", [1, 0.2])
 def test_tiles_beyond_the_halo_have_no_seams(method, heat, park, exposure):
-    visible = (np.tile(park, (1, 3, 1)) * exposure).astype(np.uint8)
-    scene = prepare_scene(INFRARED_VISIBLE, [np.tile(heat, (1, 3)), visible])
+    visible = (np.tile(park, (1, 4, 1)) * exposure).astype(np.uint8)
+    scene = prepare_scene(INFRARED_VISIBLE, [np.tile(heat, (1, 4)), visible])
     assert scene.shape[1] > 160 + 2 * method.halo
     assert_allclose(np.int16(fuse_scene(scene, method, 160)), fuse_scene(scene, method), atol=1)

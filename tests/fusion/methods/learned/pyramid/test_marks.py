@@ -4,7 +4,7 @@ import av
 import numpy as np
 import pytest
 import rasterio
-from numpy.testing import assert_allclose, assert_array_equal
+from numpy.testing import assert_allclose
 from scipy.ndimage import binary_dilation, binary_erosion
 
 import fusion
@@ -13,7 +13,7 @@ from fusion.engine.running import fuse_scene
 from fusion.scene.preparation import prepare_scene
 from fusion.tasks import task_named
 from support.commands import nightfuse
-from support.images import encoded
+from support.images import encoded, photograph
 from support.nights import Night
 from support.recorder import write
 
@@ -32,10 +32,32 @@ def test_a_hidden_person_is_tinted_and_nothing_else(method, level, heat, figure)
     assert np.mean(np.abs(marked.astype(int) - plain)[far] > 1) < 0.01
 
 
-def test_a_person_in_plain_sight_is_not(heat, park, figure):
-    park[figure] = 20
-    marked = fusion.fuse([heat, park], method="average", mark_warm=True)
-    assert_array_equal(marked[figure], fusion.fuse([heat, park], method="average")[figure])
+def test_it_is_stronger_than_the_default_and_marks_a_person_in_plain_sight(heat, park, figure):
+    plain, marked = (fusion.fuse([heat, park // 8], mark_warm=each) for each in (False, True))
+    assert np.median((orangeness(marked) - orangeness(plain))[figure]) > 60
+
+
+@pytest.mark.parametrize("mark_warm", [False, True])
+def test_the_hottest_thing_comes_first_and_its_warm_cover_stays_plain(mark_warm):
+    heat, visible = np.full((240, 320), 40, np.uint8), photograph(0)[:240, :320] // 3 + 130
+    hot, mild = np.s_[100:120, 100:120], np.s_[100:120, 200:220]
+    heat[40:200, 50:270], heat[hot], heat[mild] = 120, 255, 160
+    gained = orangeness(fusion.fuse([heat, visible], mark_warm=mark_warm)) - orangeness(visible)
+    assert np.median(gained[hot]) > max(2 * np.median(gained[mild]), 80)
+    assert np.abs(gained[140:190, 60:260]).max() < 10
+
+
+@pytest.mark.parametrize("mark_warm", [False, True])
+def test_a_clip_by_day_is_tinted_where_the_thermal_sees(mark_warm, heat, park, figure, tmp_path):
+    clips = [write(tmp_path / f"{n}.mp4", [picture] * 3) for n, picture in enumerate((heat, park))]
+    flags = "--mask", "visible=0,130,320,110", "--register=none", *["--mark-warm"] * mark_warm
+    nightfuse("scene", *clips, "-o", tmp_path / "fused.mp4", *flags)
+    with av.open(str(tmp_path / "fused.mp4")) as clip:
+        gained = orangeness(next(clip.decode(video=0)).to_ndarray(format="rgb24")) - orangeness(
+            park
+        )
+    assert np.median(gained[:126][figure[:126]]) > 40
+    assert abs(np.median(gained[134:][figure[134:]])) < 8
 
 
 def test_tiles_have_no_seams(heat, park):

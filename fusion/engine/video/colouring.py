@@ -1,0 +1,43 @@
+"""Giving a clip's frames the colours that a method or `--mark-warm` draws from the infrared."""
+
+import math
+
+import cv2
+import numpy as np
+
+from fusion._support.arrays import Bytes
+from fusion.engine.colouring import Chroma, Colouring
+from fusion.engine.tiles import whole
+from fusion.engine.video.fusing import reduction_for
+from fusion.engine.video.overlay import Overlay
+from fusion.engine.video.planes import LEVELS, plane_of, rescaled, resized
+from fusion.scene.scene import Scene
+from fusion.sources.resampling import Affine
+
+
+class FrameColourer:
+    """For scenes of one calibration. Colour needs only half the size at which frames are fused."""
+
+    def __init__(self, scene: Scene, chroma: tuple[int, ...]) -> None:
+        rows, cols = grid = tuple(math.ceil(n / reduction_for(scene) / 2) for n in scene.shape)
+        other, leading = (source.read(whole(source.shape)).valid for source in scene.originals)
+        to_other = scene.calibration.transforms[0] @ Affine.stretching((rows, cols), scene.shape)
+        self._overlay = overlay = Overlay(scene.originals[0].shape, other, (rows, cols), to_other)
+        down, across = overlay.region
+        self._margins = down.start, rows - down.stop, across.start, cols - across.stop
+        unseen = np.ones(grid, np.uint8)
+        unseen[overlay.region] = 0 if overlay.valid is None else ~overlay.valid
+        gaps = resized(unseen, chroma, cv2.INTER_NEAREST_EXACT)
+        if leading is not None:
+            gaps |= resized((~leading).view(np.uint8), chroma, cv2.INTER_NEAREST_EXACT)
+        self._gaps = gaps if gaps.any() else None
+
+    def __call__(self, colouring: Colouring, scene: Scene, fused: Bytes, own: Chroma) -> Chroma:
+        """Where the infrared does not see, the frame keeps its `own` colours."""
+        placed = self._overlay(rescaled(plane_of(scene.originals[0]), scene.ranges[0], LEVELS))
+        infrared = np.asarray(cv2.copyMakeBorder(placed, *self._margins, cv2.BORDER_REPLICATE))
+        coloured = colouring.on_frame(infrared, fused, own)
+        if self._gaps is not None:
+            cv2.copyTo(own.blue, self._gaps, coloured.blue)
+            cv2.copyTo(own.red, self._gaps, coloured.red)
+        return coloured

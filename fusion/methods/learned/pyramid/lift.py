@@ -1,0 +1,57 @@
+"""Lightening warm bodies until they stand out as in the infrared. It needs no training."""
+
+from typing import Any, NamedTuple
+
+from fusion._support.curves import between, ramp
+from fusion.engine.warmth.cells import CELL, Filters
+from fusion.engine.warmth.heat import REACH, Heat, within_body
+from fusion.methods.learned.pyramid.tone import Tone
+
+_SHADE_SIDE = 5
+_WHITE, _NEARLY, _ROOM_FOR_TINT = 0.98, 0.06, 0.75
+INVERTED = 0.25
+"""A body that rises by about so much has turned from dark to light."""
+LIFT_REACH = REACH + (_SHADE_SIDE - 1) * CELL
+
+
+class Lift(NamedTuple):
+    """Maps of quarters. A body's pixel is raised to the infrared's level plus `offset`."""
+
+    threshold: Any
+    offset: Any
+    highest: Any
+    strength: Any
+    """0 where a body shows well enough, as a dark figure or a light one."""
+    shade: Any
+    """How far the result is darkened around a body that would pass white."""
+
+    @classmethod
+    def of(cls, infrared: Any, fused: Any, tone: Tone, filters: type[Filters] = Filters) -> "Lift":
+        """From the quarters of the infrared on its curve, and of the result."""
+        heat = Heat(infrared, tone.ground, filters)
+        around = heat.around(fused, 0.4)
+        has = heat.share_of(heat.inside(fused) - around)
+        # Glare takes no colour without losing the infrared's edges, so it is treated as grey is.
+        # By day most of it is the sky, where shade looks out of place.
+        in_glare = tone.dazzled * tone.whiteness(around + _NEARLY) * between(1, 0.6, tone.daylight)
+        colour = tone.colour * (1 - in_glare)
+        # Halfway between dark and light a figure is lost, unless a tint shows it. So in grey only
+        # those stay dark that are much darker than need be, as twigs against the sky are.
+        stays_dark = between(-3.2, 0, colour)
+        strength = ramp(heat.over_bodies(has), stays_dark - 0.4, stays_dark) * ramp(has, 1.3, 0.9)
+        base = around + 0.3 * heat.smallness * heat.rise + 0.04
+        over = (base + heat.rise - _WHITE).clip(0, None) * ramp(heat.cover, 0, 0.15) * strength
+        shade = filters.mean(filters.largest((1 - colour) * over, _SHADE_SIDE), _SHADE_SIDE)
+        highest = _ROOM_FOR_TINT + 1.25 * (1 - colour) ** 2
+        maps = heat.threshold, base - heat.background, highest, strength, shade
+        return cls(*(filters.doubled(cells, fused) for cells in maps))
+
+    def applied(self, infrared: Any, fused: Any, filters: type[Filters]) -> tuple[Any, Any]:
+        """The result at half size, and the share of its finest band that goes to the infrared.
+
+        A dark figure's own finest band would cancel the lift, if the figure is thin.
+        """
+        threshold, offset, highest, strength, shade = (filters.doubled(m, fused) for m in self)
+        rise = ((infrared + offset).clip(None, highest) - fused).clip(0, None)
+        rise = rise * strength * within_body(infrared, threshold)
+        return fused + rise - shade, filters.largest((rise / INVERTED - 0.5).clip(0, 1), 3)
