@@ -1,137 +1,169 @@
-"""How often registration is sure, and how often it is then wrong: python -m benchmarks.registration
+"""How well the defaults align thermal and visible pictures: python -m benchmarks.registration
 
-RoadScene's own pairs are aligned only to a pixel or two. So each result is compared with the
-planted transform, and also with that transform on top of what is found in the untouched pair.
+From each pair, a thermal sensor is made that has half the pixels along each side, sees 60 to 80%
+of the width, is turned by up to 2 degrees, and in every other pair bends. Published pairs are
+themselves some pixels apart. That part is measured first, on the same piece of the untouched pair,
+and counts as the truth.
 """
 
+import argparse
+import math
 import time
-from collections.abc import Callable, Iterator
-from itertools import pairwise
+from collections.abc import Iterator
 from pathlib import Path
+from typing import NamedTuple
 
 import cv2
 import numpy as np
 
 from benchmarks.common import Targets, data_set
-from fusion.method import Plane
-from fusion.scene.registration import Found, Kind, find_transform
-from fusion.scene.registration.geometry import Matrix, about_centre, distance, translation
+from fusion._support.arrays import Bytes
+from fusion.quality.health import check_scene
+from fusion.scene.lining_up import Sight
+from fusion.scene.preparation import Preparation, prepare_scene
+from fusion.scene.registration.finding import refined
+from fusion.scene.registration.geometry import about_centre, gaps_between, overlap_grid
+from fusion.scene.scene import Alignment, Scene
+from fusion.sources.resampling import Affine, Coordinates, Locate
+from fusion.sources.warps import Transform, Warp, lens_of, tangent_of
+from fusion.tasks import INFRARED_VISIBLE
 
-Plant = Callable[[tuple[int, int], np.random.Generator], Matrix]
-WRONG_PIXELS = 8
-EVERY_NTH_PAIR = 3
-
-
-def shifted(shape: tuple[int, int], random: np.random.Generator) -> Matrix:
-    return translation(5, -3)
-
-
-def misaligned(shape: tuple[int, int], random: np.random.Generator) -> Matrix:
-    stretch = np.diag([1, random.uniform(0.97, 1.03), 1])
-    turn = about_centre(shape, random.uniform(0.9, 1.1), random.uniform(-5, 5))
-    return translation(*random.uniform(-20, 20, 2)) @ turn @ stretch
-
-
-def zoomed(shape: tuple[int, int], random: np.random.Generator) -> Matrix:
-    turn = about_centre(shape, random.uniform(1.3, 2.5), random.uniform(-2, 2))
-    return translation(*random.uniform(-20, 20, 2)) @ turn
-
-
-STUDIES: list[tuple[str, Kind, Plant]] = [
-    ("shift of (5, -3)", "shift", shifted),
-    ("5 degrees, 10% of scale, 20 px", "affine", misaligned),
-    ("scale of 1.3 to 2.5", "affine", zoomed),
-]
+BEND = 0.05
+CLOSE, FAR = 1 / 400, 1 / 100  # Of the width.
+SETS = {
+    "RoadScene": ("roadscene-test", "**/VIS*.jpg", "VIS", "IR"),
+    "MSRS, day": ("people", "vi/*D.jpg", "/vi/", "/ir/"),
+    "MSRS, night": ("people", "vi/*N.jpg", "/vi/", "/ir/"),
+    "M3FD": ("people", "vi/m3fd*.jpg", "/vi/", "/ir/"),
+}
+TRAINING_SETS = {
+    "RoadScene": ("roadscene-train", "VIS/*.jpg", "VIS", "IR"),
+    "MSRS, day": ("msrs-train", "vi/*D.jpg", "/vi/", "/ir/"),
+    "MSRS, night": ("msrs-train", "vi/*N.jpg", "/vi/", "/ir/"),
+    "M3SVD": ("m3svd-train", "vi/*.jpg", "/vi/", "/ir/"),
+}
 
 
-def read_plane(path: Path) -> Plane:
-    return np.asarray(cv2.imread(str(path), cv2.IMREAD_GRAYSCALE), np.float32) / np.float32(255)
+class Trial(NamedTuple):
+    error: float
+    """As a share of the width. Four fifths of the overlap are nearer."""
+    with_own_error: float
+    is_doubted: bool
+    seconds: float
 
 
-def road_pairs() -> Iterator[tuple[Plane, Plane]]:
-    folder = data_set("roadscene-train")
-    for path in sorted(folder.glob("VIS/*.jpg"))[::EVERY_NTH_PAIR]:
-        yield read_plane(path), read_plane(folder / "IR" / path.name.replace("VIS", "IR"))
+def read_pairs(source: tuple[str, str, str, str], every: int) -> Iterator[tuple[Bytes, Bytes]]:
+    name, pattern, ours, theirs = source
+    folder = data_set(name)
+    for path in sorted(folder.glob(pattern))[::every]:
+        partner = f"{folder}" + f"/{path.relative_to(folder)}".replace(ours, theirs)
+        yield _grey(Path(partner)), _grey(path)
 
 
-def find(fixed: Plane, moving: Plane, kind: Kind) -> Found:
-    return find_transform(fixed, moving, np.ones(fixed.shape, bool), kind)
+def _grey(path: Path) -> Bytes:
+    return np.asarray(cv2.imread(str(path), cv2.IMREAD_GRAYSCALE), np.uint8)
 
 
-def square(found: Found) -> Matrix:
-    return np.vstack([found.matrix, [0, 0, 1]])
+def by_default(infrared: Bytes, visible: Bytes) -> Scene:
+    return prepare_scene(INFRARED_VISIBLE, [infrared, visible], Preparation(register="auto"))
 
 
-def moved(plane: Plane, matrix: Matrix) -> Plane:
-    size = plane.shape[::-1]
-    warped = cv2.warpAffine(plane, matrix[:2], size, None, cv2.INTER_CUBIC, cv2.BORDER_REPLICATE)
-    return np.asarray(warped, np.float32)
+def seen_through(truth: Transform, plane: Bytes, shape: tuple[int, int]) -> Bytes:
+    """What a sensor of that shape sees, each pixel the mean of four places."""
+    wanted, back = np.indices(np.multiply(shape, 2))[::-1] / 2 + 0.25, tangent_of(truth).inverse()
+    aim = wanted
+    for _ in range(4):  # A bend has no inverse in closed form.
+        aim = aim + wanted - truth(*back(*aim))
+    x, y = (np.float32(axis - 0.5) for axis in back(*aim))
+    fine = cv2.remap(plane, x, y, cv2.INTER_CUBIC, borderMode=cv2.BORDER_REFLECT)
+    return np.asarray(cv2.resize(fine, shape[::-1], interpolation=cv2.INTER_AREA))
 
 
-def error(found: Found, truth: Matrix, shape: tuple[int, int]) -> float:
-    """In pixels of the fixed image, over the moving one."""
-    return distance(np.linalg.inv(square(found)), np.linalg.inv(truth), shape)
+def own_error(infrared: Bytes, visible: Bytes, corner: Coordinates, size: Coordinates) -> Locate:
+    """From the visible to the untouched infrared, in a piece of it. None is found in some pairs."""
+    (left, top), (cols, rows) = corner.round().astype(int), size.round().astype(int)
+    piece, to_piece = infrared[top : top + rows, left : left + cols], Affine(c=-left, f=-top)
+    scene = prepare_scene(INFRARED_VISIBLE, [piece, visible], Preparation(register=to_piece))
+    sight = Sight.of(scene)
+    found = refined([sight.pair], [sight.reduced(to_piece)], "auto")
+    return to_piece.inverse() @ sight.enlarged(found).transform if found else Affine()
 
 
-def study_planted(pairs: list[tuple[Plane, Plane]], targets: Targets) -> None:
-    untouched = {kind: [find(*pair, kind) for pair in pairs] for kind in {s[1] for s in STUDIES}}
-    for name, kind, plant in STUDIES:
-        random, errors, started = np.random.default_rng(0), [], time.process_time()
-        for (visible, infrared), own in zip(pairs, untouched[kind], strict=True):
-            shape = visible.shape[0], visible.shape[1]
-            truth = plant(shape, random)
-            found = find(visible, moved(infrared, truth), kind)
-            if found.is_sure:
-                errors.append(
-                    (error(found, truth, shape), error(found, truth @ square(own), shape))
-                )
-        seconds = (time.process_time() - started) / len(pairs)
-        print(f"\n{name}: sure of {len(errors)} in {len(pairs)}, {seconds:.2f} s a pair")
-        for truth_name, column in zip(
-            ("planted", "planted and own"), np.transpose(errors), strict=True
-        ):
-            print(
-                f"  against {truth_name}: median {np.median(column):.2f}, max {max(column):.2f} px"
-            )
-        wrong = sum(planted > WRONG_PIXELS for planted, _ in errors)
-        targets.at_most(f"  sure, and over {WRONG_PIXELS} px off", wrong, len(pairs) // 50)
+def planted_trial(
+    infrared: Bytes, visible: Bytes, bend: float, random: np.random.Generator
+) -> Trial:
+    grid, whole = (visible.shape[0], visible.shape[1]), np.array(visible.shape[::-1])
+    shape, share = (grid[0] // 2, grid[1] // 2), random.uniform(0.6, 0.8)
+    corner = whole * (1 - share) * random.uniform(0.15, 0.85, 2)
+    to_piece = Affine(a=1 / share, e=1 / share) @ Affine(c=-corner[0], f=-corner[1])
+    turn = about_centre((1, 1), degrees=random.uniform(-2, 2))
+    truth = Warp.of(turn @ (lens_of(grid).inverse() @ to_piece).matrix, bend, lens_of(shape))
+    thermal = seen_through(truth, infrared, shape)
 
-
-def study_unrelated(pairs: list[tuple[Plane, Plane]], targets: Targets) -> None:
-    print()
-    strangers = [
-        (visible, np.asarray(cv2.resize(infrared, visible.shape[::-1]), np.float32))
-        for (visible, _), (_, infrared) in zip(pairs, pairs[7:] + pairs[:7], strict=True)
-    ]
-    kind: Kind
-    for kind in ("shift", "affine"):
-        sure = sum(find(*pair, kind).is_sure for pair in strangers)
-        targets.at_most(f"{kind}: sure, of {len(strangers)} unrelated pairs", sure, 0)
-
-
-def study_focus_stack(targets: Targets) -> None:
-    """There is no truth, but two steps through the stack should agree with one double step."""
-    frames = [read_plane(path) for path in sorted(data_set("focus-stack-pcb").glob("*/pcb_*"))]
     started = time.process_time()
-    steps = [find(*neighbours, "affine") for neighbours in pairwise(frames)]
-    print(f"\nfocus stack: {(time.process_time() - started) / len(steps):.2f} s a pair")
-    shape = frames[0].shape[0], frames[0].shape[1]
-    gaps = [
-        error(
-            find(frames[index], frames[index + 2], "affine"), square(second) @ square(first), shape
-        )
-        for index, (first, second) in enumerate(pairwise(steps))
-    ]
-    targets.at_least("  neighbours that are sure", sum(step.is_sure for step in steps), len(steps))
-    targets.at_most("  two steps against a double step: median px", float(np.median(gaps)), 1)
+    scene = by_default(thermal, visible)
+    seconds, found = time.process_time() - started, scene.calibration.transforms[0]
+    lattice = overlap_grid(grid, shape, truth, 400)
+    places = lattice.to_image(*np.indices(lattice.shape)[::-1] + 0.5)
+    truths = truth(*own_error(infrared, visible, corner, whole * share)(*places)), truth(*places)
+    errors = [np.percentile(np.hypot(*np.subtract(found(*places), each)), 80) for each in truths]
+    is_doubted = bool({"misaligned", "unrelated"} & check_scene(scene, visible).doubts)
+    return Trial(*(np.array(errors) / truth.step / grid[1]), is_doubted, seconds)
+
+
+def is_made_worse(infrared: Bytes, visible: Bytes) -> tuple[bool, bool]:
+    """Whether it is moved; and whether the sources then share less information than before."""
+    scene = by_default(infrared, visible)
+    if scene.calibration.alignment is not Alignment.FOUND:
+        return False, False
+    window = scene.overview()
+    moved, ours = window.planes[0][window.valid] * 255, visible[window.valid]
+    transform = scene.calibration.transforms[0]
+    is_far = (
+        gaps_between(Affine(), transform, scene.shape, scene.shape).mean() > 0.05 * scene.shape[1]
+    )
+    return True, is_far or _shared(moved, ours) < _shared(infrared[window.valid], ours)
+
+
+def _shared(first: Coordinates, second: Coordinates) -> float:
+    """Mutual information, which the search knows nothing of."""
+    joint = np.histogram2d(first, second, 32, [(0, 256)] * 2)[0] + 1e-9
+    joint /= joint.sum()
+    return float((joint * np.log(joint / np.outer(joint.sum(axis=1), joint.sum(axis=0)))).sum())
 
 
 def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--training", action="store_true", help="use the sets for tuning")
+    parser.add_argument("--every", type=int, default=1, help="take only every nth pair")
+    options, random, targets = parser.parse_args(), np.random.default_rng(0), Targets()
     cv2.setNumThreads(1)
-    pairs, targets = list(road_pairs()), Targets()
-    study_planted(pairs, targets)
-    study_unrelated(pairs, targets)
-    study_focus_stack(targets)
+    trials, untouched, strangers = list[Trial](), list[tuple[bool, bool]](), list[bool]()
+    print(f"{'':<12} pairs  close  doubted  median error at 640 px, and with its own  seconds")
+    for name, source in (TRAINING_SETS if options.training else SETS).items():
+        pairs = list(read_pairs(source, options.every))
+        own = [planted_trial(*pair, BEND * (n % 2), random) for n, pair in enumerate(pairs)]
+        errors, with_own, doubted, seconds = np.transpose(own)
+        print(
+            f"{name:<12} {len(own):>5} {(errors <= CLOSE).sum():>6} {doubted.sum():>8.0f}"
+            f" {640 * np.median(errors):>23.2f} {640 * np.median(with_own):>17.2f}"
+            f" {seconds.mean():>8.2f}"
+        )
+        trials += own
+        untouched += [is_made_worse(*pair) for pair in pairs]
+        for (infrared, _), (_, visible) in zip(pairs[::6], pairs[math.ceil(len(pairs) / 2) :]):  # noqa: B905
+            stranger = by_default(infrared[::2, ::2], visible)
+            strangers.append(stranger.calibration.alignment is not Alignment.UNSURE)
+
+    moved, worse = np.mean(untouched, axis=0)
+    print(f"\nOf {len(untouched)} untouched pairs, {moved:.1%} are moved.")
+    targets.at_least(
+        "share within 1/400 of the width", np.mean([t.error <= CLOSE for t in trials]), 0.9
+    )
+    silent = sum(trial.error > FAR and not trial.is_doubted for trial in trials)
+    targets.at_most("over 1/100 off, without a doubt", silent, 0)
+    targets.at_most("share of untouched pairs made worse", worse, 0.02)
+    targets.at_most(f"taken as aligned, of {len(strangers)} unrelated pairs", sum(strangers), 0)
     targets.exit()
 
 

@@ -18,6 +18,7 @@ from fusion.scene.scene import Scene
 from fusion.tasks import DEFAULT_TASK, MULTI_FOCUS, task_named
 
 Ranges = Mapping[str, Sequence[float]]
+Register = str | ArrayLike | Mapping[str, ArrayLike] | None
 
 
 def fuse(
@@ -26,7 +27,7 @@ def fuse(
     method: str | None = None,
     *,
     ranges: Ranges | None = None,
-    register: str | ArrayLike | None = None,
+    register: Register = None,
     mark_warm: bool = False,
     **settings: Any,
 ) -> NDArray[Any]:
@@ -45,8 +46,10 @@ def fuse(
     ranges
         The values that stand for black and white, by role: ``{"infrared": (7000, 8000)}``.
     register
-        ``"shift"`` or ``"affine"`` to find how the sources line up. Or else the 2x3 matrix, or the
-        shift (x, y), from a pixel of the result to its place in the other source.
+        ``"auto"`` aligns the sources if they need it. That is the default for arrays of different
+        sizes; those of one size are taken as aligned. ``"none"`` never looks, and ``"shift"`` and
+        ``"affine"`` always fit just that. Or else ``{"points": [[x, y, X, Y], ...]}``, the 2x3
+        matrix or the shift (x, y), from a pixel of the result to its place in the other source.
     mark_warm
         Tint what is warm in the infrared and unseen in the visible. The result is then RGB.
     **settings
@@ -80,7 +83,7 @@ def score(
     *,
     task: str | None = None,
     ranges: Ranges | None = None,
-    register: str | ArrayLike | None = None,
+    register: Register = None,
 ) -> dict[str, float | None]:
     """Measure a fused image against its sources, on 8-bit luminance.
 
@@ -101,7 +104,7 @@ def check(
     task: str | None = None,
     *,
     ranges: Ranges | None = None,
-    register: str | ArrayLike | None = None,
+    register: Register = None,
 ) -> dict[str, Any]:
     """Look for what may be wrong with a fused image, as a run does for each row.
 
@@ -136,10 +139,12 @@ def _prepare(
     sources: Sequence[ArrayLike],
     task_name: str,
     ranges: Ranges | None,
-    register: str | ArrayLike | None,
+    register: Register,
     mark_warm: bool = False,
 ) -> Scene:
     task = task_named(task_name, mark_warm=mark_warm)
+    if register is None and len({np.shape(source)[:2] for source in sources}) > 1:
+        register = "auto"
     return prepare_scene(task, sources, Preparation.checked(task, ranges, register))
 
 

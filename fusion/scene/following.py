@@ -5,12 +5,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from fusion.engine.tiles import Shape
+from fusion.scene.lining_up import Verdict, lined_up, look_over
 from fusion.scene.preparation import Preparation
-from fusion.scene.scene import Calibration, Scene
+from fusion.scene.registration.clues import Clues
+from fusion.scene.registration.geometry import gaps_between
+from fusion.scene.scene import Alignment, Calibration, Scene
 from fusion.sources.ranges import Range
-from fusion.sources.resampling import Affine
-from fusion.tasks import Task
 
 _BACKGROUND_PERCENTILE = 20  # A hot object that fills half of the frame hardly moves it.
 _MOST_DRIFT = 0.1  # Of a range.
@@ -18,10 +18,15 @@ _MOST_MOVEMENT = 1 / 250  # Of the diagonal, and at least:
 _LEAST_PIXELS = 2.0
 
 
+def may_stand_still(scene: Scene) -> bool:
+    """Whether a camera with two sensors may have taken it."""
+    return not (scene.task.is_stack or any(scene.calibration.placements))
+
+
 def observed(scene: Scene) -> Calibration:
     """The scene's own calibration, with the levels that later scenes are compared with."""
-    if scene.task.is_stack or any(scene.calibration.placements):
-        return scene.calibration  # No camera that stands still took it.
+    if not may_stand_still(scene):
+        return scene.calibration
     window = scene.overview()
     sample = window.planes[:, ::4, ::4][:, window.valid[::4, ::4]]
     if not sample.size:
@@ -32,40 +37,66 @@ def observed(scene: Scene) -> Calibration:
 
 
 def followed(
-    stored: Calibration, own: Calibration, task: Task, preparation: Preparation
+    stored: Calibration, scene: Scene, preparation: Preparation, clues: Clues
 ) -> Calibration | None:
-    """What `stored` must become for a scene that was `observed` as `own`, or None if it holds.
+    """What `stored` must become for a scene that is not aligned yet, or None if it holds.
 
     Only what has changed is replaced, so that the picture keeps its look.
     """
-    if not own.levels:
+    if not may_stand_still(scene):
         return None
+    own, kind = scene.calibration, preparation.search_for(scene.task)
     if stored.shapes != own.shapes or (stored.dtypes and stored.dtypes != own.dtypes):
-        return own
-    mended = stored
-    moves = zip(stored.transforms, own.transforms, strict=True)
-    has_moved = any(_has_moved(*pair, own.shapes[task.grid]) for pair in moves)
-    if not own.is_unsure and (stored.is_unsure or has_moved):
-        mended = replace(mended, transforms=own.transforms, warnings=own.warnings)
+        return observed(_under(scene, lined_up(scene, kind, clues)) if kind else scene)
+    placed = _under(scene, replace(own, transforms=stored.transforms))
+    if not (own := observed(placed)).levels:
+        return None
+    mended = _with_drift(stored, own, scene, preparation)
+    if kind and _may_have_moved(stored, placed):
+        found = lined_up(scene, kind, clues)
+        if not found.is_unsure and (stored.is_unsure or _has_moved(stored, found, scene.task.grid)):
+            mended = aligned_as(mended, found)
+    return None if mended is stored else mended
 
+
+def aligned_as(calibration: Calibration, other: Calibration) -> Calibration:
+    return replace(
+        calibration, transforms=other.transforms, warnings=other.warnings, alignment=other.alignment
+    )
+
+
+def _under(scene: Scene, calibration: Calibration) -> Scene:
+    return Scene(scene.task, scene.originals, calibration)
+
+
+def _with_drift(
+    stored: Calibration, own: Calibration, scene: Scene, preparation: Preparation
+) -> Calibration:
     ranges, levels = list(stored.ranges), list(stored.levels or own.levels)
-    for number, role in enumerate(task.roles):
+    for number, role in enumerate(scene.task.roles):
         (low, high), level = ranges[number], own.levels[number]
         # A range that is the same for both is that of the sensor's type, which no level leaves.
         is_found = role not in preparation.ranges and ranges[number] != own.ranges[number]
-        if not (is_found and role in task.clipped_roles):
+        if not (is_found and role in scene.task.clipped_roles):
             continue
         if not stored.levels and not low < level < high:
             ranges[number] = own.ranges[number]
         elif abs(drift := level - levels[number]) > _MOST_DRIFT * (high - low):
             ranges[number], levels[number] = Range(low + drift, high + drift), level
-    if tuple(ranges) != stored.ranges:
-        mended = replace(mended, ranges=tuple(ranges), levels=tuple(levels))
-    return None if mended is stored else mended
+    if tuple(ranges) == stored.ranges:
+        return stored
+    return replace(stored, ranges=tuple(ranges), levels=tuple(levels))
 
 
-def _has_moved(then: Affine, now: Affine, shape: Shape) -> bool:
-    """Judged halfway to the corners, in pixels of the scene's grid."""
-    y, x = np.meshgrid(*(np.array([0.25, 0.75]) * size for size in shape))
-    distance = np.hypot(*np.subtract(then(x, y), now(x, y))).mean() / then.step
-    return bool(distance > max(_MOST_MOVEMENT * math.hypot(*shape), _LEAST_PIXELS))
+def _may_have_moved(stored: Calibration, placed: Scene) -> bool:
+    """Sensors that came aligned are trusted through the dark. Others have to show that they are."""
+    came_aligned = len(set(stored.shapes)) == 1 and stored.alignment is not Alignment.FOUND
+    if (verdict := look_over(placed)) is Verdict.UNTOLD:
+        return not (came_aligned or stored.is_unsure)
+    return verdict is Verdict.OFF
+
+
+def _has_moved(then: Calibration, now: Calibration, grid: int) -> bool:
+    shape, other = now.shapes[grid], 1 - grid
+    gaps = gaps_between(now.transforms[other], then.transforms[other], shape, now.shapes[other])
+    return bool(gaps.mean() > max(_MOST_MOVEMENT * math.hypot(*shape), _LEAST_PIXELS))

@@ -3,24 +3,28 @@
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Literal
+from typing import Any, cast, get_args
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from fusion.errors import InputError, SettingsError, unknown_name
-from fusion.scene.scene import Calibration, Scene, SharpeningScene
+from fusion.scene.registration.clues import ASPECT_TOLERANCE, NO_CLUES, Clues, Optics, centred
+from fusion.scene.registration.model import Kind
+from fusion.scene.registration.points import Points
+from fusion.scene.scene import Alignment, Calibration, Scene, SharpeningScene
 from fusion.scene.stacks.scene import StackScene
 from fusion.sources.ranges import Range, find_range
 from fusion.sources.resampling import Affine
 from fusion.sources.source import Source, as_source
+from fusion.sources.warps import Transform
 from fusion.tasks import Task
 
 MAX_BANDS = 256
 MAX_FRAMES = 512
-_ASPECT_TOLERANCE = 0.01
+_ONE_FOR_A_STACK = "one transform cannot align a stack: register with auto, shift or affine"
 
-Registration = Literal["shift", "affine"] | Affine | None
+Registration = Kind | Affine | Points | None
 
 
 @dataclass(frozen=True)
@@ -35,7 +39,7 @@ class Preparation:
         cls,
         task: Task,
         ranges: Mapping[str, Sequence[float]] | None = None,
-        register: str | ArrayLike | None = None,
+        register: Any = None,
     ) -> "Preparation":
         for role, bounds in (ranges or {}).items():
             if role not in task.roles:
@@ -47,6 +51,13 @@ class Preparation:
         floats = {role: Range(*map(float, bounds)) for role, bounds in (ranges or {}).items()}
         return cls(floats, _registration(task, register))
 
+    def search_for(self, task: Task) -> Kind | None:
+        """Sharpening methods line up each band themselves, unless a search is asked for."""
+        is_search = isinstance(self.register, str) and not (
+            task.sharpens and self.register == "auto"
+        )
+        return cast(Kind, self.register) if is_search else None
+
 
 def prepare_scene(
     task: Task,
@@ -55,6 +66,7 @@ def prepare_scene(
     *,
     placements: Sequence[Affine | None] | None = None,
     calibration: Calibration | None = None,
+    clues: Clues = NO_CLUES,
 ) -> Scene:
     """Make a scene. `placements` are the transforms that are known, as from map coordinates.
 
@@ -75,7 +87,12 @@ def prepare_scene(
     if calibration:
         calibration = _for_these_depths(calibration, task, sources, preparation)
     if calibration and (calibration.shapes, calibration.placements) == (shapes, known):
-        return kind(task, sources, calibration)
+        scene = kind(task, sources, calibration)
+        # Each stack of a camera is shaken in a way of its own.
+        is_open = task.is_stack and calibration.alignment is Alignment.GIVEN and not any(known)
+        if is_open and preparation.register == "auto":
+            return kind(task, sources, _registered(scene, "auto", names, clues))
+        return scene
     if calibration and not any(known):
         raise InputError(
             f"the sources are {', '.join(map(_size, sources))}, unlike those of their camera's "
@@ -83,28 +100,35 @@ def prepare_scene(
         )
 
     ranges = calibration.ranges if calibration else _ranges(task, roles, sources, preparation)
-    transforms, warnings = _first_transforms(task, sources, names, known, preparation.register)
+    register = preparation.register
+    if register == "auto" and (any(known) or not preparation.search_for(task)):
+        register = None  # Maps are trusted.
+    transforms, warnings = _first_transforms(task, sources, names, known, register, clues.optics)
     dtypes = tuple(source.dtype.name for source in sources)
     scene = kind(task, sources, Calibration(ranges, transforms, shapes, known, warnings, dtypes))
-    if isinstance(preparation.register, str):
-        return kind(task, sources, _registered(scene, preparation.register, names))
+    if isinstance(register, str):
+        return kind(task, sources, _registered(scene, register, names, clues))
     return scene
 
 
-def _registration(task: Task, register: str | ArrayLike | None) -> Registration:
+def _registration(task: Task, register: Any) -> Registration:
     if register is None or (isinstance(register, str) and register == "none"):
         return None
-    if isinstance(register, str) and register in ("shift", "affine"):
-        return "shift" if register == "shift" else "affine"
+    if isinstance(register, str) and register in get_args(Kind):
+        return cast(Kind, register)
+    if task.is_stack and not isinstance(register, str):
+        raise SettingsError(_ONE_FOR_A_STACK)
+    if isinstance(register, Mapping):
+        return Points.checked(register)
     try:
         numbers = np.array(register.split(",") if isinstance(register, str) else register, float)
         matrix = np.c_[np.eye(2), numbers] if numbers.shape == (2,) else numbers.reshape(2, 3)
-    except ValueError:
+    except (TypeError, ValueError):
         raise SettingsError(
-            f"register={register!r}: expected none, shift, affine, DX,DY or A,B,C,D,E,F"
+            f"register={register!r}: expected auto, none, shift, affine, DX,DY or A,B,C,D,E,F"
         ) from None
     if task.is_stack:
-        raise SettingsError("one transform cannot align a stack: register with shift or affine")
+        raise SettingsError(_ONE_FOR_A_STACK)
     if not (np.isfinite(matrix).all() and 1e-3 < Affine(*matrix.flat).step < 1e3):
         raise SettingsError(f"register={register!r}: that transform cannot be inverted")
     return Affine.between_centres(matrix)
@@ -159,61 +183,46 @@ def _first_transforms(
     names: Sequence[str],
     known: Sequence[Affine | None],
     register: Registration,
-) -> tuple[tuple[Affine, ...], tuple[str, ...]]:
+    optics: Optics,
+) -> tuple[tuple[Transform, ...], tuple[str, ...]]:
     """Where each source lies, before any search."""
-    grid, transforms, warnings = sources[task.grid], [], []
+    grid, transforms, warnings = sources[task.grid], list[Transform](), []
     for number, (source, name, placement) in enumerate(zip(sources, names, known, strict=True)):
         stretch = Affine.stretching(grid.shape, source.shape)
         sizes = f"{name} is {_size(source)} and {names[task.grid]} is {_size(grid)}"
         if number != task.grid and isinstance(register, Affine):
             transforms.append(register)
+        elif number != task.grid and isinstance(register, Points):
+            transforms.append(register.transform(grid.shape, source.shape, optics.widening))
         elif placement or source.shape == grid.shape:
             transforms.append(placement or Affine())
         elif task.is_stack and not register:
-            raise InputError(f"{sizes}: a stack needs one size, or --register affine")
-        elif _same_aspect(stretch, source):
+            raise InputError(f"{sizes}: a stack needs one size, or --register auto")
+        elif optics.allow(stretch, source.shape):
             transforms.append(stretch)
             if not (register or task.sharpens):
                 warnings.append(f"{sizes}: their fields of view were taken as equal")
-        elif register:
-            transforms.append(_centred(stretch.step, grid, source))
+        elif register or not task.sharpens:
+            transforms.append(centred(grid.shape, source.shape, optics.widening))
+            if not register:
+                warnings.append(f"{sizes}: it was fitted into the middle")
         else:
             raise InputError(
-                f"{sizes}: their shapes differ, so say how they line up with --register"
+                f"{sizes}: their shapes differ, so say how they line up with --register affine"
             )
-    if task.sharpens and transforms[1].step > 1 + _ASPECT_TOLERANCE:
+    if task.sharpens and transforms[1].step > 1 + ASPECT_TOLERANCE:
         raise InputError(f"{names[1]} has smaller pixels than {names[0]}: are they swapped?")
     return tuple(transforms), tuple(warnings)
 
 
-def _same_aspect(stretch: Affine, source: Source) -> bool:
-    """Within 1%, or within the one pixel that rounding a small size costs."""
-    tolerance = max(_ASPECT_TOLERANCE, 1 / min(source.shape))
-    return math.isclose(stretch.a, stretch.e, rel_tol=tolerance)
-
-
-def _centred(step: float, grid: Source, source: Source) -> Affine:
-    top, left = (np.array(source.shape) - step * np.array(grid.shape)).tolist()
-    return Affine(a=step, c=left / 2, e=step, f=top / 2)
-
-
-def _registered(
-    scene: Scene, kind: Literal["shift", "affine"], names: Sequence[str]
-) -> Calibration:
+def _registered(scene: Scene, kind: Kind, names: Sequence[str], clues: Clues) -> Calibration:
     """Align the other source with the grid's, or the frames of a stack with the first."""
-    from fusion.scene.registration import find_transform
-    from fusion.scene.stacks.aligning import aligned_stack
+    from fusion.scene.lining_up import lined_up
+    from fusion.scene.stacks.aligning import aligned_if_needed, aligned_stack
 
-    if scene.task.is_stack:
-        return aligned_stack(scene, kind, names)
-    overview, fixed, moving = scene.overview(), scene.task.grid, 1 - scene.task.grid
-    shrink = Affine(*np.diag([overview.pixel_sizes[0] / scene.pixel_sizes[0]] * 3)[:2].flat)
-    transforms, warnings = list(scene.calibration.transforms), list(scene.warnings)
-    found = find_transform(overview.planes[fixed], overview.planes[moving], overview.valid, kind)
-    if not found.is_sure:
-        warnings.append(f"the registration of {names[moving]} to {names[fixed]} is unsure")
-    transforms[moving] @= shrink.inverse() @ Affine.between_centres(found.matrix) @ shrink
-    return replace(scene.calibration, transforms=tuple(transforms), warnings=tuple(warnings))
+    if not scene.task.is_stack:
+        return lined_up(scene, kind, clues)
+    return aligned_if_needed(scene, names) if kind == "auto" else aligned_stack(scene, kind, names)
 
 
 def _size(source: Source) -> str:

@@ -3,12 +3,15 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from enum import StrEnum
+from functools import cached_property
 
 import cv2
 import numpy as np
 
 from fusion._support.arrays import Floats, Mask
 from fusion.engine.colour import colourfulness, luminance
+from fusion.engine.rim import Rim
 from fusion.engine.tiles import Region, Shape, cut_tiles, shape_of, whole
 from fusion.method import Coarse, Glimpse, Window
 from fusion.sources.clouds import Cloudless
@@ -24,12 +27,28 @@ from fusion.sources.source import (
     fill_gaps,
     survey_regions,
 )
+from fusion.sources.warps import Transform, tangent_of
 from fusion.tasks import Task
 
 _OVERVIEW_TILE_SIDE = 256  # In pixels of the overview, at a reduction of 4.
 _MOST_FLOATS_READ = 96 * 2**20
 _FLOATS_BESIDE_BANDS = 3  # For each pixel of each source: its plane, and a method's work on that.
 _GLIMPSE_PIXELS = 256**2
+UNSURE = "is unsure"
+"""How a warning ends that tells of a search which found no clear match."""
+
+
+class Alignment(StrEnum):
+    """What is known of a calibration's transforms. Cameras store these codes."""
+
+    GIVEN = "given"
+    """By the user or by a map, or else assumed: nothing was looked for."""
+    IN_LINE = "in-line"
+    FOUND = "found"
+    UNTOLD = "untold"
+    """The pictures have one size, and show too little to say that they do not line up."""
+    UNSURE = "unsure"
+    """They need aligning, and the transform is a guess."""
 
 
 @dataclass(frozen=True)
@@ -37,7 +56,7 @@ class Calibration:
     """How a scene's sources are brought together. The scenes of a camera share one."""
 
     ranges: tuple[Range, ...]
-    transforms: tuple[Affine, ...]
+    transforms: tuple[Transform, ...]
     """From the scene's grid to each source's."""
     shapes: tuple[Shape, ...]
     placements: tuple[Affine | None, ...]
@@ -49,11 +68,13 @@ class Calibration:
     """Dust and hot pixels of an aligned stack, in the pixels of its frames."""
     levels: tuple[float, ...] = ()
     """Of a camera: the level of each source's background, in its own units."""
+    alignment: Alignment = Alignment.GIVEN
 
     @property
     def is_unsure(self) -> bool:
         """Whether a registration was looked for, and not clearly found."""
-        return any(warning.endswith("is unsure") for warning in self.warnings)
+        is_open = self.alignment in (Alignment.UNTOLD, Alignment.UNSURE)
+        return is_open or any(warning.endswith(UNSURE) for warning in self.warnings)
 
 
 class Scene:
@@ -84,6 +105,13 @@ class Scene:
     @property
     def warnings(self) -> tuple[str, ...]:
         return self.calibration.warnings
+
+    @cached_property
+    def rim(self) -> Rim | None:
+        """Of the first source's view, where that ends inside the picture. A map's edge is meant."""
+        if self.task.is_stack or self.task.sharpens or any(self.calibration.placements):
+            return None
+        return Rim.of(self.shape, self.originals[0].shape, self.calibration.transforms[0])
 
     @property
     def largest_side(self) -> int:
@@ -228,7 +256,7 @@ class SharpeningScene(Scene):
 
     def __init__(self, task: Task, sources: Sequence[Source], calibration: Calibration) -> None:
         super().__init__(task, sources, calibration)
-        self._coarse, self._to_coarse = sources[1], calibration.transforms[1]
+        self._coarse, self._to_coarse = sources[1], tangent_of(calibration.transforms[1])
         if not self._to_coarse.is_upright:
             # Methods need the grids' axes to be parallel.
             step = self._to_coarse.step

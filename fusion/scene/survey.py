@@ -13,10 +13,11 @@ from fusion._support.stored_names import RECORDS
 from fusion.errors import NightfuseError, SettingsError
 from fusion.method import Method
 from fusion.methods import models
-from fusion.scene.scene import Calibration
+from fusion.scene.scene import Alignment, Calibration
 from fusion.sources.masks import Rectangle
 from fusion.sources.ranges import Range
 from fusion.sources.resampling import Affine
+from fusion.sources.warps import as_numbers, from_numbers
 
 _KIND = "camera"
 _FORMER_NAMES = {
@@ -64,7 +65,7 @@ def encode_survey(survey: Survey) -> tuple[str, bytes]:
     calibration = survey.calibration
     layout = {
         "ranges": calibration.ranges,
-        "transforms": [transform[:6] for transform in calibration.transforms],
+        "transforms": list(map(as_numbers, calibration.transforms)),
         "placements": [place and place[:6] for place in calibration.placements],
         "shapes": calibration.shapes,
         "warnings": calibration.warnings,
@@ -72,6 +73,8 @@ def encode_survey(survey: Survey) -> tuple[str, bytes]:
         "levels": calibration.levels,
         "context": plain(survey.context),
     } | ({"specks": calibration.specks} if calibration.specks else {})
+    if calibration.alignment is not Alignment.GIVEN:
+        layout["alignment"] = calibration.alignment
     arrays["layout"] = np.frombuffer(json.dumps(layout).encode(), np.uint8)
     return _content_hash(arrays), models.encode(_KIND, arrays, "")
 
@@ -104,13 +107,14 @@ def decode_survey(data: bytes, name: str, method: Method | None) -> Survey:
     layout = json.loads(arrays["layout"].tobytes(), object_hook=revived)
     calibration = Calibration(
         ranges=tuple(Range(*bounds) for bounds in layout["ranges"]),
-        transforms=tuple(Affine(*numbers) for numbers in layout["transforms"]),
+        transforms=tuple(map(from_numbers, layout["transforms"])),
         shapes=tuple((rows, cols) for rows, cols in layout["shapes"]),
         placements=tuple(numbers and Affine(*numbers) for numbers in layout["placements"]),
         warnings=tuple(layout["warnings"]),
         dtypes=tuple(layout.get("dtypes", ())),
         specks=tuple(Rectangle(*speck) for speck in layout.get("specks", ())),
         levels=tuple(layout.get("levels", ())),
+        alignment=Alignment(layout.get("alignment", Alignment.GIVEN)),
     )
     return Survey(calibration, layout["context"] if method else None)
 

@@ -6,7 +6,7 @@ from coordinates in the whole scene, so a pixel's value is the same in whichever
 
 import math
 from collections.abc import Callable
-from typing import Self
+from typing import Protocol, Self
 
 import affine
 import cv2
@@ -60,6 +60,8 @@ class Affine(affine.Affine):
         return ~self
 
     def __matmul__(self, first: "Affine") -> "Affine":  # type: ignore[override]
+        if not isinstance(first, affine.Affine):
+            return NotImplemented
         return Affine(*super().__matmul__(first)[:6])
 
     def __call__(self, x: Coordinates, y: Coordinates) -> tuple[Coordinates, Coordinates]:
@@ -68,8 +70,19 @@ class Affine(affine.Affine):
         return self.a * x + self.b * y + self.c, self.d * x + self.e * y + self.f
 
 
-def placed(source: Source, shape: Shape, to_source: Affine) -> Source:
+class Placing(Protocol):
+    """A `Locate` that knows its scale."""
+
+    @property
+    def step(self) -> float: ...
+
+    def __call__(self, x: Coordinates, y: Coordinates) -> tuple[Coordinates, Coordinates]: ...
+
+
+def placed(source: Source, shape: Shape, to_source: Placing) -> Source:
     """The source on a grid of `shape`: itself or a part of it, if the pixels line up."""
+    if not isinstance(to_source, Affine):
+        return Resampled(source, shape, to_source, to_source.step)
     corners = np.array([0.0, shape[1]]), np.array([[0.0], [shape[0]]])
     left, top = round(to_source.c), round(to_source.f)
     x, y = to_source(*corners)

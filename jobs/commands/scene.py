@@ -35,6 +35,8 @@ def scene(
         )
         complain(f"{doubt}: {doubt.meaning}{by}; {doubt.cure}", "doubt")
     say(f"Wrote {output} ({result.shape[1]}x{result.shape[0]})")
+    if result.mended:
+        say(f"  Mended: {', '.join(result.mended)}.")
     if health.moved_px:
         say(f"  The bands lay up to {health.moved_px:.2f} pixels off the pan.")
     for name, value in result.scores.items():

@@ -22,7 +22,7 @@ from fusion.tasks import Task, task_named
 from pipelines.config.choices import CLIPS, PRODUCTS, STILLS, Affects
 from pipelines.config.flags import Flag, Location, Words, listed
 from pipelines.config.loading import REPLACED_WHOLE, Config
-from pipelines.config.sources import SourceConfig
+from pipelines.config.sources import Registering, SourceConfig
 from pipelines.config.video import AUTO, Quantiser, Size
 from pipelines.formats.writing import Format
 from pipelines.storage import Store
@@ -203,6 +203,7 @@ class ScoreConfig(RunConfig):
     fused: Annotated[Location, Flag("The other tool's images.", "FUSED")]
     label: Annotated[str | None, Flag("Their name in the table. [default: FUSED's]", "NAME")] = None
     pattern: Annotated[str | None, Flag("Their names: 'F{scene}.png'.", "PATTERN")] = None
+    registration: Registering = None  # Another tool took the sources as they lay.
 
     @property
     def fused_store(self) -> Store:

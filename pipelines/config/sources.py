@@ -17,6 +17,7 @@ from pydantic import (
 
 from fusion.errors import unknown_name
 from fusion.scene.preparation import Preparation
+from fusion.scene.registration.points import Points
 from fusion.sources.masks import Rectangle
 from fusion.sources.palettes import require_palette_name
 from fusion.sources.ranges import Range
@@ -30,12 +31,15 @@ from pipelines.config.video import AUTO, Clocks, Offsets
 
 def _as_stored(preparation: Preparation) -> dict[str, Any]:
     register = preparation.register
+    if isinstance(register, Points):
+        return vars(preparation) | {"register": {"points": register.rows}}
     return vars(preparation) | ({"register": register[:6]} if isinstance(register, Affine) else {})
 
 
 def _from_stored(stored: dict[str, Any]) -> Preparation:
     ranges, register = {role: Range(*r) for role, r in stored["ranges"].items()}, stored["register"]
     register = Affine(*register) if isinstance(register, list) else register
+    register = Points.checked(register) if isinstance(register, dict) else register
     return replace(Preparation(**stored), ranges=ranges, register=register)
 
 
@@ -120,6 +124,11 @@ _Rectangles = Annotated[
     list[tuple[NonNegativeInt, NonNegativeInt, PositiveInt, PositiveInt]],
     BeforeValidator(_rectangles),
 ]
+Registering = Annotated[
+    Any,
+    Field(validation_alias=AliasChoices("register", "registration")),
+    Flag("auto or none; shift or affine; DX,DY or A,B,C,D,E,F.", "HOW"),
+]
 
 
 class SourceConfig(Config):
@@ -166,11 +175,7 @@ class SourceConfig(Config):
         Flag("How far a clock is ahead; auto; or ignore.", "[ROLE=]SECONDS", "by role"),
         Affects(CLIPS),
     ] = {"": AUTO}
-    registration: Annotated[
-        Any,
-        Field(validation_alias=AliasChoices("register", "registration")),
-        Flag("shift or affine to find it; or DX,DY; or A,B,C,D,E,F.", "HOW"),
-    ] = None
+    registration: Registering = "auto"
 
     def _task(self) -> Task:
         return task_named(self.task)

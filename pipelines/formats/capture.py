@@ -16,6 +16,7 @@ from PIL.Image import Exif
 from PIL.PngImagePlugin import putchunk
 from PIL.TiffImagePlugin import IFDRational
 
+from pipelines.formats.lenses import Lens
 from pipelines.times import parse_time
 
 _TIMES = (
@@ -33,6 +34,7 @@ class Capture:
     position: Mapping[int, Any] = field(default_factory=dict)
     """Both by the numbers of their EXIF tags."""
     profile: bytes | None = None
+    lens: Lens = field(default_factory=Lens)
 
     @classmethod
     def of(cls, exif: Exif, profile: Any) -> "Capture":
@@ -43,7 +45,7 @@ class Capture:
             wanted: tuple[int, ...] = (Base.DateTime, *_TIMES)
             times = {tag: tags[tag] for tag in wanted if isinstance(tags.get(tag), str)}
             position = {tag: v for tag, v in exif.get_ifd(IFD.GPSInfo).items() if tag in GPSTAGS}
-            capture = cls(times, position, profile)
+            capture = cls(times, position, profile, Lens.of(tags))
             return capture if len(capture.exif) < _JPEG_SEGMENT_BYTES else cls(times, {}, profile)
         except (OSError, TypeError, ValueError, AttributeError, ArithmeticError, struct.error):
             return cls(profile=profile)

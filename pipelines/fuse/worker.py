@@ -195,6 +195,7 @@ class SceneWorker(RowMaker):
                 self.output.delete(former)
         return self.row(scene, step) | {
             "warnings": list(result.warnings),
+            "mended": list(result.mended),
             "source_signature": signature,
             "output": key,
             "output_version": version,

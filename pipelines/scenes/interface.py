@@ -13,8 +13,10 @@ import safetensors.numpy
 from fusion.engine.tiles import Region, Shape
 from fusion.method import Method
 from fusion.quality.health import Doubt, Health
+from fusion.quality.health.cures import Cure
 from fusion.quality.scoring import Scores
-from fusion.scene.scene import Calibration, Scene
+from fusion.scene.registration.clues import NO_CLUES, Clues
+from fusion.scene.scene import Alignment, Calibration, Scene
 from fusion.scene.survey import Survey
 from fusion.sources.ranges import Range
 from fusion.sources.source import Image, Pixels, Source
@@ -67,6 +69,7 @@ class Rendered(NamedTuple):
     health: Health
     taken_at: datetime | None = None
     columns: Mapping[str, Any] = {}
+    mended: tuple[Cure, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -151,6 +154,8 @@ class OpenScene(ABC):
     metadata = Metadata()
     taken_at: datetime | None = None
     warnings: tuple[str, ...] = ()
+    mended: tuple[Cure, ...] = ()
+    """What was cured in reading it."""
     has_negative = False
     """Whether white is zero in some file, which is read as a viewer shows it."""
     has_every_source = True
@@ -164,6 +169,14 @@ class OpenScene(ABC):
     @abstractmethod
     def doubts(self) -> frozenset[Doubt]:
         """What is known against the scene from its files, before any check of its pixels."""
+
+    @property
+    def clues(self) -> Clues:
+        """What tells how its sensors lie on one another, beside the pixels of its `scene`."""
+        return NO_CLUES
+
+    def cures_under(self, calibration: Calibration) -> tuple[Cure, ...]:
+        return self.mended + (Cure.ALIGNED,) * (calibration.alignment is Alignment.FOUND)
 
     def assume_ranges(self, ranges: Sequence[Range]) -> None:
         """For the sources whose range the user has not given."""

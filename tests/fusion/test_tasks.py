@@ -67,8 +67,8 @@ def test_colour_comes_from_the_sharp_frame():
     assert psnr(*chroma) > 42
 
 
-def test_a_smaller_infrared_frame_is_enlarged_with_a_warning():
-    with pytest.warns(fusion.FusionWarning, match="64x48.*256x192.*fields of view"):
+def test_a_smaller_infrared_frame_that_matches_nowhere_is_enlarged_with_a_warning():
+    with pytest.warns(fusion.FusionWarning, match="infrared to visible is unsure"):
         assert fusion.fuse([texture(48, 64), texture(192, 256, bands=3)]).shape == (192, 256, 3)
 
 
@@ -85,7 +85,7 @@ def test_nan_stays_where_it_is():
     [
         ([texture()], "infrared-visible", "takes infrared and visible"),
         ([texture()], "multi-focus", "two or more frames"),
-        ([texture(40, 40), texture(40, 80)], "infrared-visible", "40x40 and visible is 80x40"),
+        ([texture(40, 80), texture(40, 40)], "pansharpen", "40x40 and pan is 80x40"),
         ([texture(40, 40), texture(80, 80)], "multi-focus", "frame 2 is 80x80"),
         ([np.zeros(5), np.zeros(5)], "multi-focus", "shape"),
         ([np.zeros((0, 5)), np.zeros((0, 5))], "multi-focus", "shape"),

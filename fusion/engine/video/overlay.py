@@ -9,6 +9,7 @@ from fusion._support.arrays import Bytes, Mask
 from fusion.engine.tiles import Region, Shape, shape_of
 from fusion.sources.resampling import EDGE_REACH, Affine
 from fusion.sources.source import Image, both, fill_gaps
+from fusion.sources.warps import Transform, tangent_of
 
 _SAME_PLACE = 0.01  # Pixels of the source.
 
@@ -16,7 +17,9 @@ _SAME_PLACE = 0.01  # Pixels of the source.
 class Overlay:
     """Turning and shifting is done at the source's own small size, and only enlarging at full."""
 
-    def __init__(self, source: Shape, valid: Mask | None, grid: Shape, to_source: Affine) -> None:
+    def __init__(
+        self, source: Shape, valid: Mask | None, grid: Shape, to_source: Transform
+    ) -> None:
         covered = _covered(source, valid, grid, to_source)
         left, top, cols, rows = cv2.boundingRect(covered.view(np.uint8))
         self.region: Region = slice(top, top + rows), slice(left, left + cols)
@@ -29,8 +32,8 @@ class Overlay:
             self._fills = np.flatnonzero(~valid), nearest[..., 0][~valid]
         to_source @= Affine(c=left, f=top)
         stretch = Affine.stretching((max(rows, 1), max(cols, 1)), source)
-        corners = np.array([0.0, cols]), np.array([[0.0], [rows]])
-        strays = zip(to_source(*corners), stretch(*corners), strict=True)
+        places = np.linspace(0, cols, 4), np.linspace(0, rows, 4)[:, None]
+        strays = zip(to_source(*places), stretch(*places), strict=True)
         if rows and max(np.abs(ours - plain).max() for ours, plain in strays) > _SAME_PLACE:
             self._maps = _maps(shape_of(self.region), to_source)
 
@@ -45,7 +48,7 @@ class Overlay:
         return np.asarray(cv2.resize(plane, self._size, interpolation=how), np.uint8)
 
 
-def _covered(source: Shape, valid: Mask | None, grid: Shape, to_source: Affine) -> Mask:
+def _covered(source: Shape, valid: Mask | None, grid: Shape, to_source: Transform) -> Mask:
     x, y = to_source(*_centres(grid))
     rows, cols = source
     covered = (np.abs(x - cols / 2) < cols / 2 + EDGE_REACH) & (
@@ -57,11 +60,12 @@ def _covered(source: Shape, valid: Mask | None, grid: Shape, to_source: Affine) 
     return np.asarray(covered & valid[down, across])
 
 
-def _maps(shape: Shape, to_source: Affine) -> tuple[np.ndarray, np.ndarray]:
+def _maps(shape: Shape, to_source: Transform) -> tuple[np.ndarray, np.ndarray]:
     """Onto a grid over the same area as `shape`, whose pixels are of the source's size."""
+    near = tangent_of(to_source)
     small = (
-        math.ceil(shape[0] * math.hypot(to_source.b, to_source.e)),
-        math.ceil(shape[1] * math.hypot(to_source.a, to_source.d)),
+        math.ceil(shape[0] * math.hypot(near.b, near.e)),
+        math.ceil(shape[1] * math.hypot(near.a, near.d)),
     )
     places = (to_source @ Affine.stretching(small, shape))(*_centres(small))
     x, y = (np.broadcast_to(axis - 0.5, small).astype(np.float32, order="C") for axis in places)

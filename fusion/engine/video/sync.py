@@ -48,7 +48,8 @@ class MotionGrid:
             other.shape, round(math.prod(other.shape) / to_other.step**2)
         )
         to_small = Affine.stretching(other.shape, self._other_shape) @ to_other
-        self._matrix = (Affine(c=-0.5, f=-0.5) @ to_small @ Affine(c=0.5, f=0.5)).matrix[:2]
+        places = to_small(*np.indices(self._shape)[::-1] + 0.5)
+        self._maps = [(axis - 0.5).astype(np.float32) for axis in places]
         shown = [
             np.ones(source.shape, np.uint8) if valid is None else valid.view(np.uint8)
             for source in (other, leading)
@@ -63,8 +64,8 @@ class MotionGrid:
         return self._range.to_unit(self._placed(plane)).clip(0, 1) * self._is_shown
 
     def _placed(self, plane: Image) -> Floats:
-        small, how = thumbnail(plane, self._other_shape), cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
-        return np.asarray(cv2.warpAffine(small, self._matrix, self._shape[::-1], flags=how))
+        small, (x, y) = thumbnail(plane, self._other_shape), self._maps
+        return np.asarray(cv2.remap(small, x, y, cv2.INTER_LINEAR))
 
 
 class Motion(NamedTuple):

@@ -16,9 +16,11 @@ from numpy.typing import NDArray
 from fusion._support.arrays import Floats, Mask
 from fusion._support.compiled import kernel
 from fusion.quality.health.glimpses import View
-from fusion.scene.registration.edges import Edges, Field, edge_field
+from fusion.scene.registration.cells import correlate_cells
+from fusion.scene.registration.edges import Edges, Pair, edge_field
 from fusion.scene.registration.refinement import MIN_SIDE
 from fusion.scene.registration.search import best_shift
+from fusion.sources.resampling import Affine
 
 _REACH = 5  # In pixels of the overview, like all lengths here.
 _CELLS = 5  # Along each side.
@@ -51,7 +53,8 @@ def match_edges(first: View, second: View, *, is_rigid: bool = False) -> Match |
         return Match(None)
     valid = first.valid & second.valid
     known = cv2.erode(valid.view(np.uint8), _BORDER, borderValue=0).astype(np.float32)
-    surfaces = _correlate_cells(edge_field(first.plane, known), edge_field(second.plane, known))
+    fields = edge_field(first.plane, known), edge_field(second.plane, known)
+    surfaces = correlate_cells(*fields, _CELLS, _REACH)
     chance = math.sqrt(float(np.square(surfaces).mean(axis=(2, 3)).sum())) + 1e-9
     evidence = _sum_cells(surfaces, _usual_motions(valid.shape)) / chance
     shifts = evidence[0]
@@ -79,8 +82,9 @@ def match_edges(first: View, second: View, *, is_rigid: bool = False) -> Match |
 
 def _search_widely(first: View, second: View, valid: Mask) -> float | None:
     """The length of the best shift. It is coarse, so sources need share only their large shapes."""
-    [(prominence, matrix)] = best_shift(Edges(first.plane, valid), Edges(second.plane, valid))
-    return math.hypot(*matrix[:2, 2]) if prominence >= _LEAST_FAR_AWAY else None
+    pair = Pair(Edges(first.plane, valid), Edges(second.plane, valid))
+    prominence, shift = best_shift([pair], Affine())
+    return math.hypot(shift.c, shift.f) if prominence >= _LEAST_FAR_AWAY else None
 
 
 def _offset_of_strain(surfaces: Floats, shape: tuple[int, ...], rough: complex) -> float:
@@ -116,43 +120,6 @@ def _motions(shape: tuple[int, ...], strains: NDArray[np.complexfloating]) -> ND
     places /= math.hypot(*shape) / math.sqrt(12)
     shifts = np.multiply.outer(strains, places)
     return np.rint(np.stack([shifts.real, shifts.imag], axis=-1)).astype(np.intp)
-
-
-@kernel(reorder_sums=True)
-def _correlate_cells(first: Field, second: Field) -> Floats:
-    """(cells down, cells across, shifts down, shifts across)"""
-    rows, cols, _ = first.shape
-    side = 2 * _REACH + 1
-    surfaces = np.empty((_CELLS, _CELLS, side, side), np.float32)
-    for down in range(_CELLS):
-        top, bottom = down * rows // _CELLS, (down + 1) * rows // _CELLS
-        for across in range(_CELLS):
-            left, right = across * cols // _CELLS, (across + 1) * cols // _CELLS
-            # With rows of one length, each shift is a single long dot product.
-            stride = 2 * (right - left + 2 * _REACH)
-            cell = np.zeros((bottom - top) * stride, np.float32)
-            around = np.zeros((bottom - top + side) * stride, np.float32)
-            _paste(first, top, bottom, left, right, cell, stride)
-            _paste(
-                second, top - _REACH, bottom + _REACH, left - _REACH, right + _REACH, around, stride
-            )
-            for dy in range(side):
-                for dx in range(side):
-                    shifted, total = around[dy * stride + 2 * dx :], np.float32(0)
-                    for index in range(len(cell)):
-                        total += cell[index] * shifted[index]
-                    surfaces[down, across, dy, dx] = total
-    return surfaces
-
-
-@kernel(inline=True)
-def _paste(
-    field: Field, top: int, bottom: int, left: int, right: int, flat: Floats, stride: int
-) -> None:
-    for row in range(max(top, 0), min(bottom, field.shape[0])):
-        for col in range(max(left, 0), min(right, field.shape[1])):
-            start = (row - top) * stride + 2 * (col - left)
-            flat[start], flat[start + 1] = field[row, col, 0], field[row, col, 1]
 
 
 @kernel()

@@ -18,7 +18,7 @@ from fusion.quality.health.expectations import EXPECTATIONS
 from fusion.quality.health.findings import Doubt, Health
 from fusion.quality.health.glimpses import Glimpse, View, reduction_for
 from fusion.quality.scoring import range_of_result
-from fusion.scene.scene import Scene
+from fusion.scene.scene import Alignment, Scene
 from fusion.sources.resampling import Affine
 from fusion.sources.source import Source, as_source
 
@@ -44,6 +44,8 @@ def check_scene(
         raise InputError(f"the fused image has the shape {result.shape}, not {scene.shape}")
     examination = _Examination(_corrected(scene, correction) if correction else scene)
     doubts = examination.doubts(result, Affine(a=scale, e=scale))
+    if scene.calibration.alignment is Alignment.UNSURE and Doubt.BLANK_SOURCE not in doubts:
+        doubts.add(Doubt.MISALIGNED)
     return Health(
         frozenset(doubts),
         round(scale * max(examination.offsets), 2) if examination.offsets else None,

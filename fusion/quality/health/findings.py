@@ -30,11 +30,11 @@ class Doubt(StrEnum):
 _ADVICE = {
     Doubt.MISALIGNED: (
         "the sources do not line up",
-        "use --register affine, or --refresh-cameras for a camera that has moved",
+        "click matching points in the report, or on a map check each file's georeference",
     ),
     Doubt.UNRELATED: (
         "the sources do not seem to show the same scene",
-        "see that the right files are paired; for very different views, use --register affine",
+        "see that the right files are paired; if they are, click matching points in the report",
     ),
     Doubt.BLANK_SOURCE: ("a source shows nothing", "look at the sensor, or fetch its file again"),
     Doubt.CLIPPED: (
@@ -46,7 +46,10 @@ _ADVICE = {
         "see that the sources differ and are sharp, or try another --method",
     ),
     Doubt.FROZEN: ("a source repeats the same frame", "restart the camera or its recorder"),
-    Doubt.OUT_OF_SYNC: ("the clips are not in step", "set the cameras' clocks, or --clock-offset"),
+    Doubt.OUT_OF_SYNC: (
+        "the clips are not in step",
+        "set the cameras' clocks, or give their difference in seconds as clock_offset",
+    ),
     Doubt.INCOMPLETE: (
         "frames, bands or a part of a source are missing",
         "fetch what is missing; if fill is not tagged, name it with --nodata",

@@ -21,8 +21,9 @@ from fusion.method import Plane
 from fusion.scene.registration.geometry import Matrix, translation
 from fusion.scene.scene import Scene
 from fusion.sources.ranges import Range
-from fusion.sources.resampling import Affine
+from fusion.sources.resampling import Affine, placed
 from fusion.sources.source import Image, Pixels, Source, survey_regions
+from fusion.sources.warps import Transform, Warp
 
 _LINE_SPACING = 4  # In pixels of the overview.
 _SAMPLES_ALONG_A_SIDE = 32
@@ -55,8 +56,12 @@ class Glimpse:
     """A source's windows, read once. `to_source` leads from a grid of `shape` to the source's."""
 
     def __init__(
-        self, source: Source, value_range: Range, shape: Shape, to_source: Affine, reduction: int
+        self, source: Source, value_range: Range, shape: Shape, to_source: Transform, reduction: int
     ) -> None:
+        if isinstance(to_source, Warp):  # It is straightened at its own size, which costs least.
+            shrink = Affine(a=min(to_source.step, 1), e=min(to_source.step, 1))
+            small = math.ceil(shape[0] * shrink.e), math.ceil(shape[1] * shrink.a)
+            source, to_source = placed(source, small, to_source @ shrink.inverse()), shrink
         self._reduction, self._range = reduction, value_range
         self._lattice = [
             [_read(source, _on_blocks(region, shape), to_source) for region in row]

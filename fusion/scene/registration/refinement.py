@@ -1,105 +1,146 @@
-"""Climbing from a rough transform to the nearest peak of the edge fields' correlation."""
+"""Climbing from a rough transform to the nearest peak of the edge fields' correlation.
 
-from typing import Literal, NamedTuple
+The overlap is cut into cells, and each is correlated once at every small shift. A change of the
+transform is a different shift in each cell, so the climb itself touches no pixels.
+"""
 
-import cv2
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
 import numpy as np
-from numpy.typing import NDArray
+from scipy import ndimage, optimize
 
-from fusion.engine.tiles import Shape
-from fusion.scene.registration.edges import Edges, Field
-from fusion.scene.registration.geometry import Grid, Matrix, overlap_grid
-from fusion.scene.registration.search import judge_in_place
+from fusion._support.arrays import Floats
+from fusion.scene.registration.cells import correlate_cells
+from fusion.scene.registration.edges import Pair
+from fusion.scene.registration.geometry import Doubles, overlap_grid
+from fusion.scene.registration.model import BEND, PERSPECTIVE, STRAIN, Model
+from fusion.scene.registration.search import peak_in_place
 
-Kind = Literal["shift", "affine"]
-Doubles = NDArray[np.float64]
-
-CELLS = 12  # Along each side. The pixels of a cell are taken to move, and to err, together.
 MIN_SIDE = 24
-_MAX_STEPS = 8
-_LONGEST_STEP, _SETTLED = 1.0, 0.02  # In points of the grid.
+_CELLS = 12  # Along each side. The pixels of a cell are taken to move, and to err, together.
+_REACH = 4  # This and the next three are in points of the grid.
+_NUDGE = 0.25
+_SETTLED, _NEGLIGIBLE = 0.1, 0.25
+_MOST_ROUNDS = 4
+_WEIGHT = 6.0  # Of a standard deviation of correlation, against the terms' unlikeliness.
+_AROUND = _NUDGE * np.array([[0, 0], [1, 0], [-1, 0], [0, 1], [0, -1], [1, 1], [-1, -1]])
 
 
 class Fit(NamedTuple):
-    matrix: Matrix
+    model: Model
+    spreads: Doubles
+    points: float
     spacing: float
-    """Of the grid that it was made on."""
-    prominence: float
-    rival: float
-    """Near 1 when another shift fits as well, as along a straight edge or over a grating."""
-    error: float
+    """Both are of the grid that it was made on."""
+    prominence: float = 0
+    rival: float = 1
+    error: float = math.inf
     """The standard error of a position, over the overlap, in pixels of the fixed image."""
+    climb: "_Climb | None" = None
+
+    def pruned(self) -> Model:
+        """Without the terms that move next to nothing."""
+        return self.model._replace(terms=self.climb.pruned()) if self.climb else self.model
 
 
-def refine(fixed: Edges, moving: Edges, matrix: Matrix, kind: Kind, points: float) -> Fit:
-    """Take Newton steps on a grid of so many points. The start must be right to about two."""
-    grid = overlap_grid(fixed.shape, matrix, points)
+def refine(pairs: Sequence[Pair], model: Model, spreads: Doubles, points: float) -> Fit:
+    """On a grid of so many points. The start must be right to about three of them."""
+    grid = overlap_grid(pairs[0].fixed.shape, pairs[0].moving.shape, model.transform, points)
     if min(grid.shape) < MIN_SIDE:
-        return Fit(matrix, grid.spacing, prominence=0, rival=1, error=np.inf)
-    target, motions = fixed.on(grid), cell_motions(grid.shape, kind)
-    target_slopes = _slopes(target)
-    for _ in range(_MAX_STEPS):
-        field = moving.on(grid.mapped(matrix))
-        pulls, stiffness = _forces(target, target_slopes, field)
-        hessian = np.einsum("cip,cij,cjq->pq", motions, stiffness, motions)
-        shares = np.einsum("cip,ci->cp", motions, pulls) @ _uphill_inverse(hessian)
-        step = shares.sum(axis=0)
-        length = np.abs(motions @ step).max()
-        step *= _LONGEST_STEP / max(length, _LONGEST_STEP)
-        matrix = matrix @ as_matrix(step, grid)
-        if length < _SETTLED:
+        return Fit(model, spreads, points, grid.spacing)
+    targets = [pair.fixed.on(grid) for pair in pairs]
+    rows, cols = (np.indices((_CELLS, _CELLS)).reshape(2, -1) + 0.5) / _CELLS
+    centres = grid.to_image(cols * grid.shape[1], rows * grid.shape[0])
+    for _ in range(_MOST_ROUNDS):
+        fields = [pair.moving.on(grid.mapped(model.transform)) for pair in pairs]
+        surfaces = [
+            correlate_cells(*both, _CELLS, _REACH) for both in zip(targets, fields, strict=True)
+        ]
+        motions = model.motions(*centres) / grid.spacing
+        climb = _Climb(np.sum(surfaces, axis=0), motions, model.terms, spreads)
+        terms = climb.summit(spreads)
+        step, model = motions @ (terms - model.terms), model._replace(terms=terms)
+        if _length(step) < _SETTLED:
             break
-    # The sandwich estimate: the more the cells disagree, the less their sum can be trusted.
-    variance = np.square(motions @ shares.T).sum(axis=(1, 2)).mean()
-    error = grid.spacing * float(np.sqrt(variance))
-    return Fit(matrix, grid.spacing, *judge_in_place(target, field), error)
+    error = grid.spacing * climb.error(terms)
+    return Fit(model, spreads, points, grid.spacing, *peak_in_place(targets, fields), error, climb)
 
 
-def _slopes(field: Field) -> tuple[Field, Field]:
-    across, down = (cv2.Sobel(field, -1, dx, 1 - dx, scale=1 / 8) for dx in (1, 0))
-    return np.asarray(across, np.float32), np.asarray(down, np.float32)
+class _Climb:
+    """Maximises the cells' correlation, in deviations of chance, less the terms' unlikeliness."""
+
+    def __init__(
+        self, surfaces: Floats, motions: Doubles, start: Doubles, spreads: Doubles
+    ) -> None:
+        self._motions, self._start, self._spreads = motions, start, spreads
+        chance = math.sqrt(float(np.square(surfaces).mean(axis=(2, 3)).sum())) + 1e-9
+        self._side = 2 * _REACH + 1
+        column = surfaces.reshape(-1, self._side, self._side) * (_WEIGHT / chance)
+        for axis in (1, 2):
+            column = ndimage.spline_filter1d(column, axis=axis, mode="mirror")
+        self._splines = np.pad(column, ((0, 0), (2, 2), (0, 0)), "reflect").reshape(-1, self._side)
+        self._tops = (self._side + 4) * np.arange(len(column)) + 2
+
+    def summit(self, spreads: Doubles) -> Doubles:
+        is_free = spreads > 0
+        units = np.sqrt(np.square(self._motions).sum(axis=1).mean(axis=0))[is_free]
+
+        def terms_at(place: Doubles) -> Doubles:
+            terms = np.zeros(len(spreads))
+            terms[is_free] = place / units
+            return terms
+
+        def loss(place: Doubles) -> tuple[float, Doubles]:
+            heights, odd = self._heights(terms_at(place), 5), place / units / spreads[is_free]
+            slope = np.einsum("ci,cip->p", _slopes(heights), self._motions)[is_free]
+            return odd @ odd / 2 - heights[0].sum(), (odd / spreads[is_free] - slope) / units
+
+        found = optimize.minimize(
+            loss, self._start[is_free] * units, jac=True, method="L-BFGS-B", options={"ftol": 1e-5}
+        )
+        return terms_at(found.x)
+
+    def pruned(self) -> Doubles:
+        spreads = self._spreads
+        terms = best = self.summit(spreads)
+        for group in (PERSPECTIVE, STRAIN, BEND):
+            if spreads[group].any():
+                fewer = spreads.copy()
+                fewer[group] = 0
+                simpler = self.summit(fewer)
+                if _length(self._motions @ (simpler - best)) < _NEGLIGIBLE:
+                    terms, spreads = simpler, fewer
+        return terms
+
+    def error(self, terms: Doubles) -> float:
+        """The sandwich estimate: the more the cells disagree, the less their sum can be trusted."""
+        spreads = self._spreads
+        heights, motions = self._heights(terms, 7), self._motions[..., spreads > 0]
+        across, down, aslant = (2 * heights[0] - heights[1::2] - heights[2::2]) / _NUDGE**2
+        mixed = (aslant - across - down) / 2
+        stiffness = np.transpose([[across, mixed], [mixed, down]])
+        restraint = np.diag(spreads[spreads > 0] ** -2)
+        hessian = np.einsum("cip,cij,cjq->pq", motions, stiffness, motions) + restraint
+        pulls = np.einsum("ci,cip->cp", _slopes(heights), motions)
+        shares = pulls @ np.linalg.pinv(hessian)
+        return math.sqrt(np.square(motions @ shares.T).sum(axis=(1, 2)).mean())
+
+    def _heights(self, terms: Doubles, count: int) -> Doubles:
+        """(count, cells): each cell's correlation under the terms, and at nudges from there."""
+        shifts = self._motions @ (terms - self._start) + _AROUND[:count, None]
+        x, y = np.moveaxis(shifts.clip(-_REACH, _REACH) + _REACH, 2, 0)
+        return np.asarray(
+            ndimage.map_coordinates(
+                self._splines, [y + self._tops, x], mode="mirror", prefilter=False
+            )
+        )
 
 
-def _forces(
-    target: Field, target_slopes: tuple[Field, Field], field: Field
-) -> tuple[Doubles, Doubles]:
-    """The gradient (cells, 2) and the negated Hessian (cells, 2, 2) of each cell's correlation.
-
-    The Hessian pairs one image's slopes with the other's. Gauss-Newton would pair each with
-    itself, count edges that only one sensor sees, and so take steps that are far too short.
-    """
-    slopes = _slopes(field)
-    pulls = [
-        _cell_means(target * slope - field * target_slope) / 2
-        for target_slope, slope in zip(target_slopes, slopes, strict=True)
-    ]
-    stiffness = [[_cell_means(first * second) for second in slopes] for first in target_slopes]
-    return np.transpose(pulls), np.transpose(stiffness)
+def _length(shifts: Doubles) -> float:
+    return math.sqrt(np.square(shifts).sum(axis=1).mean())
 
 
-def _cell_means(products: NDArray[np.floating]) -> Doubles:
-    means = cv2.resize(products, (CELLS, CELLS), interpolation=cv2.INTER_AREA)
-    return means.sum(axis=2, dtype=np.float64).ravel()
-
-
-def cell_motions(shape: Shape, kind: Kind) -> Doubles:
-    """(cells, 2, parameters): how each parameter moves each cell, along x and y."""
-    centres = (np.arange(CELLS) + 0.5) / CELLS * 2 - 1
-    x, y = np.meshgrid(centres, centres)
-    terms = np.stack([np.ones(x.size), x.ravel(), y.ravel()], axis=1)
-    return np.kron(terms[:, None, : 1 if kind == "shift" else 3], np.eye(2))
-
-
-def as_matrix(step: Doubles, grid: Grid) -> Matrix:
-    rows, cols = grid.shape
-    terms = np.array([[0, 0, 1], [2 / cols, 0, 1 / cols - 1], [0, 2 / rows, 1 / rows - 1]])
-    change = step.reshape(-1, 2).T @ terms[: len(step) // 2]
-    return np.eye(3) + grid.to_image @ np.vstack([change, np.zeros(3)]) @ np.linalg.inv(
-        grid.to_image
-    )
-
-
-def _uphill_inverse(hessian: Doubles) -> Doubles:
-    """Away from a peak some curvatures are negative, and plain Newton would walk downhill."""
-    curvatures, axes = np.linalg.eigh((hessian + hessian.T) / 2)
-    return axes / np.maximum(np.abs(curvatures), 1e-9) @ axes.T
+def _slopes(heights: Doubles) -> Doubles:
+    return np.transpose(heights[1:5:2] - heights[2:5:2]) / (2 * _NUDGE)

@@ -9,28 +9,40 @@ The last four terms take up exposure and blur. Only what is left counts for the 
 """
 
 import math
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import cv2
 import numpy as np
 
 from fusion._support.arrays import Mask
+from fusion.engine.tiles import Shape
 from fusion.method import Plane
-from fusion.scene.registration.finding import Found, find_transform
-from fusion.scene.registration.geometry import Grid, Matrix, distance
-from fusion.scene.registration.refinement import CELLS, Doubles, Kind, as_matrix, cell_motions
+from fusion.scene.registration.edges import Edges, Pair
+from fusion.scene.registration.finding import find_transform
+from fusion.scene.registration.geometry import Doubles, Matrix, distance, for_opencv
+from fusion.sources.resampling import Affine
+from fusion.sources.warps import tangent_of
 
+Kind = Literal["shift", "affine"]
+
+_CELLS = 12  # Along each side.
 _SMOOTHING = 1.5
 _MARGIN = np.ones((15, 15), np.uint8)  # What the filters reach.
 _MOST_POINTS = 640 * 480
-_MIN_SIDE = 4 * CELLS
+_MIN_SIDE = 4 * _CELLS
 _MAX_STEPS = 6
-_SETTLED = 0.01  # This and the next two are in pixels.
+_SETTLED, _ROUGHLY_SETTLED = 0.01, 0.2  # These and the next two are in pixels.
 _NO_MOTION = 0.03
 _AGREED = 0.15
 _SIGNIFICANT = 2.5  # Standard errors.
 _ALIKE = 0.8  # The correlation of slopes over which two frames are in step.
 _LEAST_VARIANCE = (0.1 / 255) ** 2
+
+
+class Motion(NamedTuple):
+    matrix: Matrix
+    """(3, 3): from the fixed frame to the moving one, with pixel centres at whole numbers."""
+    is_sure: bool
 
 
 class _Fit(NamedTuple):
@@ -39,35 +51,53 @@ class _Fit(NamedTuple):
     """The standard error of a position, in pixels."""
     likeness: float
 
+    def allows(self, matrix: Matrix, slack: float, shape: Shape) -> bool:
+        return distance(self.matrix, matrix, shape) <= max(_SIGNIFICANT * self.error, slack)
 
-def find_motion(fixed: Plane, moving: Plane, valid: Mask, kind: Kind) -> Found:
-    """As `find_transform`, but a motion that blur or noise could explain is none at all."""
+
+def find_motion(fixed: Plane, moving: Plane, valid: Mask, kind: Kind) -> Motion:
+    """A motion that blur or noise could explain is none at all. So is one that is not found."""
     if min(fixed.shape) < _MIN_SIDE:
-        return find_transform(fixed, moving, valid, kind)
+        return _by_edges(fixed, moving, valid, kind)
     still, shape = np.eye(3), (fixed.shape[0], fixed.shape[1])
-    frames = _Frames(fixed, moving, valid, kind)
-
-    def allows(fit: _Fit, matrix: Matrix, slack: float) -> bool:
-        return distance(fit.matrix, matrix, shape) <= max(_SIGNIFICANT * fit.error, slack)
-
+    frames = _Frames(fixed, moving, valid, kind, _MOST_POINTS)
     near = frames.refine(still)
-    if near.likeness > _ALIKE and allows(near, still, _NO_MOTION):
-        return Found(still[:2], is_sure=True)
-    found = find_transform(fixed, moving, valid, kind)
-    fit = frames.refine(np.vstack([found.matrix, still[2]]))
+    if near.likeness > _ALIKE and near.allows(still, _NO_MOTION, shape):
+        return Motion(still, is_sure=True)
+    found = _by_edges(fixed, moving, valid, kind)
+    fit = frames.refine(found.matrix)
     if fit.likeness <= _ALIKE:
         return found
-    if allows(fit, still, _NO_MOTION):
-        return Found(still[:2], is_sure=True)
+    if fit.allows(still, _NO_MOTION, shape):
+        return Motion(still, is_sure=True)
     # Where a shift cannot tell the whole story, the search has said so.
     is_sure = found.is_sure or kind == "affine"
-    return Found(found.matrix if allows(fit, found.matrix, _AGREED) else fit.matrix[:2], is_sure)
+    return Motion(found.matrix if fit.allows(found.matrix, _AGREED, shape) else fit.matrix, is_sure)
+
+
+def slight_motion(fixed: Plane, moving: Plane, valid: Mask) -> Matrix | None:
+    """At a small part of the cost. None if the frames are too unlike, or too far apart, to tell."""
+    if min(fixed.shape) < _MIN_SIDE:
+        return None
+    still, shape = np.eye(3), (fixed.shape[0], fixed.shape[1])
+    points = min(fixed.size / 3, _MOST_POINTS / 2)
+    near = _Frames(fixed, moving, valid, "affine", points).refine(still, _ROUGHLY_SETTLED)
+    if near.likeness <= _ALIKE:
+        return None
+    return still if near.allows(still, _NO_MOTION, shape) else near.matrix
+
+
+def _by_edges(fixed: Plane, moving: Plane, valid: Mask, kind: Kind) -> Motion:
+    found = find_transform([Pair(Edges(fixed, valid), Edges(moving, valid))], [Affine()], kind)
+    if not found:
+        return Motion(np.eye(3), is_sure=False)
+    return Motion(for_opencv(tangent_of(found.transform)), found.is_sure)
 
 
 class _Frames:
-    def __init__(self, fixed: Plane, moving: Plane, valid: Mask, kind: Kind) -> None:
+    def __init__(self, fixed: Plane, moving: Plane, valid: Mask, kind: Kind, points: float) -> None:
         layers, spacing = [fixed, moving, valid.astype(np.float32)], 1
-        while layers[0].size > _MOST_POINTS and min(layers[0].shape) >= 2 * _MIN_SIDE:
+        while layers[0].size > points and min(layers[0].shape) >= 2 * _MIN_SIDE:
             layers, spacing = [np.asarray(cv2.pyrDown(layer)) for layer in layers], 2 * spacing
         self._fixed, self._moving = (
             np.asarray(cv2.GaussianBlur(layer, (0, 0), _SMOOTHING), np.float32)
@@ -75,28 +105,28 @@ class _Frames:
         )
         has_data = (layers[2] > 0.99).view(np.uint8)
         self._known = np.asarray(cv2.erode(has_data, _MARGIN, borderValue=0), np.uint8)
-        rows, cols = (side // CELLS * CELLS for side in self._fixed.shape)
-        self._grid = Grid(np.diag([spacing, spacing, 1.0]), (rows, cols))
-        self._motions = cell_motions(self._grid.shape, kind)
+        rows, cols = (side // _CELLS * _CELLS for side in self._fixed.shape)
+        self._shape, self._spacing = (rows, cols), spacing
+        self._to_image, self._motions = np.diag([spacing, spacing, 1.0]), _cell_motions(kind)
 
-    def refine(self, matrix: Matrix) -> _Fit:
+    def refine(self, matrix: Matrix, settled: float = _SETTLED) -> _Fit:
         motions = self._motions
         for _ in range(_MAX_STEPS):
             pulls, stiffness, likeness = self._forces(matrix)
             inverse = np.linalg.pinv(np.einsum("cip,cij,cjq->pq", motions, stiffness, motions))
             step = -inverse @ np.einsum("cip,ci->p", motions, pulls)
-            matrix = matrix @ as_matrix(step, self._grid)
-            if np.abs(motions @ step).max() < _SETTLED or likeness < _ALIKE / 4:
+            matrix = matrix @ self._as_matrix(step)
+            if np.abs(motions @ step).max() < settled or likeness < _ALIKE / 4:
                 break
         # The sandwich estimate: the more the cells disagree, the less their sum can be trusted.
         left_over = pulls + np.einsum("cij,cj->ci", stiffness, motions @ step)
         shares = np.einsum("cip,ci->cp", motions, left_over) @ inverse
         variance = np.square(motions @ shares.T).sum(axis=(1, 2)).mean()
-        return _Fit(matrix, self._grid.spacing * math.sqrt(variance), likeness)
+        return _Fit(matrix, self._spacing * math.sqrt(variance), likeness)
 
     def _forces(self, matrix: Matrix) -> tuple[Doubles, Doubles, float]:
         """Each cell's normal equations for u, weighed by how well it fits; and the likeness."""
-        to_image, fixed = self._grid.to_image, self._fixed
+        to_image, fixed = self._to_image, self._fixed
         warp, size = (np.linalg.inv(to_image) @ matrix @ to_image)[:2], fixed.shape[::-1]
         flags = cv2.INTER_CUBIC | cv2.WARP_INVERSE_MAP
         moved = np.asarray(
@@ -118,13 +148,27 @@ class _Frames:
         likeness = np.vdot(first, second) / (np.linalg.norm(first) * np.linalg.norm(second) + 1e-12)
         return left[:, :2, 2] * weights[:, None], left[:, :2, :2] * weights[:, None, None], likeness
 
+    def _as_matrix(self, step: Doubles) -> Matrix:
+        rows, cols = self._shape
+        terms = np.array([[0, 0, 1], [2 / cols, 0, 1 / cols - 1], [0, 2 / rows, 1 / rows - 1]])
+        change = np.vstack([step.reshape(-1, 2).T @ terms[: len(step) // 2], np.zeros(3)])
+        return np.eye(3) + self._to_image @ change @ np.linalg.inv(self._to_image)
+
     def _in_cells(self, planes: list[Plane]) -> Plane:
         """(cells, planes, pixels of a cell)."""
-        rows, cols = self._grid.shape
+        rows, cols = self._shape
         cut = np.stack(planes)[:, :rows, :cols].reshape(
-            -1, CELLS, rows // CELLS, CELLS, cols // CELLS
+            -1, _CELLS, rows // _CELLS, _CELLS, cols // _CELLS
         )
-        return cut.transpose(1, 3, 0, 2, 4).reshape(CELLS**2, len(planes), -1)
+        return cut.transpose(1, 3, 0, 2, 4).reshape(_CELLS**2, len(planes), -1)
+
+
+def _cell_motions(kind: Kind) -> Doubles:
+    """(cells, 2, parameters): how each parameter moves each cell, along x and y."""
+    centres = (np.arange(_CELLS) + 0.5) / _CELLS * 2 - 1
+    x, y = np.meshgrid(centres, centres)
+    terms = np.stack([np.ones(x.size), x.ravel(), y.ravel()], axis=1)
+    return np.kron(terms[:, None, : 1 if kind == "shift" else 3], np.eye(2))
 
 
 def _slopes(plane: Plane) -> list[Plane]:

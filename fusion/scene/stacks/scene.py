@@ -12,6 +12,7 @@ from fusion.scene.stacks.levelling import Levelling, find_levelling
 from fusion.scene.stacks.specks import place_of
 from fusion.sources.masks import outside
 from fusion.sources.source import both
+from fusion.sources.warps import tangent_of
 
 
 class StackScene(Scene):
@@ -33,7 +34,7 @@ class StackScene(Scene):
             frames[number] = level.applied(frames[number], frames[reference])
         if specks := self.calibration.specks:
             for number, transform in enumerate(self.calibration.transforms):
-                places = [place_of(speck, transform) for speck in specks]
+                places = [place_of(speck, tangent_of(transform)) for speck in specks]
                 masks[number] = both(masks[number], outside(places, region))
         for number in left_out:
             masks[number] = np.zeros(shape_of(region), bool)

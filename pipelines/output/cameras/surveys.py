@@ -4,6 +4,7 @@ import hashlib
 import re
 from collections import defaultdict
 from collections.abc import Iterable
+from dataclasses import replace
 from datetime import datetime
 from functools import lru_cache
 from typing import NamedTuple
@@ -11,6 +12,7 @@ from urllib.parse import quote
 
 from fusion.method import Method
 from fusion.methods import models
+from fusion.scene.scene import Alignment
 from fusion.scene.survey import Survey, decode_survey, is_intact
 from pipelines.errors import StorageError
 from pipelines.storage import Store
@@ -102,7 +104,15 @@ def read_survey(output: Store, key: str, method: Method | None) -> Survey:
     data, name = output.read(key), output.locate(key)
     if not is_intact(data, content_hash(key)):
         raise StorageError(f"{name} is damaged: restore it, or delete it to survey the camera anew")
-    return decode_survey(data, name, method)
+    survey = decode_survey(data, name, method)
+    if survey.calibration.alignment is Alignment.UNTOLD and not _is_unsure(key):
+        # Later scenes have borne it out, and it was stored again under a key that says so.
+        return survey._replace(calibration=replace(survey.calibration, alignment=Alignment.IN_LINE))
+    return survey
+
+
+def _is_unsure(key: str) -> bool:
+    return bool((match := _KEY.fullmatch(key)) and match["unsure"])
 
 
 def stamp(time: datetime | None) -> str:

@@ -79,6 +79,7 @@ COLUMNS = pa.schema(
         "telling_at": pa.float64(),
         "tracks": pa.list_(TRACK),
         "excerpts": pa.list_(pa.list_(pa.float64())),
+        "mended": pa.list_(pa.string()),
     }
 )
 _IN_EVERY_TABLE = set(COLUMNS.names[: COLUMNS.names.index("scored") + 1])

@@ -9,10 +9,12 @@ from typing import Any
 import numpy as np
 
 from fusion.errors import InputError
+from fusion.quality.health.cures import Cure
 from fusion.scene.preparation import Preparation
 from fusion.scene.scene import Calibration, Scene
 from fusion.sources.resampling import Affine
 from fusion.sources.source import Source
+from fusion.sources.warps import tangent_of
 from pipelines.formats.picture import Band
 from pipelines.output.cameras.surveys import StoredSurveys, read_survey
 from pipelines.output.ledger.table import Row
@@ -56,7 +58,7 @@ class Sources:
             enlarging = Affine.stretching(grid.shape, full.shape)
             steps = zip(full.originals, stills.sources, full.calibration.transforms, strict=True)
             stills.placements = [
-                Affine.stretching(large.shape, small.shape) @ transform @ enlarging
+                Affine.stretching(large.shape, small.shape) @ tangent_of(transform) @ enlarging
                 for large, small, transform in steps
             ]
         return stills.scene()
@@ -89,7 +91,8 @@ class Reopener:
         # A stored survey is of all the frames of a stack.
         calibration = None if task.is_stack else self._camera_calibration(row)
         preparation = spec.options.preparation
-        is_search = isinstance(preparation.register, str) and not calibration
+        was_moved = preparation.register != "auto" or Cure.ALIGNED in (row["mended"] or ())
+        is_search = preparation.search_for(task) and was_moved and not calibration
         if is_search and row["width"] * row["height"] > _MOST_PIXELS_REGISTERED:
             preparation = _unregistered(spec)
             remark = "The sources are shown as they came, without their registration."

@@ -3,23 +3,24 @@
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from datetime import datetime
 from fractions import Fraction
-from functools import cache, cached_property
+from functools import cache, cached_property, partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from fusion.engine.video.framing import framed_scene
 from fusion.engine.video.gain import calmest, summary_of
 from fusion.engine.video.planes import plane_of
 from fusion.errors import InputError
 from fusion.quality.health import Doubt
 from fusion.scene.preparation import prepare_scene
+from fusion.scene.registration.clues import NO_CLUES, Clues, Optics
 from fusion.scene.scene import Calibration, Scene
 from fusion.sources.source import ArraySource, Source
 from pipelines.errors import DamagedFileError, UnfinishedError
 from pipelines.formats.clips import Clip
 from pipelines.formats.clips.index import Excerpt
 from pipelines.formats.clips.pictures import grey_of, is_colour, rgb_of, upright_aspect
+from pipelines.scenes.clips.films import busiest_films
 from pipelines.scenes.clips.reading import FrameReader
 from pipelines.scenes.clips.segment_track import NO_FRAME, Placed, SegmentTrack
 from pipelines.scenes.interface import OpenScene
@@ -29,6 +30,7 @@ from pipelines.times import as_seconds
 
 _ABANDONED_SECONDS = 3600
 _SHARES_TRIED = 0.1, 0.5, 0.9
+_SHARES_ALIGNED = 0.25, 0.75
 
 
 class Reference(NamedTuple):
@@ -117,17 +119,23 @@ class Footage(OpenScene):
         """The frames at a share of the way through the time that the sensors have in common."""
         if not self.has_every_source:
             raise InputError(f"only its {self.leading_role} was recorded")
-        frames, readers = self.reference
-        if share is not None:
-            position, place = self._moment_at(share)
-            frames = self._other_frame(place), *self.leading.frames_at([position])
-        sources = [read(frame) for read, frame in zip(readers, frames, strict=True)]
         task, preparation = self.options.task, self.options.preparation
-        if calibration:
-            return prepare_scene(task, sources, preparation, calibration=calibration)
+        clues = NO_CLUES if calibration else self.clues
+        return prepare_scene(
+            task, self._sources_at(share), preparation, calibration=calibration, clues=clues
+        )
+
+    @property
+    def clues(self) -> Clues:
+        (frames, readers), reach = self.reference, self.options.clocks.reach
         other = next(iter(self.track.segments.values())).clip
         widening = self.pixel_aspect / upright_aspect(frames[0], other.pixel_aspect)
-        return framed_scene(task, sources, preparation, float(widening))
+        return Clues(
+            Optics(float(widening)),
+            moments=partial(map, self._sources_at, _SHARES_ALIGNED),
+            films=partial(busiest_films, self.leading, self.track, readers[0], reach),
+            reach=reach,
+        )
 
     def seconds_at(self, share: float) -> float:
         times = self.leading.index.times
@@ -150,6 +158,13 @@ class Footage(OpenScene):
             if (positions := np.flatnonzero(places != NO_FRAME)).size:
                 break
         return np.c_[positions, places[positions]]
+
+    def _sources_at(self, share: float | None) -> list[Source]:
+        frames, readers = self.reference
+        if share is not None:
+            position, place = self._moment_at(share)
+            frames = self._other_frame(place), *self.leading.frames_at([position])
+        return [read(frame) for read, frame in zip(readers, frames, strict=True)]
 
     def _moment_at(self, share: float) -> tuple[int, int]:
         position, place = self._moments[int(share * len(self._moments))]

@@ -115,11 +115,15 @@ class ClipRendering(Rendering):
         )
         groups = chain.from_iterable(map(tally.groups_of, pieces))
         shape = join_groups(groups, stamps.tolist(), clip, file)
-        warnings = (*(self._given or self.survey).calibration.warnings, *tally.remarks.warnings)
+        calibration = (self._given or self.survey).calibration
+        warnings = (*calibration.warnings, *tally.remarks.warnings)
         if request.video_qp == AUTO and file.stat().st_size > Coding.most_bytes(clip.file.size):
             warnings += (f"it is over twice the size of {clip.file}, which is very compressed",)
         taken_at, columns = self._clips.taken_at, {"clock_offset": tally.remarks.clock_offset}
-        return Rendered(file, shape, tally.scores, warnings, tally.health, taken_at, columns)
+        mended = self._clips.cures_under(calibration)
+        return Rendered(
+            file, shape, tally.scores, warnings, tally.health, taken_at, columns, mended
+        )
 
     def score(self, result: File, metrics: Sequence[str]) -> Scores:
         beside = self._beside(result, np.flatnonzero(self._is_scored))

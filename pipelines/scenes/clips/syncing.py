@@ -17,7 +17,7 @@ from pipelines.formats.clips.pictures import rough_grey_of
 from pipelines.scenes.clips.reading import FrameReader
 from pipelines.scenes.clips.segment_track import Placed, SegmentTrack
 
-_STRETCH_SECONDS, _STRETCH_OVERLAP = 6.0, 0.2
+STRETCH_SECONDS, _STRETCH_OVERLAP = 6.0, 0.2
 _MOST_STRETCHES = 12
 _FASTEST_RATE = 31
 
@@ -44,8 +44,8 @@ def find_sync(leading: Clip, track: SegmentTrack, reader: FrameReader, scene: Sc
         return _motion(start + clip.index.times[positions], pictures)
 
     looked_at = 0
-    for stretch in _busiest_first(index):
-        first = stretch * _STRETCH_SECONDS
+    for stretch in busiest_first(index):
+        first = stretch * STRETCH_SECONDS
         ahead = next(iter(found.values()), None)
         # Once one is found, the others differ from it only by their rounding.
         earliest, latest = (
@@ -55,7 +55,7 @@ def find_sync(leading: Clip, track: SegmentTrack, reader: FrameReader, scene: Sc
             (number, own)
             for number, segment in track.segments.items()
             if number not in found
-            for own in _stretches(segment, first + earliest, first + _STRETCH_SECONDS + latest)
+            for own in _stretches(segment, first + earliest, first + STRETCH_SECONDS + latest)
         ]
         if not near:
             continue
@@ -84,12 +84,12 @@ def _agreed(agreements: dict[int, Agreement], found: dict[int, float]) -> dict[i
     return {number: offset for number, offset in own.items() if offset is not None} | found
 
 
-def _busiest_first(index: Index) -> list[int]:
+def busiest_first(index: Index) -> list[int]:
     """Motion takes bytes. Key frames take more, and tell nothing."""
     sizes = index.sizes.astype(float)
     if 2 * len(index.key_positions) < len(sizes):
         sizes[index.key_positions] = np.median(sizes)
-    totals = np.bincount((index.times // _STRETCH_SECONDS).astype(int), sizes)
+    totals = np.bincount((index.times // STRETCH_SECONDS).astype(int), sizes)
     return np.argsort(-totals, kind="stable")[: np.count_nonzero(totals)].tolist()
 
 
@@ -97,13 +97,13 @@ def _stretches(segment: Placed, first: float, last: float) -> range:
     first, last = max(first, segment.start), min(last, segment.end)
     if first >= last:
         return range(0)
-    stop = np.ceil((last - segment.start) / _STRETCH_SECONDS)
-    return range(int((first - segment.start) // _STRETCH_SECONDS), int(stop))
+    stop = np.ceil((last - segment.start) / STRETCH_SECONDS)
+    return range(int((first - segment.start) // STRETCH_SECONDS), int(stop))
 
 
 def _positions(index: Index, stretch: int) -> Integers:
-    first = stretch * _STRETCH_SECONDS
-    start, stop = index.times.searchsorted([first, first + _STRETCH_SECONDS + _STRETCH_OVERLAP])
+    first = stretch * STRETCH_SECONDS
+    start, stop = index.times.searchsorted([first, first + STRETCH_SECONDS + _STRETCH_OVERLAP])
     return np.arange(start, stop, 1 + int(1 / index.interval / _FASTEST_RATE))
 
 

@@ -7,6 +7,7 @@ from fusion.engine.tiles import Shape
 from fusion.errors import InputError
 from fusion.quality.health import Doubt
 from fusion.scene.preparation import MAX_FRAMES, prepare_scene
+from fusion.scene.registration.clues import NO_CLUES, Clues, Optics
 from fusion.scene.scene import Calibration, Scene
 from fusion.scene.survey import Survey
 from fusion.sources.footprints import overlap
@@ -52,6 +53,7 @@ class Stills(OpenScene):
         is_counts = template.pages[0].dtype == "uint16" and {b.scale for b in template.bands} == {1}
         if is_counts and (name := groups[task.template][0].part.missing_metadata):
             self.warnings += (f"there is no {name}, so the result has no scale or offset",)
+        self._focal_lengths = [p.capture.lens.focal_length(p.pages[0].shape) for p in pictures]
         self._darks = [picture.darks for picture in pictures] if task.sharpens else []
         self._cloud_masks = CloudMasks(spec, files, base)
         if options.clouds == "mask":
@@ -60,6 +62,13 @@ class Stills(OpenScene):
     @property
     def doubts(self) -> frozenset[Doubt]:
         return self._doubts | {Doubt.INCOMPLETE} if self.spec.lacks_frames else self._doubts
+
+    @property
+    def clues(self) -> Clues:
+        match self._focal_lengths:
+            case [float(other), float(grid)] if self.options.task.grid:
+                return Clues(Optics(magnification=other / grid))
+        return NO_CLUES
 
     @staticmethod
     def first_picture(file: File, seconds: float = 0) -> Source:
@@ -121,7 +130,12 @@ class Stills(OpenScene):
     def _prepared(self, sources: Sequence[Source], calibration: Calibration | None) -> Scene:
         task, preparation = self.options.task, self.options.preparation
         scene = prepare_scene(
-            task, sources, preparation, placements=self.placements, calibration=calibration
+            task,
+            sources,
+            preparation,
+            placements=self.placements,
+            calibration=calibration,
+            clues=self.clues,
         )
         scene.darks = self._darks
         return scene

@@ -14,6 +14,7 @@ from fusion.engine.running import Engine
 from fusion.engine.tiles import Region, Shape, cut_tiles, whole
 from fusion.methods.pansharpen.indices import Sums
 from fusion.quality.health import Health, check_scene, pixel_hashes
+from fusion.quality.health.cures import Cure
 from fusion.quality.scoring import Scores, score_scene
 from fusion.scene.scene import Scene
 from fusion.scene.survey import Survey
@@ -41,6 +42,7 @@ if TYPE_CHECKING:
 _TILE_SIDE = 2048
 _MOST_TILE_BYTES = 64 * 2**20
 _HALOS_PER_TILE = 8
+_LEAST_MOVE = 1.0  # In pixels. Sharpening moves nearly every band by less.
 _LARGEST_UNCUT_PIXELS = 4096**2
 
 
@@ -152,9 +154,14 @@ class StillRendering(Rendering):
         health = self._health(written.stored, valid_fraction, method.correction(context))
         if (moved_px := method.found_offset(context)) is not None:
             health = replace(health, moved_px=round(moved_px, 2))
+        mended = stills.cures_under(self._scene.calibration)
+        if (moved_px or 0) > _LEAST_MOVE and Cure.ALIGNED not in mended:
+            mended += (Cure.ALIGNED,)
         columns, remarks = self._findings(shape)
         warnings = (*stills.warnings, *self._scene.warnings, *written.warnings, *remarks)
-        return Rendered(written.file, shape, scores, warnings, health, stills.taken_at, columns)
+        return Rendered(
+            written.file, shape, scores, warnings, health, stills.taken_at, columns, mended
+        )
 
     def _tags(self) -> dict[str, str]:
         return {

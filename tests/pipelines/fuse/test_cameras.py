@@ -8,7 +8,7 @@ from fusion.scene import preparation
 from fusion.scene.scene import Calibration
 from pipelines import fuse_archive, score_archive
 from pipelines.archive.cameras import CameraPatterns
-from pipelines.fuse import calibrating
+from pipelines.fuse import surveyor
 from pipelines.storage import Store
 from support.images import encoded, read_image, read_rows, texture
 from support.nights import Night, in_this_process
@@ -114,6 +114,6 @@ def test_another_tools_images_are_scored_within_the_cameras_ranges(tmp_path):
 
 @pytest.mark.parametrize("step", ["observed", "followed"])
 def test_a_bug_in_surveying_or_following_surfaces(tmp_path, monkeypatch, step):
-    monkeypatch.setattr(calibrating, step, lambda *_: 1 / 0)
+    monkeypatch.setattr(surveyor, step, lambda *_: 1 / 0)
     with in_this_process(), pytest.raises(ZeroDivisionError):
         Night(tmp_path, method="average", camera="*").run()

@@ -62,7 +62,7 @@ def test_rows_say_what_is_wrong_and_stay_ok(archive):
     archive.add("blank", np.zeros_like(thermal()))
     archive.add("shifted", moved(thermal(), 10))
     archive.add("sound")
-    assert archive.run() == {"blank": ["blank-source"], "shifted": ["misaligned"]}
+    assert archive.run(register="none") == {"blank": ["blank-source"], "shifted": ["misaligned"]}
     assert archive.summary.status == "ok"
     assert [row["offset_px"] for row in archive.rows()] == pytest.approx([None, 10, 0], abs=0.7)
     assert [row["valid_fraction"] for row in archive.rows()] == [1, 1, 1]
@@ -98,14 +98,14 @@ def test_old_rows_are_checked_and_keep_their_images(archive):
     archive.add("gate/1", thermal())
     archive.add("gate/2", thermal())
     archive.add("gate/3", moved(thermal(), 10))
-    expected = archive.run(camera="*")
+    expected = archive.run(camera="*", register="none")
     before = archive.rows()
     archive.forget_checks()
-    assert archive.run(camera="*") == expected
+    assert archive.run(camera="*", register="none") == expected
     assert expected == {"gate/2": ["frozen"], "gate/3": ["misaligned"]}
     assert (archive.summary.fused, archive.summary.stale) == (0, {"to be looked at": 3})
     assert [row | {"run": ""} for row in archive.rows()[:3]] == [r | {"run": ""} for r in before]
-    archive.run(camera="*")
+    archive.run(camera="*", register="none")
     assert archive.summary.current == 3
 
 
@@ -157,8 +157,14 @@ def test_scene_prints_each_doubt_with_its_cure(archive, tmp_path):
     archive.add("a", moved(thermal(), 10))
     files = (tmp_path / "in" / role / "a.png" for role in ("ir", "vis"))
     result = nightfuse(
-        "scene", *files, "-o", tmp_path / "a.png", "--method=average", "--metrics=none"
+        "scene",
+        *files,
+        "-o",
+        tmp_path / "a.png",
+        "--method=average",
+        "--metrics=none",
+        "--register=none",
     )
     assert result.returncode == 0
     assert result.stderr.startswith("doubt: misaligned: the sources do not line up (by 10.")
-    assert "--register affine" in result.stderr
+    assert "click matching points" in result.stderr

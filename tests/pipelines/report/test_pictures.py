@@ -142,7 +142,7 @@ def test_each_doubt_comes_first_with_a_picture_that_shows_it(output):
     page = output.page()
 
     assert re.findall('<section id="(\\w+)"', page)[:2] == ["outcome", "doubts"]
-    assert re.search("do not line up .* --register affine.* by 10.0 pixels", output.text("doubts"))
+    assert re.search("do not line up .* matching points.* by 10.0 pixels", output.text("doubts"))
     shown = pictures(output.store, page.partition('<section id="nights"')[0], "RGB")
     [edges] = (picture for caption, picture in shown.items() if caption.startswith("Edges"))
     redness = edges[32, :, 0].astype(int) - edges[32, :, 1]

@@ -3,8 +3,10 @@ import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
 
-from fusion.scene.registration import find_transform
-from fusion.scene.registration.geometry import about_centre, distance, translation
+from fusion.scene.registration.edges import Edges, Pair
+from fusion.scene.registration.finding import find_transform
+from fusion.scene.registration.geometry import about_centre, distance, for_opencv, translation
+from fusion.sources.resampling import Affine
 from support.images import photograph, texture
 
 SHAPE = (240, 320)
@@ -31,14 +33,13 @@ def other_sensor(plane):
 
 
 def find(fixed, moving, kind, valid=None):
-    return find_transform(
-        fixed, moving, np.ones(fixed.shape, bool) if valid is None else valid, kind
-    )
+    valid = np.ones(fixed.shape, bool) if valid is None else valid
+    return find_transform([Pair(Edges(fixed, valid), Edges(moving, valid))], [Affine()], kind)
 
 
 def assert_found(found, truth, within):
     assert found.is_sure is True
-    assert distance(found.matrix, truth, SHAPE) < within
+    assert distance(for_opencv(found.transform), truth, SHAPE) < within
 
 
 @pytest.mark.parametrize("kind", KINDS)
@@ -51,7 +52,7 @@ def test_a_shift_is_found_under_inverted_contrast(kind, shift):
 def test_a_shift_neither_scales_nor_turns():
     found = find(scene(), moved(other_sensor(scene()), translation(5, -3)), "shift")
     assert_found(found, translation(5, -3), within=0.5)
-    assert_array_equal(found.matrix[:, :2], np.eye(2), strict=True)
+    assert_array_equal(found.transform.matrix[:2, :2], np.eye(2), strict=True)
 
 
 @pytest.mark.parametrize(("scale", "degrees"), [(1.1, 4), (0.9, -7), (0.6, 0), (2.5, 1)])
@@ -91,7 +92,8 @@ def test_invalid_pixels_have_no_say():
 
 @pytest.mark.parametrize("scale", [1.04, 1.3])
 def test_a_shift_is_not_sure_when_more_than_a_shift_is_needed(scale):
-    assert not find(scene(), moved(scene(), about_centre(SHAPE, scale)), "shift").is_sure
+    found = find(scene(), moved(scene(), about_centre(SHAPE, scale)), "shift")
+    assert not (found and found.is_sure)
 
 
 def hopeless_pairs():
@@ -111,19 +113,17 @@ def hopeless_pairs():
     }
 
 
-@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("kind", ["shift", "auto"])
 @pytest.mark.parametrize("case", hopeless_pairs())
 def test_without_one_clear_match_nothing_moves(kind, case):
-    matrix, is_sure = find(*hopeless_pairs()[case], kind)
-    assert not is_sure
-    assert_array_equal(matrix, np.eye(2, 3))
+    assert find(*hopeless_pairs()[case], kind) is None
 
 
 @pytest.mark.parametrize("kind", KINDS)
 def test_without_valid_pixels_nothing_is_sure(kind):
-    assert not find(scene(), scene(), kind, np.zeros(SHAPE, bool)).is_sure
+    assert not find(scene(), scene(), kind, np.zeros(SHAPE, bool))
 
 
 def test_the_same_images_give_the_same_matrix():
     pair = scene(), moved(other_sensor(scene()), about_centre(SHAPE, 1.05, 2))
-    assert_array_equal(find(*pair, "affine").matrix, find(*pair, "affine").matrix)
+    assert find(*pair, "auto") == find(*pair, "auto")

@@ -9,9 +9,10 @@ import fusion
 from fusion.catalogue import create_method
 from fusion.engine.running import fuse_scene
 from fusion.scene.preparation import Preparation, prepare_scene
-from fusion.scene.registration.geometry import about_centre, distance, translation
+from fusion.scene.registration.geometry import about_centre, distance, for_opencv, translation
 from fusion.scene.registration.same_sensor import find_motion
 from fusion.scene.survey import Survey, decode_survey, encode_survey
+from fusion.sources.resampling import Affine
 from fusion.tasks import MULTI_FOCUS
 from support.images import photograph, psnr, texture
 
@@ -109,3 +110,30 @@ def test_a_stranger_does_not_break_the_chain():
     assert scene.calibration.transforms[4].c == pytest.approx(16, abs=0.3)
     assert psnr(fused[:, :200], picture()[:, :200]) > 38
     assert [warning.count("frame 3") for warning in scene.warnings] == [1, 1]
+
+
+def bracket(shifts):
+    frames = (shot(0, translation(*shift), seed=n) for n, shift in enumerate(shifts))
+    return [
+        np.uint8((frame * gain).clip(0, 255))
+        for frame, gain in zip(frames, (0.45, 1, 2), strict=True)
+    ]
+
+
+def test_a_hand_held_bracket_comes_out_as_from_a_tripod():
+    tripod = fusion.fuse(bracket([(0, 0)] * 3), "multi-exposure", register="auto")
+    assert_array_equal(tripod, fusion.fuse(bracket([(0, 0)] * 3), "multi-exposure"))
+    by_hand = bracket([(0, 0), (3, 0), (3, 3)])
+    aligned, doubled = (
+        psnr(fusion.fuse(by_hand, "multi-exposure", register=how)[8:-8, 8:-8], tripod[8:-8, 8:-8])
+        for how in ("auto", "none")
+    )
+    assert aligned > max(doubled + 8, 30)
+
+
+def test_motions_too_slight_to_matter_between_neighbours_add_up():
+    moves = [about_centre(SHAPE, 1 + 0.005 * n) for n in range(6)]
+    frames = [shot(1, move, seed=n, index=0) for n, move in enumerate(moves)]
+    assert set(registered(frames[:2], "auto").calibration.transforms) == {Affine()}
+    last = registered(frames, "auto").calibration.transforms[-1]
+    assert distance(for_opencv(last), moves[-1], SHAPE) < 0.3

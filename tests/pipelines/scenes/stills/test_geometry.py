@@ -154,4 +154,4 @@ def test_a_stack_that_grows_by_1_percent_a_frame_has_no_double_edges(tmp_path):
         nightfuse("scene", *files, "-o", tmp_path / "out.png", "--task", "multi-focus", *flags)
         return psnr(read_image(tmp_path / "out.png")[20:-20, 25:-25], sharp[20:-20, 25:-25])
 
-    assert closeness("--register", "affine") > max(closeness() + 6, 25)
+    assert closeness() > max(closeness("--register", "none") + 6, 25)

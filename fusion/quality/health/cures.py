@@ -1,0 +1,9 @@
+"""What a run can mend by itself."""
+
+from enum import StrEnum
+
+
+class Cure(StrEnum):
+    """The column `mended` stores these codes, so they never change."""
+
+    ALIGNED = "aligned"
