@@ -3,6 +3,7 @@
 import math
 import warnings
 from functools import partial
+from typing import Any
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
@@ -60,7 +61,12 @@ def whole_fusion(scene: Scene, targets: Targets) -> None:
     planes = scene.overview().planes
     patches = sliding_window_view(planes, (8, 8), axis=(1, 2)).reshape(-1, 64)
     theirs = time_spams(patches - patches.mean(axis=1, keepdims=True), DICTIONARY.atoms, MAX_ATOMS)
-    settings = {"step": 1, "max_atoms": MAX_ATOMS, "tolerance": 0, "shortcut": False}
+    settings: dict[str, Any] = {
+        "step": 1,
+        "max_atoms": MAX_ATOMS,
+        "tolerance": 0,
+        "shortcut": False,
+    }
     seconds = best_seconds(partial(fusion.fuse, scene.images, method="sr", **settings))
     print(f"a whole sr at step 1 with 8 atoms, {len(patches):,} patches: {seconds:.2f} s")
     targets.at_least("  times the speed of SPAMS only coding them", theirs.seconds / seconds, 3)

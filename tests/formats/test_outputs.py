@@ -155,7 +155,7 @@ def test_results_are_current(unpack, name):
 @pytest.mark.parametrize("name", CAMERAS)
 def test_a_cameras_results_are_current_and_a_new_scene_uses_its_survey(unpack, name, monkeypatch):
     # Every patch was coded then. Saying shortcut=false would be a new choice, and fuse all again.
-    monkeypatch.setattr("fusion.methods.sparse.method.CLEAR_LEADS", {})
+    monkeypatch.setattr("fusion.methods.sparse.method.GROWING_ACTIVITIES", ())
     case = unpack("cameras-1.zip", name)
     rows, cameras = read_rows(case.locate("out")), files(case, "out/cameras")
     assert_all_kept(fuse(case, CAMERAS[name]), rows)

@@ -11,9 +11,9 @@ from fusion.methods.sparse.activity import Activity
 from fusion.methods.sparse.patches import PATCH_SIDE, Patches
 from fusion.methods.sparse.simd import load, splat, total
 
-CLEAR_LEADS: dict[Activity, float] = {"l1": 1.35, "l2": 1.35, "sparseness": 1.35, "error": 2}
-"""The ratio of norms that settles each activity which grows with its patch. By `l1`, up to 0.3%
-of places then get another winner, which was nearly as active."""
+GROWING_ACTIVITIES: tuple[Activity, ...] = ("l1", "l2", "sparseness")
+# As a ratio of norms. Up to 0.3% of places then get another winner, which was nearly as active.
+_CLEAR_LEAD = 1.35
 
 
 def detail_energies(patches: Patches) -> Floats:
@@ -23,10 +23,10 @@ def detail_energies(patches: Patches) -> Floats:
     return energies
 
 
-def contenders(energies: Floats, lead: float, tolerance: float) -> Mask:
+def contenders(energies: Floats, tolerance: float) -> Mask:
     """Of (sources, count). Where all are too faint to have a code, none has the lead."""
     largest = energies.max(axis=0)
-    return (np.float32(lead**2) * energies >= largest) | (largest <= tolerance**2)
+    return (np.float32(_CLEAR_LEAD**2) * energies >= largest) | (largest <= tolerance**2)
 
 
 def only(patches: Patches, kept: Mask) -> Patches:

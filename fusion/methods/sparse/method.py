@@ -15,7 +15,7 @@ from fusion.method import Method, Plane, Sample, Window
 from fusion.methods import models
 from fusion.methods.sparse import decision_map
 from fusion.methods.sparse.activity import Activity, Coding, measure_activity, pool_features
-from fusion.methods.sparse.contenders import CLEAR_LEADS, contenders, detail_energies, only
+from fusion.methods.sparse.contenders import GROWING_ACTIVITIES, contenders, detail_energies, only
 from fusion.methods.sparse.dictionary import LEARNED, Dictionary, Kind, load_dictionary
 from fusion.methods.sparse.patches import (
     PATCH_SIDE,
@@ -182,7 +182,7 @@ class SparseMethod(Method):
     @property
     def _takes_shortcut(self) -> bool:
         settings = self.settings
-        grows_with_patch = self.codes_sources_apart and settings.activity in CLEAR_LEADS
+        grows_with_patch = self.codes_sources_apart and settings.activity in GROWING_ACTIVITIES
         return settings.shortcut and settings.rule == "max" and grows_with_patch
 
     def _judge_contenders(
@@ -190,8 +190,7 @@ class SparseMethod(Method):
     ) -> tuple[Coding, Floats]:
         """An activity that has the winners right. Where they are copied, few places have codes."""
         tolerance = getattr(self.settings, "tolerance", 0)
-        lead = CLEAR_LEADS[self.settings.activity]
-        contending = contenders(self.energies(bundles), lead, tolerance)
+        contending = contenders(self.energies(bundles), tolerance)
         places = np.arange(contending.shape[1])
         if copies_pixels(self.dictionary, self.settings.rebuild):
             is_open = contending.sum(axis=0) > 1

@@ -22,10 +22,9 @@ def with_and_without(sources, method="sr", task="medical", **settings):
 
 
 @pytest.mark.parametrize("frames", [2, 3])
-@pytest.mark.parametrize("method", ["sr", "asr", "gsr", "nnsr", "rsr", "coupled-sr"])
+@pytest.mark.parametrize("method", ["sr", "asr", "gsr", "nnsr", "coupled-sr"])
 def test_the_picture_stays(method, frames):
-    closeness = psnr(*with_and_without(stack(frames), method, "multi-focus"))
-    assert closeness > (40 if method == "rsr" else 50)  # An error follows size only loosely.
+    assert psnr(*with_and_without(stack(frames), method, "multi-focus")) > 50
 
 
 @pytest.mark.parametrize(
@@ -34,6 +33,7 @@ def test_the_picture_stays(method, frames):
         {"rule": "map"},
         {"rule": "weighted"},
         {"activity": "l0"},
+        {"method": "rsr"},
         {"pursuit": "simultaneous"},
         {"method": "jsr", "rule": "max"},
     ],
