@@ -1,12 +1,14 @@
 """Make a scene from the files and band sets that share a name."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from operator import itemgetter
 
 from pipelines.archive.draft import Draft, rivalry
 from pipelines.archive.layouts.bands import Choice
 from pipelines.archive.layouts.bandsets import BandSet, in_product
 from pipelines.archive.layouts.readings import Reading
+from pipelines.formats.kinds import KINDS, kind_of
+from pipelines.words import without_extension
 
 Candidate = tuple[Reading, str]
 _KEY = itemgetter(1)
@@ -77,6 +79,9 @@ class Matcher:
         own = [each for each in own if not self._choice(each[1]).fault] or own
         rank = min(reading.rank for reading, _ in own)
         best = {key: reading for reading, key in own if reading.rank == rank}
+        if copy := _jpeg_of_tiff(best):
+            self._draft.ignore(copy)
+            del best[copy]
         if len({self._choice(key) for key in best}) > 1:
             self._refuse((key for _, key in found), rivalry(role, map(self.shown, best)))
             return None
@@ -106,6 +111,13 @@ class Matcher:
     def _refuse(self, keys: Iterable[str], reason: str) -> None:
         for key in keys:
             self._draft.refuse(self._choice(key).keys, reason)
+
+
+def _jpeg_of_tiff(keys: Collection[str]) -> str | None:
+    """A camera may save a shot as both. The TIFF has the sensor's own values."""
+    by_kind = {kind_of(key): key for key in keys}
+    is_one_shot = len(keys) == 2 and len(set(map(without_extension, keys))) == 1
+    return by_kind.get(KINDS["jpeg"]) if is_one_shot and KINDS["tiff"] in by_kind else None
 
 
 def no_partner(role: str, roles: Sequence[str]) -> str:

@@ -12,8 +12,9 @@ from itertools import combinations, starmap
 from operator import itemgetter
 from typing import NamedTuple
 
+from pipelines.archive.names.times import HOLE
 from pipelines.archive.names.vocabulary import RELUCTANCE, ROLE_ALIASES, SUBSETS
-from pipelines.words import SEPARATORS, WORD, shape_of
+from pipelines.words import SEPARATORS, WORD, shape_of, words
 
 Span = tuple[int, int]
 Cutter = Callable[[str], tuple[str, ...]]
@@ -50,6 +51,9 @@ class Rank(NamedTuple):
     drops_qualifiers: bool
     letters_only: bool
     words_cut: int
+
+
+_UNSAID = Rank(max(RELUCTANCE.values()) + 1, False, False, 0)
 
 
 class Reading(NamedTuple):
@@ -100,6 +104,8 @@ class Reader:
                     if extra := [span for folder in loose if folder[0] in spans for span in folder]:
                         rank = Rank(reluctance, True, False, count)
                         yield Reading(role, rank, _keep(path, spans + extra))
+        if all(mention.is_letter for mention in mentions) and self._may_be_visible(path):
+            yield Reading("visible", _UNSAID, _keep(path, ()))
 
     def outranked_role(self, path: str) -> str | None:
         """The role, if `path` lies in a folder such as `ir_warp/` and `ir/` is beside it."""
@@ -107,6 +113,17 @@ class Reader:
             if folder.qualifiers and folder._replace(qualifiers=()) in self._known:
                 return folder.role
         return None
+
+    def _may_be_visible(self, path: str) -> bool:
+        """On a recorder, `gate` is the camera beside `gate_thermal`. So it is among folders.
+
+        But `1.jpg` beside `1_thermal.png` is often the thermal picture in false colour.
+        """
+        if HOLE in path:
+            return "visible" in self._roles
+        folders = _parts(path.rpartition("/")[0])
+        twins = (_RoleFolder(path[:at], (*words(part),), "infrared") for at, part in folders)
+        return any(twin.qualifiers and twin in self._known for twin in twins)
 
     def _role_words(self, part: str) -> list[Mention]:
         return [

@@ -24,7 +24,7 @@ ROLE_ALIASES = {
 
 # Words that take a role only if no better one does, the highest last. W and Z are wide and zoom
 # cameras. CT is the functional image beside MRI, and the anatomical one beside PET.
-RELUCTANCE = {"w": 1, "z": 2, "ct": 1}
+RELUCTANCE = {"w": 1, "wide": 1, "z": 2, "zoom": 2, "radiometric": 1, "ct": 1}
 
 PREVIEWS = _words(
     "browse preview previews quicklook quicklooks thumb thumbs thumbnail thumbnails icon"

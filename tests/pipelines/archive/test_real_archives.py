@@ -19,6 +19,7 @@ LEVEL_2 = "LC08_L2SP_001062_20201031_20201106_02_T2"
         ("m3svd-frames", PAIR, 8, 0, "Enhance/0111_1753/0000"),
         ("m3svd-video", PAIR, 1, 0, "0111_1716"),
         ("flir-commons", PAIR, 3, 7, "04 - AFCIs_Infrared"),
+        ("drone-wiris", PAIR, 3, 0, "12-09-57-454"),
         ("thermal-cameras", PAIR, 1, 4, "FLIR"),
         ("harvard-medical", MEDICAL, 18, 0, "CT-MRI/2013"),
         ("harvard-medical/CT-MRI", MEDICAL, 6, 0, "2013"),

@@ -35,6 +35,11 @@ LAYOUTS = [
     ("DJI_20250530121724_0004_T.JPG", "DJI_20250530121725_0004_V.JPG", "DJI_20250530121724_0004"),
     ("DJI_20250530121800_0004_T.JPG", "DJI_20250530121759_0004_W.JPG", "DJI_20250530121800_0004"),
     ("DJI_0004_T.JPG", "DJI_0004_Z.JPG", "DJI_0004"),
+    ("DJI_0004_THRM.JPG", "DJI_0004_ZOOM.JPG", "DJI_0004"),
+    ("DJI_20200702113311_1_THRM.JPG", "DJI_20200702113312_1_WIDE.JPG", "DJI_20200702113311_1"),
+    ("ir/wide/1.png", "vis/wide/1.png", "wide/1"),
+    ("12-09-57-454-radiometric.jpg", "12-09-57-454-visible.jpg", "12-09-57-454"),
+    ("gate_thermal/1.png", "gate/1.png", "gate/1"),
 ]
 
 
@@ -58,6 +63,8 @@ def test_layout_is_paired_and_named(infrared, visible, name):
         ["thermal_8_bit/1.png", "thermal_16_bit/1.tif", "rgb/1.png"],
         ["DJI_20250530121724_0004_T.JPG", "DJI_20250530131724_0004_V.JPG"],
         ["DJI_20250530121724_0004_T.JPG", "DJI_20250530121724_0005_V.JPG"],
+        ["1_thermal.png", "1.jpg"],
+        ["gate_thermal/1.png", "yard/1.png"],
         ["/1_ir.png", "/1_vis.png"],
     ],
 )
@@ -83,6 +90,17 @@ def test_reasons_name_what_is_missing_or_in_conflict():
     assert "no visible" in reasons["ir/1.png"]
     assert "ir/2.jpg, ir/2.png" in reasons["vis/2.png"]
     assert "--source" in reasons["3.png"]
+
+
+def test_the_tiff_and_the_jpeg_of_a_shot_are_one_source():
+    jpeg, *pair = "1-radiometric.jpg", "1-radiometric.tiff", "1-visible.jpg"
+    pairing = pair_by_layout([jpeg, *pair], ROLES)
+    assert (pairing.scenes, pairing.unpaired, pairing.ignored) == ({"1": (*pair,)}, {}, [jpeg])
+
+
+def test_a_folder_that_says_visible_wins_over_one_that_says_nothing():
+    keys = ["gate_thermal/1.png", "gate_visible/1.png", "gate/1.png"]
+    assert pair_by_layout(keys, ROLES).scenes == {"gate/1": (*keys[:2],)}
 
 
 def test_clutter_is_ignored():
