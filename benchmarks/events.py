@@ -21,7 +21,7 @@ from pipelines.config.lookout import Lookout
 from pipelines.formats.clips import Clip
 from pipelines.formats.clips.pictures import grey_of
 from pipelines.output.events.joining import Event, join_events
-from pipelines.scenes.watched import Placing, watched_columns
+from pipelines.scenes.watched import Placing, of_scene, watched_columns
 from pipelines.storage import File, Store
 
 _SETS = {
@@ -77,7 +77,8 @@ def _events_of(camera: Camera) -> list[Event]:
         found = watch(frames[max(first, 0) * RATE : stop * RATE])
         row = {"scene": str(start), "camera": "made", "is_still": False}
         row["taken_at"] = _EVENING.replace(minute=start // 60, second=start % 60)
-        rows.append(row | watched_columns(found, start, _SEGMENT_SECONDS, placing, Lookout()))
+        columns = watched_columns(found, start, _SEGMENT_SECONDS, placing)
+        rows.append(row | of_scene([columns], Lookout(), start))
     return join_events(rows, lambda _: Lookout())
 
 

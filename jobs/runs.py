@@ -7,6 +7,7 @@ from jobs.output import ExitCode, complain, counted, progress, say, say_list
 from pipelines.cluster.session import cluster_is_given
 from pipelines.config.jobs import RunConfig
 from pipelines.fuse.job import Planner, run_job
+from pipelines.output.events.table import EVENTS_KEY
 from pipelines.output.runs.records import REPORT_KEY
 from pipelines.output.runs.summary import RunSummary
 from pipelines.plan.plan import Plan
@@ -94,6 +95,12 @@ def _show_outcome(summary: RunSummary) -> None:
     if summary.doubtful:
         counts.append(f"{summary.doubtful:,} doubtful")
     say(f"Done in {sum(summary.seconds.values()):.1f} s: {', '.join(counts)}.")
+    if summary.events:
+        cameras = _by_cause(
+            {f"at {name}": n for name, n in summary.events_by_camera.items() if name}
+        )
+        new = f"{summary.new_events:,} new" + (f" ({cameras})" if cameras else "")
+        say(f"Events:   {new}, {summary.events:,} in all: {summary.output}/{EVENTS_KEY}")
     for label in own:
         say(f"Pictures: {summary.output}/fused/{label}")
     say(f"Metrics:  {summary.output}/metrics.parquet")

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from itertools import pairwise
 
 import numpy as np
-from scipy.ndimage import median_filter
+from numpy.lib.stride_tricks import sliding_window_view
 
 from fusion._support.arrays import AnyFloats, Bytes
 from fusion.events.blobs import Blob
@@ -132,9 +132,8 @@ def _time_in_motion(
     steps, size = np.diff(places), np.median([blob.size for _, blob in seen])
     # A blob's centre also jumps when it gains or loses a part.
     own = np.where([_is_regrown(a, b) for (_, a), (_, b) in pairwise(seen)], 0, steps)
-    usual = median_filter(own.real, 3, mode="mirror") + 1j * median_filter(
-        own.imag, 3, mode="mirror"
-    )
+    near = sliding_window_view(np.pad(own, 1, "reflect"), 3)
+    usual = np.median(near.real, axis=1) + 1j * np.median(near.imag, axis=1)
     gone, walked = (np.cumsum([0, *own]) for own in (usual, np.abs(steps)))
     clarities = np.array([blob.clarity for _, blob in seen])
     far, goes = np.clip(_TRAVEL * size, *_TRAVEL_PIXELS), np.zeros(len(seen), bool)

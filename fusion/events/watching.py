@@ -41,6 +41,7 @@ class Watch(NamedTuple):
     """Those of the frames at which the camera was moving. All others were blank."""
     shape: Shape = (1, 1)
     """Of the first frame. The others were brought to it."""
+    interval: float = 1 / _RATE
 
 
 def moments_to_watch(times: AnyFloats) -> NDArray[np.intp]:
@@ -94,5 +95,9 @@ def watch(
     enlarging = np.tile(np.divide(whole, shape)[::-1], 2)
     tracks = [replace(own, boxes=own.boxes * enlarging) for own in (*tracks, *tracker.end())]
     return Watch(
-        sorted(tracks, key=lambda own: own.times[0]), np.array(seen), np.array(turning), whole
+        sorted(tracks, key=lambda own: own.times[0]),
+        np.array(seen),
+        np.array(turning),
+        whole,
+        interval,
     )

@@ -22,13 +22,14 @@ from fusion.tasks import Task, task_named
 from pipelines.config.choices import CLIPS, PRODUCTS, STILLS, Affects
 from pipelines.config.flags import Flag, Location, Words, listed
 from pipelines.config.loading import REPLACED_WHOLE, Config
+from pipelines.config.lookout import LookoutConfig
 from pipelines.config.sources import Registering, SourceConfig
 from pipelines.config.video import AUTO, Quantiser, Size
 from pipelines.formats.writing import Format
 from pipelines.storage import Store
 
 REPORT_FOLDER = "report.html.d"
-OUTPUT_FOLDERS = ("fused", "history", "runs", "cameras", "staging", "stac", REPORT_FOLDER)
+OUTPUT_FOLDERS = ("fused", "history", "runs", "cameras", "staging", "stac", "events", REPORT_FOLDER)
 MOST_FILE_BYTES = 256 * 2**20
 """Of a manifest or a model."""
 
@@ -63,7 +64,7 @@ class Variant(Config):
         return {**(self.model_extra or {}), **self.set}
 
 
-class OwnOptions(SourceConfig):
+class OwnOptions(SourceConfig, LookoutConfig):
     """The table of one camera or satellite."""
 
     set: Settings = {}
@@ -246,7 +247,7 @@ class SceneConfig(ResultConfig):
     metrics: Metrics = ("default",)
 
 
-class FuseConfig(ResultConfig, RunConfig):
+class FuseConfig(ResultConfig, RunConfig, LookoutConfig):
     method: Annotated[
         Words,
         Field(validation_alias=AliasChoices("method", "methods")),
@@ -258,6 +259,7 @@ class FuseConfig(ResultConfig, RunConfig):
         Flag("Of stills. [default: PNG if it fits]", "png|jpeg|tiff"),
         Affects(STILLS, PRODUCTS),
     ] = None
+    only_events: Annotated[bool, Flag("Of clips, fuse only where something happens.")] = False
     refresh_cameras: Annotated[bool, Flag("Survey each camera anew, from its last scene.")] = False
     calibration: Annotated[
         Literal["follow", "fixed"],

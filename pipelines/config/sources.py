@@ -120,7 +120,7 @@ def _rectangles(value: Any) -> Any:
     return boxes
 
 
-_Rectangles = Annotated[
+Rectangles = Annotated[
     list[tuple[NonNegativeInt, NonNegativeInt, PositiveInt, PositiveInt]],
     BeforeValidator(_rectangles),
 ]
@@ -156,7 +156,7 @@ class SourceConfig(Config):
         ),
     ] = {}
     mask: Annotated[
-        dict[str, _Rectangles],
+        dict[str, Rectangles],
         Flag("A rectangle that is not fused, such as a clock.", "ROLE=X,Y,W,H", "lists by role"),
     ] = {}
     units: Annotated[

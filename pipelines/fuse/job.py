@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager
+from functools import partial
 from typing import Any
 
 from fusion.method import Method
@@ -12,6 +13,7 @@ from pipelines.cluster.session import Resources
 from pipelines.config.jobs import RunConfig
 from pipelines.errors import LeaseError, describe
 from pipelines.fuse.calibrating import calibrate_cameras
+from pipelines.fuse.events import events_are_behind, update_events
 from pipelines.fuse.stages import fuse_scenes, scene_seconds
 from pipelines.gc_pause import collector_paused
 from pipelines.output.output import Output
@@ -40,7 +42,7 @@ def run_job(
     show(output.summary, plan)
     if config.dry_run:
         output.summary.status = "dry-run"
-    elif not plan.has_work and output.is_tidy:
+    elif not plan.has_work and output.is_tidy and not events_are_behind(plan, output):
         output.conclude()
         _report(output)
     else:
@@ -48,7 +50,10 @@ def run_job(
             if output.was_overtaken(lease):
                 plan = make_plan(planner, output)
             # Ray is left last: `ray job stop` grants only three seconds to record what is done.
-            with _cluster(plan, output, lease, progress) as cluster, writing(output, lease) as run:
+            with (
+                _cluster(plan, output, lease, progress) as cluster,
+                writing(output, lease, partial(update_events, plan, output, cluster, lease)) as run,
+            ):
                 calibrate_cameras(plan, output, cluster)
                 run.claim(*plan.claims)
                 for rows in fuse_scenes(plan, output, cluster):

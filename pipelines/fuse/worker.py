@@ -245,6 +245,8 @@ class SceneWorker(RowMaker):
             row = row | health_columns(scene, rendering.check(image))
             if not scene.external:
                 row |= rendering.locate((row["height"], row["width"]))
+        if Remedy.WATCH in step.remedies:
+            row = row | dict(rendering.watch((row["height"], row["width"])))
         scored = list(dict.fromkeys([*row["scored"], *scores]))
         done = {"run": self.run, "revision": self.recipe(scene, step).revision, "scored": scored}
         return row | scores | done | {NEWS: News.SCORED}

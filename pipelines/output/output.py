@@ -13,6 +13,7 @@ from pipelines.cluster.nodes import require_lasting
 from pipelines.config.jobs import RunConfig
 from pipelines.errors import ForeignFileError, describe
 from pipelines.output.cameras.surveys import StoredSurveys
+from pipelines.output.events.events import count_events
 from pipelines.output.housekeeping import leftovers, orphans
 from pipelines.output.ledger.claims import claimed_images
 from pipelines.output.ledger.ledger import Ledger
@@ -146,6 +147,7 @@ class Output:
         faults = {failure.scene for failure in summary.failures}
         doubtful = count_doubts(self.ledger, self._archive, summary)
         summary.by_camera = tally(self.ledger.batches, summary, self.adopted)
+        count_events(self.ledger, summary, self.previous.run if self.previous else "")
         count = len(faults)
         if self.config.strict:
             count = len(faults | doubtful) + len(summary.silent) + len(summary.partnerless)

@@ -1,7 +1,7 @@
 """Writing to an output under its lease: rows as they come, then pruning and the table."""
 
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from enum import Enum, auto
 
@@ -90,26 +90,30 @@ class Writer:
 
 
 @contextmanager
-def writing(output: Output, lease: Lease) -> Iterator[Writer]:
-    """What is done is kept, however the block ends."""
+def writing(
+    output: Output, lease: Lease, derive: Callable[[], None] = lambda: None
+) -> Iterator[Writer]:
+    """What is done is kept, however the block ends. `derive` is called once the rows are final."""
     summary, writer = output.summary, Writer(output, lease)
     lease.run = summary.run
     output.begin()
     try:
         with summary.timing("work"), output.recording_failure(has_lease=True):
             yield writer
+            writer.flush()
+            has_cameras = any(each.is_named for each in summary.deliveries.values())
+            if has_cameras and (summary.fused or summary.scored):
+                output.ledger.amend(summary.run, newly_frozen)
+            if output.config.prune:
+                _prune(output)
+            derive()
     except BaseException:
         with suppress(StorageError):  # The history has the rest, for the next run.
             writer.flush()
             output.ledger.commit()
         raise
     with summary.timing("commit"):
-        writer.flush()
-        has_cameras = any(each.is_named for each in summary.deliveries.values())
-        if has_cameras and (summary.fused or summary.scored):
-            output.ledger.amend(summary.run, newly_frozen)
-        if output.config.prune:
-            _prune(output)
+        lease.require()
         _settle_strays(output)
         _update_catalogue(output)
         output.ledger.commit()
@@ -117,7 +121,7 @@ def writing(output: Output, lease: Lease) -> Iterator[Writer]:
         writer.give_up_claims()
         output.store.delete_all(output.leftovers)
         if lease.dead_run is not None or summary.failures:
-            for folder in ("fused", STAGING):
+            for folder in ("fused", "events", STAGING):
                 output.store.abort_uploads(folder)
     output.conclude()
 

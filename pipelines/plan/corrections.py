@@ -24,6 +24,8 @@ class Remedy(Enum):
     """For a result whose sources are there, and no longer pair."""
     CHECK = auto()
     """Look at the stored result and its sources. The other corrections then see what was found."""
+    WATCH = auto()
+    """Look through a stored clip's thermal frames for events."""
 
 
 FUSING = {Remedy.FUSE, Remedy.SURVEY, Remedy.RETRY}
@@ -71,6 +73,11 @@ def _is_of_previews(spec: SceneSpec, row: Row) -> bool:
     return any(map(may_be_preview, spec.keys))
 
 
+def _is_unwatched_clip(spec: SceneSpec, row: Row) -> bool:
+    is_thermal = spec.options.task.roles[0] == "infrared" and not spec.external
+    return is_thermal and spec.medium == "clips" and row["watched"] is None
+
+
 CORRECTIONS = [
     Correction(2, "it was never checked", lambda _, row: row["doubts"] is None, Remedy.CHECK),
     Correction(2, "clips ignored --nodata and --bands", _overrides_reading_of_clip, Remedy.SURVEY),
@@ -83,6 +90,7 @@ CORRECTIONS = [
     Correction(2, "a source was read as its negative", lambda _, row: row.get("has_negative")),
     Correction(2, "previews were taken for sources", _is_of_previews, Remedy.WITHDRAW),
     Correction(3, "segments were fused from their first frames, not by the clock", _started_apart),
+    Correction(3, "it was not watched for events", _is_unwatched_clip, Remedy.WATCH),
     Correction(3, "--format failed clips", lambda _, row: "--format" in row["error"], Remedy.RETRY),
     Correction(3, "warm bodies could be lost", lambda _, row: row["method"] == "learned-pyramid"),
     Correction(3, "--mark-warm missed hot things", lambda spec, _: spec.options.task.marks_warm),

@@ -21,6 +21,8 @@ def defaults_in(ledger: Ledger, task: str) -> set[str]:
     for batch in ledger.batches(names := ["label", "task", "recipe"]):
         kinds = pa.table(batch).filter(pc.field("task") == task).group_by(names).aggregate([])
         for label, _, recipe in zip(*kinds.to_pydict().values(), strict=True):
+            if recipe and "only_events" in recorded(recipe).given:
+                continue
             if "method" in recorded(recipe).defaults if recipe else label == former:
                 labels.add(label)
     return labels

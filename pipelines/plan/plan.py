@@ -6,11 +6,12 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple, Self
 
 from pipelines.archive.listing import Archive
+from pipelines.config.choices import CLIPS
 from pipelines.gc_pause import collector_paused
 from pipelines.output.ledger.table import Row
 from pipelines.output.output import Output
 from pipelines.plan.joining import unsettled
-from pipelines.plan.recipes import Recipe
+from pipelines.plan.recipes import EXCERPTS, Recipe
 from pipelines.plan.steps import StalenessCheck, Step
 from pipelines.plan.withdrawing import withdrawn_rows
 from pipelines.spec import SceneSpec
@@ -47,6 +48,8 @@ class Plan:
         def restated() -> Iterator[Row]:
             for name, recipe, row in unsettled(check, recipes):
                 work = works.get(name) or Work(self.archive.describe(name), [])
+                if recipe.only_events and work.scene.medium != CLIPS:  # A still has no excerpts.
+                    recipe = recipes[recipe.label.removesuffix(EXCERPTS)]
                 if step := check.step(work.scene, recipe, row):
                     works.setdefault(name, work).steps.append(step)
                 while check.restated:

@@ -23,9 +23,11 @@ EXTERNAL = "external"
 """The method of results that another tool fused."""
 BESIDE_PIXELS = {"camera", "metrics"}
 """Choices that a row records, though a change in them need not touch its image."""
+EXCERPTS = "-events"
+"""What --only-events adds to a label."""
 
 _LABEL = re.compile(r"\w[\w .+=-]*")
-_BESIDE_SURVEYS = {*BESIDE_PIXELS, "format", "video_qp"}
+_BESIDE_SURVEYS = {*BESIDE_PIXELS, "format", "video_qp", "only_events"}
 
 
 @dataclass(frozen=True)
@@ -74,7 +76,10 @@ def _making(choices: Choices, model_digest: str, revision: int) -> str:
 
 
 def build_recipes(config: FuseConfig, default: str | None = None) -> list[Recipe]:
-    """With `default`, that method stands for the task's."""
+    """With `default`, that method stands for the task's.
+
+    Excerpts get labels of their own. The usual ones then only keep the results that they have.
+    """
     if config.method or config.variants:
         variants = {name: Variant(method=name) for name in config.method} | config.variants
     else:
@@ -83,13 +88,16 @@ def build_recipes(config: FuseConfig, default: str | None = None) -> list[Recipe
     known = {key for variant in variants.values() for key in setting_names(variant.method)}
     for key in () if default else config.set.keys() - known:
         raise unknown_name("setting", key, sorted(known))
-    recipes = [_recipe(label, variant, config) for label, variant in variants.items()]
+    kinds = (False, True) if config.only_events and not default else (False,)
+    recipes = [
+        _recipe(*each, config, only_events=kind) for kind in kinds for each in variants.items()
+    ]
     own = config.for_each_origin(lambda options: build_recipes(options, default))
     return [
         replace(
             recipe,
             by_origin={name: each[number] for name, each in own.items()},
-            takes_new_scenes=default is None,
+            takes_new_scenes=default is None and recipe.only_events == config.only_events,
         )
         for number, recipe in enumerate(recipes)
     ]
@@ -106,7 +114,7 @@ def external_recipe(config: ScoreConfig) -> Recipe:
     return Recipe(EXTERNAL, method, None, config.wanted_metrics, *record, by_origin=own)
 
 
-def _recipe(label: str, variant: Variant, config: FuseConfig) -> Recipe:
+def _recipe(label: str, variant: Variant, config: FuseConfig, *, only_events: bool) -> Recipe:
     shared = {key: config.set[key] for key in setting_names(variant.method) if key in config.set}
     chosen, task = shared | variant.settings, config.source_options.task
     method = create_method(variant.method, task, chosen, config.read_file)
@@ -118,9 +126,14 @@ def _recipe(label: str, variant: Variant, config: FuseConfig) -> Recipe:
         (given if key in chosen else defaults)[f"set.{key}"] = (
             method.model_digest if is_file else value
         )
-    record = _record(label, config, method, given, defaults)
-    metrics = config.wanted_metrics
-    return Recipe(variant.method, method, config.format, metrics, *record, **config.video)
+    lookout = config.lookout if task.roles[0] == "infrared" else None
+    if only_events:
+        if lookout is None:
+            raise SettingsError(f"--only-events needs a thermal camera, and {task.name} has none")
+        label, given = label + EXCERPTS, given | {"only_events": lookout}
+    record, metrics = _record(label, config, method, given, defaults), config.wanted_metrics
+    how = {**config.video, "lookout": lookout, "only_events": only_events}
+    return Recipe(variant.method, method, config.format, metrics, *record, **how)
 
 
 def _record(

@@ -53,6 +53,8 @@ class _Counts:
         yield gauge(
             "unsupported_files", "Files of a format that is not read.", len(run.unsupported)
         )
+        yield gauge("events", "Events, of earlier nights too.", run.events)
+        yield gauge("new_events", "Those that the run found.", run.new_events)
         yield gauge("silent_cameras", "Cameras that are overdue.", len(run.silent))
 
     def _of_cameras(self) -> Iterator[GaugeMetricFamily]:
@@ -66,6 +68,9 @@ class _Counts:
             ("fused_scenes", "Scenes fused or scored."): {n: counts[n].fused for n in names},
             ("doubtful_scenes", "Those with doubts."): {n: counts[n].doubtful for n in names},
             ("failed_scenes", "Scenes that fail."): {n: counts[n].failed for n in names},
+            ("new_events", "Events that the run found."): {
+                name: run.events_by_camera.get(name, 0) for name in names
+            },
             ("partnerless_files", "New files without a partner."): {
                 name: run.partnerless.get(name, 0) for name in names
             },

@@ -21,6 +21,7 @@ from fusion.scene.survey import Survey
 from fusion.sources.ranges import Range
 from fusion.sources.source import Image, Pixels, Source
 from pipelines.cluster import Cluster, LocalCluster
+from pipelines.config.lookout import Lookout
 from pipelines.errors import DamagedTileError, StorageError, first_line
 from pipelines.formats.picture import Metadata
 from pipelines.formats.writing import Format
@@ -84,6 +85,9 @@ class Request:
     video_size: tuple[int, int] | None = field(default=None, kw_only=True)
     video_fps: float | None = field(default=None, kw_only=True)
     video_steady: bool = field(default=False, kw_only=True)
+    lookout: Lookout | None = field(default=None, kw_only=True)
+    """None if no events are looked for."""
+    only_events: bool = field(default=False, kw_only=True)
 
     @property
     def settings(self) -> dict[str, Any]:
@@ -142,6 +146,10 @@ class Rendering(ABC):
     def warnings(self) -> tuple[str, ...]:
         """What is to be said of the sources once they are on one grid."""
         return ()
+
+    def watch(self, shape: Shape) -> Mapping[str, Any]:
+        """The columns that tell what moved in a stored result, if one scene alone can tell."""
+        return {}
 
     def locate(self, shape: Shape) -> Mapping[str, Any]:
         """The columns that say where and when a result of that shape was taken."""

@@ -24,39 +24,40 @@ _FASTEST_RATE = 15.5
 _LONGEST_STILL_SECONDS = 0.5
 
 
-class Stretch(NamedTuple):
+class Cut(NamedTuple):
     """Of a result, in seconds. A still is shown for so long."""
 
-    result: File
+    key: str
+    version: str
     start: float
     end: float
 
 
 class Preview(NamedTuple):
-    stretches: Sequence[Stretch]
-    peak: Stretch
+    cuts: Sequence[Cut]
+    peak: Cut
     picture: str
     clip: str
     """Keys, as is `picture`."""
 
     def publish(self, store: Store) -> None:
-        [(_, frame), *_] = _frames(self.peak)
+        [(_, frame)] = _frames(self.peak, store)
         store.publish(self.picture, as_jpeg(rgb_of(frame)))
-        aspect = Clip(self.peak.result).pixel_aspect if _is_clip(self.peak) else Fraction(1)
+        aspect = Clip(_file(self.peak, store)).pixel_aspect if _is_clip(self.peak) else Fraction(1)
         with tempfile.TemporaryDirectory(prefix="nightfuse-") as folder:
-            frames = (frame for stretch in self.stretches for frame in _frames(stretch))
+            frames = (frame for cut in self.cuts for frame in _frames(cut, store))
             write_preview(frames, aspect, file := Path(folder, "event.mp4"))
             store.publish_file(self.clip, file)
 
 
-def _frames(stretch: Stretch) -> Iterator[tuple[float, Any]]:
+def _frames(cut: Cut, store: Store) -> Iterator[tuple[float, Any]]:
     """Each with the time for which it shows."""
-    if not _is_clip(stretch):
-        yield min(stretch.end, _LONGEST_STILL_SECONDS), frame_of(_in_bytes(stretch.result))
+    if not _is_clip(cut):
+        yield min(cut.end, _LONGEST_STILL_SECONDS), frame_of(_in_bytes(_file(cut, store)))
         return
-    clip = Clip(stretch.result)
+    clip = Clip(_file(cut, store))
     times, interval = clip.index.times, clip.index.interval
-    first, last = (int(np.abs(times - at).argmin()) for at in (stretch.start, stretch.end))
+    first, last = (int(np.abs(times - at).argmin()) for at in (cut.start, cut.end))
     step = math.ceil(1 / interval / _FASTEST_RATE)
     yield from ((step * interval, own) for own in clip.frames_at(range(first, last + 1, step)))
 
@@ -68,5 +69,9 @@ def _in_bytes(file: File) -> Bytes:
     return np.atleast_3d(rescaled(np.ascontiguousarray(values), unit, LEVELS))
 
 
-def _is_clip(stretch: Stretch) -> bool:
-    return kind_of(stretch.result.key).media == "clips"
+def _file(cut: Cut, store: Store) -> File:
+    return File.at(store, cut.key)._replace(version=cut.version)
+
+
+def _is_clip(cut: Cut) -> bool:
+    return kind_of(cut.key).media == "clips"

@@ -1,6 +1,6 @@
 """From what was found in a thermal camera's frames to the columns of a scene's row."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -30,7 +30,10 @@ class Placing(NamedTuple):
     result: Shape
 
     @classmethod
-    def of(cls, calibration: Calibration, thermal: Shape, result: Shape) -> "Placing":
+    def of(cls, calibration: Calibration | None, thermal: Shape, result: Shape) -> "Placing":
+        """Without a calibration, both are taken to have one view."""
+        if calibration is None:
+            return cls(Affine.stretching(result, thermal), thermal, result)
         to_thermal = Affine.stretching(calibration.shapes[0], thermal) @ calibration.transforms[0]
         return cls(to_thermal @ Affine.stretching(result, calibration.shapes[1]), thermal, result)
 
@@ -63,37 +66,51 @@ def watch_sources(sources: Iterable[tuple[float, Source]], interval: float) -> W
     return watch(planes(), interval, None if valid is None else ~valid)
 
 
-def watched_columns(
-    found: Watch, start: float, seconds: float, placing: Placing, lookout: Lookout
-) -> dict[str, Any]:
-    """For the scene that lasts so many seconds from `start`. The watch may reach beyond it."""
+def watched_columns(found: Watch, start: float, seconds: float, placing: Placing) -> dict[str, Any]:
+    """For so many seconds from `start`, with times on the watch's axis. It may reach beyond."""
 
     def is_own(times: AnyFloats) -> Any:
-        return (times >= start) & (times < start + seconds)
+        return (times >= start) & (times < start + seconds - 1e-6)
 
     seen, turning = (np.count_nonzero(is_own(times)) for times in (found.seen, found.turning))
     if turning > seen or not seen:
-        return unwatched(Watched.CAMERA_MOVES if turning else Watched.NO_THERMAL, seconds)
-    each = (_as_stored(track, is_own(track.times), start, placing) for track in found.tracks)
-    tracks = list(filter(None, each))
+        return unwatched(Watched.CAMERA_MOVES if turning else Watched.NO_THERMAL, start, seconds)
+    tracks = (_as_stored(track, is_own(track.times), placing) for track in found.tracks)
+    return {
+        "duration": seconds,
+        "watched": Watched.YES.value,
+        "unseen": _gaps(found.seen[is_own(found.seen)], start, start + seconds, found.interval),
+        "tracks": list(filter(None, tracks)),
+    }
+
+
+def unwatched(why: Watched, start: float, seconds: float) -> dict[str, Any]:
+    unseen = [[start, start + seconds]]
+    return {"duration": seconds, "watched": why.value, "unseen": unseen, "tracks": []}
+
+
+def of_scene(parts: Sequence[dict[str, Any]], lookout: Lookout, start: float = 0) -> dict[str, Any]:
+    """The columns of a scene that begins at `start`, from those of its parts."""
+
+    def since_start(times: Sequence[float]) -> list[float]:
+        return [round(time - start, 3) for time in times]
+
+    tracks = [
+        own | {"times": since_start(own["times"])} for part in parts for own in part["tracks"]
+    ]
     best = max(
         (own.peak for own in sightings(tracks, lookout)), key=lambda g: g.shown, default=None
     )
     return {
-        "duration": seconds,
-        "watched": Watched.YES.value,
-        "unseen": _gaps(found.seen[is_own(found.seen)] - start, seconds),
+        "duration": round(sum(part["duration"] for part in parts), 3),
+        "watched": min((part["watched"] for part in parts), key=list(Watched).index),
+        "unseen": sorted(since_start(gap) for part in parts for gap in part["unseen"]),
         "telling_at": best and best.time,
-        "tracks": tracks,
+        "tracks": sorted(tracks, key=lambda own: own["times"]),
     }
 
 
-def unwatched(why: Watched, seconds: float) -> dict[str, Any]:
-    columns = {"duration": seconds, "watched": why.value, "unseen": [[0.0, seconds]]}
-    return columns | {"telling_at": None, "tracks": []}
-
-
-def _as_stored(track: Track, is_own: Any, start: float, placing: Placing) -> dict[str, Any] | None:
+def _as_stored(track: Track, is_own: Any, placing: Placing) -> dict[str, Any] | None:
     """What only the thermal sensor has in view is in no result."""
     if not is_own.any():
         return None
@@ -107,7 +124,7 @@ def _as_stored(track: Track, is_own: Any, start: float, placing: Placing) -> dic
     kept = own[np.union1d(spread, [shown[own].argmax()])]
     clarity = float(np.median(track.clarities))
     return {
-        "times": (track.times[kept] - start).round(3).tolist(),
+        "times": track.times[kept].tolist(),
         "boxes": boxes[kept].astype(int).tolist(),
         "shown": shown[kept].tolist(),
         "score": round(clarity / (clarity + _HALF_SCORE_AT), 2),
@@ -115,8 +132,7 @@ def _as_stored(track: Track, is_own: Any, start: float, placing: Placing) -> dic
     }
 
 
-def _gaps(seen: AnyFloats, seconds: float) -> list[list[float]]:
+def _gaps(seen: AnyFloats, start: float, end: float, interval: float) -> list[list[float]]:
     """A frame stands for the time up to the next that is due."""
-    usual = float(np.median(np.diff(seen))) if len(seen) > 1 else seconds
-    gaps = np.c_[np.r_[0, seen + usual], np.r_[seen, seconds]]
-    return list(gaps[np.diff(gaps)[:, 0] > max(_LONGEST_BLINK_SECONDS, usual)].round(2).tolist())
+    gaps = np.c_[np.r_[start, seen + interval], np.r_[seen, end]]
+    return list(gaps[np.diff(gaps)[:, 0] > max(_LONGEST_BLINK_SECONDS, interval)].tolist())

@@ -38,9 +38,15 @@ class Coding(NamedTuple):
     rate: Fraction
 
     @classmethod
-    def of(cls, index: Index, positions: Integers, quantiser: int | str) -> "Coding":
-        """For these frames of a source. A quantiser of 0 is lossless; a word asks for a budget."""
-        rate = Fraction(len(positions) / (index.seconds - index.times[0])).limit_denominator(1001)
+    def of(
+        cls, index: Index, positions: Integers, quantiser: int | str, share: float = 1
+    ) -> "Coding":
+        """For these frames of a source. A quantiser of 0 is lossless; a word asks for a budget.
+
+        Excerpts cover only a `share` of the source's time.
+        """
+        seconds = share * (index.seconds - index.times[0])
+        rate = Fraction(len(positions) / seconds).limit_denominator(1001)
         if isinstance(quantiser, int):
             count = math.ceil(len(positions) / _FIXED_GROUP_FRAMES)
             return cls(_FIXED_GROUP_FRAMES, [f"{_FIXED.format(quantiser)}:{_ALWAYS}"] * count, rate)

@@ -5,7 +5,7 @@ killed run leaves the rest to the next, and nothing can be doubled.
 """
 
 from collections import Counter
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from datetime import timedelta
 from functools import cached_property
 
@@ -21,9 +21,9 @@ from pipelines.output.events.table import EVENTS_KEY, publish_events, read_event
 from pipelines.output.ledger.ledger import Ledger
 from pipelines.output.ledger.table import Row
 from pipelines.output.runs.summary import RunSummary
-from pipelines.scenes.previews import Preview, Stretch
+from pipelines.scenes.previews import Cut, Preview
 from pipelines.scenes.sightings import LEAD_SECONDS
-from pipelines.storage import File, Stored
+from pipelines.storage import Stored
 from pipelines.words import natural_order
 
 _FACT = "events"
@@ -36,56 +36,54 @@ class Events:
     """`lookouts` go by camera, and the one under None is for all others."""
 
     def __init__(
-        self,
-        ledger: Ledger,
-        files: Mapping[str, Stored],
-        lookouts: Mapping[str | None, Lookout],
-        leaving: Collection[tuple[str, str]] = (),
+        self, ledger: Ledger, files: Mapping[str, Stored], lookouts: Mapping[str | None, Lookout]
     ) -> None:
         self._ledger, self._files, self._lookouts = ledger, files, lookouts
-        self._leaving = set(leaving)
-        """The scenes and labels that are about to be pruned."""
 
     @property
     def is_behind(self) -> bool:
-        fact = self._ledger.facts.get(_FACT)
-        if not fact:
+        if not (fact := self._ledger.facts.get(_FACT)):
             return self._ledger.column("watched").null_count < len(self._ledger.column("scene"))
         table = self._files.get(EVENTS_KEY)
-        return bool(fact != self._state(table and table.version, self._previews_there))
+        return bool(fact["state"] != self._state(table and table.version, self._previews_there))
 
     def rows(self, run: str) -> tuple[list[Row], list[Preview]]:
-        """The table as it should be, and the previews that are not there yet."""
+        """The table as it should be, and the previews that are to be cut for it."""
         events = join_events(self._scenes(), self._lookout)
-        earlier = read_events(self._ledger.store).to_pylist()
+        is_ours = _FACT in self._ledger.facts
+        earlier = read_events(self._ledger.store, may_be_damaged=is_ours).to_pylist()
         rows, lacking = named([event.columns() for event in events], earlier, run), []
         for row, event in zip(rows, events, strict=True):
             preview = self._preview(row["event"], event)
-            row |= {"picture": preview.picture, "clip": preview.clip}
             if not {preview.picture, preview.clip} <= self._previews_there:
+                if not all(self._is_there(seen.row, run) for seen in event.seen):
+                    continue
                 lacking.append(preview)
+            row |= {"picture": preview.picture, "clip": preview.clip}
         return rows, lacking
 
-    def publish(self, rows: list[Row], uncut: Collection[Preview], *, is_final: bool) -> None:
-        """Once the other previews are published. Unless it `is_final`, the next run tries again."""
-        store, absent = self._ledger.store, {preview.clip for preview in uncut}
-        rows = [
-            row | {"picture": None, "clip": None} if row["clip"] in absent else row for row in rows
-        ]
-        version = publish_events(store, rows)
-        wanted = {row[name] for row in rows for name in ("picture", "clip") if row[name]}
-        store.delete_all(self._previews_there - wanted)
-        self._ledger.remember(_FACT, self._state(version if is_final else None, wanted))
+    def publish(self, rows: list[Row], uncut: Collection[str]) -> None:
+        """Once the previews are. The next run tries again those whose clips are `uncut`."""
+        for row in rows:
+            if row.get("clip") in uncut:
+                del row["picture"], row["clip"]
+        version = publish_events(self._ledger.store, rows)
+        wanted = {row[name] for row in rows for name in ("picture", "clip") if name in row}
+        self._ledger.store.delete_all(self._previews_there - wanted)
+        fact = {"count": len(rows), "latest": max((row["run"] for row in rows), default="")}
+        self._ledger.remember(
+            _FACT, fact | {"state": None if uncut else self._state(version, wanted)}
+        )
 
     def _state(self, version: str | None, previews: Collection[str]) -> str:
-        sighted = self._sighted(_NAMING).select(["scene", "label", "output_version", "run"])
-        rows = [
-            own
-            for own in zip(*sighted.to_pydict().values(), strict=True)
-            if own[:2] not in self._leaving
-        ]
+        rows = self._sighted(["scene", "label", "camera", "output_version", "run"]).to_pydict()
         lookouts = sorted((camera or "", own) for camera, own in self._lookouts.items())
         return digest_of([version, rows, lookouts, sorted(previews)])
+
+    def _is_there(self, row: Row, run: str) -> bool:
+        """Users delete old results, and the files were listed before this run made its own."""
+        stored = self._files.get(row["output"])
+        return bool(row["run"] == run or (stored and stored.version == row["output_version"]))
 
     @cached_property
     def _previews_there(self) -> set[str]:
@@ -94,21 +92,19 @@ class Events:
     def _lookout(self, camera: str | None) -> Lookout:
         return self._lookouts.get(camera, self._lookouts[None])
 
-    def _sighted(self, columns: Collection[str]) -> pa.Table:
-        """The rows in which something moved."""
-        schema = pa.schema(self._ledger.schema.field(name) for name in columns)
-        batches = self._ledger.batches([*{*columns, "telling_at", "tracks"}])
-        kept = (own.filter(pc.greater(pc.list_value_length(own["tracks"]), 0)) for own in batches)
-        return pa.Table.from_batches((own.select(schema.names) for own in kept), schema)
+    def _sighted(self, columns: Sequence[str]) -> pa.Table:
+        """The good rows in which something moved."""
+        has_moved = (pc.list_value_length(pc.field("tracks")) > 0) & (pc.field("status") == "ok")
+        batches = self._ledger.batches([*{*columns, "status", "tracks"}])
+        kept = (pa.table(batch).filter(has_moved).select(columns) for batch in batches)
+        return pa.concat_tables([self._ledger.schema.empty_table().select(columns), *kept])
 
     def _scenes(self) -> list[Row]:
         """One row for each: of a whole result, and under the label that the most scenes have."""
         counts = Counter(self._ledger.column("label").to_pylist())
         rows = self._sighted([*_NAMING, "duration", "excerpts", "tracks"]).to_pylist()
         rows.sort(key=lambda row: (row["excerpts"] is None, counts[row["label"]]))
-        best = {
-            row["scene"]: row for row in rows if (row["scene"], row["label"]) not in self._leaving
-        }
+        best = {row["scene"]: row for row in rows}
         for row in best.values():
             row["is_still"] = kind_of(row["output"]).media == "stills"
         if untimed := [row for row in best.values() if row["is_still"] and not row["taken_at"]]:
@@ -120,12 +116,11 @@ class Events:
 
     def _preview(self, name: str, event: Event) -> Preview:
         peak = event.best.sighting.peak.time
-        stretches = list(self._stretches(event))
-        best = self._stretch(event.best.row, peak, peak)
-        content = [(own.result.key, own.result.version, *own[1:]) for own in (best, *stretches)]
-        return Preview(stretches, best, *preview_keys(name, content))
+        cuts = list(self._cuts(event))
+        best = self._cut(event.best.row, peak, peak)
+        return Preview(cuts, best, *preview_keys(name, [best, *cuts]))
 
-    def _stretches(self, event: Event) -> Iterator[Stretch]:
+    def _cuts(self, event: Event) -> Iterator[Cut]:
         """All of a short event, and of a long one the part around its peak."""
         if event.best.row["is_still"]:
             rows = [seen.row for seen in event.scenes.values()]
@@ -133,7 +128,7 @@ class Events:
                 min(rows.index(event.best.row) - _MOST_STILLS // 2, len(rows) - _MOST_STILLS), 0
             )
             yield from (
-                self._stretch(row, 0, row["duration"] or 1) for row in rows[first:][:_MOST_STILLS]
+                self._cut(row, 0, row["duration"] or 1) for row in rows[first:][:_MOST_STILLS]
             )
             return
         (start, peak, end), lead = event.span, timedelta(seconds=LEAD_SECONDS)
@@ -142,15 +137,18 @@ class Events:
         for seen in event.scenes.values():
             since, until = ((time - seen.at(0)).total_seconds() for time in (start, end))
             if (since := max(since, 0)) < (until := min(until, seen.row["duration"])):
-                yield self._stretch(seen.row, since, until)
+                yield self._cut(seen.row, since, until)
 
-    def _stretch(self, row: Row, start: float, end: float) -> Stretch:
-        result = File(self._ledger.store, row["output"], 0, row["output_version"])
-        return Stretch(result, round(start, 2), round(end, 2))
+    def _cut(self, row: Row, start: float, end: float) -> Cut:
+        return Cut(row["output"], row["output_version"], round(start, 2), round(end, 2))
 
 
-def count_events(events: pa.Table, summary: RunSummary, since: str) -> None:
+def count_events(ledger: Ledger, summary: RunSummary, since: str) -> None:
     """Those are new that were first found after the run `since`."""
-    new = events.filter(pc.greater(events["run"], since))["camera"].to_pylist()
-    summary.events, summary.new_events = len(events), len(new)
-    summary.events_by_camera = dict(Counter(camera or "" for camera in new))
+    fact = ledger.facts.get(_FACT) or {"count": 0, "latest": ""}
+    summary.events = fact["count"]
+    if fact["latest"] > since:
+        events = read_events(ledger.store)
+        cameras = events.filter(pc.field("run") > since)["camera"].to_pylist()
+        summary.new_events = len(cameras)
+        summary.events_by_camera = dict(Counter(camera or "" for camera in cameras))

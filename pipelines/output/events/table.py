@@ -33,7 +33,7 @@ _COLUMNS = pa.schema(
 )
 
 
-def read_events(store: Store) -> pa.Table:
+def read_events(store: Store, *, may_be_damaged: bool = True) -> pa.Table:
     """Empty if there is none, or if it is damaged: the next run makes it again."""
     try:
         data = store.read(EVENTS_KEY)
@@ -42,7 +42,7 @@ def read_events(store: Store) -> pa.Table:
     try:
         table = pq.ParquetFile(pa.BufferReader(data), page_checksum_verification=True).read()
     except (pa.ArrowException, OSError):
-        return _COLUMNS.empty_table()
+        table = _COLUMNS.empty_table() if may_be_damaged else pa.table({})
     notes = (table.schema.metadata or {}).get(_METADATA_KEY)
     if not notes or json.loads(notes)["format"] > _FORMAT:
         raise ForeignFileError(

@@ -1,15 +1,17 @@
 """From a scene's clips to an MP4, in spans of time that workers can share."""
 
 import math
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from functools import cached_property
 from itertools import chain, islice
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from fusion._support.arrays import Mask
+from fusion.engine.tiles import Shape
 from fusion.quality.health import Health
 from fusion.quality.scoring import Scores, mean_score, score_frames
 from fusion.scene.scene import Calibration, Scene
@@ -28,13 +30,16 @@ from pipelines.scenes.clips.frames import Frame, Frames
 from pipelines.scenes.clips.sampling import Watch, scored_frames
 from pipelines.scenes.clips.segment_track import NO_FRAME
 from pipelines.scenes.clips.setup import Setup
-from pipelines.scenes.clips.tally import Tally, health_of, pack_span
+from pipelines.scenes.clips.tally import Tally, health_of, pack_span, watched_in
+from pipelines.scenes.clips.watching import Stretch, are_within, excerpts_around, stretches_of
 from pipelines.scenes.interface import (
     Piece,
     Rendered,
     Rendering,
     Request,
+    Staging,
 )
+from pipelines.scenes.watched import of_scene
 from pipelines.storage import File
 
 _SPAN_PIXELS = 8 * 2048**2
@@ -48,6 +53,9 @@ class Span(NamedTuple):
     coding: Coding
     setup: Setup
     remarks: Remarks
+    to_watch: Sequence[Stretch]
+    watched: Sequence[dict[str, Any]]
+    """Under --only-events that is done beforehand, and the first span carries what was found."""
 
 
 class ClipRendering(Rendering):
@@ -66,14 +74,14 @@ class ClipRendering(Rendering):
 
     def pieces(self, tile: int | None) -> list[Piece]:
         plan, setup, pixels = self._plan, self._setup, math.prod(self._setup.grid)
-        coding = Coding.of(plan.index, plan.positions, self._request.video_qp)
+        coding, (to_watch, watched) = self._coding, self._watching
         groups = max((8 * tile**2 if tile else _SPAN_PIXELS) // (coding.frames * pixels), 1)
         length, pieces = groups * coding.frames, []
         for first in range(0, len(plan.positions), length):
             own = slice(first, first + length)
-            span = Span(
-                plan.frame_range(own), self._is_scored[own], coding.part(own), setup, plan.remarks
-            )
+            duty = to_watch[first // length :: math.ceil(len(plan.positions) / length)]
+            frames = plan.frame_range(own), self._is_scored[own], coding.part(own)
+            span = Span(*frames, setup, plan.remarks, duty, [] if first else watched)
             pieces.append(Piece(f"{length}-{first}", span, len(span.is_scored) * pixels))
         return pieces
 
@@ -105,21 +113,24 @@ class ClipRendering(Rendering):
         remarks = span.remarks._replace(
             warnings=(*span.remarks.warnings, *self._damage(span.frame_range))
         )
-        return pack_span(groups, dict(zip(metrics, totals.T, strict=True)), watch.notes(), remarks)
+        read, totalled = span.setup.readers[0], dict(zip(metrics, totals.T, strict=True))
+        watched = [own.watch(self._clips, read, calibration, look.shape) for own in span.to_watch]
+        return pack_span(groups, totalled, watch.notes(), remarks, [*span.watched, *watched])
 
-    def assemble(self, pieces: Iterable[bytes], folder: Path) -> Rendered:
+    def assemble(self, pieces: Staging, folder: Path) -> Rendered:
         clip, request, file = self._clips.leading, self._request, folder / "result.mp4"
-        stamps, tally = (
-            clip.index.stamps[positions_at(clip.index, request.video_fps)],
-            Tally(request.metrics),
-        )
+        positions, tally = positions_at(clip.index, request.video_fps), Tally(request.metrics)
+        if request.only_events:
+            excerpts = self._columns(watched_in(next(iter(pieces))))["excerpts"]
+            positions = positions[are_within(clip.index, positions, excerpts)]
         groups = chain.from_iterable(map(tally.groups_of, pieces))
-        shape = join_groups(groups, stamps.tolist(), clip, file)
+        shape = join_groups(groups, clip.index.stamps[positions].tolist(), clip, file)
         calibration = (self._given or self.survey).calibration
         warnings = (*calibration.warnings, *tally.remarks.warnings)
         if request.video_qp == AUTO and file.stat().st_size > Coding.most_bytes(clip.file.size):
             warnings += (f"it is over twice the size of {clip.file}, which is very compressed",)
-        taken_at, columns = self._clips.taken_at, {"clock_offset": tally.remarks.clock_offset}
+        columns = {"clock_offset": tally.remarks.clock_offset, **self._columns(tally.watched)}
+        taken_at = self._clips.taken_at
         mended = self._clips.cures_under(calibration)
         return Rendered(
             file, shape, tally.scores, warnings, tally.health, taken_at, columns, mended
@@ -131,11 +142,26 @@ class ClipRendering(Rendering):
         return dict(zip(metrics, map(mean_score, score_frames(pairs, metrics).T), strict=True))
 
     def check(self, result: File) -> Health:
-        coding = Coding.of(self._plan.index, self._plan.positions, self._request.video_qp)
-        watch, numbers = Watch(self._setup.grid, coding.frames), np.arange(len(self._is_scored))
+        watch = Watch(self._setup.grid, self._coding.frames)
+        numbers = np.arange(len(self._is_scored))
         for number, frame, stored in self._beside(result, numbers[:: watch.stride]):
             watch.see(number, frame, stored)
         return health_of(watch.notes(), self._plan.remarks)
+
+    def watch(self, shape: Shape) -> Mapping[str, Any]:
+        return self._columns(self._watched(shape))
+
+    def _watched(self, shape: Shape) -> list[dict[str, Any]]:
+        read, calibration = self._clips.reference.readers[0], self.survey.calibration
+        stretches = stretches_of(self._clips, self._whole_plan.track)
+        return [own.watch(self._clips, read, calibration, shape) for own in stretches]
+
+    def _columns(self, watched: Sequence[dict[str, Any]]) -> dict[str, Any]:
+        if (lookout := self._request.lookout) is None:
+            return {}
+        columns = of_scene(watched, lookout)
+        excerpts = excerpts_around(columns, lookout) if self._request.only_events else None
+        return columns | {"excerpts": excerpts}
 
     def _beside(self, result: File, numbers: Image) -> Iterator[tuple[int, Frame, Image]]:
         """Those frames of the plan that a stored result has, each with its luminance there."""
@@ -153,8 +179,29 @@ class ClipRendering(Rendering):
         return self._clips.scene(calibration) if self._clips.has_every_source else None
 
     @cached_property
-    def _plan(self) -> FramePlan:
+    def _whole_plan(self) -> FramePlan:
         return FramePlan.of(self._clips, self._scene, self._request.video_fps)
+
+    @cached_property
+    def _watching(self) -> tuple[list[Stretch], list[dict[str, Any]]]:
+        """What the spans are to look through, and what must be known before there are any."""
+        if self._request.only_events:
+            return [], self._watched(self._setup.look.shape)
+        is_wanted = self._request.lookout is not None
+        return stretches_of(self._clips, self._whole_plan.track) if is_wanted else [], []
+
+    @cached_property
+    def _plan(self) -> FramePlan:
+        if not self._request.only_events:
+            return self._whole_plan
+        plan, excerpts = self._whole_plan, self._columns(self._watching[1])["excerpts"]
+        is_kept = are_within(plan.index, plan.positions, excerpts)
+        return replace(plan, positions=plan.positions[is_kept], places=plan.places[is_kept])
+
+    @cached_property
+    def _coding(self) -> Coding:
+        share = len(self._plan.positions) / len(self._whole_plan.positions)
+        return Coding.of(self._plan.index, self._plan.positions, self._request.video_qp, share)
 
     @cached_property
     def _is_scored(self) -> Mask:

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
 
 import numpy as np
 
@@ -13,14 +14,26 @@ from pipelines.scenes.interface import pack_arrays, unpack_arrays
 
 
 def pack_span(
-    groups: Mapping[int, bytes], totals: Mapping[str, Image], notes: Image, remarks: Remarks
+    groups: Mapping[int, bytes],
+    totals: Mapping[str, Image],
+    notes: Image,
+    remarks: Remarks,
+    watched: Sequence[Mapping[str, Any]],
 ) -> bytes:
-    """`groups` go by their first frames, and `totals` by their metrics."""
+    """`groups` go by their first frames, and `totals` by their metrics.
+
+    `watched` has the columns of each stretch that was looked through for events.
+    """
     parts = {f"group {first:09d}": group for first, group in groups.items()}
     parts["remarks"] = json.dumps(remarks).encode()
+    parts["watched"] = json.dumps(watched).encode()
     arrays: dict[str, Image] = {name: np.frombuffer(data, np.uint8) for name, data in parts.items()}
     arrays |= {f"metric {name}": total for name, total in totals.items()}
     return pack_arrays(arrays | {"notes": notes})
+
+
+def watched_in(span: bytes) -> list[dict[str, Any]]:
+    return list(json.loads(unpack_arrays(span)["watched"].tobytes()))
 
 
 class Tally:
@@ -30,12 +43,14 @@ class Tally:
         self._totals = {name: np.zeros(2) for name in metrics}
         self._notes: list[Image] = []
         self.remarks = Remarks()
+        self.watched: list[dict[str, Any]] = []
 
     def groups_of(self, span: bytes) -> Iterator[bytes]:
         arrays = unpack_arrays(span)
         self._notes.append(arrays["notes"])
         for name, total in self._totals.items():
             total += arrays.get(f"metric {name}", np.nan)
+        self.watched += watched_in(span)
         own = Remarks(*json.loads(arrays["remarks"].tobytes()))
         warnings = dict.fromkeys([*self.remarks.warnings, *own.warnings])
         self.remarks = own._replace(warnings=tuple(warnings))
