@@ -7,6 +7,7 @@ from typing import Any
 
 from pipelines.archive.contents import Contents
 from pipelines.archive.describing import describe_scene, with_companions
+from pipelines.archive.exclusion import excluded
 from pipelines.archive.layouts.bands import BandRequests
 from pipelines.archive.layouts.visits import Footprints
 from pipelines.archive.names.images import is_hidden
@@ -29,6 +30,7 @@ Pair = Callable[[Collection[str], Footprints], Pairing]
 
 _PLAIN_ENDINGS = (".png", ".jpg", ".tif", ".JPG", ".TIF", ".mp4")
 _STAC_ROOTS = ("catalog.json", "collection.json")
+_ITEMS = ("item.json", "items.json")
 
 
 class Deliveries:
@@ -56,6 +58,7 @@ class Deliveries:
             [config.stac_file] if config.stac_file else roots,
             lambda key: self._file(key) if key in self.files else None,
             contents,
+            downloaded=[] if config.stac_file else list(filter(_may_be_item, others)),
         )
         self._are_catalogued: set[str] = set()
 
@@ -68,7 +71,9 @@ class Deliveries:
         """By names first. A catalogue in the folder then pairs what is left."""
         config, roles = self._config, self._options.task.roles
         named = Pairing({}, {}, []) if config.stac_file else self._pair_names(by_names)
-        named = named.joined(Pairing({}, self._packs.refused, []))
+        refused = self._packs.refused
+        unwanted = excluded(refused, config.exclude)
+        named = named.joined(Pairing({}, {k: refused[k] for k in refused if k not in unwanted}, []))
         if self._catalogue.is_empty or config.manifest or config.source or len(roles) == 1:
             return named
         taken = set(chain.from_iterable(named.scenes.values()))
@@ -176,6 +181,12 @@ def footprint(image: File) -> str | None:
 
 def _is_stac_root(key: str) -> bool:
     return key in _STAC_ROOTS or key.endswith("_stac.json")
+
+
+def _may_be_item(key: str) -> bool:
+    """As a download or a search leaves it: under a product's name, or under the usual one."""
+    name = key.rpartition("/")[2]
+    return name.endswith(".json") and (name in _ITEMS or bool(sensor_of(name)))
 
 
 def _is_plain_name(key: str) -> bool:

@@ -20,6 +20,7 @@ from pipelines.archive.layouts.bands import BandRequests
 from pipelines.archive.layouts.visits import Footprints
 from pipelines.archive.names.images import is_image
 from pipelines.archive.pairing import Pairing, pair_by_layout, pair_by_manifest, pair_by_patterns
+from pipelines.archive.stored_names import StoredScenes, with_stored_names
 from pipelines.archive.timelines.containers import container_times
 from pipelines.archive.timelines.segments import Timing
 from pipelines.archive.unsupported import why_unread
@@ -83,7 +84,9 @@ class Archive:
 
 
 @collector_paused()
-def open_archive(config: ArchiveConfig, contents: Contents | None = None) -> Archive:
+def open_archive(
+    config: ArchiveConfig, contents: Contents | None = None, stored: StoredScenes = ()
+) -> Archive:
     """`contents` spares it a look into the packs and catalogues that it has seen before."""
     store, options = config.input_store, config.source_options
     task, cameras = options.task, CameraPatterns(config.camera)
@@ -113,6 +116,8 @@ def open_archive(config: ArchiveConfig, contents: Contents | None = None) -> Arc
     bands = BandRequests(options.bands, {name: own.bands for name, own in own_options.items()})
     pairing = deliveries.pair(partial(_pair, config, bands, timing, deliveries.files), bands)
     pairing = without(pairing, set(left_out))
+    if not (config.source or config.manifest or config.stac_file):
+        pairing = with_stored_names(pairing, stored)
     if left_out and not pairing.scenes:
         raise SettingsError(f"no scene is left by --exclude {' '.join(config.exclude)}")
     if not pairing.scenes:

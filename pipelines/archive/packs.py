@@ -9,8 +9,9 @@ from pipelines.archive.names.images import is_hidden
 from pipelines.archive.pairing import Pairing
 from pipelines.readers import sensor_of
 from pipelines.storage import File, Stored
-from pipelines.storage.packed import INSIDE, members_of, size_of
+from pipelines.storage.packed import INSIDE, PACK_SUFFIXES, members_of, size_of
 
+_SUFFIX = re.compile(f"(?:{'|'.join(map(re.escape, PACK_SUFFIXES))})$", re.IGNORECASE)
 _SAFE = re.compile(r"[^/]+\.SAFE/")
 
 
@@ -29,7 +30,7 @@ class Packs:
         packs = sorted(packs, key=lambda pack: pack.key)
         listed, self.refused = contents.ask(members, packs)
         for pack in packs:
-            sizes, folder = listed.get(pack.key, {}), pack.key[: -len(".tar")]
+            sizes, folder = listed.get(pack.key, {}), _SUFFIX.sub("", pack.key)
             own_name = folder.rpartition("/")[2]
             # As a desktop unpacks: into a new folder, unless all is in one of that name already.
             is_wrapped = all(
@@ -39,7 +40,10 @@ class Packs:
             prefix = folder.removesuffix(own_name) if is_wrapped else f"{folder}/"
             for name, size in sizes.items():
                 self.files[key := pack.key + INSIDE + name] = Stored(pack.version or "", size)
-                self.keys.setdefault(prefix + name, key)
+                if _SUFFIX.search(name) and not is_hidden(name):
+                    self.refused[key] = f"a pack inside a pack is not read: unpack {pack.key}"
+                else:
+                    self.keys.setdefault(prefix + name, key)
 
     def in_place(self, pairing: Pairing, loose: Collection[str]) -> Pairing:
         """The pairing with the members' own keys. A product that is also unpacked is one scene."""

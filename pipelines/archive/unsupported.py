@@ -2,9 +2,11 @@
 
 from pipelines.archive.names.images import is_hidden
 from pipelines.formats.kinds import suffix_of
+from pipelines.readers import is_extra
+from pipelines.storage.packed import PACK_SUFFIXES
 
 _CURES = {
-    "unpack it": ".7z .rar .gz .tgz .bz2 .xz .zst",
+    "unpack it": ".7z .rar .gz .bz2 .xz .zst",
     "convert it to GeoTIFF, as with gdal_translate": (
         ".hdf .h5 .he5 .nc .img .ecw .sid .bil .bsq .bip .pix .n1"
     ),
@@ -22,4 +24,6 @@ _CURE_OF = {suffix: cure for cure, suffixes in _CURES.items() for suffix in suff
 def why_unread(key: str) -> str | None:
     """Of a file that pairing has no use for."""
     cure = _CURE_OF.get(suffix := suffix_of(key))
-    return f"{suffix} is not read: {cure}" if cure and not is_hidden(key) else None
+    if not cure or is_hidden(key) or is_extra(key) or key.lower().endswith(PACK_SUFFIXES):
+        return None
+    return f"{suffix} is not read: {cure}"

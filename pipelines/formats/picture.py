@@ -43,14 +43,20 @@ class Band(NamedTuple):
     scale: float = 1.0
     offset: float = 0.0
     unit: str | None = None
+    common_name: str | None = None
+    """As STAC has it."""
+    wavelength: float | None = None
+    """Of its centre, in micrometres."""
 
     def under(self, other: "Band") -> "Band":
         """With all that `other` says in place of its own. A name comes with its colour."""
         has_scale = (other.scale, other.offset) != (1, 0)
         scale, offset = (other.scale, other.offset) if has_scale else (self.scale, self.offset)
-        keeps_colour = other.colour == "undefined" and other.name not in _UNSEEN
+        keeps_colour = other.colour == "undefined" and not other.common_name
         colour = self.colour if keeps_colour else other.colour
-        return Band(other.name or self.name, colour, scale, offset, other.unit or self.unit)
+        name, unit = other.name or self.name, other.unit or self.unit
+        spectrum = other.common_name or self.common_name, other.wavelength or self.wavelength
+        return Band(name, colour, scale, offset, unit, *spectrum)
 
 
 class Description(NamedTuple):
@@ -61,14 +67,20 @@ class Description(NamedTuple):
     taken_at: datetime | None = None
     cloud_mask: tuple[str, str] | None = None
     """Its key, and the kind of code that it holds."""
+    cloud_percent: float | None = None
+    """Of the whole product, as its maker judged it."""
+    sun_elevation: float | None = None
+    """In degrees."""
 
 
 RGB = [Band(colour=colour) for colour in ("red", "green", "blue")]
-_UNSEEN = ("coastal", "yellow", "rededge", "nir", "nir08", "nir2", "green_i")
+_COMMON_NAMES = """coastal blue green yellow red rededge nir nir08 nir09 cirrus swir16 swir22 lwir
+    lwir11 lwir12 pan"""  # Those of STAC's extension `eo`, in version 1.1.
 
 
 def named_band(name: str) -> Band:
-    return Band(name or None, name if name in ("red", "green", "blue") else "undefined")
+    colour = name if name in ("red", "green", "blue") else "undefined"
+    return Band(name or None, colour, common_name=name if name in _COMMON_NAMES.split() else None)
 
 
 def bands_of(raster: Any) -> list[Band]:
@@ -147,6 +159,7 @@ def choose_bands(wanted: tuple[str, ...], bands: list[Band]) -> list[int]:
     """The positions, from 0, of the bands that the user asked for."""
     positions = {str(number): number - 1 for number in range(1, len(bands) + 1)}
     positions |= {band.colour: n for n, band in enumerate(bands) if band.colour != "undefined"}
+    positions |= {band.common_name: n for n, band in enumerate(bands) if band.common_name}
     positions |= {band.name.lower(): n for n, band in enumerate(bands) if band.name}
     for name in wanted:
         if name.lower() not in positions:

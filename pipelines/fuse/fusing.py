@@ -29,7 +29,7 @@ def plan_fusing(config: FuseConfig, output: Output) -> Plan:
         for name in sorted(defaults_in(output.ledger, config.task) - {recipes[0].label}):
             recipes += build_recipes(config, name)
     return Plan.of(
-        output.meet(open_archive(config, output.contents)),
+        output.meet(open_archive(config, output.contents, output.radar_scenes)),
         recipes,
         output,
         tile=config.tile,

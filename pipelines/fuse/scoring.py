@@ -28,7 +28,7 @@ def score_archive(
 
 
 def plan_scoring(config: ScoreConfig, output: Output) -> Plan:
-    archive = output.meet(open_archive(config, output.contents))
+    archive = output.meet(open_archive(config, output.contents, output.radar_scenes))
     store, recipe, summary = config.fused_store, external_recipe(config), output.summary
     rows = output.ledger.select(["scene", "label", "method"])
     own = rows.filter(pc.field("label") == recipe.label)

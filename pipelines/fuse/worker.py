@@ -244,7 +244,7 @@ class SceneWorker(RowMaker):
         if Remedy.CHECK in step.remedies or not step.row_to_score:
             row = row | health_columns(scene, rendering.check(image))
             if not scene.external:
-                row |= rendering.locate((row["height"], row["width"]))
+                row |= rendering.locate(image)
         if Remedy.WATCH in step.remedies:
             row = row | dict(rendering.watch((row["height"], row["width"])))
         scored = list(dict.fromkeys([*row["scored"], *scores]))

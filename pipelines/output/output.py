@@ -7,8 +7,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from fusion.errors import NightfuseError
+from fusion.tasks import SAR_OPTICAL
 from pipelines.archive.contents import Contents
 from pipelines.archive.listing import Archive
+from pipelines.archive.stored_names import StoredScenes
 from pipelines.cluster.nodes import require_lasting
 from pipelines.config.jobs import RunConfig
 from pipelines.errors import ForeignFileError, describe
@@ -67,6 +69,15 @@ class Output:
         summary = self.summary
         summary.run = next_run([*self._runs, self.ledger.last_run])
         summary.metrics, summary.warnings = self.config.wanted_metrics, self.ledger.warnings
+
+    @property
+    def radar_scenes(self) -> StoredScenes:
+        """Those that have a result, in the order of their runs."""
+        if self.config.task != SAR_OPTICAL.name:
+            return ()
+        rows = self.ledger.select(["scene", "sources", "task", "status", "run"]).sort_by("run")
+        rows = rows.filter((pc.field("task") == SAR_OPTICAL.name) & (pc.field("status") == "ok"))
+        return zip(rows["scene"].to_pylist(), rows["sources"].to_pylist(), strict=True)
 
     def meet(self, archive: Archive) -> Archive:
         """Note what the archive has gained and lost, and return what is to be planned of it."""

@@ -8,6 +8,7 @@ from pipelines.archive.layouts.previews import may_be_preview
 from pipelines.formats.kinds import KINDS, kind_of
 from pipelines.formats.raster.sidecars import DIMAP_RPC, RPB
 from pipelines.output.ledger.table import Row
+from pipelines.plan import misread_products as products
 from pipelines.spec import SceneSpec
 
 _THIS_RELEASE = 3
@@ -78,6 +79,10 @@ def _is_unwatched_clip(spec: SceneSpec, row: Row) -> bool:
     return is_thermal and spec.medium == "clips" and row["watched"] is None
 
 
+def _lacked_a_value(spec: SceneSpec, row: Row) -> bool:
+    return "lacks a value: 'BOA_" in row["error"]
+
+
 CORRECTIONS = [
     Correction(2, "it was never checked", lambda _, row: row["doubts"] is None, Remedy.CHECK),
     Correction(2, "clips ignored --nodata and --bands", _overrides_reading_of_clip, Remedy.SURVEY),
@@ -94,6 +99,17 @@ CORRECTIONS = [
     Correction(3, "--format failed clips", lambda _, row: "--format" in row["error"], Remedy.RETRY),
     Correction(3, "warm bodies could be lost", lambda _, row: row["method"] == "learned-pyramid"),
     Correction(3, "--mark-warm missed hot things", lambda spec, _: spec.options.task.marks_warm),
+    Correction(3, "an item's offset was applied twice", products.has_other_offset),
+    Correction(3, "its item's offset may be wrong", products.has_unverified_offset, Remedy.CHECK),
+    Correction(3, "its pixels deny its item's offset", _warns("was applied already")),
+    Correction(3, "its scale and offset were lost", products.lacks_known_scale),
+    Correction(3, "its order's nodata, clouds or place were misread", products.misread_dimap),
+    Correction(3, "its cloud mask was misread", products.misread_clouds),
+    Correction(3, "a blend was given a physical unit", products.is_blend_with_unit),
+    Correction(3, "its radar lacked a slice, or was too old", products.has_other_radar),
+    Correction(3, "older metadata was refused", _lacked_a_value, Remedy.RETRY),
+    Correction(3, "a logo or a browse picture was fused", products.is_of_extras, Remedy.WITHDRAW),
+    Correction(3, "its sources are weeks apart", products.is_of_distant_days, Remedy.WITHDRAW),
 ]
 
 

@@ -7,7 +7,8 @@ import re
 from functools import cache, lru_cache
 from importlib import import_module
 
-from pipelines.readers.interface import Code, FileInfo, Product, Reader
+from pipelines.formats.raster.cloud_masks import OUTLINES, Code
+from pipelines.readers.interface import FileInfo, Product, Reader
 from pipelines.words import shape_of
 
 MAKERS = ("landsat", "sentinel", "maxar", "airbus", "planet", "drones", "recorders")
@@ -41,9 +42,20 @@ def sensor_of(key: str) -> str | None:
     return info.product.sensor if info else None
 
 
+def is_extra(key: str) -> bool:
+    """Whether it is a maker's mask, logo or preview, and no image to fuse."""
+    return bool((info := identify(key)) and info.is_extra)
+
+
+def reader_for(sensor: str | None) -> Reader:
+    """One that knows nothing, if none knows that sensor."""
+    knowing = (r for r in readers().values() if any(p.sensor == sensor for p in r.names.values()))
+    return next(knowing, Reader())
+
+
 def product_for(sensor: str | None) -> Product:
     """An empty one, if no reader knows that sensor."""
-    products = (product for reader in readers().values() for product in reader.names.values())
+    products = reader_for(sensor).names.values()
     return next((product for product in products if product.sensor == sensor), Product())
 
 
@@ -53,6 +65,8 @@ def cloud_codes() -> dict[str, Code]:
 
 def code_of(name: str) -> str | None:
     """Which kind of cloud mask a file's or an asset's name says that it is."""
+    if name.lower().endswith(".gml"):
+        return OUTLINES
     pattern = rf"(?<![a-z0-9])({'|'.join(cloud_codes())})(?![a-z0-9])"
     found = re.search(pattern, name.rpartition("/")[2].lower())
     return found[1] if found else None

@@ -43,6 +43,12 @@ def number_of(root: Element, *tags: str) -> float:
     return float(text)
 
 
+def percent_of(root: Element, *tags: str, per: float = 100) -> float | None:
+    """From a number of parts `per` whole. Makers write a negative one where they do not know."""
+    share = float(text_of(root, *tags) or -1) / per
+    return round(100 * share, 6) if share >= 0 else None
+
+
 def time_of(root: Element, *tags: str) -> datetime | None:
     """From one tag, or from a date's and a clock's."""
     texts = [text_of(root, tag) or "" for tag in tags]

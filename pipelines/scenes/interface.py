@@ -151,8 +151,8 @@ class Rendering(ABC):
         """The columns that tell what moved in a stored result, if one scene alone can tell."""
         return {}
 
-    def locate(self, shape: Shape) -> Mapping[str, Any]:
-        """The columns that say where and when a result of that shape was taken."""
+    def locate(self, result: File) -> Mapping[str, Any]:
+        """The columns that say where and when a stored result was taken, and what it holds."""
         return {}
 
 
@@ -214,8 +214,22 @@ class OpenScene(ABC):
         """`scene` with no data under clouds: unless too little is left, or `at_any_cost`."""
         return scene
 
-    def findings(self, shape: Shape, scene: Scene) -> Findings:
-        """For a result of that shape."""
+    @property
+    def carried(self) -> Source | None:
+        """Bands on the result's grid that follow the fused ones, as they are."""
+        return None
+
+    @property
+    def result_metadata(self) -> Metadata:
+        """With the carried bands."""
+        return self.metadata
+
+    def in_colour(self) -> "OpenScene":
+        """Without the band files that follow red, green and blue, if there are any."""
+        return self
+
+    def findings(self, shape: Shape, scene: Scene, bands: int | None = None) -> Findings:
+        """For a result of that shape. `bands` is how many a stored one has."""
         return Findings()
 
     @abstractmethod

@@ -4,6 +4,7 @@ import io
 import posixpath
 import re
 import struct
+import sys
 import tarfile
 import zipfile
 import zlib
@@ -14,6 +15,8 @@ from functools import partial
 from itertools import count, islice
 from typing import Any, NamedTuple, Self
 
+from isal.igzip import IGzipFile
+
 from fusion.errors import InputError
 from pipelines.errors import MissingError, StorageError, blaming, first_line
 from pipelines.storage.local import LocalStore
@@ -21,16 +24,18 @@ from pipelines.storage.reader import RangedFile, RangeReader
 from pipelines.storage.spool import BLOCK_BYTES, Blocks, Spool
 from pipelines.storage.store import Store, Stored
 
-PACK_SUFFIXES = (".tar", ".zip")
+_GZIPPED = (".tar.gz", ".tgz")
+PACK_SUFFIXES = (".tar", ".zip", *_GZIPPED)
 INSIDE = "!/"
 MAX_MEMBERS = 10_000
 MAX_SWELLING = 100
 _HARMLESS_BYTES = 256 * 2**20  # A small pack may swell to this, by any factor.
 _MOST_DIRECTORY_BYTES = 2048 * MAX_MEMBERS
-_INSIDE = re.compile(r"(?:(?<=\.tar)|(?<=\.zip))!/", re.IGNORECASE)
+_INSIDE = re.compile("|".join(f"(?<={re.escape(end)})!/" for end in PACK_SUFFIXES), re.IGNORECASE)
 _ZIP_HEADER = struct.Struct("<26xHH")  # The lengths of the name and the extra field that follow.
 _LANES, _DIRECTORIES_KEPT = 16, 64
 _TOO_MANY = f"it has over the limit of {MAX_MEMBERS:,} members: unpack it"
+_SWELLS = f"it swells over the limit of {MAX_SWELLING} times its size"
 
 _directories: dict[tuple[str, str], dict[str, Any]] = {}
 
@@ -40,14 +45,18 @@ def pack_of(key: str) -> str:
     return _INSIDE.split(key, 1)[0] if INSIDE in key else key
 
 
-def members_of(pack: Store, stored: Stored) -> dict[str, tarfile.TarInfo | zipfile.ZipInfo]:
-    """The plain files in a tar or zip file, by name. Links are never followed."""
+def members_of(
+    pack: Store, stored: Stored, inflated: Any = None
+) -> dict[str, tarfile.TarInfo | zipfile.ZipInfo]:
+    """The plain files in a tar or zip file, by name. Links are never followed.
+
+    A gzipped tar is read to its end for that, unless it is given `inflated`.
+    """
     if (members := _directories.get((pack.url, stored.version))) is None:
-        with _opened(pack, stored.version, _MOST_DIRECTORY_BYTES) as file:
-            members = (_tar_members if pack.url.lower().endswith(".tar") else _zip_members)(file)
-            most_bytes = max(MAX_SWELLING * stored.size, _HARMLESS_BYTES)
-            if sum(map(size_of, members.values())) > most_bytes:
-                raise InputError(f"it swells over the limit of {MAX_SWELLING} times its size")
+        with _opened(pack, stored.version) as file:
+            whole = inflated or (IGzipFile(fileobj=file) if _is_gzipped(pack) else file)
+            list_members = _zip_members if pack.url.lower().endswith(".zip") else _tar_members
+            members = list_members(_Limited(whole, _MOST_DIRECTORY_BYTES), _most_bytes(stored))
         if len(_directories) >= _DIRECTORIES_KEPT:
             _directories.clear()
         _directories[pack.url, stored.version] = members
@@ -94,13 +103,18 @@ class Packed(NamedTuple):
         if (members := _directories.get((self.pack.url, version or ""))) is None:
             stored = self.pack.stat()
             version = version or stored.version
-            members = members_of(self.pack, Stored(version, stored.size))
+            # The processes of a node then inflate it once between them.
+            inflated = _is_gzipped(self.pack) and RangedFile(self._whole(version), sys.maxsize)
+            members = members_of(self.pack, Stored(version, stored.size), inflated)
         if self.name not in members:
             raise MissingError(f"cannot read {self}: it does not exist")
         return str(version), members[self.name]
 
     def _ranges(self, version: str, member: Any) -> Callable[[int, int], bytes]:
         """What reads from one place in the member up to another."""
+        if _is_gzipped(self.pack):
+            whole, at = self._whole(version), member.offset_data
+            return lambda start, stop: whole(at + start, at + stop)
         if getattr(member, "compress_type", zipfile.ZIP_STORED) != zipfile.ZIP_STORED:
             return self._spooled(version, partial(self._inflate, version, member), lanes=1)
         first, size = self._start(version, member), size_of(member)
@@ -133,6 +147,25 @@ class Packed(NamedTuple):
             if stream.tell() < min(member.file_size, (number + 1) * BLOCK_BYTES):
                 raise InputError(f"{self.name} is shorter than its header says")
 
+    def _whole(self, version: str) -> Callable[[int, int], bytes]:
+        """What reads a gzipped tar as if it were plain."""
+
+        def inflate(number: int) -> Blocks:
+            most_blocks = _most_bytes(self.pack.stat()) // BLOCK_BYTES
+            with _opened(self.pack, version) as file, IGzipFile(fileobj=file) as stream:
+                first, last = stream.read(BLOCK_BYTES), 0
+                for last, block in enumerate(iter(partial(stream.read, BLOCK_BYTES), b""), 1):
+                    if last > most_blocks:
+                        raise InputError(_SWELLS)
+                    yield last, block
+                if number > last:
+                    raise InputError("the file is truncated")
+            yield 0, first  # Only once the checksum at the end has been found right.
+
+        read = self._replace(name="")._spooled(version, inflate, lanes=1)
+        read(0, 1)
+        return read
+
     def _spooled(
         self, version: str, fetch: Callable[[int], Blocks], lanes: int
     ) -> Callable[[int, int], bytes]:
@@ -157,7 +190,7 @@ class Packed(NamedTuple):
 class _Limited(io.RawIOBase):
     """A pack's bytes, with failures raised at once, and no more of them than `limit`."""
 
-    def __init__(self, file: RangeReader, limit: float) -> None:
+    def __init__(self, file: Any, limit: float = float("inf")) -> None:
         self._file, self._left = file, limit
 
     def read(self, size: int | None = -1) -> bytes:
@@ -165,9 +198,14 @@ class _Limited(io.RawIOBase):
         if self._left < 0:
             raise InputError(_TOO_MANY)
         data = self._file.read(size)
-        if self._file.failure:
-            raise self._file.failure
+        if failure := getattr(self._file, "failure", None):
+            raise failure
         return data
+
+    def readinto(self, buffer: Any) -> int:
+        data = self.read(len(buffer))
+        buffer[: len(data)] = data
+        return len(data)
 
     def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
         return self._file.seek(offset, whence)
@@ -177,22 +215,36 @@ class _Limited(io.RawIOBase):
 
 
 @contextmanager
-def _opened(pack: Store, version: str, limit: float = float("inf")) -> Iterator[Any]:
+def _opened(pack: Store, version: str) -> Iterator[Any]:
     with blaming(pack.url), pack.open_exactly("", version) as file:
-        yield _Limited(file, limit)
+        yield _Limited(file)
 
 
-def _tar_members(file: Any) -> dict[str, Any]:
-    entries = list(islice(tarfile.TarFile(fileobj=file), MAX_MEMBERS + 1))
-    if len(entries) > MAX_MEMBERS:
-        raise InputError(_TOO_MANY)
+def _is_gzipped(pack: Store) -> bool:
+    return pack.url.lower().endswith(_GZIPPED)
+
+
+def _most_bytes(pack: Stored) -> int:
+    return max(MAX_SWELLING * pack.size, _HARMLESS_BYTES)
+
+
+def _tar_members(file: Any, most_bytes: int) -> dict[str, Any]:
+    entries = []
+    for entry in tarfile.TarFile(fileobj=file):
+        entries.append(entry)
+        if len(entries) > MAX_MEMBERS:
+            raise InputError(_TOO_MANY)
+        if not entry.issparse() and entry.offset_data + entry.size > most_bytes:
+            raise InputError(_SWELLS)  # Before it is inflated, on the way to the next.
     return {_inside(each.name): each for each in entries if each.isreg() and not each.issparse()}
 
 
-def _zip_members(file: Any) -> dict[str, Any]:
+def _zip_members(file: Any, most_bytes: int) -> dict[str, Any]:
     entries = zipfile.ZipFile(file).infolist()
     if len(entries) > MAX_MEMBERS:
         raise InputError(_TOO_MANY)
+    if sum(entry.file_size for entry in entries) > most_bytes:
+        raise InputError(_SWELLS)
     for entry in entries:
         is_plain = entry.compress_type in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED)
         if entry.flag_bits & 1 or not is_plain:

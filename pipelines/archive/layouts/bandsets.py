@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from pipelines.archive.draft import Draft
 from pipelines.archive.layouts.bands import BandRequest, BandRequests, Choice, choose_bands
-from pipelines.readers import identify, readers, readers_for, sensor_of
+from pipelines.readers import identify, is_extra, readers, readers_for, sensor_of
 from pipelines.readers.bands import (
     PIXEL_SIZE_FOLDER,
     POLARISATIONS,
@@ -73,7 +73,7 @@ def gather_bands(
     images: dict[tuple[_Image, bool], Files] = defaultdict(lambda: defaultdict(list))
     for key in keys:
         info, path = in_product(key), without_extension(PIXEL_SIZE_FOLDER.sub("", key))
-        if info and info.is_extra:
+        if is_extra(key):
             draft.ignore(key)
             taken.add(key)
         elif word := find_band(path):
@@ -86,6 +86,8 @@ def gather_bands(
         elif info and "sar" in roles:
             role = "sar" if "sar" in info.product.takes else "optical"
             band_sets += _as_visit(BandSet(path, role, Choice((key,))), key)
+        elif info and (reason := info.product.lacks.get(roles[0])):
+            draft.refuse([key], reason)
 
     for (image, _), files in images.items():
         request = requests.of(sensor_of(next(iter(files.values()))[0]))
@@ -142,26 +144,29 @@ def choose_for_role(
 ) -> Choice | None:
     """The files for `role`, or None if this image has nothing to do with that role."""
     named = request.get(role) or product.needs.get(role, ())
-    wanted = [product.colours.get(band, band) for band in named]
-    if role not in {*product.needs, *product.takes} and files.keys().isdisjoint(wanted):
-        return None
+    wanted = list(map(product.name_of, named))
     if role in product.lacks and role not in request:
         return Choice((), product.lacks[role])
-    wanted = wanted or [band for band in product.takes[role] if band in files]
+    if role not in {*product.needs, *product.takes} and files.keys().isdisjoint(wanted):
+        return None
+    if role not in request:
+        wanted += [band for band in product.takes.get(role, ()) if band in files]
     return choose_bands(role, wanted or product.takes[role], files)
 
 
 def _as_visit(band_set: BandSet, key: str) -> Iterator[BandSet]:
     """Offer a product under its place and date, since two satellites share no more than that."""
-    start = info.start if (info := in_product(key)) else _dated_folder_start(key)
-    if start is not None and (stamp := next(stamps_in(key, start), None)):
-        path = f"{key[:start]}{key[stamp.start : stamp.end]}_{band_set.role}"
-        yield band_set._replace(path=path, is_visit=True)
+    if info := in_product(key):
+        start, time = info.start, info.taken_at and f"{info.taken_at:%Y%m%dT%H%M%S}"
+    else:
+        start, time = _dated_folder(key)
+    if time:
+        yield band_set._replace(path=f"{key[:start]}{time}_{band_set.role}", is_visit=True)
 
 
-def _dated_folder_start(key: str) -> int | None:
-    """Where the folder of `key` begins, if its whole name is a date."""
+def _dated_folder(key: str) -> tuple[int, str | None]:
+    """Where the folder of `key` begins, and its name if all of that is a date."""
     folder = key.rpartition("/")[0]
     start = folder.rfind("/") + 1
     spans = ((stamp.start, stamp.end) for stamp in stamps_in(folder, start))
-    return start if (start, len(folder)) in spans else None
+    return start, folder[start:] if (start, len(folder)) in spans else None

@@ -38,12 +38,20 @@ class Matcher:
     def is_visit(self, key: str) -> bool:
         return key in self.band_sets and self.band_sets[key].is_visit
 
-    def settle(self, found: Sequence[Candidate], named_by: int) -> None:
-        """Make a scene if every role has one best candidate; role number `named_by` names it."""
+    def settle(
+        self, found: Sequence[Candidate], named_by: int, slices: Sequence[Candidate] = ()
+    ) -> None:
+        """Make a scene if every role has one best candidate; role number `named_by` names it.
+
+        `slices` are more products of the first role's pass.
+        """
         if chosen := self._choose(found):
             reading, key = chosen[named_by]
-            add = self._add_with_bands if self.band_sets else self._draft.add
-            add(reading.name(key), tuple(map(_KEY, chosen)))
+            name, keys = reading.name(key), tuple(map(_KEY, chosen))
+            if self.band_sets:
+                self._add_with_bands(name, keys, tuple(map(_KEY, slices)))
+            else:
+                self._draft.add(name, keys)
 
     def leave_out(self, keys: Iterable[str], reason: str) -> None:
         """Give a reason to plain files and visits. Other band files get theirs last."""
@@ -90,12 +98,14 @@ class Matcher:
         self._refuse(losers, f"{self.shown(winner)} is a closer match for {role}")
         return best[winner], winner
 
-    def _add_with_bands(self, name: str, chosen: Sequence[str]) -> None:
+    def _add_with_bands(self, name: str, chosen: Sequence[str], slices: Sequence[str]) -> None:
         choices = [self._choice(key) for key in chosen]
+        first, others = choices[0], map(self._choice, slices)
+        alike = (each for each in others if len(each.keys) == len(first.keys) and not each.fault)
+        choices[0] = first._replace(keys=sum((each.keys for each in alike), first.keys))
         keys = [key for choice in choices for key in choice.keys]
-        if self._draft.has(name) and self.is_visit(chosen[-1]):  # Another tile of the same pass.
-            start = info.start if (info := in_product(keys[-1])) else 0
-            name += "_" + keys[-1][start:].partition("/")[0].partition(".")[0]
+        if self.is_visit(chosen[-1]) and (info := in_product(keys[-1])):
+            name = name[: name.rfind("/") + 1] + info.product_name  # Many tiles share a date.
         if fault := next((choice.fault for choice in choices if choice.fault), None):
             leads = any(self.band_sets[key].is_hopeless for key in chosen if key in self.band_sets)
             self._draft.refuse(keys, fault, leads=leads)

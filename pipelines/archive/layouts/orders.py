@@ -7,8 +7,8 @@ from datetime import datetime
 from itertools import takewhile
 
 from pipelines.archive.draft import Draft, rivalry
-from pipelines.readers import identify, sensor_of
-from pipelines.readers.interface import TILE, Order
+from pipelines.readers import identify, is_extra, sensor_of
+from pipelines.readers.interface import FileInfo, Order
 from pipelines.words import natural_order
 
 _MOST_SECONDS_APART = 5  # The views of a stereo pair are ten or more apart.
@@ -16,7 +16,7 @@ _MOST_SECONDS_APART = 5  # The views of a stereo pair are ten or more apart.
 
 @dataclass
 class _Image:
-    """One file, or the tiles of one."""
+    """One file, or the tiles and pieces of one."""
 
     path: str
     named: Order
@@ -32,10 +32,11 @@ class Orders:
     def __init__(self, keys: Iterable[str]) -> None:
         images: dict[str, _Image] = {}
         self._orders: dict[tuple[str | None, ...], list[_Image]] = defaultdict(list)
-        found = (info for key in keys if (info := identify(key)) and info.order and sensor_of(key))
-        for info in sorted(found, key=lambda info: natural_order(info.key)):
+        sources = (key for key in keys if sensor_of(key) and not is_extra(key))
+        found = (info for info in map(identify, sources) if info and info.order)
+        for info in sorted(found, key=_place_in_image):
             assert info.order
-            if (path := TILE.sub("", info.key)) not in images:
+            if (path := info.order.image) not in images:
                 images[path] = _Image(path, info.order, info.taken_at or datetime.min)
                 self._orders[info.product.sensor, *info.order.common].append(images[path])
             images[path].tiles.append(info.key)
@@ -60,7 +61,13 @@ class Orders:
                 elif rivals == [pan]:
                     draft.add_roles(_name(pan, partners[0]), [pan.tiles, partners[0].tiles])
             for images, lacking in ((pans, "multispectral"), (bands, "pan")):
-                draft.refuse(_tiles(images), f"no {lacking} image is of its order, part and time")
+                draft.refuse(
+                    _tiles(images), f"no {lacking} image of its order, part and time is left"
+                )
+
+
+def _place_in_image(info: FileInfo) -> tuple[object, ...]:
+    return info.order and info.order.piece, natural_order(info.key)
 
 
 def _tiles(images: Iterable[_Image]) -> Iterator[str]:

@@ -1,6 +1,5 @@
 """Pair the images of different sensors: those whose paths are equal but for their role words."""
 
-import math
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from datetime import datetime
@@ -14,7 +13,7 @@ from pipelines.archive.layouts.bandsets import gather_bands, in_product, may_hol
 from pipelines.archive.layouts.matching import Candidate, Matcher, no_partner
 from pipelines.archive.layouts.readings import Reader, Reading, shaper
 from pipelines.archive.layouts.shots import restamp, shot_of
-from pipelines.archive.layouts.visits import Footprints, Visit, by_place
+from pipelines.archive.layouts.visits import MOST_DAYS_APART, Footprints, Visit, by_place, within
 from pipelines.times import nearest_pairs, stamps_in, usual_tolerance
 from pipelines.words import fold, mask_hashes, without_extension
 
@@ -164,7 +163,7 @@ def _pair_stream(
     if seconds is not None:
         tolerance = seconds
     elif all(map(matcher.is_visit, _keys_of(stream))):
-        tolerance = math.inf
+        tolerance = MOST_DAYS_APART * 86_400
     else:
         tolerance = usual_tolerance(first, second)
 
@@ -179,15 +178,16 @@ def _pair_stream(
     ]
     for place in by_place(free[0], free[1]):
         early, late = map(_by_time, place)
+        slices = {visit.time: visit.slices for visit in place[0] if visit.slices}
         for of_first, of_second in nearest_pairs(early, late, tolerance):
-            matcher.settle(early[of_first] + late[of_second], named_by=1)
+            matcher.settle(early[of_first] + late[of_second], 1, slices.get(of_first, ()))
 
-    within = "" if math.isinf(tolerance) else f" within {tolerance:.3g} s"
+    near = within(tolerance)
     if any(visit.footprint is not None for side in free for visit in side):
-        within += " that overlaps it,"
+        near += " that overlaps it,"
     for side, other in zip((first, second), reversed(matcher.roles), strict=True):
         lone = [key for found in side.values() for _, key in found]
-        matcher.leave_out(lone, f"no {other} image is left{within} to pair with it by time")
+        matcher.leave_out(lone, f"no {other} image is left {near} to pair with it by time")
 
 
 def _by_time(visits: Iterable[Visit]) -> dict[datetime, list[Candidate]]:

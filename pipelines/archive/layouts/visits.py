@@ -8,8 +8,11 @@ from typing import Any, NamedTuple
 Footprints = Callable[[Sequence[str]], Mapping[str, Any]]
 """Gives the shapely geometry of each of these files, where it has one."""
 
+MOST_DAYS_APART = 16
+"""By default. That is one cycle of the slowest satellites: beyond it, the ground has changed."""
 _SAME_PLACE = 0.8  # The share of their union that two footprints have in common.
 _SHARE_OF_BEST = 0.5
+_LEAST_SHARE_ADDED = 0.01
 _ONE_PASS = timedelta(minutes=10)
 
 
@@ -18,6 +21,14 @@ class Visit(NamedTuple):
     footprint: Any
     """None where it is not known, and may be anywhere."""
     product: Any
+    slices: tuple[Any, ...] = ()
+    """The products of the same pass that cover more of the place."""
+
+
+def within(seconds: float) -> str:
+    return (
+        f"within {seconds / 86_400:.3g} days" if seconds >= 2 * 86_400 else f"within {seconds:g} s"
+    )
 
 
 def no_footprints(keys: Sequence[str]) -> Mapping[str, Any]:
@@ -42,8 +53,7 @@ def by_place(
     for place in _places(placed):
         ground = place[0].footprint
         near = [covering[number] for number in sorted(swaths.query(ground))]
-        shares = [(visit, (visit.footprint & ground).area) for visit in near]
-        yield [*_covering_well(shares), *unplaced], place
+        yield [*_covering_well(near, ground), *unplaced], place
 
 
 def _places(visits: Sequence[Visit]) -> list[list[Visit]]:
@@ -51,7 +61,7 @@ def _places(visits: Sequence[Visit]) -> list[list[Visit]]:
 
     tree, places = STRtree([visit.footprint for visit in visits]), defaultdict(list)
     seen: set[int] = set()
-    for first, (_, ground, _) in enumerate(visits):
+    for first, ground in enumerate(visit.footprint for visit in visits):
         for number in () if first in seen else sorted(set(tree.query(ground)) - seen):
             other = visits[number].footprint
             if (ground & other).area >= _SAME_PLACE * (ground | other).area:
@@ -60,14 +70,27 @@ def _places(visits: Sequence[Visit]) -> list[list[Visit]]:
     return list(places.values())
 
 
-def _covering_well(shares: list[tuple[Visit, float]]) -> Iterator[Visit]:
-    """Neither those that only graze the place, nor the lesser slices of one pass over it."""
-    least = _SHARE_OF_BEST * max((share for _, share in shares), default=0)
-    good = sorted((each for each in shares if each[1] >= least > 0), key=lambda each: each[0].time)
-    for number, (visit, share) in enumerate(good):
-        neighbours = good[max(number - 2, 0) : number + 3]
-        if not any(
-            timedelta() < abs(other.time - visit.time) < _ONE_PASS and larger > 1.01 * share
-            for other, larger in neighbours
-        ):
-            yield visit
+def _covering_well(visits: Sequence[Visit], ground: Any) -> Iterator[Visit]:
+    """The largest slice of each pass, but for the passes that only graze the place."""
+    passes: list[list[Visit]] = []
+    for visit in sorted(visits, key=lambda visit: visit.time):
+        if not passes or visit.time - passes[-1][0].time >= _ONE_PASS:
+            passes.append([])
+        passes[-1].append(visit)
+    joined = [_joined(each, ground) for each in passes]
+    least = _SHARE_OF_BEST * max((area for _, area in joined), default=0)
+    for leaders, area in joined:
+        yield from leaders if area >= least > 0 else ()
+
+
+def _joined(one_pass: Sequence[Visit], ground: Any) -> tuple[list[Visit], float]:
+    """The copies of its largest slice, with the others that add to it, and the area of all."""
+    largest, *others = sorted(one_pass, key=lambda visit: -(visit.footprint & ground).area)
+    left, slices = ground - largest.footprint, []
+    for visit in others:
+        share = (visit.footprint & left).area / ground.area
+        if visit.time != largest.time and share > _LEAST_SHARE_ADDED:
+            left -= visit.footprint
+            slices.append(visit.product)
+    copies = [visit for visit in one_pass if visit.time == largest.time]
+    return [visit._replace(slices=tuple(slices)) for visit in copies], ground.area - left.area

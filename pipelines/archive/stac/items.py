@@ -14,12 +14,15 @@ from pipelines.errors import blaming
 from pipelines.formats.documents import read_document
 from pipelines.formats.kinds import BY_SUFFIX, suffix_of
 from pipelines.formats.raster.pointers import resolved
+from pipelines.readers import readers
 from pipelines.storage import File
 
 MAX_STAC_BYTES = 256 * 2**20
 _NOT_DATA = {"thumbnail", "overview", "visual"}
 _BAND_FIELDS: dict[str, type] = dict.fromkeys(("name", "common_name", "unit"), str)
-_BAND_FIELDS |= dict.fromkeys(("scale", "offset", "nodata"), float)
+_BAND_FIELDS |= dict.fromkeys(("scale", "offset", "nodata", "center_wavelength"), float)
+_PROPERTIES = ("eo:cloud_cover", "view:sun_elevation")
+_ANY_TIME = {"datetime": "2000-01-01T00:00:00Z"}  # pystac takes no item without one.
 
 Json = dict[str, Any]
 
@@ -39,10 +42,14 @@ class Item(TypedDict):
     footprint: str | None
     """As WKT."""
     assets: list[Asset]
+    properties: Json
+    """The few that are used."""
 
 
-def stac_items(file: File) -> dict[str, list[Any]]:
-    """Its `items`, and its `links` to files that hold more, each as a key and whether inside."""
+def items_and_links(file: File) -> dict[str, list[Any]]:
+    """Its `items`; its `links` to files that hold more, each as a key and whether inside; and its
+    `faults`: the items that cannot be read, each as an id and a reason.
+    """
     with blaming(str(file)):
         data = read_document(file, MAX_STAC_BYTES)
         document = {"features": list(_rows(data))} if data[:4] == b"PAR1" else json.loads(data)
@@ -50,13 +57,16 @@ def stac_items(file: File) -> dict[str, list[Any]]:
             raise InputError("it is no STAC catalogue, item collection or item")
         is_item = document.get("type") == "Feature"
         links = (link for link in document.get("links", ()) if link["rel"] in ("child", "item"))
-        return {
-            "items": [
-                _item(each, file)
-                for each in ([document] if is_item else document.get("features", ()))
-            ],
-            "links": [_place(link["href"], document, file) for link in links],
-        }
+        items, faults = [], []
+        for number, feature in enumerate([document] if is_item else document.get("features", ())):
+            name = feature.get("id", number) if isinstance(feature, dict) else number
+            try:
+                with blaming("it is no valid STAC item"):
+                    items.append(_item(feature, file))
+            except InputError as error:
+                faults.append((str(name), str(error)))
+        places = [_place(link["href"], document, file) for link in links]
+        return {"items": items, "faults": faults, "links": places}
 
 
 def _rows(data: bytes) -> Iterator[Json]:
@@ -82,8 +92,12 @@ def _item(feature: Json, file: File) -> Item:
     from shapely.geometry import shape
 
     if not {"id", "assets"} <= feature.keys():
-        raise InputError("it holds a feature that is no STAC item")
+        raise InputError("it lacks an id, or assets")
+    said = feature.get("properties") or {}
+    time = said.get("datetime") or said.get("start_datetime")
+    wanted = [name for reader in readers().values() for name in reader.stac_properties]
     feature = {"type": "Feature", "stac_version": "1.0.0"} | feature
+    feature["properties"] = said | _ANY_TIME
     is_old = feature["stac_version"].startswith("0.")
     item, assets = pystac.Item.from_dict(feature, migrate=is_old, preserve_dict=False), []
     for name, asset in item.assets.items():
@@ -93,13 +107,14 @@ def _item(feature: Json, file: File) -> Item:
             key, is_inside = _place(asset.href, feature, file)
             bands = _bands(asset.extra_fields)
             assets.append(Asset(name=name, key=key, is_inside=is_inside, bands=bands))
-    time = item.datetime or item.common_metadata.start_datetime
     return Item(
         id=str(item.id),
-        taken_at=time.isoformat() if time else None,
+        taken_at=pystac.utils.str_to_datetime(time).isoformat() if time else None,
         platform=item.common_metadata.platform,
         footprint=shape(item.geometry).buffer(0).wkt if item.geometry else None,
         assets=assets,
+        properties={name: said[name] for name in wanted if said.get(name) is not None}
+        | {name: float(said[name]) for name in _PROPERTIES if said.get(name) is not None},
     )
 
 

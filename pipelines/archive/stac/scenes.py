@@ -2,21 +2,20 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Callable, Container, Iterable, Iterator, Sequence
-from math import inf
+from collections.abc import Callable, Collection, Container, Iterator, Sequence
 
 from pipelines.archive.contents import Contents
 from pipelines.archive.draft import Draft
 from pipelines.archive.layouts.bands import BandRequests, Choice, choose_bands
 from pipelines.archive.layouts.bandsets import choose_for_role, in_product
-from pipelines.archive.layouts.visits import Visit, by_place
+from pipelines.archive.layouts.visits import MOST_DAYS_APART, Visit, by_place, within
 from pipelines.archive.names.vocabulary import ROLE_ALIASES
 from pipelines.archive.pairing import Pairing
-from pipelines.archive.stac.items import Asset, Item, stac_items
+from pipelines.archive.stac.items import Asset, Item, Json, items_and_links
 from pipelines.formats.picture import Band, Description, named_band
-from pipelines.readers import code_of, product_for, readers, sensor_of
+from pipelines.readers import code_of, product_for, reader_for, readers, sensor_of
 from pipelines.readers.bands import POLARISATIONS, band_name, band_of, finest
-from pipelines.readers.interface import RGB
+from pipelines.readers.interface import RGB, Product
 from pipelines.storage import File
 from pipelines.times import nearest_pairs, parse_time
 
@@ -31,8 +30,13 @@ class Catalogue:
     """The items that some files hold or lead to, as far as they lie in the input."""
 
     def __init__(
-        self, roots: Iterable[str], file_at: Callable[[str], File | None], contents: Contents
+        self,
+        roots: Collection[str],
+        file_at: Callable[[str], File | None],
+        contents: Contents,
+        downloaded: Collection[str] = (),
     ) -> None:
+        """`downloaded` are files that may hold the items of downloads. Nothing is asked of them."""
         self.descriptions: dict[str, Description] = {}
         self.sensors: dict[str, str | None] = {}
         """Both by the keys of assets."""
@@ -45,17 +49,22 @@ class Catalogue:
             files = {key: file_at(key) for key in waiting}
             self._refused |= {key: "it does not exist" for key, file in files.items() if not file}
             waiting = []
-            read, refused = contents.ask(stac_items, filter(None, files.values()))
+            read, refused = contents.ask(items_and_links, filter(None, files.values()))
             self._refused |= refused
             for key, found in read.items():
                 for item in found["items"]:
                     self._add(key, item)
+                self._refused |= {f"{key}#{name}": reason for name, reason in found["faults"]}
                 for link, is_inside in found["links"]:
                     if not is_inside:
                         self._refused[link] = f"{key} links to it, but it {OUTSIDE}"
                     elif link not in seen:
                         seen.add(link)
                         waiting.append(link)
+        maybe = filter(None, map(file_at, sorted(set(downloaded) - seen)))
+        for key, found in contents.ask(items_and_links, maybe).given.items():
+            for item in found["items"]:
+                self._describe(_beside(key, item))
         for _, item in self._items.values():
             self._describe(item)
 
@@ -72,6 +81,9 @@ class Catalogue:
     ) -> Pairing:
         """An item with both roles is a scene. The others pair by footprint, and then by time."""
         draft, lone = Draft(), defaultdict(list)
+        usual = MOST_DAYS_APART * 86_400 if "sar" in roles else _SAME_MOMENT_SECONDS
+        seconds = usual if tolerance is None else tolerance
+        alone = f"no item for the other role is of its place, and {within(seconds)} of it"
         for key, reason in self._refused.items():
             draft.refuse([key], reason, leads=True)
         for name, (file, item) in sorted(self._items.items()):
@@ -87,17 +99,17 @@ class Catalogue:
             elif choices and item["taken_at"] and item["footprint"]:
                 [(role, choice)] = choices.items()
                 lone[role].append(_visit(item, (name, choice.keys)))
-                draft.refuse(choice.keys, "no item for the other role is of its place and time")
+                draft.refuse(choice.keys, alone)
             else:
                 missing = " or ".join(role for role in roles if role not in choices)
                 draft.refuse([f"{file}#{name}"], f"no band of its assets is named as {missing}")
-        seconds = (
-            tolerance if tolerance is not None else inf if "sar" in roles else _SAME_MOMENT_SECONDS
-        )
         for place in by_place(lone[roles[0]], lone[roles[-1]]):
-            first, second = ({visit.time: visit.product for visit in side} for side in place)
+            first, second = ({visit.time: visit for visit in side} for side in place)
             for one, other in nearest_pairs(first, second, seconds):
-                draft.add_roles(second[other][0], [first[one][1], second[other][1]])
+                (_, keys), (name, last) = first[one].product, second[other].product
+                slices = [own for _, own in first[one].slices if len(own) == len(keys)]
+                more = [key for own in slices if "sar" in roles for key in own]
+                draft.add_roles(name, [[*keys, *more], last])
         return draft.finish()
 
     def _add(self, file: str, item: Item) -> None:
@@ -116,10 +128,13 @@ class Catalogue:
         codes = ((a["key"], code_of(a["name"]) or code_of(a["key"])) for a in assets)
         cloud_mask = next(((key, code) for key, code in codes if code), None)
         sensor, time = _sensor(item), parse_time(item["taken_at"]) if item["taken_at"] else None
+        reader, product, said = reader_for(sensor), product_for(sensor), item["properties"]
+        sky = said.get("eo:cloud_cover"), said.get("view:sun_elevation")
         for asset in assets:
-            bands = tuple(_band(band, asset) for band in asset["bands"])
+            named = (_band(band, asset, product) for band in asset["bands"])
+            bands = tuple(reader.amend(band, asset["key"], said) for band in named)
             nodata = asset["bands"][0].get("nodata")
-            self.descriptions[asset["key"]] = Description(bands, nodata, time, cloud_mask)
+            self.descriptions[asset["key"]] = Description(bands, nodata, time, cloud_mask, *sky)
             self.sensors[asset["key"]] = sensor
 
     def _has(self, asset: Asset) -> bool:
@@ -134,7 +149,7 @@ class Catalogue:
             if len(asset["bands"]) > 1 or (product.is_one_file and not asset["bands"][0]):
                 stacks.append(asset)
             else:
-                for name in _names(asset):
+                for name in {*_names(asset), _band(asset["bands"][0], asset, product).name or ""}:
                     files[name].append(asset["key"])
         best = {
             name: finest([*filter(self._is_there, keys)] or keys)[:1]
@@ -181,16 +196,30 @@ def _names(asset: Asset) -> set[str]:
     return {band_of(name) or band_name(name) for name in said} | {band_of(asset["key"]) or ""}
 
 
-def _band(band: dict[str, str], asset: Asset) -> Band:
-    """A band in a file of several is chosen by its name, for which the common one serves best."""
-    common, own = band.get("common_name"), band.get("name")
+def _band(said: Json, asset: Asset, product: Product) -> Band:
+    """Under its product's own name. Else, in a file of several, the common name serves best."""
+    common, own = said.get("common_name"), said.get("name")
     is_alone = len(asset["bands"]) == 1
-    return named_band(common or own or (asset["name"] if is_alone else ""))._replace(
+    names = (band_of(asset["key"]), own, asset["name"], common) if is_alone else (own, common)
+    known = (product.band(band_of(name) or name) for name in names if name)
+    unknown = named_band(common or own or (asset["name"] if is_alone else ""))._replace(
         name=(own or common) if is_alone else (common or own),
-        scale=float(band.get("scale", 1)),
-        offset=float(band.get("offset", 0)),
-        unit=band.get("unit"),
+        wavelength=said.get("center_wavelength"),
     )
+    return next(filter(None, known), unknown)._replace(
+        scale=said.get("scale", 1.0), offset=said.get("offset", 0.0), unit=said.get("unit")
+    )
+
+
+def _beside(file: str, item: Item) -> Item:
+    """A download leaves the links of an item as they were, and its files in a folder of its own."""
+    folder = file[: file.rfind("/") + 1]
+    if not f"/{folder}".endswith(f"/{item['id']}/") and not file.endswith(f"{item['id']}.json"):
+        return item
+    for asset in (asset for asset in item["assets"] if not asset["is_inside"]):
+        name = asset["key"].partition("?")[0].rpartition("/")[2]
+        asset["key"], asset["is_inside"] = folder + name, True
+    return item
 
 
 def _sensor(item: Item) -> str | None:

@@ -51,8 +51,13 @@ def describing_tags(
 
 
 def _describe(raster: Any, bands: tuple[Band, ...], tags: Mapping[str, str]) -> None:
-    names, colours, raster.scales, raster.offsets, units = zip(*bands, strict=True)
+    names, colours, raster.scales, raster.offsets, units, *_ = zip(*bands, strict=True)
     raster.descriptions, raster.units = names, [unit or "" for unit in units]
     shown = ["undefined" if colour == "alpha" else colour for colour in colours]
     raster.colorinterp = [rasterio.enums.ColorInterp[colour] for colour in shown]
     raster.update_tags(**tags)
+    for number, band in enumerate(bands, 1):
+        if band.common_name:
+            raster.update_tags(number, COMMON_NAME=band.common_name)
+        if band.wavelength:
+            raster.update_tags(number, ns="IMAGERY", CENTRAL_WAVELENGTH_UM=band.wavelength)

@@ -90,6 +90,8 @@ class Sidecars:
         crs, transform = picture.georeference or (picture.crs, None)
         transform = self._transform or transform or self._read("world", _world_transform)
         crs = self._crs or crs or (self._read("crs", _projection) if transform else None)
+        if DIMAP_RPC in self._files and not crs:
+            transform = None  # The world files of a primary product count in pixels.
         return replace(
             picture,
             pages=[_Masked(page, mask) if mask else page for page in picture.pages],

@@ -66,6 +66,7 @@ COLUMNS = pa.schema(
         "sensor": pa.string(),
         "sidecars": pa.list_(pa.string()),
         "cloud_fraction": pa.float64(),
+        "time_gap_s": pa.float64(),
         "crs": pa.string(),
         "footprint": pa.binary(),
         "raster": pa.string(),

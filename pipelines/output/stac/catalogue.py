@@ -25,6 +25,8 @@ _KEY = re.compile(
     r"stac/(catalog|[^/]+/(collection|(\d{4}-\d\d|undated)/(catalog|[\w.-]*-[0-9a-f]{12})))\.json"
 )
 _FACT, _MARK = "catalogue", "nightfuse:format"
+_EDITION = "2"
+"""Raise it when items gain something from the rows that there are. All are then written again."""
 _LONGEST_NAME = 120
 _MOST_BYTES = 256 * 2**20
 _FILES_AT_ONCE = 16
@@ -56,7 +58,8 @@ class Catalogue:
         """Returns the keys at which another's file lies, and was left alone."""
         if not self.is_behind:
             return []
-        published = (self._ledger.facts.get(_FACT) or {}).get("run", "")
+        then = self._ledger.facts.get(_FACT) or {}
+        published = then.get("run", "") if then.get("edition") == _EDITION else ""
         stale = {key for key, run in self._runs.items() if run > published}
         stale |= self._wanted - self._files.keys()
         spent = set(filter(_KEY.fullmatch, self._files.keys() - self._wanted))
@@ -76,7 +79,8 @@ class Catalogue:
     def _state(self) -> dict[str, str] | None:
         if not self._runs:
             return None
-        return {"run": max(self._runs.values()), "items": _digest(*sorted(self._runs))}
+        items = _digest(*sorted(self._runs))
+        return {"run": max(self._runs.values()), "items": items, "edition": _EDITION}
 
     def _documents(self, keys: Collection[str]) -> Iterable[dict[str, Any]]:
         """In batches, each of which links only to those before."""

@@ -10,14 +10,15 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pystac
 import shapely
-from pystac.extensions import eo, projection, raster
+from pystac.extensions import eo, projection, raster, view
 
+from pipelines.formats.picture import Band, named_band
 from pipelines.output.ledger.table import Row
+from pipelines.readers import product_for
 
 Json = dict[str, Any]
 
 _ITEM_COLUMNS = ("scene", "label", "task", "method", "sources", "doubts", "run")
-_COMMON_NAMES = {"coastal", "blue", "green", "yellow", "red", "rededge", "nir", "nir08", "pan"}
 _BEFORE_ANY_SATELLITE = datetime(1957, 1, 1, tzinfo=UTC)
 
 
@@ -30,6 +31,7 @@ def item_of(key: str, row: Row, above: list[str]) -> Json:
         "nightfuse:settings": json.loads(row["settings"]),
         "constellation": row["sensor"],
         "eo:cloud_cover": row["cloud_fraction"] and 100 * row["cloud_fraction"],
+        "view:sun_elevation": (sun := layout.get("sun_elevation")),
         **_projection(row, layout["transform"]),
     }
     taken_at = row["taken_at"] and row["taken_at"].replace(tzinfo=UTC)
@@ -42,9 +44,10 @@ def item_of(key: str, row: Row, above: list[str]) -> Json:
         # STAC needs a time. Of a scene without one, we know only that it came before its run.
         start_datetime=None if taken_at else _BEFORE_ANY_SATELLITE,
         end_datetime=None if taken_at else _start_of(row["run"]),
-        stac_extensions=[eo.SCHEMA_URI, projection.SCHEMA_URI, raster.SCHEMA_URI],
+        stac_extensions=[eo.SCHEMA_URI, projection.SCHEMA_URI, raster.SCHEMA_URI]
+        + [view.SCHEMA_URI] * (sun is not None),
         collection=row["label"],
-        assets={"fused": _asset(key, row["output"], layout)},
+        assets={"fused": _asset(key, row, layout)},
     )
     return _linked(item, key, zip(("root", "collection", "parent"), above, strict=True))
 
@@ -86,21 +89,27 @@ def _href(key: str, target: str) -> str:
     return path if path.startswith("../") else f"./{path}"
 
 
-def _asset(key: str, image: str, layout: Json) -> pystac.Asset:
+def _asset(key: str, row: Row, layout: Json) -> pystac.Asset:
     stored, spectral = [], []
     for number, band in enumerate(layout["bands"], 1):
         values = {"data_type": layout["dtype"], "nodata": layout["nodata"]}
         values |= {term: band[term] for term in ("scale", "offset", "unit")}
         stored.append({term: value for term, value in values.items() if value is not None})
-        common = [name for name in (band["name"], band["colour"]) if name in _COMMON_NAMES]
-        name = band["name"] or next(iter(common), f"band{number}")
-        spectral.append({"name": name, **({"common_name": common[0]} if common else {})})
+        spectral.append(_spectrum(product_for(row["sensor"]).completed(Band(**band)), number))
     return pystac.Asset(
-        _href(key, image),
+        _href(key, row["output"]),
         media_type=pystac.MediaType.COG,
         roles=["data"],
         extra_fields={"raster:bands": stored, "eo:bands": spectral},
     )
+
+
+def _spectrum(band: Band, number: int) -> Json:
+    told = (named_band(name or "").common_name for name in (band.name, band.colour))
+    common = band.common_name or next(filter(None, told), None)
+    name = band.name or common or f"band{number}"
+    fields = {"name": name, "common_name": common, "center_wavelength": band.wavelength}
+    return {field: value for field, value in fields.items() if value}
 
 
 def _projection(row: Row, transform: list[float] | None) -> Json:

@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from fusion.engine.tiles import Region, Shape, whole
 from fusion.scene.scene import Scene
+from fusion.sources.bands import first_bands
 from fusion.sources.display import Stretch, read_within
 from fusion.sources.ranges import find_range
 from fusion.sources.source import ArraySource, Image, Pixels, Source
@@ -142,6 +143,8 @@ class Views:
 
     def _add_result(self, row: Row, file: File) -> None:
         result, stretch = open_image(file, self._seconds), None
+        if self._template and self._is_satellite:  # The bands that were sharpened come first.
+            result = first_bands(result, self._template[0].bands)
         with self._remarking(f"The result of {row['label']} is not shown whole"):
             pixels = _read_whole(result, file)
             stretch = self._stretch_of_result(result, pixels)

@@ -13,7 +13,8 @@ from fusion.engine.tiles import Region, relative, scaled, shape_of
 from fusion.methods.pansharpen.indices import Sums
 from fusion.methods.pansharpen.quality import SQUARE_SIDE, added, scored_squares, square_sums
 from fusion.scene.scene import Scene
-from fusion.sources.source import Pixels, both
+from fusion.sources.bands import first_bands
+from fusion.sources.source import Pixels, Source, both
 from pipelines.errors import DamagedTileError
 from pipelines.formats.cog import (
     Layout,
@@ -36,6 +37,8 @@ _SCORED = "scored"
 class GeoTiff:
     engine: Engine
     metadata: Metadata
+    carried: Source | None = None
+    """Bands on the result's grid that follow the fused ones, as they are."""
     fitting_side = staticmethod(fitting_side)
 
     def encode(
@@ -45,10 +48,13 @@ class GeoTiff:
         layout = self._layout(piece)
         region = scaled(piece.extent, self.engine.method.scale)
         pixels, sums = _gathered(parts, region, layout), Sums()
+        fused = Pixels(pixels.values[..., : self.engine.bands], pixels.valid)
+        if self.carried:
+            pixels.values[..., self.engine.bands :] = self.carried.read(region).values
         if scene and scene.task.sharpens and layout.tile_side % SQUARE_SIDE == 0:
             squares = scored_squares(scene.shape, region)
             sums = {_SCORED: 1} | added(
-                square_sums(scene, s, _part(pixels, relative(s, region)), scene.value_range)
+                square_sums(scene, s, _part(fused, relative(s, region)), scene.value_range)
                 for s in squares
             )
         return encode_tile(layout, (region[0].start, region[1].start), pixels, sums)
@@ -66,10 +72,11 @@ class GeoTiff:
         stored = RasterSource(
             lambda: RangeReader(file.open(), nullcontext), name, "GTiff", Reading()
         )
+        fused = first_bands(stored, self.engine.bands)
         sums = added(tile.notes for tile in tiles)
         has_sums = sums.pop(_SCORED, 0) == len(tiles)
         valid_count = sum(tile.valid_count for tile in tiles)
-        return Written(file, stored, valid_count), sums if has_sums else None
+        return Written(file, fused, valid_count), sums if has_sums else None
 
     def _stored(self, staged: Staging, piece: Piece) -> StoredTile:
         tile = StoredTile(partial(staged.read_range, piece))
@@ -79,7 +86,8 @@ class GeoTiff:
 
     def _layout(self, piece: Piece) -> Layout:
         engine, side = self.engine, math.isqrt(piece.pixels) * self.engine.method.scale
-        return Layout(engine.shape, engine.bands, engine.scene.dtype, self.metadata.nodata, side)
+        bands = engine.bands + (self.carried.bands if self.carried else 0)
+        return Layout(engine.shape, bands, engine.scene.dtype, self.metadata.nodata, side)
 
 
 def _gathered(parts: Iterable[tuple[Region, Pixels]], tile: Region, layout: Layout) -> Pixels:
@@ -87,7 +95,7 @@ def _gathered(parts: Iterable[tuple[Region, Pixels]], tile: Region, layout: Layo
     valid = np.ones(shape_of(tile), bool)
     for region, part in parts:
         place = relative(region, tile)
-        for band in range(layout.bands):  # Several times faster than a copy that transposes.
+        for band in range(part.values.shape[2]):  # Far faster than a copy that transposes.
             values[*place, band] = part.values[..., band]
         if part.valid is not None:
             valid[place] = part.valid

@@ -15,13 +15,15 @@ from fusion.sources.resampling import Affine
 from fusion.sources.source import Source
 from pipelines.formats import open_picture
 from pipelines.formats.frame_cache import FrameCache
-from pipelines.formats.picture import Metadata, Picture
+from pipelines.formats.picture import RGB, Metadata, Picture
 from pipelines.scenes.interface import Findings, OpenScene, Rendering, Request
 from pipelines.scenes.stills.cloud_masks import CloudMasks
 from pipelines.scenes.stills.grids import cropped, line_up
 from pipelines.scenes.stills.locating import result_columns
+from pipelines.scenes.stills.offsets import verified
 from pipelines.scenes.stills.products import images_of
 from pipelines.scenes.stills.roles import open_role, require_one_order_of_colours
+from pipelines.scenes.stills.slices import on_one_grid, slices_of
 from pipelines.scenes.stills.tiles import StillRendering
 from pipelines.spec import SceneSpec
 from pipelines.storage import File
@@ -37,7 +39,11 @@ class Stills(OpenScene):
         options, task, groups = spec.options, spec.options.task, images_of(spec, files)
         roles = [source.role for source in spec.sources]
         cache = FrameCache() if task.is_stack else None
-        pictures = [open_role(*each, options, cache) for each in zip(groups, roles, strict=True)]
+        sliced = [
+            [open_role(each, role, options, cache) for each in slices_of(images, role)]
+            for images, role in zip(groups, roles, strict=True)
+        ]
+        pictures = [on_one_grid(slices, sliced[task.grid][0]) for slices in sliced]
         if task.is_stack:
             require_one_order_of_colours(pictures)
         self.warnings = tuple(remark for picture in pictures for remark in picture.warnings)
@@ -45,17 +51,22 @@ class Stills(OpenScene):
         self._doubts = frozenset(doubt for picture in pictures for doubt in picture.doubts)
         self.sources: list[Source] = []
         self.placements: list[Affine | None] = []
-        base, template = self._line_up(pictures), pictures[task.template]
+        base = self._line_up(pictures)
+        pictures, remarks = verified(spec, pictures, self.sources)
+        template, self.warnings = pictures[task.template], self.warnings + remarks
+        if not (task.sharpens or task.is_stack):  # Another sensor is mixed in.
+            template = replace(template, bands=tuple(b._replace(unit=None) for b in template.bands))
         self.metadata = Metadata(
             base.georeference, template.bands, template.nodata, template.capture, base.sensor_model
         )
         self.taken_at = groups[task.template][0].taken_at or template.capture.taken_at
+        self._files, self._groups, self._pan_bands = files, groups, pictures[0].bands
         is_counts = template.pages[0].dtype == "uint16" and {b.scale for b in template.bands} == {1}
         if is_counts and (name := groups[task.template][0].part.missing_metadata):
             self.warnings += (f"there is no {name}, so the result has no scale or offset",)
         self._focal_lengths = [p.capture.lens.focal_length(p.pages[0].shape) for p in pictures]
         self._darks = [picture.darks for picture in pictures] if task.sharpens else []
-        self._cloud_masks = CloudMasks(spec, files, base)
+        self._cloud_masks = CloudMasks(spec, files, pictures, base)
         if options.clouds == "mask":
             self.sources = self._cloud_masks.without_clouds(self.sources, self.placements)
 
@@ -69,6 +80,29 @@ class Stills(OpenScene):
             case [float(other), float(grid)] if self.options.task.grid:
                 return Clues(Optics(magnification=other / grid))
         return NO_CLUES
+
+    @property
+    def carried(self) -> Source | None:
+        """Bands that served as the pan. They follow the sharpened, unless those were chosen."""
+        bands, pan, own = self._pan_bands, self.sources[0], self.metadata.bands
+        are_spectral = len(bands) == pan.bands and all(
+            band.common_name not in (None, "pan") and band not in own for band in bands
+        )
+        is_wanted = self.options.task.sharpens and "multispectral" not in self.options.bands
+        return pan if is_wanted and are_spectral and pan.dtype == self.sources[1].dtype else None
+
+    @property
+    def result_metadata(self) -> Metadata:
+        carried = self._pan_bands if self.carried else ()
+        return replace(self.metadata, bands=self.metadata.bands + carried)
+
+    def in_colour(self) -> "Stills":
+        *others, last = self.spec.sources
+        colours = [band.colour for band in self.metadata.bands]
+        if not (len(last.parts) == len(colours) > 3 and colours[:3] == [b.colour for b in RGB]):
+            return self
+        sources = (*others, replace(last, parts=last.parts[:3]))
+        return Stills(replace(self.spec, sources=sources), self._files)
 
     @staticmethod
     def first_picture(file: File, seconds: float = 0) -> Source:
@@ -85,19 +119,23 @@ class Stills(OpenScene):
         )
         return self._prepared(self._cloudless, scene.calibration) if is_avoiding else scene
 
-    def findings(self, shape: Shape, scene: Scene) -> Findings:
-        located = result_columns(self.metadata, shape, scene)
-        return Findings(
-            located | {"cloud_fraction": self._cloud_masks.cloud_fraction},
-            self._cloud_masks.warnings,
-        )
+    def findings(self, shape: Shape, scene: Scene, bands: int | None = None) -> Findings:
+        sun = self._groups[self.options.task.template][0].sun_elevation
+        held = replace(self.metadata, bands=self.result_metadata.bands[:bands])
+        columns = result_columns(held, shape, scene, sun)
+        columns["cloud_fraction"] = self._cloud_masks.cloud_fraction
+        first, second = (images[0].taken_at for images in (self._groups[0], self._groups[-1]))
+        if first and second and self.spec.sources[0].role == "sar":
+            columns["time_gap_s"] = abs((first - second).total_seconds())
+        return Findings(columns, self._cloud_masks.warnings)
 
     @property
     def _cloudless(self) -> list[Source]:
         return self._cloud_masks.without_clouds(self.sources, self.placements)
 
     def rendering(self, request: Request, survey: Survey | None = None) -> Rendering:
-        return StillRendering(self, request, survey)
+        is_photograph = request.format in ("png", "jpeg")
+        return StillRendering(self.in_colour() if is_photograph else self, request, survey)
 
     def _line_up(self, pictures: Sequence[Picture]) -> Picture:
         """Set the sources and their placements, and return the page whose grid the result takes."""

@@ -1,7 +1,7 @@
 """What a product's reader and its catalogue say of one of its images."""
 
 from collections.abc import Mapping
-from datetime import datetime
+from datetime import datetime, time
 from typing import Any
 
 import numpy as np
@@ -43,20 +43,34 @@ class ProductImage:
     def __init__(self, part: Part, file: File, metadata: Description, units: str) -> None:
         self.part, self.file, self._metadata, self._units = part, file, metadata, units
         self.catalogued = part.catalogued or Description()
+        self.product = product_for(part.sensor)
         self.warnings: list[str] = []
 
     @property
     def taken_at(self) -> datetime | None:
         """In UTC. A catalogue may give only the day."""
-        return self._metadata.taken_at or self.catalogued.taken_at or self.part.taken_at
+        said = self.catalogued.taken_at
+        exact = said if said and said.time() != time.min else None
+        return exact or self._metadata.taken_at or said or self.part.taken_at
+
+    @property
+    def fill(self) -> float | None:
+        """What it holds outside its footprint, though it may not say so."""
+        return self.part.fill if self._metadata.nodata is None else self._metadata.nodata
+
+    @property
+    def sun_elevation(self) -> float | None:
+        return self._metadata.sun_elevation or self.catalogued.sun_elevation
 
     def describe(self, own: list[Band], dtype: np.dtype[Any]) -> list[Band]:
         bands = own
         if self._units == "product":
-            product = product_for(self.part.sensor).bands_of(self.part.band, len(own))
+            product = self.product.bands_of(self.part.band, len(own))
             product = self._overlaid(product, self._metadata.bands)
-            bands = [_filled_in(*pair, dtype) for pair in zip(own, product, strict=True)]
-        return self._overlaid(bands, self.catalogued.bands)
+            is_named = len(own) == 1 and bool(self.product.band(self.part.band or ""))
+            pairs = zip(own, product, strict=True)
+            bands = [_filled_in(*pair, dtype, is_named=is_named) for pair in pairs]
+        return list(map(self.product.completed, self._overlaid(bands, self.catalogued.bands)))
 
     def _overlaid(self, bands: list[Band], said: tuple[Band, ...]) -> list[Band]:
         if len(said) == len(bands):
@@ -68,16 +82,14 @@ class ProductImage:
         return bands
 
 
-def _filled_in(own: Band, product: Band, dtype: np.dtype[Any]) -> Band:
+def _filled_in(own: Band, product: Band, dtype: np.dtype[Any], *, is_named: bool) -> Band:
     """A file that has its own scale, or holds floats, is no longer in the product's counts.
 
-    Vendors tag the first three bands as red, green and blue, whatever they hold.
+    Vendors tag the first three bands as red, green and blue, whatever they hold. A band that
+    `is_named` by its file's name keeps that name.
     """
     if (own.scale, own.offset) != (1, 0) or dtype.kind != "u":
         product = product._replace(scale=1.0, offset=0.0, unit=None)
-    if own.name:
-        colour = named_band(own.name).colour
-        product = product._replace(
-            name=own.name, colour=colour if colour != "undefined" else product.colour
-        )
+    if own.name and not is_named:
+        product = product.under(named_band(own.name))
     return own.under(product)

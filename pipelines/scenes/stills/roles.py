@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from fusion.errors import InputError
+from fusion.sources.bands import Chosen
 from fusion.sources.masks import Masked
 from fusion.sources.palettes import BLACK_HOT, WHITE_HOT, Heat
 from fusion.sources.resampling import Affine, placed
@@ -13,7 +14,7 @@ from pipelines.config.sources import SourceOptions
 from pipelines.errors import DamagedFileError, blaming
 from pipelines.formats import open_picture
 from pipelines.formats.frame_cache import FrameCache
-from pipelines.formats.picture import Band, Picture, Reading
+from pipelines.formats.picture import Band, Picture, Reading, choose_bands
 from pipelines.scenes.palettes import palette_for
 from pipelines.scenes.stills.grids import line_up
 from pipelines.scenes.stills.mosaics import mosaic_of
@@ -28,16 +29,16 @@ def open_role(
     by_band = defaultdict(list)
     for number, image in enumerate(images):
         by_band[image.part.tile.mosaic if image.part.tile else number].append(image)
-    pictures = []
+    pictures, wanted = [], tuple(map(images[0].product.name_of, options.bands.get(role, ())))
     for tiles in by_band.values():
         part, catalogued = tiles[0].part, tiles[0].catalogued
         # Where bands are files, pairing has chosen among them already.
         is_band_file = len(by_band) > 1 or part.band is not None
         is_band_file |= len(catalogued.bands) == 1 and bool(catalogued.bands[0].name)
         reading = Reading(
-            bands=() if is_band_file else tuple(options.bands.get(role, ())),
+            bands=() if is_band_file else wanted,
             nodata=options.nodata.get(role, catalogued.nodata),
-            untagged_nodata=part.fill,
+            untagged_nodata=tiles[0].fill,
             wants_raw_counts=role == "infrared",
             keep=cache.keep if cache else Reading.keep,
             most_values_held=0 if len(tiles) > 1 else Reading.most_values_held,
@@ -46,6 +47,9 @@ def open_role(
         pictures.append(_joined(mosaic_of(tiles, opened), opened) if len(tiles) > 1 else opened[0])
     names = [tiles[0].part.band for tiles in by_band.values()]
     picture = pictures[0] if len(pictures) == 1 else _stack_bands(names, pictures)
+    if wanted and len(pictures) > 1 and all(each.pages[0].bands > 1 for each in pictures):
+        with blaming(str(images[0].file)):
+            picture = _with_bands(picture, choose_bands(wanted, list(picture.bands)))
     if rectangles := options.masks.get(role):
         with blaming(str(images[0].file)):
             return replace(picture, pages=[Masked(page, rectangles) for page in picture.pages])
@@ -74,6 +78,11 @@ def _open_image(
     return replace(
         picture, warnings=tuple(f"{file}: {w}" for w in (*picture.warnings, *image.warnings))
     )
+
+
+def _with_bands(picture: Picture, positions: Sequence[int]) -> Picture:
+    bands = tuple(picture.bands[position] for position in positions)
+    return replace(picture, pages=[Chosen(picture.pages[0], positions)], bands=bands)
 
 
 def _joined(whole: Picture, parts: Sequence[Picture]) -> Picture:

@@ -18,6 +18,7 @@ from fusion.quality.health.cures import Cure
 from fusion.quality.scoring import Scores, score_scene
 from fusion.scene.scene import Scene
 from fusion.scene.survey import Survey
+from fusion.sources.bands import first_bands
 from fusion.sources.resampling import Affine
 from fusion.sources.source import Pixels, Source
 from pipelines.cluster import LocalCluster
@@ -81,21 +82,31 @@ class StillRendering(Rendering):
         return self.render_pieces(self._tiles(None), folder, LocalCluster())
 
     def score(self, result: File, metrics: Sequence[str]) -> Scores:
-        return score_scene(self._scored, self._stills.first_picture(result), metrics)
+        rendering, fused = self._matching(self._stills.first_picture(result))
+        return score_scene(rendering._scored, fused, metrics)
 
     def check(self, result: File) -> Health:
-        return self._health(self._stills.first_picture(result))
+        rendering, fused = self._matching(self._stills.first_picture(result))
+        return rendering._health(fused)
 
     @property
     def warnings(self) -> tuple[str, ...]:
         return self._scene.warnings
 
-    def locate(self, shape: Shape) -> Mapping[str, Any]:
-        columns, _ = self._findings(shape)
+    def locate(self, result: File) -> Mapping[str, Any]:
+        picture = self._stills.first_picture(result)
+        columns, _ = self._matching(picture)[0]._findings(picture.shape, picture.bands)
         return {**columns, "taken_at": self._stills.taken_at} if "footprint" in columns else {}
 
-    def _findings(self, shape: Shape) -> Findings:
-        found = self._stills.findings(shape, self._scene)
+    def _matching(self, picture: Source) -> tuple["StillRendering", Source]:
+        """A stored result may hold carried bands too, or only its red, green and blue."""
+        stills = self._stills
+        if picture.bands == 3 and (in_colour := stills.in_colour()) is not stills:
+            return StillRendering(in_colour, self._request, self._given), picture
+        return self, first_bands(picture, self._scene.bands) if stills.carried else picture
+
+    def _findings(self, shape: Shape, bands: int | None = None) -> Findings:
+        found = self._stills.findings(shape, self._scene, bands)
         if self._request.format in (None, "tiff"):
             return found
         return found._replace(columns={**found.columns, "raster": None})  # The file has no grid.
@@ -129,7 +140,7 @@ class StillRendering(Rendering):
     def _geotiff(self) -> "GeoTiff":
         from pipelines.scenes.stills.geotiffs import GeoTiff  # GDAL is slow to import.
 
-        return GeoTiff(self._engine, self._stills.metadata)
+        return GeoTiff(self._engine, self._stills.result_metadata, self._stills.carried)
 
     def _tiles(self, side: int | None) -> list[Piece]:
         scene, halos = self._scene, _HALOS_PER_TILE * self._engine.halo

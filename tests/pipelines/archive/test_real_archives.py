@@ -30,7 +30,7 @@ LEVEL_2 = "LC08_L2SP_001062_20201031_20201106_02_T2"
         ("landsat8-l1", PAIR, 1, 0, f"{LEVEL_1}/{LEVEL_1}"),
         ("landsat8-l2", PAIR, 1, 0, f"{LEVEL_2}/{LEVEL_2}"),
         ("sentinel2-jp2", PAN, 1, 0, "tiles/19/U/DP/2017/7/29/0"),
-        ("ssl4eo-sar-optical", SAR, 1, 0, "0000200/20200604T054639"),
+        ("ssl4eo-sar-optical", SAR, 1, 0, "0000200/20200604T054639_20200604T054831_T43RCP"),
         ("lytro", STACK, 24, 0, "Triple Series/lytro-01"),
         ("mffw", STACK, 8, 0, "mffw_01/mffw_01"),
         ("mfi-whu", STACK, 6, 0, "MFI-WHU_01"),

@@ -20,7 +20,7 @@ def files(template, bands):
     ("roles", "template", "first", "second", "unused"),
     [
         (PAN, OLI + "_{}.TIF", "B8", "B4 B3 B2", "B1 B10 QA_PIXEL SZA"),
-        (PAN, ETM + "_{}.TIF", "B8", "B3 B2 B1", "B4 B6_VCID_1 GM_B1"),
+        (PAN, ETM + "_{}.TIF", "B8", "B3 B2 B1 B4", "B5 B6_VCID_1 GM_B1"),
         (THERMAL, ETM + "_{}.TIF", "B6_VCID_1", "B3 B2 B1", "B6_VCID_2 B8"),
         (THERMAL, LEVEL_2 + "_{}.TIF", "ST_B10", "SR_B4 SR_B3 SR_B2", "SR_B5 ST_QA ST_EMIS"),
         (PAN, "tiles/19/U/DP/2017/7/29/0/{}.jp2", "B02 B08", "B05 B8A B11", "B01 TCI"),

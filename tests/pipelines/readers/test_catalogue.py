@@ -6,8 +6,6 @@ import sys
 from datetime import UTC, datetime
 
 import numpy as np
-import pystac
-import pystac.validation
 import pytest
 from numpy.testing import assert_allclose
 from rasterio.warp import transform_bounds
@@ -17,21 +15,10 @@ from pipelines.errors import StorageError
 from pipelines.storage import LocalStore, Store
 from support import products
 from support.images import write_pairs
-from support.products import LANDSAT, fuse, opened
+from support.products import LANDSAT, fuse, items_of, opened
 from support.rasters import landscape, write_raster
 
 APRIL = LANDSAT.replace("0301", "0402")
-
-
-def items_of(output):
-    """By title. Every link is followed, and every document checked against the schemas of STAC."""
-    root, items = pystac.Catalog.from_file(output / "stac/catalog.json"), {}
-    for catalogue, _, own in root.walk():
-        for document in (catalogue, *own):
-            stored = json.loads(Store.at(document.self_href).read())
-            pystac.validation.validate_dict(stored)
-        items |= {item.properties["title"]: item for item in catalogue.get_items()}
-    return items
 
 
 def versions(output):

@@ -14,7 +14,7 @@ from support.rasters import landscape, write_raster
 
 ORBIS = """
 from pipelines.formats.picture import Band, Description
-from pipelines.readers.interface import RGB, Product, Reader
+from pipelines.readers.interface import RGB, Product, Reader, numbered
 from pipelines.spec import METADATA
 
 
@@ -23,7 +23,7 @@ class Orbis(Reader):
     names = {
         r"ORB1_\\d{8}": Product(
             "orbis-1",
-            colours={"red": "B7", "green": "B5", "blue": "B6"},
+            numbered(B5=("green", 0.55), B6=("blue", 0.48), B7=("red", 0.66)),
             needs={"pan": ("B1",), "multispectral": RGB},
             fill=0,
         )

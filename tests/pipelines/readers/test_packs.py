@@ -8,12 +8,12 @@ import zipfile
 import numpy as np
 import pytest
 
-from fusion.errors import SettingsError
+from fusion.errors import InputError, SettingsError
 from pipelines import fuse_archive
 from pipelines.storage import File, LocalStore, Store, packed, spool
 from support import products
 from support.gateway import gateway
-from support.products import LANDSAT, fuse, pack
+from support.products import LANDSAT, fuse, opened, pack
 
 APRIL = LANDSAT.replace("0301", "0402")
 
@@ -23,7 +23,7 @@ def test_only_the_bands_that_are_needed_are_fetched_from_a_tar_in_a_bucket(
 ):
     folder, fetched = products.landsat(archive, side=384), []
     needed = sum(path.stat().st_size for path in folder.glob("*_B[2348].TIF"))
-    for band in (1, 5, 6, 7, 9):
+    for band in (1, 6, 7, 9, 11):
         (folder / f"{LANDSAT}_B{band}.TIF").write_bytes(bytes(needed // 2))
     Store.at(bucket).publish(f"{LANDSAT}.tar", pack(folder, ".tar").read_bytes())
 
@@ -99,6 +99,11 @@ def swelling(path):
         file.writestr("pan.tif", bytes(2**21))
 
 
+def swelling_tar(path):
+    Store.at(str(path)).publish("pan.tif", bytes(2**21))
+    pack(path, ".tgz")
+
+
 def escaping(path):
     with tarfile.open(path.with_suffix(".tar"), "w") as file:
         file.addfile(tarfile.TarInfo("../pan.tif"), io.BytesIO())
@@ -106,7 +111,12 @@ def escaping(path):
 
 @pytest.mark.parametrize(
     ("make", "reason"),
-    [(too_many, "members"), (swelling, "swells over"), (escaping, "would lie outside")],
+    [
+        (too_many, "members"),
+        (swelling, "swells over"),
+        (swelling_tar, "swells over"),
+        (escaping, "would lie outside"),
+    ],
 )
 def test_a_pack_past_a_limit_is_refused_by_name(archive, output, monkeypatch, make, reason):
     monkeypatch.setattr(packed, "MAX_MEMBERS", 20)
@@ -133,7 +143,45 @@ def test_links_in_a_tar_are_not_followed(tmp_path, archive, output):
         fuse_archive(archive, output, task="pansharpen")
 
 
-@pytest.mark.parametrize("suffix", [".tar", ".zip"])
+def test_a_gzipped_tar_is_fused_as_if_unpacked(tmp_path, archive, output):
+    (
+        pack(products.landsat(archive, side=32), ".tar.gz"),
+        products.landsat(tmp_path / "loose", side=32),
+    )
+    [row], [loose] = (
+        fuse(archive, output).values(),
+        fuse(tmp_path / "loose", tmp_path / "o").values(),
+    )
+    assert row["scene"] == loose["scene"]
+    assert (opened(output, row).read() == opened(tmp_path / "o", loose).read()).all()
+    summary = fuse_archive(archive, output, task="pansharpen", metrics=[])
+    assert (summary.current, summary.unpaired, summary.unsupported) == (1, {}, {})
+
+
+def test_a_gzipped_tar_with_a_wrong_checksum_fails_each_time_it_is_read(archive):
+    Store.at(str(archive)).publish("x/a.bin", np.random.default_rng(0).bytes(2**21))
+    path = pack(archive / "x", ".tgz")
+    data = bytearray(path.read_bytes())
+    data[len(data) // 2] ^= 1
+    path.write_bytes(data)
+    for _ in range(2):
+        with pytest.raises(InputError, match=r"x\.tgz"):
+            File.at(Store.at(str(archive)), "x.tgz!/a.bin").read()
+
+
+def test_a_pack_in_a_pack_is_listed_with_the_reason(archive, output):
+    products.landsat(archive, side=32)
+    (
+        pack(products.landsat(archive / "order", APRIL, side=32), ".zip"),
+        pack(archive / "order", ".zip"),
+    )
+    [(key, reason)] = fuse_archive(
+        archive, output, task="pansharpen", dry_run=True
+    ).unpaired.items()
+    assert (key, reason.endswith("unpack order.zip")) == (f"order.zip!/{APRIL}.zip", True)
+
+
+@pytest.mark.parametrize("suffix", [".tar", ".zip", ".tar.gz"])
 def test_any_range_of_a_member_reads_as_it_was_packed(tmp_path, place, suffix):
     random, size = np.random.default_rng(0), 2 * spool.BLOCK_BYTES + 77
     Store.at(str(tmp_path)).publish("order/a b/é.bin", data := random.bytes(size))

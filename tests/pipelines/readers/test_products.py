@@ -51,7 +51,7 @@ def test_a_bucket_of_three_satellites_is_sharpened_as_if_unpacked_by_hand(
         assert_array_equal(ours.read(), theirs.read())
         for fact in ("transform", "crs", "scales", "offsets", "descriptions", "colorinterp"):
             assert getattr(ours, fact) == getattr(theirs, fact)
-    assert opened(output, rows["sentinel-2"]).count == 6
+    assert opened(output, rows["sentinel-2"]).count == 10
     assert (output / "report.html").read_text().count('.jpg" alt="') >= 9
 
 
@@ -71,7 +71,7 @@ def test_equal_ground_has_equal_reflectance_under_either_baseline_of_sentinel_2(
     old, new = (opened(output, row) for row in fuse(archive, output).values())
     assert (old.offsets[0], new.offsets[0]) == (0, -0.1)
     truth = landscape(64, bands=6)[1].mean(axis=(0, 1)) / 10_000
-    assert_allclose(physical(new).mean(axis=(0, 1)), truth, atol=2e-4)
+    assert_allclose(physical(new).mean(axis=(0, 1))[:6], truth, atol=2e-4)
     assert_allclose(physical(old), physical(new), atol=2e-4)
 
 
@@ -176,9 +176,11 @@ def test_a_product_that_is_both_packed_and_unpacked_is_one_scene(archive, output
 
 
 def test_a_product_without_its_metadata_says_that_it_is_in_counts(archive, output):
-    (products.sentinel_2(archive) / "MTD_MSIL2A.xml").unlink()
+    (products.landsat(archive) / f"{LANDSAT}_MTL.txt").unlink()
     [row] = fuse(archive, output).values()
-    assert row["warnings"] == ["there is no MTD_MSIL2A.xml, so the result has no scale or offset"]
+    assert row["warnings"] == [
+        f"there is no {LANDSAT}_MTL.txt, so the result has no scale or offset"
+    ]
 
 
 def test_damaged_metadata_fails_its_scene_by_name(archive, output):

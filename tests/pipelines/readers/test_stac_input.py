@@ -150,6 +150,14 @@ def test_a_real_planetscope_scene_keeps_its_colours_and_reflectance(shared, arch
     [row] = fuse(location, output, task="infrared-visible", method=["average"]).values()
     raster = opened(output, row)
     assert [colour.name for colour in raster.colorinterp][:3] == ["blue", "green", "red"]
-    assert raster.units[0] == "reflectance"
+    assert raster.units[0] is None
     assert 1e-5 < raster.scales[0] < raster.scales[2] < 1e-4
     assert (row["sensor"], row["cloud_fraction"] < 0.1) == ("planetscope", True)
+
+
+def test_an_item_without_a_time_is_fused_and_a_damaged_one_costs_no_other(archive, output):
+    items = [item(archive), item(archive, "two"), item(archive, "three"), 7]
+    del items[0]["properties"]["datetime"]
+    items[1]["properties"]["datetime"] = "last week"
+    summary = fuse_archive(as_collection(archive, items), output, task="pansharpen", metrics=[])
+    assert (summary.fused, sorted(summary.unpaired)) == (2, ["items.json#3", "items.json#two"])
