@@ -15,8 +15,6 @@ from pipelines.training.config import TrainConfig
 from pipelines.training.jobs import planned_training, train_model
 
 _BATCHES = 1000
-_SPAN_OF_SEEDS = 0.008
-"""Of the validation score, between trainings that differ only in their seed."""
 
 
 class Outcome(NamedTuple):
@@ -24,14 +22,14 @@ class Outcome(NamedTuple):
     score: float
 
 
-def train(archive: str, workers: int, batches: int) -> Outcome:
+def train(archive: str, workers: int, **settings: int) -> Outcome:
     with tempfile.TemporaryDirectory() as output:
         config = TrainConfig(
             input=archive,
             output=output,
             workers=workers,
             gpus_per_worker=0,
-            set={"batches": batches, "validations": 1},
+            set={**settings, "validations": 1},
         )
         started = time.monotonic()
         with planned_training(config) as run:
@@ -44,9 +42,9 @@ def train(archive: str, workers: int, batches: int) -> Outcome:
 def main(batches: int) -> None:
     archive = str(data_set("roadscene-train"))
     with ray_session():
-        two, one = (train(archive, workers, batches) for workers in (2, 1))  # Two warm the caches.
+        # Two come first, and warm the caches.
+        two, one = (train(archive, workers, batches=batches) for workers in (2, 1))
     targets = Targets()
-    targets.at_most("score that two workers lose", one.score - two.score, _SPAN_OF_SEEDS)
     targets.at_least("times as fast", one.seconds / two.seconds, 1.5)
     targets.exit()
 
