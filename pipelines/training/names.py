@@ -17,6 +17,10 @@ _FIRST_READING: dict[str, Any] = {
     "bands": {},
     "nodata": {},
 }
+_RETRAINED = {
+    ("learned-pyramid", "tuned"): "13234685f1a598757d401114d29729f089393afdfb48487ba11b2fe10656478a"
+}
+"""A bundled start counts as the content that it was first released with."""
 
 
 def digest(*facts: object) -> str:
@@ -35,9 +39,11 @@ def run_name(
 
     The first release's facts are spelled as it spelled them. Later ones count only where used.
     """
+    method = course.trainable.files.method
     if course.start is not None:  # It counts by its content, not by its place.
-        settings = settings.model_copy(update={"start": digest_of(course.start)})
-    method, changed = course.trainable.files.method, settings.model_dump(exclude_defaults=True)
+        content = _RETRAINED.get((method, settings.start)) or digest_of(course.start)
+        settings = settings.model_copy(update={"start": content})
+    changed = settings.model_dump(exclude_defaults=True)
     named = [*settings.always_named, *sorted(changed.keys() - settings.always_named)]
     first = {key: reading.get(key) or unused for key, unused in _FIRST_READING.items()}
     first["ranges"] = {

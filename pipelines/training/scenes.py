@@ -7,15 +7,20 @@ from functools import partial
 from itertools import chain
 from typing import NamedTuple, Self
 
+import numpy as np
+
 from fusion.errors import InputError, SettingsError
+from fusion.method import Window
 from fusion.methods.learned.batches import SCENES_IN_MEMORY, Pair, PairReader
 from fusion.methods.learned.holdout import hold_out, require_enough
 from fusion.methods.learned.settings import TrainingSettings
 from pipelines.archive.listing import Archive, open_archive
 from pipelines.errors import StorageError
-from pipelines.scenes.media import media_of, open_scene
+from pipelines.scenes.media import media_of
+from pipelines.scenes.pooling import witnesses_among
 from pipelines.spec import SceneSpec
 from pipelines.storage import Store
+from pipelines.training.aligning import Aligner
 from pipelines.training.config import TrainConfig
 from pipelines.training.names import digest
 
@@ -26,7 +31,6 @@ _SKIPPED = "skipped"
 class Shot(NamedTuple):
     """A scene to learn from or, of a clip, the frames at a share of its length."""
 
-    store: Store
     scene: SceneSpec
     share: float | None = None
 
@@ -67,7 +71,7 @@ class Archives(NamedTuple):
         groups: defaultdict[str, list[Shot]] = defaultdict(list)
         for scene in archive.scenes:
             shares = media_of(scene.keys[0]).shares(_SHOTS_OF_A_CLIP)
-            shots = [Shot(archive.store, scene, share) for share in shares]
+            shots = [Shot(scene, share) for share in shares]
             groups[self.stated_camera(scene) or scene.name] += shots
         return [groups[name] for name in sorted(groups, key=lambda n: (len(groups[n]), digest(n)))]
 
@@ -76,12 +80,22 @@ def _files_of(archive: Archive) -> set[str]:
     return {archive.store.locate(key) for scene in archive.scenes for key in scene.keys}
 
 
+def _aligner(archive: Archive, notes: Store) -> Aligner:
+    cameras: defaultdict[str, list[SceneSpec]] = defaultdict(list)
+    for scene in archive.scenes:
+        if scene.camera is not None:
+            cameras[scene.camera].append(scene)
+    return Aligner(archive.store, {name: witnesses_among(cameras[name]) for name in cameras}, notes)
+
+
 @dataclass(frozen=True)
 class SceneSplit:
     """Addresses, never pixels: each worker reads what it needs."""
 
     training: list[Shot]
     held_out: list[Shot]
+    aligners: tuple[Aligner, Aligner]
+    """Of each of those, which may lie in another archive."""
     notes: Store
     """Where workers say which scenes they had to skip."""
 
@@ -95,16 +109,18 @@ class SceneSplit:
             *parts, wanted = hold_out(groups, settings.held_out)
         training, held_out = (sorted(part, key=lambda shot: digest(shot.name)) for part in parts)
         within_reach = workers * (SCENES_IN_MEMORY + settings.steps)
-        return cls(training[:within_reach], held_out[:wanted], notes)
+        aligner = _aligner(archives.training, notes)
+        other = _aligner(archives.validation, notes) if archives.validation else aligner
+        return cls(training[:within_reach], held_out[:wanted], (aligner, other), notes)
 
     def readers_for(self, worker: int, workers: int) -> list[PairReader]:
         """Workers share a small archive, and divide a large one."""
         is_small = len(self.training) <= max(SCENES_IN_MEMORY, workers)
         shots = self.training if is_small else self.training[worker::workers]
-        return [partial(self._read, shot) for shot in shots]
+        return [partial(self._read, self.aligners[0], shot) for shot in shots]
 
     def validation_pairs(self, worker: int = 0, workers: int = 1) -> Iterator[Pair]:
-        pairs = map(self._read, self.held_out[worker::workers])
+        pairs = (self._read(self.aligners[1], shot) for shot in self.held_out[worker::workers])
         return (pair for pair in pairs if pair is not None)
 
     def require_validation(self) -> None:
@@ -116,14 +132,24 @@ class SceneSplit:
         folder = self.notes.beside(self.notes.locate(_SKIPPED))
         return sorted(folder.read(key).decode() for key in folder.list())
 
-    def _read(self, shot: Shot) -> Pair | None:
-        scene = shot.scene
+    def _read(self, aligner: Aligner, shot: Shot) -> Pair | None:
         try:
-            windows = open_scene(scene, shot.store).scene(share=shot.share).windows()
+            scene = aligner.scene(shot.scene, shot.share)
+            windows = scene.windows()
         except (InputError, StorageError) as error:
-            self.notes.publish(f"{_SKIPPED}/{digest(scene.name)}.txt", str(error).encode())
+            self.notes.publish(f"{_SKIPPED}/{digest(shot.scene.name)}.txt", str(error).encode())
             return None
         # Of a scene with nodata, only the windows that have the most data.
         most = max(window.valid.mean() for window in windows)
         fullest = [window for window in windows if window.valid.mean() >= 0.9 * most]
-        return fullest[int(digest(shot.name), 16) % len(fullest)].planes
+        window = fullest[int(digest(shot.name), 16) % len(fullest)]
+        return _in_both_views(window) if scene.rim else window.planes
+
+
+def _in_both_views(window: Window) -> Pair:
+    """Without the margins that one sensor does not see."""
+    spans = []
+    for shares in (window.valid.mean(1), window.valid.mean(0)):
+        first, last = np.flatnonzero(shares >= 0.9 * shares.max())[[0, -1]]
+        spans.append(slice(first, last + 1))
+    return window.planes[:, spans[0], spans[1]]

@@ -1,8 +1,8 @@
-"""Trainings that the first release left half done go on where they stopped.
+"""Trainings that earlier releases left half done go on where they stopped.
 
 Commit ec49ccb made `trainings-1.zip` from six synthetic pairs, with the flags below. `train` was
 stopped after step 4 of 8, and `tune` after 3 of 4 trials. TensorBoard's files were left out.
-Never make the zip anew.
+Commit a9afc84 made `trainings-2.zip` likewise, and both jobs were killed. Never make the zips anew.
 """
 
 import io
@@ -11,8 +11,16 @@ import json
 import pyarrow.parquet as pq
 import pytest
 
-from fusion.methods.learned.validation import score
+from fusion.quality.metrics.overall import score_of
 from pipelines.storage import Store
+from pipelines.training import run as planning
+from pipelines.training.config import TrainConfig, TuneConfig
+from pipelines.training.delivery import Validator
+from pipelines.training.hardware import Hardware
+from pipelines.training.jobs import open_search
+from pipelines.training.journal import Journal
+from pipelines.training.migration import score_anew
+from pipelines.training.recorder import train_and_record
 from support.commands import nightfuse
 
 TINY = ["--workers=1", "--gpus-per-worker=0"] + [
@@ -64,7 +72,43 @@ def test_a_search_keeps_its_trials_and_runs_only_the_rest(connected, unpack):
             old["started"],
             old["validations"],
         )
-        assert now[key]["best"]["score"] == pytest.approx(score(now[key]["best"]))  # One scene's.
+        assert now[key]["best"]["score"] == pytest.approx(
+            score_of(now[key]["best"])
+        )  # One scene's.
     trials = pq.read_table(io.BytesIO(case.read("out/trials.parquet"))).to_pylist()
     assert [trial["origin"] for trial in trials] == ["paper", "recipe", "search", "search"]
     assert {f"{trial['folder']}/journal.json" for trial in trials} == set(map(case.locate, now))
+
+
+def planned(kind, case, **options):
+    """The second release's runs are checked without Ray, which does nothing new with them."""
+    config = kind(input=case.locate("in"), output=case.locate("out"), **options)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(planning, "find_hardware", lambda *_: Hardware(1, 0, False, 0))
+        patch.setattr(planning.NodeCheck, "require_of_all_nodes", lambda *_: None)
+        return planning.plan_run(config, *planning.open_course(config))
+
+
+def test_a_fine_tuning_of_the_second_release_is_found_and_goes_on(unpack):
+    case = unpack("trainings-2.zip", "train")
+    cameras = {"camera": "{camera}/*", "cameras": {"gate": {"register": "1,0"}}}
+    settings = {"start": "tuned", "steps": 40, "validations": 4, "batch": 2, "crop": 32}
+    run = planned(TrainConfig, case, method="learned-pyramid", set=settings, **cameras)
+    assert folders(case) == {run.card.run}
+    score_anew(run.folder, Validator(run))
+    [key] = (key for key in run.folder.list() if key.endswith("checkpoint.safetensors"))
+    training = run.training()
+    training.restore(run.folder.read(key), key)
+    assert next(train_and_record(run, training)).validation == 2
+    assert list(Journal.read(run.folder).validations) == [10, 20]
+
+
+def test_a_search_of_the_second_release_first_runs_the_trial_that_was_killed(unpack):
+    case = unpack("trainings-2.zip", "tune")
+    settings = {"width": 4, "stages": 1, "crop": 16, "batch": 2, "crops": 2, "trials": 6}
+    settings |= {"steps": 20, "validations": 2} | {f"alpha{n}": 0 for n in range(1, 9)}
+    search = open_search(Validator(planned(TuneConfig, case, set=settings)))
+    outcomes = {trial.journal.outcome: trial for trial in search.trials}
+    assert outcomes.keys() == {"failed", "finished", "unfinished"}
+    assert outcomes["finished"] is search.defaults
+    assert [search.begin().key for _ in range(2)] == [outcomes["unfinished"].key, "trials/003"]

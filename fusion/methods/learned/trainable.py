@@ -62,11 +62,6 @@ class Trainable(nn.Module, ABC):
         rate = self.settings.learning_rate
         return torch.optim.Adam(self.parameters(), rate, betas=(0.9, 0.99), fused=True)
 
-    @staticmethod
-    def score(metrics: Mapping[str, float]) -> float:
-        """How good one fused scene is, from 0 to 1, by those of `metrics` that it defines."""
-        return validation.score(metrics)
-
     @classmethod
     def method_with(cls, model: bytes, name: str = f"model{models.SUFFIX}") -> Method:
         return create_method(cls.files.method, INFRARED_VISIBLE, {"weights": name}, lambda _: model)
@@ -80,7 +75,7 @@ class Trainable(nn.Module, ABC):
     def validate(
         cls, method: Method, pairs: Iterable[Pair], objective: str
     ) -> validation.Validation:
-        return validation.validate(method, pairs, cls.measured(objective), cls.score)
+        return validation.validate(method, pairs, cls.measured(objective))
 
     @staticmethod
     def shape_of(arrays: Arrays) -> dict[str, Any]:

@@ -1,9 +1,9 @@
 """Judging a model by its fused images. The loss cannot: its weights rescale it."""
 
 import math
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
-from statistics import fmean, geometric_mean
-from typing import Any, NamedTuple
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from statistics import fmean
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,13 +11,12 @@ from fusion.method import Glimpse, Method, Plane, Window
 from fusion.methods.learned.batches import Pair
 from fusion.quality.metrics import METRICS as CATALOGUE
 from fusion.quality.metrics import measure
+from fusion.quality.metrics.overall import score_of
 from fusion.quality.metrics.tiles import Grey
 
-METRICS = ("q_g", "viff", "scd", "hot_target", "en", "sd", "mg", "psnr")
+METRICS = ("q_g", "viff", "scd", "warm_lost", "hot_target", "en", "sd", "mg", "psnr")
 
-Scoring = Callable[[Mapping[str, float]], float]
-
-_HOT_TARGET_WANTED, _HOT_TARGET_NEEDED = 0.95, 0.9
+_MOST_BODIES_LOST = 0.25
 _LARGEST_SIDE = 768
 _PICTURES = 4
 
@@ -60,43 +59,24 @@ class _WholeScene(NamedTuple):
         return Glimpse(self.window.planes.reshape(2, 1, -1))
 
 
-def score(metrics: Mapping[str, float]) -> float:
-    """``(q_g * viff * scd / 2)^(1/3) * (hot_target / 0.95)^2``, each factor held within [0, 1].
-
-    Noise lowers the first three, and a copy of one source halves `scd`. Contrast beyond the
-    sources' earns nothing more. `en`, `sd` and `mg` are left out, since noise raises them.
-    """
-    best = {"q_g": 1, "viff": 1, "scd": 2}
-    shares = [min(metrics[name] / top, 1) for name, top in best.items() if name in metrics]
-    warmth = min(metrics.get("hot_target", 1) / _HOT_TARGET_WANTED, 1)
-    return geometric_mean(shares) * warmth**2 if min(shares) > 0 else 0.0
-
-
-def validate(
-    method: Method,
-    pairs: Iterable[Pair],
-    names: Sequence[str] = METRICS,
-    scoring: Scoring = score,
-) -> Validation:
+def validate(method: Method, pairs: Iterable[Pair], names: Sequence[str] = METRICS) -> Validation:
     rows = []
     pictures: list[Grey] = []
     for pair in map(_middle, pairs):
         window = Window(pair, np.ones(pair.shape[1:], bool), (0, 0), (1, 1))
         fused = _levels(method.fuse(window, method.survey(_WholeScene(window))))
         sources = list(_levels(pair))
-        rows.append(judge(sources, fused, names, scoring))
+        rows.append(judge(sources, fused, names))
         if len(pictures) < _PICTURES:
             pictures.append(np.hstack([*sources, fused]))
     return Validation(rows, pictures)
 
 
-def judge(
-    sources: Sequence[Grey], fused: Grey, names: Sequence[str] = METRICS, scoring: Scoring = score
-) -> dict[str, float]:
+def judge(sources: Sequence[Grey], fused: Grey, names: Sequence[str] = METRICS) -> dict[str, float]:
     """The metrics that are defined for this scene, and its score."""
     measured = measure(sources, fused, names)
     defined = {name: value for name, value in measured.items() if value is not None}
-    return defined | {"score": scoring(defined)}
+    return defined | {"score": score_of(defined)}
 
 
 def merit(metrics: Mapping[str, float], objective: str) -> float:
@@ -108,15 +88,11 @@ def direction_of(objective: str) -> int:
     return 1 if objective == "score" or CATALOGUE[objective].higher_is_better else -1
 
 
-def warnings_about(metrics: Mapping[str, Any], loss_weights: Collection[str]) -> list[str]:
-    warnings = []
-    if (kept := metrics.get("hot_target")) is not None and kept < _HOT_TARGET_NEEDED:
-        remedy = ": train for longer, or raise the weight heat" if "heat" in loss_weights else ""
-        warnings.append(
-            f"this model loses warm targets, which keep {kept:.0%} of their brightness in the "
-            f"validation scenes{remedy}"
-        )
-    return warnings
+def warnings_about(metrics: Mapping[str, float], loss_weights: Collection[str]) -> list[str]:
+    if (lost := metrics.get("warm_lost", 0)) <= _MOST_BODIES_LOST:
+        return []
+    remedy = ", or raise the weight heat" if "heat" in loss_weights else ""
+    return [f"this model loses {lost:.0%} of the held-out warm bodies: train for longer{remedy}"]
 
 
 def _middle(pair: Pair) -> Plane:

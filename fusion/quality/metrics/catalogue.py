@@ -14,6 +14,7 @@ from fusion.quality.metrics import (
     fidelity,
     glare,
     levels,
+    overall,
     perception,
     structure,
     targets,
@@ -73,6 +74,11 @@ METRICS: Mapping[str, Metric] = MappingProxyType(
             higher_is_better=False,
             pairs_only=True,
             sees_colour=True,
+        ),
+        "validation_score": Metric(
+            overall.validation_score,
+            "What training goes by: q_g, viff and scd together, less lost warm bodies",
+            pairs_only=True,
         ),
         "sf_uint8": Metric(
             detail.saturated_spatial_frequency, "The faulty 8-bit sf that some published tables use"

@@ -8,11 +8,12 @@ from fusion.methods.learned.aaf.trainable import AafTrainable
 from fusion.methods.learned.training import Training
 from fusion.methods.learned.validation import Validation
 from pipelines.storage import Store
+from pipelines.training.aligning import Aligner
 from pipelines.training.config import TrainConfig
 from pipelines.training.run import open_course
 from pipelines.training.scenes import SceneSplit
 from support.commands import assert_refused, nightfuse
-from support.images import encoded, texture, write_pairs
+from support.images import encoded, photograph, texture, write_pairs
 
 RECIPE = AafTrainable.settings_of("quick", {"width": 4, "crop": 16, "steps": 2, "held_out": 4})
 
@@ -91,6 +92,39 @@ def test_thermal_counts_are_stretched_as_for_fusing(tmp_path):
     for read in split.readers_for(0, 1):
         assert 0.3 < np.ptp(read()[0]) <= 1  # Scaled by their type, they would span 0.008.
     assert_trains_and_validates(split)
+
+
+def write_shifted(folder, dark=()):
+    """Five pairs of one picture's parts, with the infrared 9 pixels off, and white for black."""
+    store, picture = Store.at(folder), cv2.cvtColor(photograph(), cv2.COLOR_RGB2GRAY)
+    for n in range(5):
+        part = picture[150:330, 20 * n :]
+        store.publish(f"gate/ir/{n}.png", encoded(255 - part[:, 9:249]))
+        store.publish(f"gate/vis/{n}.png", encoded(part[:, :240] // (255 if n in dark else 1)))
+    return store
+
+
+def test_pairs_are_aligned_once_and_a_dark_one_as_its_camera_is(tmp_path, monkeypatch):
+    write_shifted(tmp_path / "in", dark=[2])
+    split = split_of(tmp_path / "in", camera=("{camera}/*",), set={"start": "tuned"})
+    pairs = dict(zip((shot.name for shot in split.training), split.readers_for(0, 1), strict=True))
+    for name, read in pairs.items():
+        infrared, _ = read()
+        seen = cv2.cvtColor(photograph(), cv2.COLOR_RGB2GRAY)[150:330, 20 * int(name[-1]) :]
+        assert abs(infrared.shape[1] - 231) <= 1  # What the infrared does not see is cut off.
+        assert np.abs(1 - infrared - seen[:, :240][:, -infrared.shape[1] :] / 255).mean() < 0.02
+    monkeypatch.setattr(Aligner, "_of_scene", lambda *_: pytest.fail("it searched again"))
+    assert pairs["gate/2"]() is not None
+
+
+def test_a_pair_that_cannot_be_aligned_is_skipped_and_named(tmp_path):
+    store = write_shifted(tmp_path / "in")
+    store.publish("gate/ir/3.png", encoded(texture(150, 150)))
+    split = split_of(tmp_path / "in")
+    read = [*(read() for read in split.readers_for(0, 1)), *split.validation_pairs()]
+    assert sum(pair is not None for pair in read) == 4
+    [reason] = split.skipped()
+    assert "ir/3.png: its sources do not line up" in reason
 
 
 def test_every_seed_holds_out_the_same_scenes(tmp_path):

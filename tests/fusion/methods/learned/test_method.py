@@ -14,6 +14,7 @@ from fusion.methods import models
 from fusion.methods.learned.aaf.weights import FILES, load_weights
 from fusion.methods.learned.files import encode_checked
 from fusion.methods.learned.validation import judge, warnings_about
+from fusion.quality.metrics import measure
 from fusion.scene.preparation import prepare_scene
 from fusion.tasks import INFRARED_VISIBLE
 from support.commands import execute
@@ -54,11 +55,13 @@ def test_the_score_is_not_won_by_copying_a_source(street, clean, source):
 
 def test_validation_says_when_the_warm_person_is_lost(street, clean):
     faded = clean.copy()
-    faded[120:180, 150:170] = faded[120:180, 150:170] * 0.7
+    faded[120:180, 150:170] = np.median(clean[110:190, 140:180][:, :10])
     good, bad = judge(street, clean), judge(street, faded)
     assert bad["score"] < 0.7 * good["score"]
     assert warnings_about(good, ["heat"]) == []
-    assert "loses warm targets" in warnings_about(bad, ["heat"])[0]
+    assert "of the held-out warm bodies" in warnings_about(bad, ["heat"])[0]
+    assert measure(street, faded, "validation_score") == {"validation_score": bad["score"]}
+    assert measure(street, clean, "validation_score") == {"validation_score": good["score"]}
 
 
 @pytest.mark.parametrize("weights", ["tuned", "paper"])

@@ -13,7 +13,9 @@ IN_FLOAT32 = {"q_g": 1e-6, "n_abf": 1e-5, "q_p": 1e-4}
 
 # The smallest size for viff, and a little more than one tile each way.
 @pytest.mark.parametrize("shape", [(41, 42), (129, 257), (150, 277)], ids=str)
-@pytest.mark.parametrize("name", sorted(set(GREY_METRICS) - {"glare_detail", "warm_lost"}))
+@pytest.mark.parametrize(
+    "name", sorted(set(GREY_METRICS) - {"glare_detail", "warm_lost", "validation_score"})
+)
 def test_metric_follows_its_formula(make_scene, name, shape):
     sources, fused = make_scene(*shape)
     expected = FORMULAS[name](*(plane.astype(float) for plane in (*sources, fused)))
@@ -121,5 +123,5 @@ def test_sums_and_means_extend_to_three_sources_and_other_metrics_are_none(make_
             "q_cv": chen_varshney(*planes),
         }
         | dict.fromkeys(("viff", "scd", "hot_target", "q_s", "q_w", "q_e", "q_y", "q_p"))
-        | dict.fromkeys(("glare_detail", "warm_lost"))
+        | dict.fromkeys(("glare_detail", "warm_lost", "validation_score"))
     )

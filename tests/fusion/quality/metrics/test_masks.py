@@ -53,7 +53,8 @@ def test_a_collar_that_cannot_be_cut_off_scores_close_to_the_interior(make_scene
     for name in ("q_g", "n_abf", "q_e", "q_p", "q_cb"):
         assert scores.pop(name) == pytest.approx(expected.pop(name), rel=0.05), name
     del scores["q_cv"], expected["q_cv"]  # Nearly all of its weight lies on the zero border.
-    del scores["warm_lost"], expected["warm_lost"]  # It leaves out the bodies beside a gap.
+    for name in ("warm_lost", "validation_score"):  # They leave out the bodies beside a gap.
+        del scores[name], expected[name]
     assert scores == pytest.approx(expected, rel=1e-3)
 
 
@@ -83,7 +84,9 @@ def test_window_metrics_are_none_when_no_window_is_wholly_valid(make_scene):
     scores = measure(sources, fused, "all", valid)
 
     undefined = " ".join(name for name, score in scores.items() if score is None)
-    assert undefined == "mg viff q_g glare_detail warm_lost n_abf ssim q_s q_w q_e q_y vifp"
+    assert undefined == (
+        "mg viff q_g glare_detail warm_lost validation_score n_abf ssim q_s q_w q_e q_y vifp"
+    )
 
 
 def test_a_fully_masked_scene_has_no_scores(make_scene):

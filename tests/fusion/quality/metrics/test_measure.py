@@ -61,6 +61,7 @@ def test_constant_images_of_any_size_get_the_conventional_scores(shape, level):
     flat = np.full(shape, level, np.uint8)
     least_sides = {"mg": 2, "q_y": 7, "viff": 41, "vifp": 41, "hot_target": math.inf}
     least_sides |= dict.fromkeys(("glare_detail", "warm_lost"), math.inf)
+    least_sides["validation_score"] = least_sides["viff"]
     least_sides |= dict.fromkeys(("ssim", "q_s", "q_w", "q_e"), 11)
     expected = (
         dict.fromkeys(GREY_METRICS, 0)
@@ -117,7 +118,7 @@ def test_planes_that_cannot_be_scored_are_refused(sources, valid, complaint):
 
 
 def test_streamed_metrics_need_less_memory_than_one_float64_copy_of_a_plane(make_scene):
-    streamed = [name for name in GREY_METRICS if name not in SAMPLED]
+    streamed = [name for name in GREY_METRICS if name not in (*SAMPLED, "validation_score")]
     sources, fused = make_scene()
     measure(sources, fused, streamed)  # Compiling allocates too.
     *sources, fused = (np.tile(plane, (14, 4)) for plane in (*sources, fused))

@@ -29,7 +29,8 @@ def score_didfuse(shared, dataset, names):
 
 
 @pytest.mark.parametrize(
-    "name", sorted(set(GREY_METRICS) - {"hot_target", "glare_detail", "warm_lost"})
+    "name",
+    sorted(set(GREY_METRICS) - {"hot_target", "glare_detail", "warm_lost", "validation_score"}),
 )
 def test_metric_matches_its_public_implementation(shared, name):
     folder = shared / "metrics"
