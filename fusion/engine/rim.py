@@ -11,11 +11,11 @@ import numpy as np
 from fusion._support.arrays import Floats
 from fusion._support.compiled import kernel
 from fusion.engine.tiles import Region, Shape, shape_of
-from fusion.sources.resampling import EDGE_REACH
 from fusion.sources.source import Image
 from fusion.sources.warps import Transform
 
 _WIDEST = 0.15  # Of the view's shorter side.
+_HAIRLINE = 3  # In pixels. So little along the picture's border makes no box.
 _PER_UNSEEN_PIXEL = 2  # Beside a sliver that the view leaves out, the rim is as slight.
 _SMALL_CHANGE = 0.08  # Of the range: the most that is taken off, halfway across the rim.
 
@@ -31,7 +31,7 @@ class Rim(NamedTuple):
         rows, cols = (np.linspace(0.5, side - 0.5, 3) for side in grid)
         unseen = [-depths.min() for depths in _depths(*to_source(cols, rows[:, None]), source)]
         widest = _WIDEST * min(source)
-        widths = tuple(min(_PER_UNSEEN_PIXEL * u, widest) * (u >= EDGE_REACH) for u in unseen)
+        widths = tuple(min(_PER_UNSEEN_PIXEL * u, widest) * (u > _HAIRLINE) for u in unseen)
         return cls(to_source, source, widths) if any(widths) else None
 
     def weights(self, region: Region, pixel: float = 1) -> Floats:

@@ -10,6 +10,7 @@ import numpy as np
 
 from fusion.engine.colouring import Colouring
 from fusion.engine.eight_bit import as_bytes, luminance_of_bytes, relit_bytes
+from fusion.engine.rim import faded
 from fusion.engine.tiles import Region, Shape, Tile, cut_tiles, scaled, shape_of, whole
 from fusion.engine.warmth.cells import CELL
 from fusion.engine.warmth.tint import Tint
@@ -121,6 +122,9 @@ class Engine:
             expected = (scene.bands, *valid.shape) if scene.task.sharpens else valid.shape
             if fused.shape != expected or not math.isfinite(fused.sum()):
                 raise ValueError(f"{type(self.method).__name__} gave no finite array of {expected}")
+            if scene.rim:
+                weights = scene.rim.weights(scaled(tile.read, scale), 1 / scale)
+                fused = faded(fused, planes[1], weights)
             restored = scene.task.restore_colour(images, planes, fused)
             if self._colouring:
                 restored = self._colouring.applied(restored, planes[0], fused)

@@ -10,6 +10,7 @@ import cv2
 import numpy as np
 
 from fusion._support.arrays import Bytes, Floats
+from fusion.engine.rim import faded
 from fusion.engine.running import Engine
 from fusion.engine.tiles import scaled, shape_of, whole
 from fusion.engine.video.gain import summary_of
@@ -96,6 +97,7 @@ class _InBytes:
         self._region = scaled(self._overlay.region, reduction)
         if not min(shape_of(self._region)):
             raise InputError("no pixel has data in every source")
+        self._weights = scene.rim and scene.rim.weights(self._overlay.region, reduction)
         covered = self._overlay.valid
         valid = both(
             None if covered is None else covered.repeat(reduction, 0).repeat(reduction, 1),
@@ -123,6 +125,8 @@ class _InBytes:
 
     def _restored(self, fused: Image, luma: Bytes, small: Bytes) -> Bytes:
         part = luma[self._region]
+        if self._weights is not None:
+            fused = faded(fused, small, self._weights)
         if self._reduction > 1:
             changes = cv2.subtract(fused, small), cv2.subtract(small, fused)  # Bytes are fastest.
             rise, fall = (resized(change, part.shape, cv2.INTER_LINEAR) for change in changes)

@@ -137,7 +137,7 @@ def test_a_given_transform_joins_different_shapes_and_the_visible_goes_on_beyond
     fused = fusion.fuse(
         [infrared, visible], method="maximum", register=[[0.5, 0, -10], [0, 0.5, 0]]
     )
-    assert fused[:38, 21:58].min() == 250
+    assert fused[:34, 26:54].min() == 250
     assert_array_equal(fused[:, 62:], visible[:, 62:])
 
 
