@@ -7,7 +7,7 @@ import numpy as np
 
 from fusion.method import Window
 from fusion.methods.pansharpen.grids import Placement, coarse_of
-from fusion.methods.pansharpen.matching import TYPICAL_BLUR, Match, best_match
+from fusion.methods.pansharpen.matching import TYPICAL_BLUR, Match, best_match, distant_offset
 from fusion.methods.pansharpen.octaves import (
     blur_by_grain,
     blur_by_softness,
@@ -45,6 +45,10 @@ def estimate_sensor(windows: Sequence[Window]) -> Sensor:
     """
     pixels = SurveyPixels.chosen(windows, Placement())
     match = best_match(pixels)
+    if match.agreement < _CLEAR_AGREEMENT and (far := distant_offset(pixels)):
+        moved = SurveyPixels.chosen(windows, Placement(offset=far))
+        if (other := best_match(moved)).agreement > match.agreement:
+            pixels, match = moved, other
     repeated = Placement(*zip(*(_repeats(windows, axis) for axis in (0, 1)), strict=True))
     if repeated.pooling != (1, 1):
         pooled = SurveyPixels.chosen(windows, repeated)

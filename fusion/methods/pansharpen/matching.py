@@ -4,6 +4,7 @@ from itertools import product
 from operator import attrgetter
 from typing import NamedTuple
 
+import cv2
 import numpy as np
 
 from fusion._support.arrays import Floats
@@ -21,11 +22,13 @@ from fusion.methods.pansharpen.statistics import (
 # These are in the band's true pixels.
 TYPICAL_BLUR, MOST_BLUR = 0.3, 0.9
 _MOST_OFFSET, _LEAST_STRETCH = 2, 0.25
+_FARTHEST_OFFSET = 24
 _PROBE, _LONGEST_STEP, _SETTLED = 0.05, 0.3, 0.01
 
 _BLURS = (TYPICAL_BLUR, 0, 0.15, 0.45)
 _MOST_SCALING = 0.05  # In a tiny scene, a stretch of a pixel could fold the grid over.
 _MOST_STEPS = 10
+_STANDS_OUT = 10  # Times the median correlation. Chance reaches about 6.
 _LEAST_AGREEMENT = 0.1  # Sources that share less of their detail say nothing about an offset.
 _FOLLOWS_THROUGHOUT = 0.5
 _DISTRICT = gaussian(4)
@@ -50,6 +53,22 @@ def best_match(pixels: SurveyPixels) -> Match:
         if turned.agreement > match.agreement + _LEAST_AGREEMENT + by_chance:
             return turned
     return match
+
+
+def distant_offset(pixels: SurveyPixels) -> tuple[float, float] | None:
+    """(y, x) in fine pixels, of a band that lies farther off than `best_match` looks."""
+
+    def correlation(grids: Grids) -> Floats:
+        pan = grids.reducer(TYPICAL_BLUR)(grids.sharp.mean(axis=0, keepdims=True))
+        band, pan = (np.sign(detail_of(each)[0]) * grids.valid for each in (grids.bands, pan))
+        return np.asarray(cv2.matchTemplate(np.pad(pan, _FARTHEST_OFFSET), band, cv2.TM_CCORR))
+
+    surface = np.abs(pixels.summed(correlation))
+    offset = np.array(np.unravel_index(surface.argmax(), surface.shape)) - _FARTHEST_OFFSET
+    if np.abs(offset).max() < _MOST_OFFSET or surface.max() <= _STANDS_OUT * np.median(surface):
+        return None
+    down, across = (offset * pixels.ratio).tolist()
+    return down, across
 
 
 def _searched(search: "_Search", by_chance: float) -> Match:
@@ -112,7 +131,9 @@ class _Search:
 
     def match(self, guess: Doubles) -> Match:
         agreement = explained_share(self._band, self._seen(guess))
-        return Match(float(guess[0]), self._placement(guess), agreement)
+        placement, start = self._placement(guess), self._pixels.placement.offset
+        offset = np.add(placement.offset, np.multiply(start, np.add(placement.stretch, 1)))
+        return Match(float(guess[0]), placement._replace(offset=tuple(offset.tolist())), agreement)
 
     def _placement(self, guess: Doubles) -> Placement:
         stretch = (guess[3:] * self._pixels.ratio / self._radius).clip(

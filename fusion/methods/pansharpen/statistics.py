@@ -66,6 +66,10 @@ class SurveyPixels:
             parts.append(planes.reshape(len(planes), -1).take(places, axis=1))
         return np.concatenate(parts, axis=1, dtype=np.float64)
 
+    def summed(self, measure: Callable[[Grids], Floats]) -> Floats:
+        """Over the windows, of something that has one shape for all."""
+        return np.asarray(sum(map(measure, self._grids)))
+
     def band_detail(self) -> Doubles:
         return self.of(lambda grids: detail_of(grids.bands))
 

@@ -40,6 +40,12 @@ def test_bands_that_lie_off_the_pan_are_moved_onto_it(method):
     assert error(bands_of(moved), method) < 1.35 * error(bands_of(TRUTH), method)
 
 
+def test_one_band_that_lies_far_from_the_others_is_moved_onto_the_pan():
+    moved = np.concatenate([TRUTH[:2], np.roll(TRUTH[2:], (-9, 22), axis=(1, 2))])
+    misses = fusion.fuse([PAN, bands_of(moved)], "pansharpen")[..., 2] - TRUTH[2]
+    assert rms(misses[32:-32, 32:-32]) < 0.15 * TRUTH[2].std()
+
+
 @pytest.mark.parametrize("method", METHODS[:3])
 def test_a_band_does_not_depend_on_which_others_came_along(method):
     bands = bands_of(TRUTH)
