@@ -30,13 +30,14 @@ class Block:
         self.samples, self.ignored = samples, ignored
         numbers = np.unique(np.linspace(0, len(samples) - 1, _FRAMES_RANKED).round())
         frames = [samples[int(number)].levels for number in numbers]
-        middle = frames.pop(len(frames) // 2)
-        view, self._steady = View(middle, ignored), Steadier(summary_of(middle))
+        view = max((View(frame, ignored) for frame in frames), key=len)
+        frames = [frame for frame in frames if frame is not view.levels]
+        self._steady = Steadier(summary_of(view.levels))
         frames = list(map(self._steady, frames))
         matches = list(map(view.match, frames))
         self.turns = Match.TURNED in matches or matches.count(Match.LOST) > len(matches) * 2 / 3
         same = (frame for frame, match in zip(frames, matches, strict=True) if match is Match.SAME)
-        ranked = _ranked([middle, *same])
+        ranked = _ranked([view.levels, *same])
         trimmed = int(len(ranked) >= _FEWEST_RANKED)
         self.ground: Bytes = ranked[trimmed]
         self.unrest: Bytes = ranked[-1 - trimmed] - self.ground

@@ -7,6 +7,7 @@ moves is there in frame after frame, and its small steps add up.
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
@@ -17,16 +18,26 @@ from fusion.events.blobs import Blob
 _LOST_SECONDS, _PAUSE_SECONDS = 1.3, 2.0
 _MOST_UNLIKE, _REGROWN = 0.8, 0.6
 _TRAVEL, _TRAVEL_PIXELS = 0.25, (4, 12)  # Of its size, and the bounds of that.
-_EVIDENCE = (
-    (3, 0.9, 4),
-    (4, 0.9, 1.6),
-    (7, 0.65, 1.4),
-    (14, 0.4, 1.3),
-    (30, 0.25, 1.3),
-    (60, 0.15, 1.3),
-)
-"""The fewer the steps, the straighter their way must be, and the clearer the thing."""
+_SMALL_STEP = 1.2
 _LEAST_CLARITY_ALONE, _LEAST_SIZE_ALONE = 2.0, 5
+
+
+class _Evidence(NamedTuple):
+    steps: int
+    straightness: float
+    """The distance from the first to the last, over the sum of their lengths."""
+    clarity: float
+
+
+_EVIDENCE = (
+    _Evidence(3, 0.9, 4),
+    _Evidence(4, 0.9, 1.6),
+    _Evidence(7, 0.65, 1.4),
+    _Evidence(14, 0.4, 1.3),
+    _Evidence(30, 0.25, 1.3),
+    _Evidence(60, 0.15, 1.3),
+)
+"""Any one is enough. The fewer the steps, the straighter they must be, and the clearer."""
 
 
 @dataclass(frozen=True)
@@ -126,32 +137,36 @@ def _time_in_motion(
     seen: Sequence[tuple[float, Blob]], interval: float
 ) -> tuple[float, float] | None:
     """From its first step to its last, if in some run of frames it clearly goes somewhere."""
-    if len(seen) <= _EVIDENCE[0][0]:
+    if len(seen) <= _EVIDENCE[0].steps:
         return None
-    times, places = np.array([time for time, _ in seen]), np.array([own.centre for _, own in seen])
-    steps, size = np.diff(places), np.median([blob.size for _, blob in seen])
-    # A blob's centre also jumps when it gains or loses a part.
-    own = np.where([_is_regrown(a, b) for (_, a), (_, b) in pairwise(seen)], 0, steps)
-    near = sliding_window_view(np.pad(own, 1, "reflect"), 3)
-    usual = np.median(near.real, axis=1) + 1j * np.median(near.imag, axis=1)
-    gone, walked = (np.cumsum([0, *own]) for own in (usual, np.abs(steps)))
-    clarities = np.array([blob.clarity for _, blob in seen])
-    far, goes = np.clip(_TRAVEL * size, *_TRAVEL_PIXELS), np.zeros(len(seen), bool)
-    for count, straightness, clarity in _EVIDENCE:
-        clear = np.cumsum(clarities > clarity)
-        took, net, steady, path, cleared = (
-            np.abs(own[count:] - own[:-count]) for own in (times, places, gone, walked, clear)
+    times, blobs = np.array([time for time, _ in seen]), [blob for _, blob in seen]
+    places = np.array([blob.centre for blob in blobs])
+    clarities = np.array([blob.clarity for blob in blobs])
+    gone, walked = np.cumsum([0, *_without_jumps(blobs)]), np.cumsum([0, *np.abs(np.diff(places))])
+    far = np.clip(_TRAVEL * np.median([blob.size for blob in blobs]), *_TRAVEL_PIXELS)
+    goes = np.zeros(len(seen), bool)
+    for steps, straightness, clarity in _EVIDENCE:
+        took, net, steady, path, clear = (
+            np.abs(own[steps:] - own[:-steps])
+            for own in (times, places, gone, walked, np.cumsum(clarities > clarity))
         )
-        is_seen = (took < 1.3 * count * interval) & (cleared > count / 2)
-        for first in np.flatnonzero(
-            is_seen & (np.minimum(net, steady) > np.maximum(far, straightness * path))
-        ):
-            goes[first : first + count + 1] = True
+        is_seen = (took < 1.3 * steps * interval) & (clear > steps / 2)
+        is_onward = np.minimum(net, steady) > np.maximum(far, straightness * path)
+        for first in np.flatnonzero(is_seen & is_onward):
+            goes[first : first + steps + 1] = True
     if not goes.any():
         return None
     times, places = times[goes], places[goes]
     has_left, is_away = (np.abs(places - end) > far / 3 for end in (places[0], places[-1]))
     return times[has_left.argmax()], times[-1 - is_away[::-1].argmax()]
+
+
+def _without_jumps(blobs: Sequence[Blob]) -> list[complex]:
+    """The steps. A blob's centre also jumps when it gains or loses a part, or is another blob's."""
+    steps = [0j if _is_regrown(a, b) else b.centre - a.centre for a, b in pairwise(blobs)]
+    near = sliding_window_view(np.pad(steps, 1, "reflect"), 3)
+    usual = np.median(near.real, axis=1) + 1j * np.median(near.imag, axis=1)
+    return list(np.where(np.abs(steps) < _SMALL_STEP, steps, usual))
 
 
 def _is_regrown(one: Blob, other: Blob) -> bool:

@@ -111,6 +111,17 @@ def test_a_camera_that_pans_has_no_tracks_and_says_so(interval, pixels_a_second)
     assert len(found.turning) > 3 * len(found.seen)
 
 
+def test_a_crowd_on_plain_ground_is_not_taken_for_a_camera_that_moves():
+    def crowd(frame, time, _):
+        frame[:] = 60 + frame / 6
+        for number in range(5):
+            left, top = round(19 * number + 2 * time), 5 + 6 * number
+            frame[top : top + 30, left : left + 6] = 220
+
+    found = watch(film(crowd, seconds=7))
+    assert (found.turning.size, len(found.tracks)) == (0, 5)
+
+
 def test_stills_minutes_apart_show_a_visitor_who_is_in_one_and_no_lasting_change():
     def in_minutes(change):
         return lambda frame, time, random: change(frame, time / 60, random)
