@@ -26,7 +26,7 @@ from pipelines.fuse.single_scene import fuse_files
 from pipelines.storage import File, Store
 
 _RATE, _SECONDS = 25, 30
-_FFMPEG = "ffmpeg", "-nostdin", "-y", "-v", "error"
+FFMPEG = "ffmpeg", "-nostdin", "-y", "-v", "error"
 
 
 class Usage(NamedTuple):
@@ -40,7 +40,7 @@ def speed(folder: Path, targets: Targets) -> None:
     result = folder / "fused.mp4"
     _fused(*_recorded(folder / "first", (80, 64), (256, 144), 1), result)  # Compiles the kernels.
     peer, ours = (
-        _blended(thermal, visible, folder / "blended.mp4"),
+        blended(thermal, visible, folder / "blended.mp4"),
         _fused(thermal, visible, result),
     )
     for name, usage in (("ffmpeg", peer), ("nightfuse", ours)):
@@ -60,7 +60,7 @@ def clocks(folder: Path, targets: Targets) -> None:
     config, errors = SceneConfig(method="maximum", metrics=("none",), video_size=(160, 120)), []
     for skipped in (0, 4, 20, 42, 61):
         late = f"trim=start_frame={skipped},framestep=3,setpts=PTS-STARTPTS"
-        _run(*_FFMPEG, "-i", thermal, "-vf", late, "-preset", "veryfast", folder / "late.mp4")
+        run_program(*FFMPEG, "-i", thermal, "-vf", late, "-preset", "veryfast", folder / "late.mp4")
         files = str(folder / "late.mp4"), str(visible)
         found = fuse_files(files, str(folder / "f.mp4"), config, no_progress).columns[
             "clock_offset"
@@ -96,9 +96,9 @@ def _recorded(
         sensor = f"crop=640:360,scale={width}:{height},noise=c0s=4:c0f=t"
         filters = f"{to_and_fro},settb=1/{_RATE},setpts=N,{sensor}"
         coding = f"-r {_RATE} -t {min(seconds, 10)} -preset veryfast -crf 23 -g 50 -bf 0".split()
-        _run(*_FFMPEG, "-i", source, "-filter_complex", filters, *coding, loop)
-        _run(
-            *_FFMPEG,
+        run_program(*FFMPEG, "-i", source, "-filter_complex", filters, *coding, loop)
+        run_program(
+            *FFMPEG,
             "-stream_loop",
             -1,
             "-i",
@@ -114,20 +114,22 @@ def _recorded(
 
 
 def _fused(thermal: Path, visible: Path, result: Path, *flags: str) -> Usage:
-    return _run(sys.executable, "-m", "nightfuse", "scene", thermal, visible, "-o", result, *flags)
+    return run_program(
+        sys.executable, "-m", "nightfuse", "scene", thermal, visible, "-o", result, *flags
+    )
 
 
-def _blended(thermal: Path, visible: Path, result: Path) -> Usage:
+def blended(thermal: Path, visible: Path, result: Path) -> Usage:
     index = Clip(File.at(Store.at(str(visible)))).index
     coding = Coding.of(index, np.arange(len(index.stamps)), AUTO)
     settings = coding.settings[0].replace("keyint=infinite", f"keyint={coding.frames}")
     inputs = (word for file in (thermal, visible) for word in ("-threads", 1, "-i", file))
     blend = "-filter_complex", "[0]scale=1920:1080[t];[1][t]blend=c0_mode=average"
     encoder = "-c:v", "libx264", "-preset", PRESET, "-x264-params", settings
-    return _run(*_FFMPEG, "-filter_complex_threads", 1, *inputs, *blend, *encoder, result)
+    return run_program(*FFMPEG, "-filter_complex_threads", 1, *inputs, *blend, *encoder, result)
 
 
-def _run(*words: object) -> Usage:
+def run_program(*words: object) -> Usage:
     with subprocess.Popen(list(map(str, words)), stdout=subprocess.DEVNULL) as process:
         _, status, usage = os.wait4(process.pid, 0)
     if status:
