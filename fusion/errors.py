@@ -3,9 +3,14 @@
 from collections.abc import Iterable
 from difflib import get_close_matches
 
+from fusion._support.urls import without_secrets
+
 
 class NightfuseError(Exception):
     """The root of every error whose message is meant for the user."""
+
+    def __init__(self, *message: object) -> None:
+        super().__init__(*(without_secrets(m) if isinstance(m, str) else m for m in message))
 
 
 class SettingsError(NightfuseError, ValueError):

@@ -9,6 +9,8 @@ from enum import IntEnum
 
 from rich.progress import MofNCompleteColumn, Progress
 
+from fusion._support.urls import without_secrets
+
 _LOG_EVERY_SECONDS = 10
 
 
@@ -63,4 +65,4 @@ def progress(total: int, unit: str) -> Iterator[Callable[[int], None]]:
 
 def _printable(text: str) -> str:
     """File names may hold line breaks and terminal codes."""
-    return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)
+    return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in without_secrets(text))

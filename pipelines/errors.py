@@ -5,6 +5,7 @@ import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from fusion._support.urls import without_secrets
 from fusion.errors import InputError, NightfuseError
 
 _FULL_BUCKET = ("StorageFull", "QuotaExceeded", "InsufficientStorage")
@@ -86,4 +87,4 @@ def describe(error: BaseException) -> str:
 def first_line(error: BaseException) -> str:
     """What another library's error says, fit for a one-line message."""
     lines = (getattr(error, "strerror", None) or str(error)).strip().splitlines()
-    return lines[0] if lines else type(error).__name__
+    return without_secrets(lines[0]) if lines else type(error).__name__

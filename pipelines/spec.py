@@ -9,6 +9,7 @@ from typing import Annotated, Any, NamedTuple, TypeVar
 from pydantic import ConfigDict, Field, TypeAdapter, with_config
 from pydantic_core import to_json
 
+from fusion._support.urls import without_secrets
 from pipelines.config.sources import SourceOptions
 from pipelines.digests import sources_digest
 from pipelines.formats.kinds import kind_of
@@ -99,11 +100,10 @@ class SceneSpec:
         return _json_form().validate_json(text)
 
     def to_json(self) -> str:
-        """With keys and no locations, so it holds no secret."""
         form = _json_form()
         options = form.dump_python(self, include={"options"})  # In full, as defaults may change.
         rest = form.dump_python(self, mode="json", exclude={"options"}, exclude_defaults=True)
-        return to_json(rest | options).decode()
+        return without_secrets(to_json(rest | options).decode())
 
     @property
     def parts(self) -> list[Part]:

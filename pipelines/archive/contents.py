@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from fusion._support.urls import without_secrets
 from fusion.errors import InputError
 from pipelines.errors import StorageError
 from pipelines.storage import File, Store
@@ -50,7 +51,7 @@ class Contents:
                 answers.refused[file.key] = str(error)
                 self._answers.pop((question, file.key), None)
                 return
-            self._answers[question, file.key] = _version(file), json.dumps(found)
+            self._answers[question, file.key] = _version(file), without_secrets(json.dumps(found))
             self._is_changed = True
 
         question, files, answers = look.__name__, list(files), Answers({}, {})
@@ -89,7 +90,9 @@ class Contents:
         except (pa.ArrowException, OSError):
             self._is_foreign = not stored.startswith(b"PAR1")  # Else it is ours, cut short.
             return
-        self._answers = {(row[0], row[1]): (row[2], row[3]) for row in zip(*columns, strict=True)}
+        for question, key, version, answer in zip(*columns, strict=True):
+            self._answers[question, key] = version, (clean := without_secrets(answer))
+            self._is_changed |= clean != answer  # Release 0.2 kept a STAC file's signed links.
 
 
 def _version(file: File) -> str:

@@ -72,10 +72,11 @@ def describe_files(files: Sequence[Store], options: SourceOptions) -> SceneSpec:
 
     Its keys are locations. What a VRT names must lie in the VRT's folder.
     """
-    known, named = {file.url: stat(file, "") for file in files}, {}
+    known, named = {file.address: stat(file, "") for file in files}, {}
     for file in (file for file in files if is_pointer(file.url)):
         folder, inside = file.url[: file.url.rfind("/") + 1], read_pointer(File.at(file)).named
-        named[file.url] = [each for each in inside.values() if each.startswith(folder)]
+        beside = (each for each in inside.values() if each.startswith(folder))
+        named[file.address] = [file.beside(each).address for each in beside]
 
     def find(location: str) -> Stored | None:
         with suppress(StorageError):
@@ -83,7 +84,8 @@ def describe_files(files: Sequence[Store], options: SourceOptions) -> SceneSpec:
         return known.get(location)
 
     counts = () if options.task.is_stack or len(files) <= 2 else (1, len(files) - 1)
-    return describe_scene("", [file.url for file in files], counts, options, find, named=named)
+    keys = [file.address for file in files]
+    return describe_scene("", keys, counts, options, find, named=named)
 
 
 def with_companions(part: Part, options: SourceOptions, find: Find, named: Sequence[str]) -> Part:

@@ -8,6 +8,8 @@ from typing import Any, Self
 
 from pydantic_core import to_json
 
+from fusion._support.urls import without_secrets
+
 STILLS, PRODUCTS, CLIPS = SCOPES = "stills", "products", "clips"
 """The kinds of scene that use different options. Products are the stills of satellites."""
 
@@ -29,7 +31,7 @@ class Choices:
 
     @classmethod
     def of(cls, scope: str, values: Mapping[str, Any], given: Collection[str]) -> Self:
-        defaults = json.loads(to_json(values, inf_nan_mode="strings"))
+        defaults = json.loads(without_secrets(to_json(values, inf_nan_mode="strings").decode()))
         return cls(scope, {name: defaults.pop(name) for name in values if name in given}, defaults)
 
     @classmethod

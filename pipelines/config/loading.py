@@ -12,7 +12,7 @@ from pipelines.storage import Store
 
 REPLACED_WHOLE = {"clock_offset"}
 """Tables whose entries would add up, if one were laid over another."""
-_MOST_BYTES = 4 * 2**20
+_MOST_BYTES, _MOST_LEVELS, _MOST_BITS = 4 * 2**20, 16, 64
 _LOCATIONS = ("input", "output", "fused", "manifest", "validation")
 _MODEL_SETTINGS = ("dictionary", "weights", "start")
 
@@ -48,14 +48,19 @@ class Config(pydantic.BaseModel):
     def _read_toml(cls, file: str) -> dict[str, Any]:
         store = Store.at(file)
         try:
-            values = cls._with_field_names(
-                tomllib.loads(store.read_at_most(_MOST_BYTES).decode("utf-8-sig"))
-            )
+            text = store.read_at_most(_MOST_BYTES).decode("utf-8-sig")
         except UnicodeDecodeError:
             raise SettingsError(f"{file}: is not UTF-8 text; save it as UTF-8") from None
+        try:
+            _require_limits(values := tomllib.loads(text), _MOST_LEVELS)
         except tomllib.TOMLDecodeError as error:
             raise SettingsError(f"{file}: is not valid TOML: {error}") from None
-        return _anchored(values, folder=store.url.rpartition("/")[0])
+        except RecursionError:
+            raise SettingsError(f"{file}: is nested more than {_MOST_LEVELS} deep") from None
+        except ValueError:
+            raise SettingsError(f"{file}: holds a number of more than {_MOST_BITS} bits") from None
+        folder = store.beside(store.url.rpartition("/")[0] + "/").address.rstrip("/")
+        return _anchored(cls._with_field_names(values), folder)
 
     @classmethod
     def _with_field_names(cls, values: Mapping[str, Any]) -> dict[str, Any]:
@@ -82,6 +87,17 @@ class Config(pydantic.BaseModel):
                 raise SettingsError(f"{origin}{key} is not given") from None
             name = key if origin or "." in key else f"--{key.replace('_', '-')}"
             raise SettingsError(f"{origin}{name} is wrong: {problem['msg']}") from None
+
+
+def _require_limits(value: Any, levels: int) -> None:
+    """It raises what the parser does, whose own limits lie further out."""
+    if isinstance(value, int) and value.bit_length() > _MOST_BITS:
+        raise ValueError
+    if isinstance(value, dict | list):
+        if not levels:
+            raise RecursionError
+        for each in value.values() if isinstance(value, dict) else value:
+            _require_limits(each, levels - 1)
 
 
 def _is_blank(value: Any) -> bool:

@@ -9,7 +9,7 @@ from prometheus_client import generate_latest
 from prometheus_client.metrics_core import GaugeMetricFamily
 
 from fusion.quality.health import Doubt
-from pipelines.errors import ForeignFileError, MissingError
+from pipelines.errors import ForeignFileError, MissingError, StorageError
 from pipelines.output.runs.summary import RunSummary, Tally
 from pipelines.report.findings.past import is_concluded
 from pipelines.storage import Store
@@ -23,7 +23,12 @@ def write_counts(output: Store, run: RunSummary) -> None:
     with suppress(MissingError):
         if not output.read(COUNTS_KEY).startswith(_OPENING):
             raise ForeignFileError(f"{output.locate(COUNTS_KEY)} is not ours: move it away")
-    output.publish(COUNTS_KEY, generate_latest(_Counts(run)))
+    counts = generate_latest(_Counts(run))
+    try:
+        output.publish(COUNTS_KEY, counts)
+    except StorageError:
+        output.delete(COUNTS_KEY)  # Yesterday's success must not stay, and its room may be enough.
+        output.publish(COUNTS_KEY, counts)
 
 
 @dataclass(frozen=True)

@@ -6,10 +6,14 @@ from pipelines.storage.reader import RangeReader
 from pipelines.storage.s3 import S3Store
 from pipelines.storage.server import ServerStore
 from pipelines.storage.spliced import Read, Span, Spliced
-from pipelines.storage.store import PASSED_OVER, Store, Stored
+from pipelines.storage.store import DEAD_LINK, LOCAL_VERSION, PASSED_OVER, REPEATED, Store, Stored
+from pipelines.storage.web import WebStore
 
 __all__ = [
+    "DEAD_LINK",
+    "LOCAL_VERSION",
     "PASSED_OVER",
+    "REPEATED",
     "File",
     "LocalStore",
     "RangeReader",
@@ -20,6 +24,7 @@ __all__ = [
     "Spliced",
     "Store",
     "Stored",
+    "WebStore",
     "is_partial",
     "names_of",
     "signature_of",

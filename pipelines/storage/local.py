@@ -14,7 +14,7 @@ from typing import IO, Any
 
 from pipelines.storage.reader import RangeReader
 from pipelines.storage.spliced import Spliced, read_range
-from pipelines.storage.store import PASSED_OVER, Store, Stored
+from pipelines.storage.store import DEAD_LINK, PASSED_OVER, REPEATED, Store, Stored
 
 _PARTIAL = re.compile(r"\.[0-9a-f]{16}\.partial")
 
@@ -55,6 +55,10 @@ class LocalStore(Store):
     def _walk(self, folder: str) -> Iterator[tuple[str, Stored]]:
         if self._path(folder).exists():
             yield from _files(self._path(folder), f"{folder}/" if folder else "")
+
+    def is_folder(self, key: str) -> bool:
+        with self._explaining("see", key):
+            return self._path(key).is_dir()
 
     def idle_seconds(self, key: str) -> float:
         with self._explaining("see", key):
@@ -124,7 +128,7 @@ def _files(root: Path, prefix: str) -> Iterator[tuple[str, Stored]]:
         try:
             status = Path(folder).stat()
             if (first := seen.setdefault((status.st_dev, status.st_ino), below)) != below:
-                yield below[:-1], Stored(f"it is the folder {first or './'} again", PASSED_OVER)
+                yield below[:-1], Stored(f"{REPEATED} {first or './'}", PASSED_OVER)
                 continue
             entries = os.scandir(folder)
         except OSError as error:
@@ -139,10 +143,10 @@ def _files(root: Path, prefix: str) -> Iterator[tuple[str, Stored]]:
                         if entry.name != "lost+found":
                             place = entry.path, f"{below}{entry.name}/"
                             (linked if entry.is_symlink() else folders).append(place)
-                    elif entry.is_file() or entry.is_symlink():
-                        # A broken link is listed too, so that its scene fails by name.
-                        status = entry.stat(follow_symlinks=entry.is_file())
-                        yield below + entry.name, _stored(status)
+                    elif entry.is_file():
+                        yield below + entry.name, _stored(entry.stat())
+                    elif entry.is_symlink():
+                        yield below + entry.name, DEAD_LINK
                 except OSError as error:
                     if error.errno != errno.ENOENT:
                         why = f"it cannot be followed: {error.strerror}"

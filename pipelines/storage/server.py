@@ -16,6 +16,11 @@ class ServerStore(Store):
         """These cache no listings, and sftp would take that option for one of its login."""
         return self._client()(**self._address_options() | dict(self.options))
 
+    def is_folder(self, key: str) -> bool:
+        with self._explaining("see", key):
+            filesystem, path = self._resolve(key)
+            return filesystem.isdir(path)
+
     def _walk(self, folder: str) -> Iterator[tuple[str, Stored]]:
         """`find` would pass over a folder that it may not read, whose scenes would seem gone."""
         filesystem, root = self._resolve("")

@@ -1,6 +1,7 @@
 """What every store does, in terms that any fsspec filesystem can meet."""
 
 import errno
+import re
 import tempfile
 from collections.abc import Collection, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
@@ -11,6 +12,7 @@ from typing import Any, ClassVar, NamedTuple
 
 import fsspec
 
+from fusion._support.urls import without_secrets
 from fusion.errors import SettingsError
 from pipelines.errors import (
     ChangedError,
@@ -32,6 +34,10 @@ _DELETES_AT_ONCE = 8
 _MAKING_ROOM = "delete old files of runs/ or all of staging/ by hand, and then --prune can run"
 PASSED_OVER = -1
 """The size of an entry that a listing could not follow. Its version says why."""
+REPEATED = "it is a folder that was read already, as"
+"""How that begins where nothing is missed."""
+LOCAL_VERSION = r"^\d+-(?P<time>\d{18,19})\b"
+"""That of a file in a folder: its size, and when it was written, in nanoseconds."""
 _EXTRAS = {"gs": "gcs", "gcs": "gcs", "sftp": "sftp", "ssh": "sftp"}
 _EXTRAS |= dict.fromkeys(("abfs", "abfss", "az"), "azure")
 _VERSION_FIELDS = ("ETag", "etag", "generation")
@@ -44,6 +50,15 @@ class Stored(NamedTuple):
     version: str
     """Changes whenever the file does: its ETag, or else its size and time."""
     size: int
+
+    @property
+    def written(self) -> float:
+        """In seconds since 1970. Zero where the version does not tell."""
+        return int(found["time"]) / 1e9 if (found := re.match(LOCAL_VERSION, self.version)) else 0
+
+
+DEAD_LINK = Stored("it is a link that leads nowhere", 0)
+"""It is listed as a file, so that a scene that has it fails by name."""
 
 
 @dataclass(frozen=True)
@@ -66,20 +81,32 @@ class Store:
 
     @classmethod
     def _at(cls, protocol: str, path: str, options: dict[str, Any]) -> "Store":
-        login, _, host = path.partition("/")[0].rpartition("@")
-        if ":" in login and not protocol.startswith("http"):
+        if without_secrets(url := f"{protocol}://{path.rstrip('/')}") != url:
             raise SettingsError(
-                f"the URL of {host} holds a password, which would be recorded with the results: "
-                "give it as `password` under [storage] in the config file"
+                f"the URL {url} was given with a password or a signature, which belongs under "
+                "[storage] in the config file"
             )
-        return cls(f"{protocol}://{path.rstrip('/')}", options)
+        return cls(url, options)
+
+    @property
+    def address(self) -> str:
+        """What `at` takes to reach it. It may hold a secret, so only `url` is shown or stored."""
+        return self.url
 
     def locate(self, key: str) -> str:
         return f"{self.url}/{key}" if key else self.url
 
     def contains(self, other: "Store") -> bool:
-        same_server = self.options.get("endpoint_url") == other.options.get("endpoint_url")
-        return same_server and f"{other.url}/".startswith(f"{self.url.rstrip('/')}/")
+        """A client may have several protocols, as `s3` and `s3a`."""
+        own, theirs = (fsspec.core.split_protocol(each.url)[1] for each in (self, other))
+        is_below = f"{theirs}/".startswith(f"{own.rstrip('/')}/")
+        return is_below and (self._client(), self.endpoint) == (other._client(), other.endpoint)
+
+    @property
+    def endpoint(self) -> str:
+        """The server, where the URL does not name it."""
+        options = self.options.get("client_kwargs", {}) | dict(self.options)
+        return (options.get("endpoint_url") or "").rstrip("/")
 
     def beside(self, location: str) -> "Store":
         """Another location, reached with this one's options if it is on the same server."""
@@ -104,6 +131,10 @@ class Store:
     def stat(self, key: str = "") -> Stored:
         with self._explaining("see", key):
             return self._stat(key)
+
+    def is_folder(self, key: str) -> bool:
+        """Even an empty one. A bucket has none."""
+        return False
 
     def idle_seconds(self, key: str) -> float:
         """For how long nothing has been written to a file, at least. Only folders tell."""

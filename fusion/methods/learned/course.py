@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple, Self
 
+from fusion._support.urls import without_secrets
 from fusion.errors import SettingsError, unknown_name
 from fusion.methods import models
 from fusion.methods.learned.files import Arrays
@@ -71,6 +72,7 @@ class Course:
         start = None
         if name := str(changes.get("start", "")):
             start = trainable.files.read(name, read_model)
+            changes["start"] = without_secrets(name)  # The recipe is stored, also in the model.
             trainable.holding(start, name)
             for key, value in trainable.shape_of(start).items():
                 if str(changes.setdefault(key, value)) != str(value):

@@ -4,6 +4,7 @@ import posixpath
 import re
 from collections.abc import Iterable, Sequence
 
+from fusion._support.urls import without_secrets
 from fusion.errors import SettingsError
 from pipelines.archive.declared.tables import Row, read_rows
 from pipelines.archive.draft import Pairing
@@ -104,7 +105,7 @@ def _cells(row: Row, header: Row, columns: Sequence[int]) -> list[str]:
 
 
 def _key(cell: str, root: str, row: Row) -> str:
-    path = _forward(cell)
+    path = without_secrets(_forward(cell))
     if _ABSOLUTE.match(path):
         prefix = _forward(root).rstrip("/") + "/"
         path = path.removeprefix(prefix)

@@ -81,7 +81,7 @@ def test_a_login_is_not_sent_to_another_host():
 
 
 def test_a_password_in_a_url_is_refused_and_not_repeated():
-    with pytest.raises(SettingsError, match="invalid holds a password") as refusal:
+    with pytest.raises(SettingsError, match="invalid/in was given with a password") as refusal:
         Store.at("sftp://me:swordfish@one.invalid/in")
     assert "swordfish" not in str(refusal.value)
 

@@ -10,6 +10,7 @@ import torch
 from torch import Tensor, nn
 
 import fusion
+from fusion._support.urls import without_secrets
 from fusion.catalogue import create_method
 from fusion.errors import SettingsError
 from fusion.methods import models
@@ -67,7 +68,7 @@ def exported(
     facts = {"halo": method.halo, "lattice": method.lattice, "surveys": method.surveys}
     weights = method.trainable().files.fetch(method.settings.weights, read_model)
     said = models.metadata_of(weights)
-    facts |= {key: said[key] for key in ("recipe", CARD) if key in said}
+    facts |= {key: without_secrets(said[key]) for key in ("recipe", CARD) if key in said}
     onnx.helper.set_model_props(model, {METADATA + key: str(facts[key]) for key in facts})
     model.producer_name, model.producer_version = "nightfuse", fusion.__version__
     return model.SerializeToString(), card_of(weights)
