@@ -56,7 +56,7 @@ def observed(name: str, pan: Floats, light: Floats, random: np.random.Generator)
     blurred = (cv2.GaussianBlur(band, (0, 0), own) for band, own in zip(truth, blurs, strict=True))
     size = pan.shape[1] // ratio, pan.shape[0] // ratio
     bands = np.array([cv2.resize(band, size, interpolation=cv2.INTER_AREA) for band in blurred])
-    pan = cv2.GaussianBlur(pan, (0, 0), softness * random.uniform(0.6, 1.1))
+    pan = np.asarray(cv2.GaussianBlur(pan, (0, 0), softness * random.uniform(0.6, 1.1)), np.float32)
     label = f"{len(truth)} bands, pan {name}, ratio {ratio}, blur {blur:.2f}, noise {noise:.2%}"
     return MadePair(label, noisy(pan[None]), noisy(bands), truth)
 
@@ -79,7 +79,8 @@ def ground(random: np.random.Generator) -> Floats:
 
     def texture() -> Floats:
         white = random.standard_normal((side, side), np.float32)
-        return sum(s * cv2.GaussianBlur(white, (0, 0), s) for s in (1, 3, 8))[..., None]
+        scales = [sigma * cv2.GaussianBlur(white, (0, 0), sigma) for sigma in (1, 3, 8)]
+        return np.sum(scales, axis=0, dtype=np.float32)[..., None]
 
     light = np.array(spectra, np.float32)[plots]
     greenness = (light[..., 6:7] > 2 * light[..., 4:5]) * (_LEAF - _SOIL).astype(np.float32)

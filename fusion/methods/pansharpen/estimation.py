@@ -105,7 +105,7 @@ def _blur_without_colour(match: Match, pixels: SurveyPixels) -> float:
 
 
 def _damping(agreement: float) -> float:
-    """Some disagreement is colour. Much of it is noise or parallax, which restoring would ring."""
+    """Restoring would make noise and parallax ring."""
     return _LEAST_DAMPING + (2 * (1 - agreement)) ** 4
 
 
