@@ -80,7 +80,7 @@ def ground(random: np.random.Generator) -> Floats:
     def texture() -> Floats:
         white = random.standard_normal((side, side), np.float32)
         scales = [sigma * cv2.GaussianBlur(white, (0, 0), sigma) for sigma in (1, 3, 8)]
-        return np.sum(scales, axis=0, dtype=np.float32)[..., None]
+        return np.array(scales, np.float32).sum(axis=0)[..., None]
 
     light = np.array(spectra, np.float32)[plots]
     greenness = (light[..., 6:7] > 2 * light[..., 4:5]) * (_LEAF - _SOIL).astype(np.float32)
