@@ -1,7 +1,6 @@
 """Lining a training's pairs up as `fuse` does. That takes a while, so a run keeps what it finds."""
 
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 
@@ -11,7 +10,6 @@ from fusion.scene.following import aligned_as, followed, may_stand_still
 from fusion.scene.lining_up import Verdict, look_over
 from fusion.scene.scene import Alignment, Calibration, Scene
 from fusion.scene.survey import Survey, decode_survey, encode_survey
-from pipelines.errors import ChangedError
 from pipelines.scenes.pooling import learnt, open_whole, unaligned
 from pipelines.spec import SceneSpec
 from pipelines.storage import Store
@@ -55,9 +53,7 @@ class Aligner:
         return learnt(opened, opened.scene().calibration, others, self.input)
 
     def _kept(self, name: tuple[str, str], find: Callable[[], Calibration]) -> Calibration:
-        """The first worker to find it decides for all, so that every trial sees the same pairs."""
         key = f"alignments/{digest(self.input.url, name)}{models.SUFFIX}"
         if self.notes.trouble_with(key):
-            with suppress(ChangedError):
-                self.notes.swap(key, encode_survey(Survey(find(), None))[1], None)
+            self.notes.publish(key, encode_survey(Survey(find(), None))[1])
         return decode_survey(self.notes.read(key), self.notes.locate(key), None).calibration

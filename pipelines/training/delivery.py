@@ -75,7 +75,7 @@ def deliver(validator: Validator, folder: Store, output: Store) -> Delivery:
     try:
         present, version = output.fetch(MODEL)
     except MissingError:
-        output.swap(MODEL, model, None)
+        output.publish(MODEL, model)
         return delivered
     if present == model:
         return delivered
