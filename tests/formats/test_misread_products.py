@@ -24,7 +24,9 @@ def fuse(case):
     with in_this_process():
         summary = fuse_archive(case.locate("in"), case.locate("out"), metrics="none", **options)
     assert not summary.failures
-    return summary, {key.split("/")[3] for key, _ in case.list("out/fused").items() - before.items()}
+    return summary, {
+        key.split("/")[3] for key, _ in case.list("out/fused").items() - before.items()
+    }
 
 
 def items(case):
