@@ -35,7 +35,7 @@ def find_sync(leading: Clip, track: SegmentTrack, reader: FrameReader, scene: Sc
     agreements = {number: Agreement(SEARCHED_SECONDS) for number in track.segments}
     found: dict[int, float] = {}
 
-    @lru_cache(maxsize=8)
+    @lru_cache(maxsize=32)
     def motion_of(number: int, stretch: int) -> Motion:
         clip, start = track.segments[number]
         positions = _positions(clip.index, stretch)
