@@ -10,8 +10,8 @@ from fusion.errors import SettingsError, unknown_name
 from pipelines.config.flags import by_role
 from pipelines.storage import Store
 
-REPLACED_WHOLE = {"clock_offset"}
-"""Tables whose entries would add up, if one were laid over another."""
+REPLACED_WHOLE = {"clock_offset", "registration"}
+"""Tables that make no sense when one is laid over another."""
 _MOST_BYTES, _MOST_LEVELS, _MOST_BITS = 4 * 2**20, 16, 64
 _LOCATIONS = ("input", "output", "fused", "manifest", "validation")
 _MODEL_SETTINGS = ("dictionary", "weights", "start")

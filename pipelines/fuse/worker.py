@@ -23,6 +23,7 @@ from pipelines.plan.plan import Plan, Work
 from pipelines.plan.steps import Step
 from pipelines.scenes.interface import OpenScene, Piece, Rendered, Rendering, Staging
 from pipelines.scenes.media import open_scene, refreshed
+from pipelines.scenes.pooling import needs_aligning
 from pipelines.spec import SceneSpec
 from pipelines.storage import File, Spliced, signature_of
 
@@ -227,6 +228,7 @@ class SceneWorker(RowMaker):
             remarks = (*row["warnings"], *sources.warnings, *rendering.warnings)
             row["warnings"] = list(dict.fromkeys(remarks))
         found = row | {"revision": then["revision"], "has_negative": sources.has_negative}
+        found["needs_aligning"] = Remedy.CHECK in step.remedies and needs_aligning(sources)
         if scene.camera and due(scene, found, Remedy.SURVEY):
             return row | {"revision": then["revision"]}  # The next run surveys it first.
         return None if due(scene, found, *FUSING) else row

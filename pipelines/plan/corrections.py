@@ -70,6 +70,25 @@ def _is_aligned_stack(spec: SceneSpec, row: Row) -> bool:
     return spec.options.task.is_stack and spec.options.preparation.register in ("shift", "affine")
 
 
+def _was_doubted_for_alignment(spec: SceneSpec, row: Row) -> bool:
+    """Radar on a map is still placed by the map alone."""
+    task, preparation = spec.options.task, spec.options.preparation
+    if task.sharpens:
+        return "misaligned" in (row["doubts"] or ())
+    is_doubted = not {"misaligned", "unrelated"}.isdisjoint(row["doubts"] or ())
+    is_searched = preparation.search_for(task) and not row["crs"]
+    return bool(is_searched and (is_doubted or _warns("is unsure")(spec, row)))
+
+
+def _may_be_misaligned(spec: SceneSpec, row: Row) -> bool:
+    task, offset = spec.options.task, row["offset_px"]
+    if spec.options.preparation.search_for(task) != "auto" or row["crs"]:
+        return False
+    if offset is None:
+        return _warns("fields of view were taken as equal")(spec, row)
+    return bool(offset > (0.5 if task.is_stack else 2))
+
+
 def _is_of_previews(spec: SceneSpec, row: Row) -> bool:
     return any(map(may_be_preview, spec.keys))
 
@@ -96,6 +115,9 @@ CORRECTIONS = [
     Correction(2, "previews were taken for sources", _is_of_previews, Remedy.WITHDRAW),
     Correction(3, "segments were fused from their first frames, not by the clock", _started_apart),
     Correction(3, "it was not watched for events", _is_unwatched_clip, Remedy.WATCH),
+    Correction(3, "its sources did not line up", _was_doubted_for_alignment, Remedy.SURVEY),
+    Correction(3, "its sources may not line up", _may_be_misaligned, Remedy.CHECK),
+    Correction(3, "it was not aligned", lambda _, row: row.get("needs_aligning"), Remedy.SURVEY),
     Correction(3, "--format failed clips", lambda _, row: "--format" in row["error"], Remedy.RETRY),
     Correction(3, "warm bodies could be lost", lambda _, row: row["method"] == "learned-pyramid"),
     Correction(3, "--mark-warm missed hot things", lambda spec, _: spec.options.task.marks_warm),

@@ -54,6 +54,17 @@ def learnt(
     return polished(scene, kind, clues) if own.alignment is Alignment.FOUND else own
 
 
+def needs_aligning(opened: OpenScene) -> bool:
+    """Whether a result that took its sources as they lay is wrong. A camera's may be, unseen."""
+    options = opened.options
+    if options.preparation.search_for(options.task) != "auto" or not opened.has_every_source:
+        return False
+    alignment = opened.scene().calibration.alignment
+    return alignment is Alignment.FOUND or bool(
+        opened.spec.camera and alignment is Alignment.UNSURE
+    )
+
+
 def open_whole(spec: SceneSpec, store: Store) -> OpenScene:
     if not (opened := open_scene(spec, store)).has_every_source:
         raise InputError("it lacks a sensor")

@@ -2,7 +2,8 @@
 
 Commits ec49ccb and a9afc84 made `wrong-1.zip` and `wrong-2.zip` from synthetic images, with the
 options below. Never make them anew. A scene's name says what is particular about it. The gate's
-sensors began their segments together, and the yard's a second apart.
+sensors began their segments together, and the yard's a second apart. Commit a9afc84 also made
+`misaligned-2.zip`, in which the gate's thermal sensor has a narrower view.
 """
 
 import pytest
@@ -17,6 +18,9 @@ OPTIONS = {
     "recorder": {"time_tolerance": 1},
     "stacks": {"task": "multi-focus"},
     "formats": {"format": "jpeg"},
+    "pairs": {"format": "jpeg"},
+    "cameras": {"format": "jpeg", "camera": "{camera}/*"},
+    "brackets": {"format": "jpeg", "task": "multi-exposure"},
 }
 
 
@@ -44,6 +48,21 @@ def test_exactly_the_wrong_results_are_fused_again_and_only_once(unpack, release
     case = unpack(f"wrong-{release}.zip", name)
     summary, written = fuse(case)
     assert (written, summary.fused, summary.failures) == (wrong, len(wrong), [])
+    assert fuse(case)[0].stale == {}
+
+
+@pytest.mark.parametrize(
+    ("name", "wrong"),
+    [
+        ("pairs", {"far", "near", "narrower"}),
+        ("cameras", {"gate/1", "gate/2"}),
+        ("brackets", {"by_hand"}),
+    ],
+)
+def test_exactly_the_misaligned_results_are_aligned(unpack, name, wrong):
+    case = unpack("misaligned-2.zip", name)
+    assert fuse(case)[1] == wrong
+    assert {row["scene"] for row in read_rows(case.locate("out")) if row["mended"]} == wrong
     assert fuse(case)[0].stale == {}
 
 

@@ -1,8 +1,7 @@
 """A transform from places that the user has matched in two pictures."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -20,8 +19,7 @@ _WORTH_OF_A_LENS = 0.6  # The most of the affine fit's misses that it may leave.
 _EXACT = 0.1  # In pixels.
 
 
-@dataclass(frozen=True)
-class Points:
+class Points(NamedTuple):
     rows: tuple[tuple[float, ...], ...]
     """x and y on the grid, then in the other source, with pixel centres at whole numbers."""
 
