@@ -107,11 +107,11 @@ def lined_up(scene: Scene, kind: Kind, clues: Clues) -> Calibration:
 
     by_lenses = None if placement else clues.optics.by_lenses(scene.shape, shape)
     guesses, found = _of_distinct_aspects(framings, kind), None
-    if not may_stay or votes[plain, Verdict.OFF]:
-        found = _by_edges(sights, kind, guesses, by_lenses)
-    if kind == "auto" and not (found and found.is_sure):
+    if kind == "auto":  # First, as edges would match a walker across clocks that are apart.
         by_motion = (find_by_motion(*films, guesses, clues.reach) for films in clues.films())
-        found = next((each for each in by_motion if each and each.is_sure), found)
+        found = next((each for each in by_motion if each and each.is_sure), None)
+    if not found and (votes[plain, Verdict.OFF] or not may_stay):
+        found = _by_edges(sights, kind, guesses, by_lenses)
 
     if found and found.is_sure:
         gaps = gaps_between(found.transform, plain, scene.shape, shape)
@@ -125,7 +125,7 @@ def lined_up(scene: Scene, kind: Kind, clues: Clues) -> Calibration:
     unsure = _settled(scene, guess, Alignment.UNSURE if is_doubted else Alignment.GIVEN)
     roles = scene.task.roles
     warning = f"the registration of {roles[other]} to {roles[1 - other]} {UNSURE}"
-    return replace(unsure, warnings=(*unsure.warnings, warning))
+    return replace(unsure, warnings=(warning,))
 
 
 def polished(scene: Scene, kind: Kind, clues: Clues) -> Calibration:
@@ -177,9 +177,8 @@ def _placed(scene: Scene, transform: Transform) -> Scene:
 def _settled(scene: Scene, transform: Transform, alignment: Alignment) -> Calibration:
     transforms = list(scene.calibration.transforms)
     transforms[1 - scene.task.grid] = transform
-    warnings = tuple(w for w in scene.calibration.warnings if not w.endswith(UNSURE))
     return replace(
-        scene.calibration, transforms=tuple(transforms), warnings=warnings, alignment=alignment
+        scene.calibration, transforms=tuple(transforms), warnings=(), alignment=alignment
     )
 
 

@@ -28,7 +28,7 @@ _FAINTEST_CHANGE, _NOISE_MEDIANS = 2 / 255, 4
 _CAPTION_SHARE = 0.1  # At the top and the bottom, where burned-in clocks tick.
 _LEAST_MOTION, _MOST_MOTION = 0.0005, 0.5  # Of a frame. More is the camera's own, or the light's.
 _LEAST_SCORE, _MOST_RIVAL = 0.15, 0.8
-_OTHER_PLACE = 1 / 20  # Of the width.
+_OTHER_PLACE = 1 / 40  # Of the width. A steady walker looks the same one step on.
 
 
 class _Outlines:
