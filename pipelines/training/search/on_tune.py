@@ -51,6 +51,8 @@ def named_callbacks(arguments: Mapping[str, Mapping[str, Any]]) -> list[tune.Cal
 
 
 def run_on_tune(search: Search, run: TrainingRun, callbacks: Sequence[tune.Callback]) -> None:
+    if search.is_over:
+        return
     os.environ.update(_QUIET)
     logging.getLogger("ray.tune").setLevel(logging.CRITICAL)
     hardware = run.hardware

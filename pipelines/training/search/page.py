@@ -8,6 +8,7 @@ import jinja2
 import numpy as np
 from PIL import Image
 
+from fusion._support.urls import without_secrets
 from fusion.quality.metrics.tiles import Grey
 from pipelines.training.delivery import Validator
 from pipelines.training.journal import MODEL
@@ -26,7 +27,7 @@ def page_of(search: Search, validator: Validator, settings_chart: bytes, command
         search=search,
         card=validator.run.card,
         rows=rows,
-        command=command,
+        command=without_secrets(command),
         history=_embedded(history_chart(rows, search.objective), "png"),
         settings=_embedded(settings_chart, "png"),
         importances=importances(search.space, search.trials),

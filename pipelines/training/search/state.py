@@ -74,7 +74,7 @@ class Search:
     @property
     def is_over(self) -> bool:
         has_ended = all(trial.has_ended for trial in self.all)
-        return has_ended and self._is_complete() and not any(self._new_repeats())
+        return has_ended and not any(chain(self._new_trials(), self._new_repeats()))
 
     @property
     def all(self) -> list[Trial]:

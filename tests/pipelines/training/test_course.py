@@ -4,6 +4,7 @@ import pytest
 from numpy.testing import assert_equal
 
 from fusion.errors import SettingsError
+from fusion.methods.learned.aaf.weights import FILES
 from fusion.methods.learned.course import Course
 from fusion.methods.learned.trainable import arrays_of
 from fusion.methods.learned.training import Training
@@ -55,6 +56,12 @@ def test_fine_tuning_begins_with_the_model_and_takes_its_shape(tmp_path):
 )
 def test_the_training_after_a_search_is_the_recipes_and_no_shorter_than_a_trial(given, longer):
     assert Course.of("aaf", None, given, search=()).full_length(2, on_gpu=False) == longer
+
+
+def test_the_address_of_a_start_is_stored_without_its_secrets():
+    start = "https://me:hunter2@models.example/mine.safetensors"
+    course = Course.of("aaf", None, {"start": start}, lambda _: FILES.fetch("tuned"))
+    assert course.settings().start == "https://models.example/mine.safetensors"
 
 
 NIGHTLY = """

@@ -107,6 +107,7 @@ def test_few_choices_are_each_tried_once_and_every_value_fits_its_setting(tmp_pa
     search = search_in(tmp_path, ["width=log:4:12", "tone=0,1"], detail=0, edges=0, heat=0, seeds=0)
     tried = [tuple(search.values_of(each).values()) for each in finished(search, noise(0)).trials]
     assert sorted(tried) == [(4, 1), (8, 1), (12, 1), (16, 10)]
+    assert Search(search.space, search.budget, search.folder).is_over
 
 
 def test_a_killed_search_finishes_what_it_began_and_more_trials_extend_it(tmp_path):
