@@ -67,16 +67,15 @@ class Delivery(NamedTuple):
 def deliver(validator: Validator, folder: Store, output: Store) -> Delivery:
     """Offer the model in `folder` to OUTPUT."""
     run, model = validator.run, folder.read(MODEL)
+    try:
+        present, version = output.fetch(MODEL)
+    except MissingError:  # At once, since a job that is told to stop has only seconds.
+        present, version = model, output.publish(MODEL, model)
     own, objective = validator.of_model(model), run.settings.objective
     place, objections = output.locate(MODEL), _objections(validator, own)
     warnings = warnings_about(own.metrics, run.course.trainable.searched)
     delivered = Delivery(place, own.metrics, objections, warnings)
     withheld = delivered._replace(location=folder.locate(MODEL))
-    try:
-        present, version = output.fetch(MODEL)
-    except MissingError:
-        output.publish(MODEL, model)
-        return delivered
     if present == model:
         return delivered
 

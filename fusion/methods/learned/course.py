@@ -6,7 +6,6 @@ from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple, Self
 
 from fusion._support.urls import without_secrets
-from fusion._support.urls import without_secrets
 from fusion.errors import SettingsError, unknown_name
 from fusion.methods import models
 from fusion.methods.learned.files import Arrays
@@ -75,7 +74,6 @@ class Course:
             start = trainable.files.read(name, read_model)
             changes["start"] = without_secrets(name)  # The recipe is stored, also in the model.
             trainable.holding(start, name)
-            changes["start"] = without_secrets(name)  # Settings are stored.
             for key, value in trainable.shape_of(start).items():
                 if str(changes.setdefault(key, value)) != str(value):
                     raise SettingsError(f"{key}={changes[key]}: start={name} has {key}={value}")
