@@ -40,7 +40,6 @@ class Task:
     marks_warm: bool = False
     """Whether every warm body is tinted, so that the result is RGB even if its sources are grey."""
     halo: int = 0
-    revision: int = 1
     default_metrics: tuple[str, ...] = DEFAULT_METRICS
 
     @property
@@ -121,7 +120,6 @@ MULTI_EXPOSURE = Task(
     restore_colour=blend_by_exposure,
     default_method="exposure",
     default_settings=_sparse_mean("average"),
-    revision=2,
 )
 MEDICAL = Task(
     "medical",

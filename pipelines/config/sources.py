@@ -95,21 +95,6 @@ class SourceOptions:
             },
         )
 
-    @property
-    def facts(self) -> dict[str, Any]:
-        """All of this that names a training."""
-        register = self.preparation.register
-        later: dict[str, Any] = {"palettes": self.palettes, "masks": self.masks}
-        later["masks_clouds"] = self.clouds == "mask"  # The other choices show in the sidecars.
-        later["marks_warm"] = self.task.marks_warm
-        return {
-            "task": [self.task.name, self.task.revision],
-            "ranges": self.preparation.ranges,
-            "register": register.matrix.tolist() if isinstance(register, Affine) else register,
-            "bands": self.bands,
-            "nodata": self.nodata,
-        } | {name: fact for name, fact in later.items() if fact}
-
 
 def _rectangles(value: Any) -> Any:
     """One rectangle or a list of them, each four numbers or "X,Y,W,H"."""

@@ -15,6 +15,7 @@ from fusion.sources.palettes import Palette, recognise_palette
 from fusion.sources.source import ArraySource
 from pipelines.config.sources import SourceConfig
 from pipelines.formats.photo.radiometric import raw_frame
+from pipelines.output.migration.recipes import former_reading
 from support.commands import assert_refused, nightfuse
 from support.images import encoded, read_image, texture
 
@@ -149,9 +150,9 @@ def test_a_wrong_mask_or_palette_is_refused(scene, flag, value, cause):
     assert_refused(scene(encoded(HEAT), flag, value), cause)
 
 
-def test_they_count_for_a_fingerprint_only_where_used_and_however_spelled():
+def test_they_count_for_a_trainings_name_only_where_used_and_however_spelled():
     def facts(**options):
-        return SourceConfig(**options).source_options.facts
+        return former_reading(SourceConfig(**options))
 
     assert facts().keys().isdisjoint({"palettes", "masks"})
     assert facts(palette={"infrared": "auto"}) != facts()
