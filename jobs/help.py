@@ -9,7 +9,7 @@ _MOST_SHOWN = 20
 # Each group's common options, then its rare ones. An option that is not here is rare.
 _GROUPS = {
     "What to work on": (
-        "task source pattern exclude only limit",
+        "task source pattern exclude only limit since until",
         "manifest time-tolerance demo",
     ),
     "How to do it": (
@@ -25,8 +25,8 @@ _GROUPS = {
         "format metrics video-qp video-size video-fps",
     ),
     "The run": (
-        "config dry-run force prune strict workers",
-        "adopt max-failures gpus-per-worker executor tile wait timeout lease",
+        "config dry-run force prune strict stop-after workers",
+        "prune-anyway adopt max-failures gpus-per-worker executor tile wait timeout lease",
     ),
     "Other options": ("", ""),
 }

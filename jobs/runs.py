@@ -4,6 +4,7 @@ from collections.abc import Mapping
 
 from fusion._support.compiled import is_first_use
 from jobs.output import ExitCode, complain, counted, progress, say, say_list
+from pipelines.cluster import local_workers
 from pipelines.cluster.session import cluster_is_given
 from pipelines.config.jobs import RunConfig
 from pipelines.fuse.job import Planner, run_job
@@ -20,6 +21,12 @@ def carry_out(config: RunConfig, planner: Planner) -> ExitCode:
     summary = run_job(config, planner, _show_dry_run if config.dry_run else _show_start, progress)
     if not config.dry_run:
         _show_outcome(summary)
+    elif summary.left:
+        workers = counted(config.workers or local_workers(), "worker")
+        say(f"The stale results would take about {_as_span(summary.left_seconds)} on {workers}.")
+    if summary.prune_refusal:
+        complain(summary.prune_refusal, "warning" if config.dry_run else "error")
+        return ExitCode.DONE if config.dry_run else ExitCode.NOT_STARTED
     return ExitCode.SCENES_FAILED if summary.status == "failed" else ExitCode.DONE
 
 
@@ -55,11 +62,14 @@ def _show_dry_run(summary: RunSummary, plan: Plan) -> None:
 def _show_problems(summary: RunSummary, most: int | None) -> None:
     for warning in summary.warnings:
         complain(warning, "warning")
-    say_list("Unpaired", [f"{key}: {why}" for key, why in summary.unpaired.items()], most)
+    say_list("Skipped", [f"{key}: {why}" for key, why in summary.skipped.items()], most)
+    unpaired = (each for each in summary.unpaired.items() if each[0] not in summary.skipped)
+    say_list("Unpaired", [f"{key}: {why}" for key, why in unpaired], most)
     say_list("Unsupported", [f"{key}: {why}" for key, why in summary.unsupported.items()], most)
     kept = [f"{scene} [{label}]" for scene, label in summary.kept]
     say_list("Kept, though some sources are gone; --force fuses what is left", kept, most)
-    fate = "now deleted" if summary.pruned else "which --prune deletes"
+    flag = "--prune-anyway" if summary.prune_refusal else "--prune"
+    fate = "now deleted" if summary.pruned else f"which {flag} deletes"
     orphans = [f"{scene} [{label}]" for scene, label in summary.orphans]
     say_list(f"Results whose sources are gone, {fate}", orphans, most)
     withdrawn = [f"{scene} [{label}]: {why}" for scene, label, why in summary.withdrawn]
@@ -81,6 +91,12 @@ def _by_cause(counts: Mapping[str, int]) -> str:
     return ", ".join(f"{count:,} {cause}" for cause, count in counts.items())
 
 
+def _as_span(seconds: float) -> str:
+    if seconds < 120:
+        return f"{max(seconds, 1):.0f} s"
+    return f"{seconds / 60:.0f} min" if seconds < 7200 else f"{seconds / 3600:,.1f} h"
+
+
 def _show_outcome(summary: RunSummary) -> None:
     _show_problems(summary, _MOST_LISTED)
     own = [label for label, made in summary.settings.items() if made["method"] != EXTERNAL]
@@ -95,6 +111,9 @@ def _show_outcome(summary: RunSummary) -> None:
     if summary.doubtful:
         counts.append(f"{summary.doubtful:,} doubtful")
     say(f"Done in {sum(summary.seconds.values()):.1f} s: {', '.join(counts)}.")
+    if summary.left:
+        left, span = counted(summary.left, "stale result"), _as_span(summary.left_seconds)
+        say(f"Out of time: {left} left for later runs, which will take about {span}.")
     if summary.events:
         cameras = _by_cause(
             {f"at {name}": n for name, n in summary.events_by_camera.items() if name}

@@ -18,8 +18,9 @@ from pipelines.archive.deliveries import Deliveries
 from pipelines.archive.exclusion import excluded, without
 from pipelines.archive.layouts.bands import BandRequests
 from pipelines.archive.layouts.visits import Footprints
-from pipelines.archive.names.images import is_image
+from pipelines.archive.names.images import is_hidden, is_image
 from pipelines.archive.pairing import Pairing, pair_by_layout, pair_by_manifest, pair_by_patterns
+from pipelines.archive.selection import Selection
 from pipelines.archive.stored_names import StoredScenes, with_stored_names
 from pipelines.archive.timelines.containers import container_times
 from pipelines.archive.timelines.segments import Timing
@@ -30,7 +31,7 @@ from pipelines.digests import sources_digest
 from pipelines.errors import StorageError
 from pipelines.gc_pause import collector_paused
 from pipelines.spec import SceneSpec
-from pipelines.storage import PASSED_OVER, Store, Stored
+from pipelines.storage import DEAD_LINK, PASSED_OVER, REPEATED, Store, Stored
 from pipelines.storage.packed import PACK_SUFFIXES, pack_of
 
 OUTLINE = pa.schema(dict.fromkeys(("scene", "camera", "sensor", "digest"), pa.string()))
@@ -45,7 +46,8 @@ class Archive:
     files: Mapping[str, Stored]
     pairing: Pairing
     outline: pa.Table
-    """The `OUTLINE` of the pairing's scenes that `only` and `limit` leave."""
+    """The `OUTLINE` of the pairing's scenes that the selection chose."""
+    selection: Selection
     describe: Callable[[str], SceneSpec]
     """From a scene's name. A night's plan asks it of few."""
     own_options: Mapping[str, SourceOptions]
@@ -72,6 +74,25 @@ class Archive:
         """
         places = (pack_of(key), *map(str, PurePosixPath(key).parents))
         return not any(place in self.files for place in places)
+
+    @cached_property
+    def unread(self) -> dict[str, str]:
+        """What is unpaired and no plain image, and why: a folder, a link, a pack, a STAC item."""
+        return {
+            key: why
+            for key, why in self.pairing.unpaired.items()
+            if (not is_image(key) or _is_dead(self.files.get(key, DEAD_LINK)))
+            and not why.startswith(REPEATED)
+        }
+
+    def dead_folder(self, key: str) -> str | None:
+        """The link or folder on the way to a file that cannot be followed, if there is one."""
+        above = (str(folder) for folder in PurePosixPath(key).parents)
+        return next((f for f in above if f in self.unread and _is_dead(self.files.get(f))), None)
+
+    def misses(self, key: str) -> bool:
+        """Whether a file is lost, or out of reach."""
+        return self.has_lost(key) or bool(self.dead_folder(key))
 
     def witness(self) -> tuple[tuple[Store, str], ...]:
         """A few files, far apart, by any of which a node can show that it sees the archive."""
@@ -123,14 +144,6 @@ def open_archive(
     if not pairing.scenes:
         raise SettingsError(_why_no_scenes(deliveries.names, pairing, task, store))
 
-    names = list(filter(config.wants, pairing.scenes) if config.only else pairing.scenes)[
-        : config.limit
-    ]
-    if not names:
-        raise SettingsError(
-            f"no scene matches --only {' '.join(config.only)}; "
-            f"scenes have names like {next(iter(pairing.scenes))!r}"
-        )
     thinned = {dirname(key) for key in left_out if is_image(key)}
     files = {**deliveries.files, **left_out} if left_out else deliveries.files
 
@@ -154,14 +167,22 @@ def open_archive(
         return name, cameras.camera_of(name, pairing.origins.get(name)), None, digest
 
     is_told = config.manifest or config.stac_file
-    lacking = {n for n in names if is_told and any(key not in files for key in pairing.scenes[n])}
+    told = pairing.scenes.items() if is_told else ()
+    lacking = {name for name, keys in told if any(key not in files for key in keys)}
+    names = (selection := Selection(config, contents)).choose(pairing.scenes, describe)
     outline = _as_table(map(outlined, names))
-    if cameras.globs and outline["camera"].null_count == len(outline):
+    if cameras.globs and names and outline["camera"].null_count == len(outline):
         raise SettingsError(
             f"no scene matches --camera {' '.join(config.camera)}; "
             f"scenes have names like {names[0]!r}"
         )
-    return Archive(store, options, files, pairing, outline, describe, own_options, lacking)
+    return Archive(
+        store, options, files, pairing, outline, selection, describe, own_options, lacking
+    )
+
+
+def _is_dead(entry: Stored | None) -> bool:
+    return entry is not None and (entry.size == PASSED_OVER or entry == DEAD_LINK)
 
 
 def _outlined(scene: SceneSpec) -> Outlined:
@@ -185,7 +206,12 @@ def _pair(
         raise SettingsError("give either --manifest or --source, not both")
     # Tables and logs can hold no name that is not text.
     odd = {k: "its name is not UTF-8" for k in filterfalse(str.isascii, names) if _as_text(k) != k}
-    odd |= {key: at.version for key, at in listing.items() if at.size == PASSED_OVER}
+    empty = ((key, at) for key, at in listing.items() if at.size <= 0)
+    odd |= {  # A dead link with an image's name stays, so that its scene fails.
+        key: at.version
+        for key, at in empty
+        if at.size == PASSED_OVER or (at == DEAD_LINK and not (is_image(key) or is_hidden(key)))
+    }
     packed = excluded(names, config.exclude)
     keys = list(filterfalse({*odd, *packed}.__contains__, names))
     if config.manifest:

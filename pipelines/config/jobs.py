@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Callable, Mapping
-from fnmatch import fnmatchcase
 from typing import Annotated, Any, Literal, Self, TypeVar
 
 import pydantic
@@ -23,6 +22,7 @@ from pipelines.config.choices import CLIPS, PRODUCTS, STILLS, Affects
 from pipelines.config.flags import Flag, Location, Words, listed
 from pipelines.config.loading import REPLACED_WHOLE, Config
 from pipelines.config.lookout import LookoutConfig
+from pipelines.config.periods import Duration, Since, Until
 from pipelines.config.sources import Registering, SourceConfig
 from pipelines.config.video import AUTO, Quantiser, Size
 from pipelines.formats.writing import Format
@@ -32,6 +32,8 @@ REPORT_FOLDER = "report.html.d"
 OUTPUT_FOLDERS = ("fused", "history", "runs", "cameras", "staging", "stac", "events", REPORT_FOLDER)
 MOST_FILE_BYTES = 256 * 2**20
 """Of a manifest or a model."""
+EVERY_SCENE: dict[str, Any] = {"only": (), "limit": None, "since": None, "until": None}
+"""The options that choose among an archive's scenes, with the values that leave none out."""
 
 _CLIPS = Affects(CLIPS)
 
@@ -105,6 +107,8 @@ class ArchiveConfig(SourceConfig):
     exclude: Annotated[Words, Flag("Files or folders to leave out.", "GLOB", "list")] = ()
     only: Annotated[Words, Flag("Only scenes with such a name.", "GLOB", "list")] = ()
     limit: Annotated[PositiveInt | None, Flag("Only the first N scenes.", "N")] = None
+    since: Annotated[Since | None, Flag("Only scenes taken then or later.", "TIME")] = None
+    until: Annotated[Until | None, Flag("Only scenes taken then or earlier.", "TIME")] = None
     workers: Annotated[PositiveInt | None, Flag("[default: what the cluster has]", "N")] = None
     gpus_per_worker: Annotated[NonNegativeFloat | None, Flag("May be a fraction.", "N")] = None
     wait: Annotated[NonNegativeFloat, Flag("How long an autoscaler may take.", "SECONDS")] = 60
@@ -140,9 +144,9 @@ class ArchiveConfig(SourceConfig):
         merged = {name: getattr(self, name) | given[name] for name in {*tables} - REPLACED_WHOLE}
         return self.model_copy(update=given | merged | {"cameras": {}, "sensors": {}})
 
-    def wants(self, scene: str) -> bool:
-        globs = self.only
-        return not globs or scene in globs or any(fnmatchcase(scene, glob) for glob in globs)
+    @property
+    def wants_every_scene(self) -> bool:
+        return all(getattr(self, name) == value for name, value in EVERY_SCENE.items())
 
     def read_file(self, location: str) -> bytes:
         """A manifest or a model: with the output's options if it lies there, else the input's."""
@@ -177,8 +181,14 @@ class RunConfig(SceneJobConfig):
     metrics: Metrics = ("default",)
     lease: Annotated[float, Field(ge=1), Flag("How long a dead run blocks OUTPUT.", "SECONDS")] = 60
     prune: Annotated[bool, Flag("Delete results whose sources are gone.")] = False
+    prune_anyway: Annotated[bool, Flag("Prune even what looks like an unmounted input.")] = False
+    stop_after: Annotated[
+        Duration | None, Flag("Start no new work after so long, such as 6h.", "DURATION")
+    ] = None
     adopt: Annotated[bool, Flag("Let this INPUT write to an OUTPUT made from another.")] = False
-    strict: Annotated[bool, Flag("Doubtful scenes and silent cameras count as failed.")] = False
+    strict: Annotated[bool, Flag("Doubts, silent cameras and skipped files count as failed.")] = (
+        False
+    )
     dry_run: Annotated[bool, Flag("Show the plan, and do nothing.")] = False
     force: Annotated[bool, Flag("Redo current results too.")] = False
 
@@ -194,10 +204,6 @@ class RunConfig(SceneJobConfig):
     def is_whole(self) -> bool:
         """Whether the run sees to every result that may have been begun."""
         return False
-
-    def covers(self, scene: str) -> bool:
-        """Whether the run is about a scene that the archive may not have any more."""
-        return self.limit is None and self.wants(scene)
 
 
 class ScoreConfig(RunConfig):
@@ -272,7 +278,7 @@ class FuseConfig(ResultConfig, RunConfig, LookoutConfig):
 
     @property
     def is_whole(self) -> bool:
-        return not (self.only or self.limit)
+        return self.wants_every_scene
 
     @classmethod
     def _overlay(cls, values: dict[str, Any], flags: dict[str, Any]) -> dict[str, Any]:

@@ -1,7 +1,8 @@
 """The course of a run over an archive."""
 
+import time
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from functools import partial
 from typing import Any
 
@@ -12,9 +13,11 @@ from pipelines.cluster.nodes import NodeCheck
 from pipelines.cluster.session import Resources
 from pipelines.config.jobs import RunConfig
 from pipelines.errors import LeaseError, describe
+from pipelines.fuse.backlog import fuse_in_turns, note_backlog
 from pipelines.fuse.calibrating import calibrate_cameras
 from pipelines.fuse.events import events_are_behind, update_events
-from pipelines.fuse.stages import fuse_scenes, scene_seconds
+from pipelines.fuse.outage import while_stores_answer
+from pipelines.fuse.stages import scene_seconds
 from pipelines.gc_pause import collector_paused
 from pipelines.output.output import Output
 from pipelines.output.runs.lease import LEASE_KEY, Lease
@@ -36,17 +39,20 @@ def run_job(
     progress: Progress = no_progress,
 ) -> RunSummary:
     """Find the scenes, plan what is stale, do that on the cluster, and record it."""
-    output = Output(config)
+    started, output = time.time(), Output(config)
     with _reporting_failure(output):
         plan = make_plan(planner, output)
+    if config.dry_run and plan.stale:
+        note_backlog(output, plan.stale)
     show(output.summary, plan)
     if config.dry_run:
         output.summary.status = "dry-run"
     elif not plan.has_work and output.is_tidy and not events_are_behind(plan, output):
-        output.conclude()
+        with _reporting_failure(output), output.recording_failure(has_lease=False):
+            output.conclude()
         _report(output)
     else:
-        with output.lease() as lease, _reporting(output):
+        with _lease(output) as lease, _reporting(output):
             if output.was_overtaken(lease):
                 plan = make_plan(planner, output)
             # Ray is left last: `ray job stop` grants only three seconds to record what is done.
@@ -56,7 +62,8 @@ def run_job(
             ):
                 calibrate_cameras(plan, output, cluster)
                 run.claim(*plan.claims)
-                for rows in fuse_scenes(plan, output, cluster):
+                blocks = fuse_in_turns(plan, output, cluster, started)
+                for rows in while_stores_answer(blocks, plan.archive.store, output.store):
                     run.record(rows)
     return output.summary
 
@@ -87,6 +94,15 @@ def _cluster(
     check = NodeCheck((*inputs, *own), lease.fence)
     seconds = map(scene_seconds, plan.stale)
     return open_cluster(output.config.executor, resources, check, progress, seconds)
+
+
+@contextmanager
+def _lease(output: Output) -> Iterator[Lease]:
+    """It is the first thing that a run writes, and so where a full output shows."""
+    with ExitStack() as stack:
+        with _reporting_failure(output), output.recording_failure(has_lease=False):
+            lease = stack.enter_context(output.lease())
+        yield lease
 
 
 @contextmanager

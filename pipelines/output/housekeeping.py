@@ -1,7 +1,7 @@
 """Finding what an output holds in vain: results without sources, and what dead runs left."""
 
 import re
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Collection, Iterable
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -17,24 +17,29 @@ STAGING = "staging"
 _STAGED = re.compile(rf"{STAGING}/[0-9a-f]{{16}}(-[0-9a-f]{{16,}})+/[^/]+")
 
 
-def orphans(ledger: Ledger, archive: Archive, is_covered: Callable[[str], bool]) -> list[Orphan]:
-    """Results of scenes that the archive has lost a source of.
+def missing_sources(ledger: Ledger, archive: Archive) -> dict[Orphan, list[str]]:
+    """The results whose scene has gone, with the sources that are lost or out of reach.
 
-    A scene that merely does not pair under today's options has lost nothing. But a segment that
-    was passed through alone has made way, once its partner has come.
+    A scene that merely does not pair under today's options has lost nothing, nor has one for which
+    a manifest now names another file. But a segment that was passed through alone has made way,
+    once its partner has come.
     """
-    present = pa.array([*archive.pairing.scenes.keys() - archive.lacking], pa.string())
+    scenes = archive.pairing.scenes
+    present = pa.array([*scenes.keys() - archive.lacking], pa.string())
     is_absent, first = pc.invert(pc.is_in(ledger.column("scene"), present)).combine_chunks(), 0
-    lost: dict[Orphan, list[str]] = {}
-    columns = ["scene", "label", "sources", "files_per_role"]
+    missing: dict[Orphan, list[str]] = {}
+    columns = [*archive.selection.COLUMNS, "label", "files_per_role"]
     for batch in ledger.batches(columns) if is_absent.true_count else ():
         absent, first = batch.filter(is_absent.slice(first, len(batch))), first + len(batch)
-        for scene, label, sources, counts in zip(*absent.to_pydict().values(), strict=True):
-            if is_covered(scene):
-                has_made_way = counts == [1, 0] and sources[0] in archive.paired
-                gone = sources if has_made_way else list(filter(archive.has_lost, sources))
-                lost[Orphan(scene, label)] = gone
-    return [orphan for orphan, keys in lost.items() if keys]
+        for row in filter(archive.selection.covers, absent.to_pylist()):
+            sources, result = row["sources"], Orphan(row["scene"], row["label"])
+            keys = list(filter(archive.misses, sources))
+            named_since = {*scenes.get(row["scene"], ())} - {*sources}
+            if row["files_per_role"] == [1, 0] and sources[0] in archive.paired:
+                missing[result] = []
+            elif all(key in archive.files for key in named_since) and keys:
+                missing[result] = keys
+    return missing
 
 
 def leftovers(outputs: Iterable[str], keep_staged: Collection[str] | None) -> list[str]:

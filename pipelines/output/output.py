@@ -13,14 +13,16 @@ from pipelines.archive.listing import Archive
 from pipelines.archive.stored_names import StoredScenes
 from pipelines.cluster.nodes import require_lasting
 from pipelines.config.jobs import RunConfig
-from pipelines.errors import ForeignFileError, describe
+from pipelines.errors import ForeignFileError, LeaseError, describe
 from pipelines.output.cameras.surveys import StoredSurveys
 from pipelines.output.events.events import count_events
-from pipelines.output.housekeeping import leftovers, orphans
+from pipelines.output.housekeeping import leftovers, missing_sources
 from pipelines.output.ledger.claims import claimed_images
 from pipelines.output.ledger.ledger import Ledger
 from pipelines.output.ledger.origin import require_same_input
 from pipelines.output.migration.rows import migrated_rows
+from pipelines.output.migration.secrets import remove_secrets
+from pipelines.output.retention import why_not_retention
 from pipelines.output.retired import without_retired
 from pipelines.output.runs.deliveries import note_deliveries
 from pipelines.output.runs.doubts import count_doubts
@@ -65,6 +67,7 @@ class Output:
         self.surveys = StoredSurveys(self.files, self.ledger.facts.get("outdated_surveys", ()))
         self.previous, self._unfinished = last_concluded(self.store, self._runs)
         self.contents = Contents(self.store, self.files)
+        self._is_of_earlier_release = bool(self.ledger.column("revision").null_count)
         self.ledger.restate(migrated_rows(self.ledger, self.store))
         summary = self.summary
         summary.run = next_run([*self._runs, self.ledger.last_run])
@@ -87,8 +90,15 @@ class Output:
         require_same_input(config, self.ledger, archive, last_input)
         summary.unpaired, summary.unsupported = dict(pairing.unpaired), pairing.unsupported
         summary.ignored = len(pairing.ignored)
-        summary.orphans = orphans(self.ledger, archive, config.covers)
-        archive = without_retired(archive, self.ledger, summary.orphans, config)
+        summary.skipped = archive.unread | archive.selection.undecided
+        self._note_losses(archive)
+        archive = without_retired(
+            archive,
+            self.ledger,
+            summary.orphans,
+            is_whole=config.wants_every_scene,
+            prunes=self.prunes,
+        )
         self._archive, summary.scenes = archive, len(archive.outline)
         note_deliveries(
             summary,
@@ -96,7 +106,7 @@ class Output:
             archive.outline,
             self._are_new(archive.outline["scene"]),
             is_whole=config.is_whole,
-            forgets=config.prune,
+            forgets=self.prunes,
         )
         for name in (
             archive.own_options.keys() - summary.deliveries.keys() if config.is_whole else ()
@@ -104,6 +114,26 @@ class Output:
             known = ", ".join(list(summary.deliveries)[:_MOST_NAMED])
             summary.warnings.append(f"the table of {name!r} fits no scene; there are: {known}")
         return archive
+
+    def _note_losses(self, archive: Archive) -> None:
+        config, summary, missing = self.config, self.summary, missing_sources(self.ledger, archive)
+        summary.orphans = [
+            result
+            for result, keys in missing.items()
+            if config.prune_anyway or not keys or any(map(archive.has_lost, keys))
+        ]
+        summary.prune_refusal = None
+        if config.prune and not config.prune_anyway:
+            gone = {scene: keys for (scene, _), keys in missing.items() if keys}
+            if why := why_not_retention(self.ledger, archive, gone):
+                summary.prune_refusal = (
+                    f"--prune deletes nothing, since {summary.input} may not be mounted whole: "
+                    f"{why}; mount it, or give --prune-anyway"
+                )
+
+    @property
+    def prunes(self) -> bool:
+        return (self.config.prune or self.config.prune_anyway) and not self.summary.prune_refusal
 
     def _take_in_images(self) -> None:
         strays = self.ledger.facts.get("strays", {}) | claimed_images(self.store, self.files)
@@ -132,9 +162,7 @@ class Output:
     @property
     def is_tidy(self) -> bool:
         """Whether a run without work has nothing to write, and so no need of the lease."""
-        will_prune = self.config.prune and (
-            self.summary.orphans or self.summary.withdrawn or self.strays
-        )
+        will_prune = self.prunes and (self.summary.orphans or self.summary.withdrawn or self.strays)
         has_chores = will_prune or self.leftovers or self._unfinished
         if has_chores or self.ledger.is_behind or self.contents.is_behind:
             return False
@@ -150,6 +178,8 @@ class Output:
 
     def begin(self) -> None:
         """Under the lease, no other run can still be running."""
+        if self._is_of_earlier_release:
+            remove_secrets(self.ledger, self.files)
         mark_as_dead(self.store, self._unfinished, self.summary.run)
         publish_record(self.store, self.summary)  # Nodes show by it that they see the output.
 
@@ -162,7 +192,9 @@ class Output:
         count = len(faults)
         if self.config.strict:
             count = len(faults | doubtful) + len(summary.silent) + len(summary.partnerless)
-        summary.status = "failed" if count > self.config.max_failures else "ok"
+            count += len(summary.skipped) + len(summary.unsupported)
+        has_failed = count > self.config.max_failures or summary.prune_refusal
+        summary.status = "failed" if has_failed else "ok"
         publish_record(self.store, summary)
 
     @contextmanager
@@ -176,7 +208,7 @@ class Output:
                 summary.status, summary.error = "failed", describe(error)
             else:
                 summary.status, summary.error = "interrupted", "it was told to stop"
-            is_ours = self._runs and not isinstance(error, ForeignFileError)
+            is_ours = self._runs and not isinstance(error, ForeignFileError | LeaseError)
             if has_lease or (is_ours and not self.config.dry_run):
                 self.has_recorded_failure = True
                 with suppress(NightfuseError):  # The first error is the one to tell.

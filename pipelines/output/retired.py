@@ -7,13 +7,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from pipelines.archive.listing import Archive
-from pipelines.config.jobs import RunConfig
 from pipelines.output.ledger.ledger import Ledger
 from pipelines.output.runs.summary import Orphan
 
 
 def without_retired(
-    archive: Archive, ledger: Ledger, orphans: Sequence[Orphan], config: RunConfig
+    archive: Archive, ledger: Ledger, orphans: Sequence[Orphan], *, is_whole: bool, prunes: bool
 ) -> Archive:
     """A manifest still names their lost file, or they are a segment that outlasts its partner.
 
@@ -24,15 +23,15 @@ def without_retired(
     remains, retired = {*archive.lacking, *lone}, set(ledger.facts.get("retired", ()))
     if not (remains or retired):
         return archive
-    retired = {name for name in retired if name in remains or not config.covers(name)}
+    retired = {name for name in retired if name in remains or not is_whole}
     orphaned = {orphan.scene for orphan in orphans}
     fused = _good_sources(ledger, remains | orphaned)
     outlasting = {key for name in orphaned for key in fused.get(name, ())}
     retired |= {name for name, key in lone.items() if key in outlasting and name not in fused}
-    if config.prune:
+    if prunes:
         retired |= archive.lacking & orphaned
     ledger.remember("retired", sorted(retired))
-    left_out = pa.array(retired | (archive.lacking & fused.keys()), pa.string())
+    left_out = pa.array(retired | (archive.lacking & orphaned & fused.keys()), pa.string())
     return replace(archive, outline=archive.outline.filter(~pc.field("scene").isin(left_out)))
 
 

@@ -104,7 +104,7 @@ def writing(
             has_cameras = any(each.is_named for each in summary.deliveries.values())
             if has_cameras and (summary.fused or summary.scored):
                 output.ledger.amend(summary.run, newly_frozen)
-            if output.config.prune:
+            if output.prunes:
                 _prune(output)
             derive()
     except BaseException:
@@ -156,7 +156,7 @@ def _settle_strays(output: Output) -> None:
         for name in ("output", "kept_output"):
             images = output.ledger.column(name)
             strays -= set(images.filter(pc.is_in(images, pa.array([*output.strays]))).to_pylist())
-        if output.config.prune and output.config.is_whole:
+        if output.prunes and output.config.is_whole:
             output.store.delete_all(strays)
             strays.clear()
     output.ledger.remember("strays", {key: output.strays[key] for key in sorted(strays)})

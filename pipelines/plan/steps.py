@@ -258,7 +258,7 @@ class StalenessCheck:
             is_old = row["revision"] < present_revision()  # Then no companion is news.
             now.update(then.intersection(scene.sidecars) if is_old else scene.sidecars)
         gains_nothing = now < then or (scene.is_timeline and _is_complete(row))
-        return gains_nothing and bool(then - now) and all(map(self.archive.has_lost, then - now))
+        return gains_nothing and bool(then - now) and all(map(self.archive.misses, then - now))
 
 
 def survey_in(fingerprint: str) -> str:

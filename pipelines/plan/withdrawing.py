@@ -20,12 +20,12 @@ def withdrawn_rows(archive: Archive, output: Output) -> Iterator[Row]:
     places, orphans = pc.indices_nonzero(is_old), {scene for scene, _ in summary.orphans}
     names = zip(ledger.column("scene").take(places).to_pylist(), places.to_pylist(), strict=True)
     unpaired = (
-        place
-        for name, place in names
-        if name not in archive.pairing.scenes and name not in orphans and config.covers(name)
+        place for name, place in names if name not in archive.pairing.scenes and name not in orphans
     )
     summary.withdrawn = []
     for row in ledger.rows(unpaired):
+        if not archive.selection.covers(row):
+            continue
         is_whole = all(key in archive.files for key in row["sources"])
         is_ours = row["task"] == config.task and not excluded(row["sources"], config.exclude)
         if row["status"] == "ok" and is_whole and is_ours:

@@ -58,6 +58,9 @@ class _Counts:
         yield gauge(
             "unsupported_files", "Files of a format that is not read.", len(run.unsupported)
         )
+        yield gauge("skipped_entries", "What could not be looked at.", len(run.skipped))
+        yield gauge("left_results", "Stale results that it had no time for.", run.left)
+        yield gauge("left_seconds", "About how long those will take.", run.left_seconds)
         yield gauge("events", "Events, of earlier nights too.", run.events)
         yield gauge("new_events", "Those that the run found.", run.new_events)
         yield gauge("silent_cameras", "Cameras that are overdue.", len(run.silent))

@@ -1,5 +1,6 @@
 """What every kind of media offers: an open scene, and its way to a finished file and scores."""
 
+import json
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -10,6 +11,7 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 import safetensors.numpy
 
+from fusion._support.urls import without_secrets
 from fusion.engine.tiles import Region, Shape
 from fusion.method import Method
 from fusion.quality.health import Doubt, Health
@@ -91,7 +93,8 @@ class Request:
 
     @property
     def settings(self) -> dict[str, Any]:
-        return self.method.settings.model_dump(mode="json")
+        """As they are recorded."""
+        return json.loads(without_secrets(json.dumps(self.method.settings.model_dump(mode="json"))))
 
 
 class Rendering(ABC):

@@ -10,7 +10,7 @@ from fusion.methods import models
 from fusion.methods.learned.method import LearnedMethod
 from fusion.tasks import INFRARED_VISIBLE
 from pipelines.config.flags import Flag, Location, Words, listed
-from pipelines.config.jobs import ArchiveConfig, FuseConfig, Variant
+from pipelines.config.jobs import EVERY_SCENE, ArchiveConfig, FuseConfig, Variant
 
 _SEARCH_SETTINGS = ("trials", "finalists", "seeds")
 
@@ -40,7 +40,7 @@ class TrainConfig(ArchiveConfig):
             return None
         options = dict(self.input_store.beside(self.validation).options)
         storage = self.storage.model_copy(update={"input": options})
-        whole = {"manifest": None, "only": (), "limit": None}
+        whole = {"manifest": None, **EVERY_SCENE}
         return self.model_copy(update={"input": self.validation, "storage": storage, **whole})
 
     @classmethod

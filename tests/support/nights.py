@@ -5,13 +5,16 @@ import os
 import subprocess
 import sys
 from contextlib import contextmanager
+from pathlib import Path
 
 import pytest
 
 from pipelines import fuse_archive
 from pipelines.fuse import job
+from pipelines.plan import corrections
 from pipelines.storage import Store
-from support.images import read_image, read_rows, write_pairs
+from support.commands import nightfuse
+from support.images import encoded, read_image, read_rows, texture, write_pairs
 from support.servers import CHECKOUT
 
 _OF_ONE_RUN = ("run", "seconds", "output_version", "recipe")  # That names the metrics of its night.
@@ -27,6 +30,15 @@ def in_this_process():
         yield
 
 
+@contextmanager
+def correcting(matches):
+    """With one more correction, as the next release would have."""
+    added = corrections.Correction(corrections.present_revision() + 1, "it was wrong", matches)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(corrections, "CORRECTIONS", [*corrections.CORRECTIONS, added])
+        yield
+
+
 class Night:
     """`options` hold for every run, unless a run has its own."""
 
@@ -37,6 +49,11 @@ class Night:
     def run(self, **options):
         self.summary = fuse_archive(self.input.url, self.output.url, **self.options | options)
         return self.summary
+
+    def command(self, *flags):
+        """A run from the command line, in this process."""
+        usual = (f"--{name}={value}" for name, value in self.options.items())
+        return nightfuse("fuse", self.input.url, self.output.url, *usual, *flags)
 
     def redone(self, **options):
         run = self.run(**options).run
@@ -84,3 +101,12 @@ def content_of(output):
         [row | dict.fromkeys(_OF_ONE_RUN) for row in read_rows(output.url)],
         {key: key[:6] == "fused/" and read_image(output.locate(key)).tobytes() for key in keys},
     )
+
+
+def write_scenes(root, names):
+    """For a name `gate/a`, the small files `gate/ir/a.png` and `gate/vis/a.png`."""
+    for seed, name in enumerate(names):
+        for role in ("ir", "vis"):
+            file = Path(root, name).parent / role / f"{Path(name).name}.png"
+            file.parent.mkdir(parents=True, exist_ok=True)
+            file.write_bytes(encoded(texture(24, 24, seed)))

@@ -144,6 +144,20 @@ class Ledger:
         self.merge()
         self.append(run, correct(self, run))
 
+    def rewrite_history(
+        self, mend_rows: Callable[[pa.Table], pa.Table], mend_notes: Callable[[Any], Any]
+    ) -> None:
+        """Replace the files that either changes."""
+        for key in sorted(key for keys in self._files.values() for key in keys):
+            if stored := open_parquet(self.store.read(key), self.store.locate(key)):
+                rows, notes = stored[0].read(), stored[1]
+                new_rows, new_notes = mend_rows(rows), mend_notes(notes)
+                if new_rows is not rows or new_notes != notes:
+                    self._versions[key] = self.store.publish(key, to_parquet(new_rows, new_notes))
+                    self.is_behind = True
+        for tables in self._recent.values():
+            tables[:] = map(mend_rows, tables)
+
     def commit(self) -> None:
         """Bring `metrics.parquet` up to date, and compact the history."""
         if not self.is_behind:

@@ -19,6 +19,7 @@ from pipelines.formats.raster.pointers import is_pointer
 from pipelines.output.ledger.ledger import Ledger
 from pipelines.output.ledger.overlay import Overlay
 from pipelines.output.ledger.table import Row
+from pipelines.output.migration.secrets import row_without_secrets
 from pipelines.output.runs.records import record_key
 from pipelines.spec import ABSENT, SceneSpec
 from pipelines.storage import Store
@@ -32,7 +33,8 @@ def migrated_rows(table: Ledger | Overlay, output: Store) -> Iterator[Row]:
         for row in batch.filter(batch["revision"].is_null()).to_pylist():
             options = options_of(row["run"], row["task"], row["camera"], row["sensor"])
             revision = 1 if row["source_versions"] is None else 2
-            yield row | {"revision": revision, "spec": _spec(row, options).to_json()}
+            spec = _spec(row, options).to_json()
+            yield row_without_secrets(row) | {"revision": revision, "spec": spec}
 
 
 def _spec(row: Row, options: SourceOptions) -> SceneSpec:

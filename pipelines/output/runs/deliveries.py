@@ -88,7 +88,7 @@ def _is_overdue(delivery: Delivery, now: str) -> bool:
 def _partnerless(summary: RunSummary, previous: RunSummary) -> dict[str, int]:
     """A camera stays named until it delivers a scene, or has no unpaired file left."""
     cameras = summary.deliveries
-    by_key = {key: _camera_of(key, cameras) for key in summary.unpaired}
+    by_key = {key: _camera_of(key, cameras) for key in summary.unpaired.keys() - summary.skipped}
     counts = Counter(camera for key, camera in by_key.items() if key not in previous.unpaired)
     left = Counter(by_key.values())
     for camera, count in previous.partnerless.items():

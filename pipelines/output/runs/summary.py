@@ -58,7 +58,7 @@ class RunSummary:
     status: str = "running"
     """`running`, then `ok`, `failed`, `interrupted` or `dry-run`."""
     error: str | None = None
-    """What ended the run early. A run without one failed because too many scenes did."""
+    """What ended the run early. Without one, too many scenes failed, or pruning was refused."""
     started_at: str = field(default_factory=lambda: datetime.now(UTC).isoformat(timespec="seconds"))
     input: str = ""
     output: str = ""
@@ -111,6 +111,14 @@ class RunSummary:
     """Those that no earlier run has told of."""
     events_by_camera: dict[str, int] = field(default_factory=dict)
     """The new ones. Clips without a camera are under the empty name."""
+    skipped: dict[str, str] = field(default_factory=dict)
+    """What could not be looked at, and why. Files and folders among it are `unpaired` too."""
+    prune_refusal: str | None = None
+    """Why `--prune` deleted nothing."""
+    left: int = 0
+    """Stale results that it had no time for; in a dry run, all of them."""
+    left_seconds: float = 0
+    """About how long those will take."""
 
     @property
     def failed_scenes(self) -> int:

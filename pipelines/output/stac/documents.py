@@ -2,9 +2,11 @@
 
 import json
 import posixpath
+import re
 from collections.abc import Iterable
 from datetime import UTC, datetime
 from typing import Any
+from urllib.parse import quote
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -85,7 +87,9 @@ def _linked(document: pystac.STACObject, key: str, links: Iterable[tuple[str, st
 
 
 def _href(key: str, target: str) -> str:
+    """Only what would break a link is encoded, since some readers take it for a path."""
     path = posixpath.relpath(f"/{target}", posixpath.dirname(f"/{key}"))
+    path = re.sub(r"[#?%\\]", lambda found: quote(found[0]), path)
     return path if path.startswith("../") else f"./{path}"
 
 

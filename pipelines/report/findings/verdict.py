@@ -26,6 +26,8 @@ def verdict_on(run: RunSummary | None, standing: Standing, drifts: Sequence[Find
         has_begun = run.fused or run.scored or "work" in run.seconds
         how = "stopped on an error" if has_begun else "could not start"
         return Verdict("bad", f"The last run failed: it {how}")
+    if run.prune_refusal:
+        return Verdict("bad", run.prune_refusal)
 
     problems = list(_problems(run, standing, drifts))
     if failed := len(standing.failures):
@@ -58,7 +60,11 @@ def _problems(run: RunSummary, standing: Standing, drifts: Sequence[Finding]) ->
     if drifts:
         changed = sum(drift.camera is not None for drift in drifts)
         yield f"{counted(changed, 'camera')} changed" if changed else "the metrics have moved"
-    if not alone and (new := sum(case.since == run.run for case in standing.unpaired)):
+    if run.left:
+        yield f"{counted(run.left, 'stale result')} had to wait for a later run"
+    if run.skipped:
+        yield f"{listed(list(run.skipped))} had to be skipped"
+    elif not alone and (new := sum(case.since == run.run for case in standing.unpaired)):
         yield f"{counted(new, 'new file')} could not be paired"
     if new := sum(case.since == run.run for case in standing.unsupported):
         yield f"{counted(new, 'new file')} could not be read"

@@ -184,7 +184,7 @@ def test_a_run_that_is_told_to_stop_says_so(site, monkeypatch):
     def stop(*_):
         raise KeyboardInterrupt
 
-    monkeypatch.setattr(job, "fuse_scenes", stop)
+    monkeypatch.setattr(job, "fuse_in_turns", stop)
     with pytest.raises(KeyboardInterrupt):
         site.run(force=True)
 
