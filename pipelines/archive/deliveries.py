@@ -21,7 +21,7 @@ from pipelines.formats.picture import HEADER_ONLY, Description
 from pipelines.formats.raster.footprints import footprint_of
 from pipelines.formats.raster.pointers import is_pointer, read_pointer
 from pipelines.formats.raster.sidecars import is_sidecar
-from pipelines.readers import sensor_of
+from pipelines.readers import product_for, sensor_of
 from pipelines.spec import ABSENT, Part, SceneSpec
 from pipelines.storage import File, Stored
 from pipelines.storage.packed import PACK_SUFFIXES
@@ -101,6 +101,12 @@ class Deliveries:
         own, sensor = self._own_options, self._catalogue.sensors.get(keys[-1])
         sensor = sensor or sensor_of(keys[-1])
         options = own.get(camera or "") or own.get(sensor or "") or self._options
+        if camera and counts and not (self._config.source or self._config.manifest):
+            # A camera's scenes share a survey, so none may have a band that another could lack.
+            role = options.task.roles[-1]
+            needed = () if role in options.bands else product_for(sensor).needs.get(role, ())
+            if 0 < len(needed) < counts[-1]:
+                keys, counts = keys[: len(needed) - counts[-1]], (*counts[:-1], len(needed))
         return describe_scene(
             name,
             keys,

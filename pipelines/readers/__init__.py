@@ -47,6 +47,7 @@ def is_extra(key: str) -> bool:
     return bool((info := identify(key)) and info.is_extra)
 
 
+@cache
 def reader_for(sensor: str | None) -> Reader:
     """One that knows nothing, if none knows that sensor."""
     knowing = (r for r in readers().values() if any(p.sensor == sensor for p in r.names.values()))

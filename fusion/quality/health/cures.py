@@ -7,3 +7,4 @@ class Cure(StrEnum):
     """The column `mended` stores these codes, so they never change."""
 
     ALIGNED = "aligned"
+    OFFSET = "offset"

@@ -13,6 +13,10 @@ from fusion.sources.resampling import Affine, Coordinates, Resampled, placed
 from fusion.sources.source import Source
 from pipelines.formats.picture import Georeference, Picture, Place
 
+NO_TERRAIN = (
+    "a source that is not on a map grid was placed with no terrain model: "
+    "hills and towers are out of place"
+)
 _OUTLINE = 9
 _NEGLIGIBLE_PIXELS = 0.05
 

@@ -9,6 +9,7 @@ from fusion.sources.source import Image, Source
 from pipelines.formats.contents import sampled
 from pipelines.formats.picture import Picture
 from pipelines.readers import reader_for
+from pipelines.readers.interface import Verdict
 from pipelines.spec import METADATA, SceneSpec
 
 _WINDOW_SIDE = 256
@@ -16,20 +17,20 @@ _WINDOW_SIDE = 256
 
 def verified(
     spec: SceneSpec, pictures: Sequence[Picture], sources: Sequence[Source]
-) -> tuple[list[Picture], tuple[str, ...]]:
-    """With a warning, if they disagree. `sources` are the parts of them that are fused."""
+) -> tuple[list[Picture], Verdict]:
+    """With the offset that their pixels prove. `sources` are the parts of them that are fused."""
     if not spec.options.task.sharpens or METADATA in spec.parts[-1].companions:
-        return list(pictures), ()
+        return list(pictures), Verdict()
     bands = [band for picture in pictures for band in picture.bands]
-    remark, offset = reader_for(spec.sensor).verify(
+    verdict = reader_for(spec.sensor).verify(
         spec.parts[-1], bands, lambda: [band for source in sources for band in _counts(source)]
     )
-    if offset is not None:
+    if (offset := verdict.offset) is not None:
         pictures = [
             replace(each, bands=tuple(band._replace(offset=offset) for band in each.bands))
             for each in pictures
         ]
-    return list(pictures), (remark,) if remark else ()
+    return list(pictures), verdict
 
 
 def _counts(source: Source) -> Image:

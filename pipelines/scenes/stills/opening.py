@@ -6,6 +6,7 @@ from dataclasses import replace
 from fusion.engine.tiles import Shape
 from fusion.errors import InputError
 from fusion.quality.health import Doubt
+from fusion.quality.health.cures import Cure
 from fusion.scene.preparation import MAX_FRAMES, prepare_scene
 from fusion.scene.registration.clues import NO_CLUES, Clues, Optics
 from fusion.scene.scene import Calibration, Scene
@@ -18,7 +19,7 @@ from pipelines.formats.frame_cache import FrameCache
 from pipelines.formats.picture import RGB, Metadata, Picture
 from pipelines.scenes.interface import Findings, OpenScene, Rendering, Request
 from pipelines.scenes.stills.cloud_masks import CloudMasks
-from pipelines.scenes.stills.grids import cropped, line_up
+from pipelines.scenes.stills.grids import NO_TERRAIN, cropped, line_up
 from pipelines.scenes.stills.locating import result_columns
 from pipelines.scenes.stills.offsets import verified
 from pipelines.scenes.stills.products import images_of
@@ -52,8 +53,10 @@ class Stills(OpenScene):
         self.sources: list[Source] = []
         self.placements: list[Affine | None] = []
         base = self._line_up(pictures)
-        pictures, remarks = verified(spec, pictures, self.sources)
-        template, self.warnings = pictures[task.template], self.warnings + remarks
+        pictures, (remark, offset) = verified(spec, pictures, self.sources)
+        self.warnings += (remark,) if remark else ()
+        self.mended += () if offset is None else (Cure.OFFSET,)
+        template = pictures[task.template]
         if not (task.sharpens or task.is_stack):  # Another sensor is mixed in.
             template = replace(template, bands=tuple(b._replace(unit=None) for b in template.bands))
         self.metadata = Metadata(
@@ -159,10 +162,7 @@ class Stills(OpenScene):
                 "only some sources are georeferenced: their extents were taken as equal",
             )
         elif len({page.georeference is None for page in pages}) > 1:
-            self.warnings += (
-                "a source that is not on a map grid was placed with no terrain model: "
-                "hills and towers are out of place",
-            )
+            self.warnings += (NO_TERRAIN,)
         return base
 
     def _prepared(self, sources: Sequence[Source], calibration: Calibration | None) -> Scene:

@@ -10,7 +10,7 @@ from fusion.errors import InputError
 from fusion.sources.mosaics import Mosaic
 from fusion.sources.resampling import Affine, placed
 from pipelines.formats.picture import Picture
-from pipelines.scenes.stills.grids import line_up
+from pipelines.scenes.stills.grids import NO_TERRAIN, line_up
 from pipelines.scenes.stills.products import ProductImage
 
 
@@ -36,10 +36,12 @@ def on_one_grid(slices: Sequence[Picture], base: Picture) -> Picture:
     to_base = Affine(a=pixel, e=pixel)
     own = math.ceil(shape[0] / pixel), math.ceil(shape[1] / pixel)
     tiles = [(placed(source, own, to_own @ to_base), whole(own)) for source, to_own in lined_up]
+    remarks = [remark for each in slices for remark in each.warnings]
+    remarks += [NO_TERRAIN] * any(each.georeference is None for each in slices)
     return replace(
         slices[0],
         pages=[Mosaic(tiles[::-1], own)],
         georeference=grid.moved(to_base),
         sensor_model=None,
-        warnings=tuple(remark for each in slices for remark in each.warnings),
+        warnings=tuple(remarks),
     )

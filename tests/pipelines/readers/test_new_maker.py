@@ -40,7 +40,7 @@ MAKERS = "landsat|sentinel|maxar|worldview|airbus|pl[eé]iades|planetscope|skysa
 
 
 def forget_readers():
-    for cached in (readers.readers, readers.readers_for, readers.identify):
+    for cached in (readers.readers, readers.readers_for, readers.reader_for, readers.identify):
         cached.cache_clear()
 
 

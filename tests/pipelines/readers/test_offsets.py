@@ -44,7 +44,7 @@ def test_dark_pixels_overrule_an_item_that_denies_its_offset_was_applied(archive
     products.earth_search(archive, darker=4, is_applied=False)
     row, reflectance = fused(archive, output)
     assert_allclose(reflectance, TRUTH / 4, atol=2e-4)
-    assert "was applied already" in row["warnings"][0]
+    assert ("was applied already" in row["warnings"][0], row["mended"]) == (True, ["offset"])
 
 
 def test_an_item_that_wrongly_says_its_offset_was_applied_gets_a_warning(archive, output):

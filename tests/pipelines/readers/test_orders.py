@@ -92,6 +92,16 @@ def test_landsat_holds_its_near_infrared_where_the_format_can(tmp_path, archive,
     assert opened(tmp_path / "jpeg", row).count == 3
 
 
+def test_a_cameras_landsat_scenes_share_their_bands(archive, output):
+    products.landsat(archive / "site", side=32)
+    fuse(archive, output, camera=["*"])
+    products.landsat(archive / "site", products.LANDSAT.replace("0301", "0402"), side=32, nir=True)
+    assert [opened(output, row).count for row in fuse(archive, output, camera=["*"]).values()] == [
+        3,
+        3,
+    ]
+
+
 def test_another_tools_three_bands_of_landsat_are_scored(tmp_path, archive, output):
     products.landsat(tmp_path / "rgb", side=32)
     [row] = fuse(tmp_path / "rgb", output).values()

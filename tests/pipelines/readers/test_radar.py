@@ -63,6 +63,7 @@ def test_a_tile_on_the_cut_between_two_slices_gets_both(archive, output):
     red = opened(archive, {"output": row["sources"][4]}).read(1)
     added = opened(output, row).read(1).astype(float) - red
     assert (row["files_per_role"], "incomplete" in row["doubts"]) == ([4, 3], False)
+    assert "no terrain model" in row["warnings"][0]
     assert min(added[30, 10], added[30, 54]) > np.percentile(added, 95)
 
 
