@@ -38,7 +38,9 @@ class Lift(NamedTuple):
         # Halfway between dark and light a figure is lost, unless a tint shows it. So in grey only
         # those stay dark that are much darker than need be, as twigs against the sky are.
         stays_dark = between(-3.2, 0, colour)
-        strength = ramp(heat.over_bodies(has), stays_dark - 0.4, stays_dark) * ramp(has, 1.3, 0.9)
+        enough = between(0.9, 1.4, tone.daylight)  # Daylight's clutter makes `has` less sure.
+        strength = ramp(heat.over_bodies(has), stays_dark - 0.4, stays_dark)
+        strength = strength * ramp(has, enough, enough - 0.35)
         base = around + 0.3 * heat.smallness * heat.rise + 0.04
         over = (base + heat.rise - _WHITE).clip(0, None) * ramp(heat.cover, 0, 0.15) * strength
         shade = filters.mean(filters.largest((1 - colour) * over, _SHADE_SIDE), _SHADE_SIDE)

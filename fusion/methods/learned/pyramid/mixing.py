@@ -71,7 +71,11 @@ class Mixer:
     def mixing(self, answers: Any) -> Mixing:
         """From a map of each answer, between -1 and 1."""
         (infrared, visible), day = self._cells, self.tone.daylight
-        for_visible = 1 - 0.6 * day
+
+        def for_visible(answer: Any) -> Any:
+            """By day it is never sharpened, which would make its noise flicker more."""
+            return 1 + between(answer, 0.4 * answer.clip(None, 0), day)
+
         # Darkening the white around something warm is a halo, which only a hidden body is worth.
         relief = self._local[0].clip(-0.02 - 0.2 * self._hidden, None)
         by_day = visible.level + self.by_day * self._heat + self._in_glare * relief
@@ -79,7 +83,7 @@ class Mixer:
         change = answers[0] * self._wanted * self._local[0]
         change = change + answers[1] * (1 - day) * self._local[1]
         weights = [
-            (own + (own + day * self._in_glare) * answers[n], 1 + for_visible * answers[n + 1])
+            (own + (own + day * self._in_glare) * answers[n], for_visible(answers[n + 1]))
             # By day, all of the infrared's coarsest band would draw halos along the skyline.
             for n, own in (
                 (2, self._detail),
