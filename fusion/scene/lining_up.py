@@ -118,6 +118,8 @@ def lined_up(scene: Scene, kind: Kind, clues: Clues) -> Calibration:
         if may_stay and np.sqrt(np.square(gaps).mean()) <= room_in(scene):
             return _settled(scene, plain, Alignment.IN_LINE)
         return _settled(scene, found.transform, Alignment.FOUND)
+    if plain is clues.optics.stated:
+        return _settled(scene, plain, Alignment.GIVEN)
     if may_stay:  # If something is wrong with it, the checks say so.
         return _settled(scene, plain, Alignment.UNTOLD)
     guess = found.transform if found else (kind == "auto" and by_lenses) or plain

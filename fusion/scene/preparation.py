@@ -194,6 +194,8 @@ def _first_transforms(
             transforms.append(register)
         elif number != task.grid and isinstance(register, Points):
             transforms.append(register.transform(grid.shape, source.shape, optics.widening))
+        elif number != task.grid and optics.stated and not placement:
+            transforms.append(optics.stated)
         elif placement or source.shape == grid.shape:
             transforms.append(placement or Affine())
         elif task.is_stack and not register:

@@ -12,6 +12,7 @@ from pydantic import (
     NonNegativeInt,
     PlainSerializer,
     PlainValidator,
+    PositiveFloat,
     PositiveInt,
 )
 
@@ -23,7 +24,7 @@ from fusion.sources.palettes import require_palette_name
 from fusion.sources.ranges import Range
 from fusion.sources.resampling import Affine
 from fusion.tasks import DEFAULT_TASK, TASKS, Task, task_named
-from pipelines.config.choices import CLIPS, PRODUCTS, SCOPES, Affects
+from pipelines.config.choices import CLIPS, PRODUCTS, SCOPES, STILLS, Affects
 from pipelines.config.flags import CommaSeparated, Flag, by_role, listed
 from pipelines.config.loading import Config
 from pipelines.config.video import AUTO, Clocks, Offsets
@@ -64,6 +65,8 @@ class SourceOptions:
     units: str = "product"
     clouds: str = "keep"
     clocks: Clocks = field(default_factory=Clocks)
+    emissivity: float | None = None
+    temperature_scale: tuple[float, float] | None = None
 
     @classmethod
     def checked(
@@ -144,6 +147,16 @@ class SourceConfig(Config):
         dict[str, Rectangles],
         Flag("A rectangle that is not fused, such as a clock.", "ROLE=X,Y,W,H", "lists by role"),
     ] = {}
+    emissivity: Annotated[
+        float | None,
+        Field(ge=0.01, le=1),
+        Flag("Of what a FLIR JPEG shows. [default: the file's]", "0..1"),
+        Affects(STILLS),
+    ] = None
+    temperature_scale: Annotated[tuple[PositiveFloat, float] | None, Affects(STILLS, PRODUCTS)] = (
+        None
+    )
+    """Degrees Celsius are the infrared's values times the first number, plus the second."""
     units: Annotated[
         Literal["product", "stored"],
         Flag("Take scale and offset from a product's metadata, or not.", "product|stored"),
@@ -172,6 +185,9 @@ class SourceConfig(Config):
             task, self.range, self.registration, self.bands, self.nodata, self.palette, self.mask
         )
         clocks = Clocks.checked(self.clock_offset, task.roles)
+        options = replace(
+            options, emissivity=self.emissivity, temperature_scale=self.temperature_scale
+        )
         return replace(options, units=self.units, clouds=self.clouds, clocks=clocks)
 
     def values_for(self, scope: str) -> dict[str, Any]:

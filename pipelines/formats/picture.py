@@ -7,10 +7,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from fusion.engine.tiles import Shape
 from fusion.errors import InputError
 from fusion.quality.health import Doubt
 from fusion.sources.resampling import Affine, Coordinates
 from fusion.sources.source import Image, Source
+from fusion.sources.temperature import Thermometer
 from pipelines.formats.capture import Capture
 from pipelines.formats.sensor_models import SensorModel
 
@@ -105,6 +107,12 @@ class Picture:
     """Whether the page is a radiometric JPEG's raw frame, which no palette has touched."""
     is_negative: bool = False
     """Whether white is zero in the file. The pages are as a viewer shows them."""
+    thermometer: Thermometer | None = None
+    """What the maker's own tags say of its values."""
+    lacks_degrees: str | None = None
+    """Why a thermal camera's file has none."""
+    framing: Affine | None = None
+    """From the pixels of the picture that it is read `beside` to its own, if its camera says."""
     sensor_model: SensorModel | None = None
     crs: Any = None
     """One that the file names though it has no grid, which a world file may give."""
@@ -142,6 +150,10 @@ class Reading:
     untagged_nodata: float | None = None
     """For a file that has none."""
     wants_raw_counts: bool = False
+    wants_photograph: bool = False
+    """The one inside a radiometric JPEG."""
+    beside: Shape | None = None
+    """The shape of the visible picture that raw counts are to be fused with."""
     most_values_held: int = 4096**2
     """Larger rasters are read a window at a time."""
     keep: Callable[[Source], Source] = lambda page: page

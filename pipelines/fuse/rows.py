@@ -9,6 +9,7 @@ from fusion.errors import InputError
 from fusion.quality.health import Health
 from pipelines.digests import digest_of
 from pipelines.errors import ChangedError, FullError, UnfinishedError
+from pipelines.output.ledger.claims import temperature_key
 from pipelines.output.ledger.table import Row
 from pipelines.output.writing import NEWS, News
 from pipelines.plan.recipes import Recipe
@@ -66,11 +67,13 @@ class RowMaker:
         news = News.SETBACK if step.has_good_result and not is_bad_input else None
         if isinstance(error, UnfinishedError | ChangedError) and scene.may_be_growing:
             news = News.WAITING
+        degrees = temperature_key(scene.name, step.label)
         return self.row(scene, step) | {
             "status": "failed",
             "error": reason_for(error, scene, self.input),
             "bad_input": is_bad_input,
-            "kept_output": next(iter(step.own_images), ""),
+            "kept_output": next((key for key in step.own_images if key != degrees), ""),
+            "temperature": degrees if degrees in step.own_images else None,
             NEWS: News.FULL if isinstance(error, FullError) else news,
         }
 

@@ -66,7 +66,10 @@ def _is_untouched(rows: pa.RecordBatch, scenes: pa.Table, check: StalenessCheck)
     """Whether a good row has the sources, the camera and the image that it was made with."""
     files = check.output.files
     versions = [files.get(key, ABSENT).version for key in rows["output"].to_pylist()]
-    is_same = rows["error"].is_null()
+    lost = pa.array(
+        [k for k in rows["temperature"].drop_null().to_pylist() if k not in files], pa.string()
+    )
+    is_same = pc.and_not(rows["error"].is_null(), pc.is_in(rows["temperature"], lost))
     for then, now in (
         (pc.utf8_slice_codeunits(rows["fingerprint"], 0, DIGEST_LENGTH), scenes["digest"]),
         (rows["camera"].fill_null(""), scenes["camera"].fill_null("")),

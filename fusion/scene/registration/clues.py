@@ -19,6 +19,8 @@ class Optics(NamedTuple):
     """How many times as wide, for their height, the grid's pixels are as the other's."""
     magnification: float | None = None
     """The other's focal length over the grid's, each in its own pixels."""
+    stated: Affine | None = None
+    """Where one camera says that its two pictures lie. It holds unless a search is sure."""
 
     def allow(self, transform: Affine, source: Shape) -> bool:
         """Whether it distorts by under 1%, or by the one pixel that rounding a small size costs."""
@@ -28,11 +30,13 @@ class Optics(NamedTuple):
 
     def by_lenses(self, grid: Shape, source: Shape) -> Affine | None:
         if self.magnification is None:
-            return None
+            return self.stated
         return _about_middles(grid, source, self.magnification, self.widening)
 
     def framings(self, grid: Shape, source: Shape) -> list[Affine]:
         """Makers fit a picture of another shape inside the frame, squeeze it, or crop it."""
+        if self.stated:
+            return [self.stated]
         stretched = Affine.stretching(grid, source)
         if self.allow(stretched, source):
             return [stretched]

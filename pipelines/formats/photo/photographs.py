@@ -4,6 +4,7 @@ import io
 import math
 import warnings
 from collections.abc import Iterable
+from dataclasses import replace
 
 import cv2
 import numpy as np
@@ -13,10 +14,17 @@ from PIL.ExifTags import Base
 
 from fusion.errors import InputError
 from fusion.scene.preparation import MAX_FRAMES
+from fusion.sources.resampling import Affine
 from fusion.sources.source import ArraySource, Image, Source, both
 from pipelines.formats.capture import Capture
 from pipelines.formats.contents import holds_data
-from pipelines.formats.photo.radiometric import is_radiometric, raw_frame
+from pipelines.formats.photo.radiometric import (
+    Thermogram,
+    is_radiometric,
+    photograph_of,
+    thermogram_of,
+    why_no_degrees,
+)
 from pipelines.formats.picture import Band, Picture, Reading, choose_bands, lacking, upright
 
 MAX_PHOTOGRAPH_PIXELS = 170_000_000
@@ -34,9 +42,14 @@ def decode_photograph(data: bytes, reading: Reading) -> Picture:
         exif = photo.getexif()
         capture = Capture.of(exif, photo.info.get("icc_profile"))
     orientation, remarks = exif.get(Base.Orientation), []
-    if reading.wants_raw_counts and (counts := raw_frame(data)) is not None:
-        page, _ = _page(counts, None, orientation, reading)
-        return Picture([page], capture=capture, holds_counts=True)
+    why = why_no_degrees(exif.get(Base.Make))
+    if reading.wants_photograph:
+        photograph, turns = photograph_of(data)
+        page, _ = _page(np.rot90(photograph, turns), None, orientation, reading)
+        return Picture([page], capture=capture)
+    if reading.wants_raw_counts and (thermogram := thermogram_of(data)):
+        picture = _of_counts(thermogram, orientation, reading)
+        return replace(picture, capture=capture, lacks_degrees=why or "its constants are damaged")
     if reading.wants_raw_counts and is_radiometric(data):
         remarks.append("its raw thermal frame cannot be read, so only the 8-bit rendering was used")
     pages = []
@@ -44,7 +57,30 @@ def decode_photograph(data: bytes, reading: Reading) -> Picture:
         page, said = _page(*_pixels(frame, data), orientation, reading)
         pages.append(reading.keep(page))
         remarks += said
-    return Picture(pages, capture=capture, warnings=tuple(dict.fromkeys(remarks)))
+    warned = tuple(dict.fromkeys(remarks))
+    return Picture(pages, capture=capture, warnings=warned, lacks_degrees=why)
+
+
+def _of_counts(thermogram: Thermogram, orientation: int | None, reading: Reading) -> Picture:
+    """Upright, unless the visible lies as the camera stored both, as its own photograph does."""
+    counts, turns, constants, inset = thermogram
+
+    def lies_across(shape: tuple[int, ...]) -> bool:
+        return shape[1] > shape[0]
+
+    is_across = lies_across(upright(np.rot90(counts, turns), orientation).shape)
+    if reading.beside and lies_across(reading.beside) == lies_across(counts.shape) != is_across:
+        turns, orientation = 0, None
+    page, _ = _page(np.rot90(counts, turns), None, orientation, reading)
+    framing = None
+    if inset and reading.beside and sorted(reading.beside) == sorted(inset.photograph):
+        # A slope along the offset, turned as the pictures are, tells where the offset then points.
+        slope = np.add.outer([0, inset.down], [0, inset.right])
+        (corner, across), (below, _) = upright(np.rot90(slope, turns), orientation).tolist()
+        (rows, cols), step = reading.beside, inset.zoom * counts.shape[1] / inset.photograph[1]
+        middle = Affine(c=corner - across - cols / 2, f=corner - below - rows / 2)
+        framing = Affine(a=step, c=page.shape[1] / 2, e=step, f=page.shape[0] / 2) @ middle
+    return Picture([page], holds_counts=True, thermometer=constants, framing=framing)
 
 
 def _frames(photo: PIL.Image.Image) -> Iterable[PIL.Image.Image]:

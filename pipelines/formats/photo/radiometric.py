@@ -7,6 +7,7 @@ import io
 import math
 import struct
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import NamedTuple
 
 import cv2
@@ -14,7 +15,11 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
+from fusion._support.arrays import Bytes
 from fusion.engine.tiles import Shape
+from fusion.errors import InputError
+from fusion.sources.temperature import Planck
+from pipelines.formats.photo import flir
 
 Counts = NDArray[np.uint16]
 
@@ -25,15 +30,31 @@ _APP1, _APP3, _START_OF_SCAN = 0xE1, 0xE3, 0xDA
 _START_OF_FRAME = (0xC0, 0xC1, 0xC2)
 _FLIR_TAG, _EXIF_TAG, _PNG_TAG = b"FLIR\0", b"Exif\0", b"\x89PNG"
 
-_FFF_VERSIONS = range(100, 200)
-_FFF_ENTRY_BYTES = 32
-_FFF_RAW_RECORD = 1
-_RECORD_HEADER_BYTES = 32
+# Pillow reports a broken PNG as an OSError or a SyntaxError.
+_DAMAGE = ValueError, KeyError, struct.error, OSError, SyntaxError, Image.DecompressionBombError
+_PRIVATE = {
+    "DJI": "DJI's formula is not public: its Thermal SDK makes TIFFs of degrees",
+    "Workswell": "Workswell's files do not state their scale: for a TIFF, set temperature_scale",
+}
+
+START_BYTES = 2**18
+"""More than the EXIF and XMP segments that come before FLIR's."""
 
 
 class _Segment(NamedTuple):
     marker: int
     body: bytes
+
+
+class Thermogram(NamedTuple):
+    """What a radiometric JPEG holds, lying as the camera stored it."""
+
+    counts: Counts
+    """They keep the sensor's size and field of view, which need not be the rendering's."""
+    turns: int = 0
+    """The quarters, to the left, after which they lie as the JPEG's stored pixels do."""
+    constants: Planck | None = None
+    inset: flir.Inset | None = None
 
 
 def is_radiometric(jpeg: bytes) -> bool:
@@ -42,22 +63,56 @@ def is_radiometric(jpeg: bytes) -> bool:
     return bool(_flir_parts(segments) or _dji_counts(segments))
 
 
-def raw_frame(jpeg: bytes) -> Counts | None:
-    """The (rows, cols) counts, or None if there are none or they are damaged.
-
-    They lie as the JPEG's stored pixels do, so its EXIF orientation applies to them too. They keep
-    the sensor's size and field of view, which need not be the rendering's.
-    """
+def thermogram_of(jpeg: bytes) -> Thermogram | None:
+    """None if there are no counts, or they are damaged."""
     segments = list(_segments(jpeg))
-    try:
+    with suppress(*_DAMAGE):
         if parts := _flir_parts(segments):
-            frame = _flir_frame(_raw_record(_joined(parts)))
-            return _turned_like_rendering(frame, jpeg, _rendering_shape(segments))
-        if counts := _dji_counts(segments):
-            return _dji_frame(counts, _rendering_shape(segments))
-    except (ValueError, struct.error, OSError, SyntaxError, Image.DecompressionBombError):
-        pass  # Pillow reports a broken PNG as an OSError or a SyntaxError.
+            records = flir.records_of(_joined(parts))
+            counts = _flir_frame(records[flir.RAW_FRAME])
+            found = Thermogram(
+                counts, _turns_to_rendering(counts, jpeg, _rendering_shape(segments))
+            )
+            with suppress(*_DAMAGE):
+                found = found._replace(constants=flir.constants_in(records[flir.CAMERA]))
+            with suppress(*_DAMAGE):
+                found = found._replace(inset=flir.inset_in(records))
+            return found
+        if stored := _dji_counts(segments):
+            return Thermogram(_dji_frame(stored, _rendering_shape(segments)))
     return None
+
+
+def starts_like_flir(start: bytes) -> bool:
+    """From the first `START_BYTES` of a file."""
+    return bool(_flir_parts(list(_segments(start))))
+
+
+def has_photograph(jpeg: bytes) -> bool:
+    with suppress(*_DAMAGE):
+        return flir.PHOTOGRAPH in flir.records_of(_joined(_flir_parts(list(_segments(jpeg)))))
+    return False
+
+
+def photograph_of(jpeg: bytes) -> tuple[Bytes, int]:
+    """The RGB picture of the camera's visible sensor, and the `turns` of its thermogram."""
+    if not has_photograph(jpeg):
+        raise InputError("it holds no photograph of its own: give the visible picture too")
+    if thermogram := thermogram_of(jpeg):
+        with suppress(*_DAMAGE):
+            records = flir.records_of(_joined(_flir_parts(list(_segments(jpeg)))))
+            stored = io.BytesIO(flir.image_in(records[flir.PHOTOGRAPH])[1])
+            photo = Image.open(stored, formats=["JPEG", "PNG"])
+            _plausible(*photo.size)
+            if photo.format == "PNG":  # Its three bands are Y, Cb and Cr.
+                photo = Image.merge("YCbCr", photo.split())
+            return np.asarray(photo.convert("RGB")), thermogram.turns
+    raise InputError("its raw thermal frame or its photograph is damaged")
+
+
+def why_no_degrees(make: object) -> str | None:
+    """For a thermal picture without constants, from its EXIF tag."""
+    return _PRIVATE.get(str(make).strip("\0 "))
 
 
 def _segments(jpeg: bytes) -> Iterator[_Segment]:
@@ -116,27 +171,12 @@ def _joined(parts: list[bytes]) -> bytes:
     return b"".join(content for _, content in numbered)
 
 
-def _raw_record(fff: bytes) -> bytes:
-    if not fff.startswith(b"FFF\0"):
-        raise ValueError("not an FFF file")
-    order = ">" if struct.unpack_from(">I", fff, 20)[0] in _FFF_VERSIONS else "<"
-    directory, entries = struct.unpack_from(f"{order}II", fff, 24)
-    for entry in range(entries):
-        position = directory + entry * _FFF_ENTRY_BYTES
-        kind, start, length = struct.unpack_from(f"{order}H10xII", fff, position)
-        if kind == _FFF_RAW_RECORD:
-            return fff[start : start + length]
-    raise ValueError("no record holds a raw frame")
-
-
 def _flir_frame(record: bytes) -> Counts:
-    # A record has a byte order of its own, and starts with the number 2 to show it.
-    order = "<" if record.startswith(b"\x02\x00") else ">"
-    cols, rows = struct.unpack_from(f"{order}HH", record, 2)
-    shape, pixels = _plausible(rows, cols), record[_RECORD_HEADER_BYTES:]
+    shape, pixels = flir.image_in(record)
     if pixels.startswith(_PNG_TAG):
-        return _png_frame(pixels, shape)
-    return np.frombuffer(pixels, f"{order}u2").reshape(shape).astype(np.uint16)
+        return _png_frame(pixels, _plausible(*shape))
+    counts = np.frombuffer(pixels, f"{flir.byte_order(record)}u2")
+    return counts.reshape(_plausible(*shape)).astype(np.uint16)
 
 
 def _png_frame(png: bytes, shape: Shape) -> Counts:
@@ -148,14 +188,14 @@ def _png_frame(png: bytes, shape: Shape) -> Counts:
     return min(frame.byteswap(), frame.copy(), key=lambda counts: _edge_strength(counts).sum())
 
 
-def _turned_like_rendering(frame: Counts, jpeg: bytes, rendering: Shape) -> Counts:
+def _turns_to_rendering(frame: Counts, jpeg: bytes, rendering: Shape) -> int:
     """A camera held upright turns its rendering alone. Their edges tell which way."""
     if (frame.shape[0] - frame.shape[1]) * (rendering[0] - rendering[1]) >= 0:
-        return frame
+        return 0
     grey = Image.open(io.BytesIO(jpeg), formats=["JPEG"]).convert("L")
     edges = _edge_strength(np.asarray(grey.resize(frame.shape, Image.Resampling.BOX)))
-    turns = (np.ascontiguousarray(np.rot90(frame, quarters)) for quarters in (1, -1))
-    return max(turns, key=lambda turned: float(np.vdot(_edge_strength(turned), edges)))
+    own = _edge_strength(frame)
+    return max((1, -1), key=lambda turns: float(np.vdot(np.rot90(own, turns), edges)))
 
 
 def _edge_strength(plane: NDArray[np.integer]) -> NDArray[np.floating]:

@@ -22,6 +22,7 @@ from fusion.scene.preparation import MAX_BANDS, MAX_FRAMES
 from fusion.sources.palettes import negative
 from fusion.sources.resampling import Affine
 from fusion.sources.source import ArraySource, Image, Pixels, Source, both, finite
+from fusion.sources.temperature import ZERO_CELSIUS, Linear
 from pipelines.errors import blaming
 from pipelines.formats.capture import Capture
 from pipelines.formats.contents import (
@@ -36,6 +37,7 @@ from pipelines.formats.contents import (
     untagged_fill,
 )
 from pipelines.formats.gdal import gdal
+from pipelines.formats.photo.radiometric import why_no_degrees
 from pipelines.formats.picture import (
     Georeference,
     Picture,
@@ -96,7 +98,15 @@ def open_raster(
         capture=capture,
         warnings=warned,
         is_negative=first.is_negative,
+        thermometer=_by_linear_gain(tags),
+        lacks_degrees=why_no_degrees(tags.get(Base.Make)),
     )
+
+
+def _by_linear_gain(tags: Any) -> Linear | None:
+    """FLIR's cores give kelvins over a gain that their XMP states. At 0, they give bare counts."""
+    found = re.search(r"TlinearGain\W{1,4}(\d*\.\d+)", str(tags.get(Base.XMLPacket)))
+    return Linear(float(found[1]), -ZERO_CELSIUS) if found and float(found[1]) else None
 
 
 def _located(page: "RasterSource") -> Picture:

@@ -1,4 +1,4 @@
-"""Which files under `fused/` are ours, though no row records them.
+"""Which files under `fused/` and `temperatures/` are ours, though no row records them.
 
 A run that is killed may have published images without their rows. So before it works, it claims
 the names of its results, less those at which another's file lies.
@@ -21,9 +21,14 @@ def image_key(scene: str, label: str, suffix: str) -> str:
     return f"fused/{label}/{scene}{suffix}"
 
 
+def temperature_key(scene: str, label: str) -> str:
+    return f"temperatures/{label}/{scene}.tif"
+
+
 def image_keys(scene: str, label: str) -> list[str]:
-    """Every name that a result can have."""
-    return [image_key(scene, label, suffix) for suffix in _RESULT_SUFFIXES]
+    """Every name that a result can have, and last that of its temperatures."""
+    images = (image_key(scene, label, suffix) for suffix in _RESULT_SUFFIXES)
+    return [*images, temperature_key(scene, label)]
 
 
 def is_claims(key: str) -> bool:

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import Any
 
 from fusion.errors import InputError
 from fusion.sources.bands import Chosen
@@ -24,8 +25,13 @@ _COLOUR_BANDS = {"red", "green", "blue"}
 
 
 def open_role(
-    images: Sequence[ProductImage], role: str, options: SourceOptions, cache: FrameCache | None
+    images: Sequence[ProductImage],
+    role: str,
+    options: SourceOptions,
+    cache: FrameCache | None,
+    **how: Any,
 ) -> Picture:
+    """`how` is more fields of its `Reading`."""
     by_band = defaultdict(list)
     for number, image in enumerate(images):
         by_band[image.part.tile.mosaic if image.part.tile else number].append(image)
@@ -42,6 +48,7 @@ def open_role(
             wants_raw_counts=role == "infrared",
             keep=cache.keep if cache else Reading.keep,
             most_values_held=0 if len(tiles) > 1 else Reading.most_values_held,
+            **how,
         )
         opened = [_open_image(tile, role, reading, options) for tile in tiles]
         pictures.append(_joined(mosaic_of(tiles, opened), opened) if len(tiles) > 1 else opened[0])
@@ -103,7 +110,9 @@ def _as_heat(picture: Picture, role: str, options: SourceOptions) -> Picture:
     picture = replace(picture, warnings=(*picture.warnings, *remarks))
     if palette.name == WHITE_HOT:
         return picture
-    return replace(picture, pages=[Heat(page, palette) for page in picture.pages], bands=())
+    return replace(
+        picture, pages=[Heat(page, palette) for page in picture.pages], thermometer=None, bands=()
+    )
 
 
 def _stack_bands(names: Sequence[str | None], pictures: Sequence[Picture]) -> Picture:

@@ -14,7 +14,7 @@ import fusion
 from fusion.sources.palettes import Palette, recognise_palette
 from fusion.sources.source import ArraySource
 from pipelines.config.sources import SourceConfig
-from pipelines.formats.photo.radiometric import raw_frame
+from pipelines.formats.photo.radiometric import thermogram_of
 from pipelines.output.migration.recipes import former_reading
 from support.commands import assert_refused, nightfuse
 from support.images import encoded, read_image, texture
@@ -110,7 +110,7 @@ def test_real_cameras_palettes_give_their_counts_in_order(shared):
     for pattern, name in [("04*", "ironbow"), ("11*", "ironbow"), ("14*", "rainbow-hc")]:
         [file] = (shared / "data/flir-commons/rjpeg").glob(pattern)
         assert recognise_palette(ArraySource(read_image(file))).name == name
-    counts = raw_frame(file.read_bytes())
+    counts = np.rot90(*thermogram_of(file.read_bytes())[:2])
     heat = Palette(name, name).to_heat(read_image(file))[..., 0]
     assert spearmanr(heat[40:-40, :-60].ravel(), counts[40:-40, :-60].ravel()).statistic > 0.95
 

@@ -1,5 +1,3 @@
-import struct
-
 import numpy as np
 import pytest
 from hypothesis import given
@@ -7,42 +5,14 @@ from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 from PIL import Image
 
-from pipelines.formats.photo.radiometric import is_radiometric, raw_frame
+from pipelines.formats.photo.radiometric import is_radiometric, thermogram_of
 from support.images import encoded, texture
-
-COUNTS = 7000 + 4 * texture(64, 80).astype(np.uint16)
-RENDERING = texture(128, 160)
+from support.thermograms import COUNTS, RENDERING, dji_jpeg, flir_jpeg, flir_parts, jpeg_with
 
 
-def jpeg_with(marker, bodies, rendering=RENDERING, make="FLIR"):
-    exif = Image.Exif()
-    exif[271] = make
-    jpeg = encoded(rendering, "jpeg", exif=exif)
-    segments = (struct.pack(">BBH", 0xFF, marker, len(body) + 2) + body for body in bodies)
-    return jpeg[:2] + b"".join(segments) + jpeg[2:]
-
-
-def flir_parts(pixels=None, size=(80, 64), file_order=">", record_order="<"):
-    pixels = pixels or COUNTS.astype(f"{record_order}u2").tobytes()
-    record = struct.pack(f"{record_order}HHH26x", 2, *size) + pixels
-    header = struct.pack(f"{file_order}4s16xIII32x", b"FFF", 100, 64, 2)
-    entries = [(32, 0, 0), (1, 128, len(record))]
-    directory = b"".join(struct.pack(f"{file_order}H10xII12x", *entry) for entry in entries)
-    fff = header + directory + record
-    starts = range(0, len(fff), 3000)
-    return [
-        b"FLIR\0\1" + bytes([number, len(starts) - 1]) + fff[start : start + 3000]
-        for number, start in enumerate(starts)
-    ]
-
-
-def flir_jpeg(rendering=RENDERING, **record):
-    return jpeg_with(0xE1, flir_parts(**record), rendering)
-
-
-def dji_jpeg(counts=COUNTS, rendering=RENDERING, make="DJI"):
-    stored = counts.astype("<u2").tobytes()
-    return jpeg_with(0xE3, [stored[:4001], stored[4001:]], rendering, make)
+def raw_frame(jpeg):
+    thermogram = thermogram_of(jpeg)
+    return thermogram and np.rot90(thermogram.counts, thermogram.turns)
 
 
 @pytest.mark.parametrize("file_order", "<>")
