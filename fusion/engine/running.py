@@ -122,7 +122,7 @@ class Engine:
             expected = (scene.bands, *valid.shape) if scene.task.sharpens else valid.shape
             if fused.shape != expected or not math.isfinite(fused.sum()):
                 raise ValueError(f"{type(self.method).__name__} gave no finite array of {expected}")
-            if scene.rim:
+            if scene.rim and not self.method.paints:  # A palette tells degrees, and must not fade.
                 weights = scene.rim.weights(scaled(tile.read, scale), 1 / scale)
                 fused = faded(fused, planes[1], weights)
             restored = scene.task.restore_colour(images, planes, fused)

@@ -8,7 +8,7 @@ from fusion.quality.health import Doubt, Health
 from jobs.options import Flags, takes
 from jobs.output import complain, progress, say
 from pipelines.config.jobs import SceneConfig
-from pipelines.fuse.single_scene import fuse_files
+from pipelines.fuse.single_scene import fuse_files, temperatures_beside
 
 
 @takes(SceneConfig, arguments=())
@@ -37,6 +37,9 @@ def scene(
     say(f"Wrote {output} ({result.shape[1]}x{result.shape[0]})")
     if result.mended:
         say(f"  Mended: {', '.join(result.mended)}.")
+    if degrees := result.temperatures:
+        span = f"{degrees.lowest:.1f} to {degrees.highest:.1f} °C"
+        say(f"Wrote {temperatures_beside(output)} ({span})")
     if health.moved_px:
         say(f"  The bands lay up to {health.moved_px:.2f} pixels off the pan.")
     for name, value in result.scores.items():

@@ -14,6 +14,7 @@ from pipelines.archive.names.images import is_hidden
 from pipelines.archive.packs import Packs
 from pipelines.archive.pairing import Pairing
 from pipelines.archive.stac.scenes import Catalogue
+from pipelines.archive.whole_scenes import whole_scenes
 from pipelines.config.jobs import ArchiveConfig
 from pipelines.config.sources import SourceOptions
 from pipelines.formats import open_picture
@@ -74,6 +75,8 @@ class Deliveries:
         refused = self._packs.refused
         unwanted = excluded(refused, config.exclude)
         named = named.joined(Pairing({}, {k: refused[k] for k in refused if k not in unwanted}, []))
+        if roles[0] == "infrared" and not (config.manifest or config.source):
+            named = named.joined(whole_scenes(named, self._file, self._contents))
         if self._catalogue.is_empty or config.manifest or config.source or len(roles) == 1:
             return named
         taken = set(chain.from_iterable(named.scenes.values()))

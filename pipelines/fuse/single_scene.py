@@ -9,13 +9,15 @@ from fusion.catalogue import create_method, default_method
 from fusion.errors import InputError, SettingsError
 from fusion.quality.metrics import select_metrics
 from pipelines.archive.describing import describe_files
+from pipelines.archive.whole_scenes import holds_photograph
 from pipelines.cluster import LocalCluster, Progress, ThreadCluster
 from pipelines.config.jobs import SceneConfig
 from pipelines.formats.kinds import KINDS, WRITTEN, kind_of, suffix_of
 from pipelines.scenes.interface import Rendered, Request
 from pipelines.scenes.media import open_scene, reason_for
-from pipelines.storage import Store
+from pipelines.storage import File, Store
 from pipelines.storage.spool import spooling
+from pipelines.words import without_extension
 
 
 @spooling()
@@ -24,13 +26,19 @@ def fuse_files(
 ) -> Rendered:
     """Fuse the files into `output`, in the format that its suffix names.
 
-    Files beyond the task's roles are more bands of the last one.
+    Files beyond the task's roles are more bands of the last one. A radiometric JPEG that holds
+    its own photograph fills both.
     """
     options = config.source_options
     metrics = select_metrics(config.metrics, options.task.default_metrics)
     task, stores, target = options.task, list(map(Store.at, locations)), Store.at(output)
-    if target in stores:
-        raise SettingsError(f"{output} is one of the sources, which are never written to")
+    for location in (output, temperatures_beside(output)):
+        if Store.at(location) in stores:
+            raise SettingsError(f"{location} is one of the sources, which are never written to")
+    if len(stores) == 1 and task.roles[0] == "infrared":
+        if not holds_photograph(File.at(stores[0])):
+            raise InputError(f"{stores[0].url} holds no photograph of its own: give a visible too")
+        stores *= 2
     file_format = _format_of(output, locations[0])
     name = config.method or default_method(task, config.set, _read_model)
     chosen = create_method(name, task, config.set, _read_model)
@@ -45,9 +53,15 @@ def fuse_files(
             else:
                 result = rendering.render(Path(folder))
             target.publish_file("", result.file)
+            if result.temperatures:
+                Store.at(temperatures_beside(output)).publish_file("", result.temperatures.raster)
     except InputError as error:
         raise InputError(reason_for(error, spec, None)) from None
     return result
+
+
+def temperatures_beside(output: str) -> str:
+    return f"{without_extension(output)}.temperature.tif"
 
 
 def _read_model(location: str) -> bytes:

@@ -14,7 +14,7 @@ from pipelines.errors import ChangedError, ForeignFileError, StorageError
 from pipelines.fuse.rows import RowMaker, health_columns
 from pipelines.output.cameras.surveys import read_survey
 from pipelines.output.housekeeping import STAGING
-from pipelines.output.ledger.claims import image_key
+from pipelines.output.ledger.claims import image_key, temperature_key
 from pipelines.output.ledger.table import Row
 from pipelines.output.output import Output
 from pipelines.output.writing import NEWS, News
@@ -188,11 +188,17 @@ class SceneWorker(RowMaker):
         with tempfile.TemporaryDirectory(prefix="nightfuse-") as folder:
             result = render(Path(folder))
             key = image_key(scene.name, step.label, result.file.suffix)
-            if key in step.foreign_images:
-                self._require_equal(key, result.file)
+            files, degrees = {key: result.file}, {}
+            if found := result.temperatures:
+                files[raster := temperature_key(scene.name, step.label)] = found.raster
+                degrees = {"t_min_c": found.lowest, "t_max_c": found.highest, "temperature": raster}
+            for taken in files.keys() & step.foreign_images:
+                self._require_equal(taken, files[taken])
             signature = self.signature(scene)
+            if found:
+                self.output.publish_file(raster, found.raster)
             version = self.output.publish_file(key, result.file)
-            for former in set(step.own_images) - {key}:
+            for former in set(step.own_images) - files.keys():
                 self.output.delete(former)
         return self.row(scene, step) | {
             "warnings": list(result.warnings),
@@ -205,6 +211,7 @@ class SceneWorker(RowMaker):
             "height": result.shape[0],
             "seconds": time.perf_counter() - started,
             "scored": list(result.scores),
+            **degrees,
             **result.columns,
             **result.scores,
             **health_columns(scene, result.health),

@@ -121,7 +121,7 @@ def writing(
         writer.give_up_claims()
         output.store.delete_all(output.leftovers)
         if lease.dead_run is not None or summary.failures:
-            for folder in ("fused", "events", STAGING):
+            for folder in ("fused", "events", "temperatures", STAGING):
                 output.store.abort_uploads(folder)
     output.conclude()
 
@@ -140,9 +140,9 @@ def _prune(output: Output) -> None:
     """Another tool's images are recorded by their full location, and so never taken for ours."""
     summary = output.summary
     gone = {*summary.orphans, *(result[:2] for result in summary.withdrawn)}
-    for batch in output.ledger.batches(["scene", "label", "output", "kept_output"]):
+    for batch in output.ledger.batches(["scene", "label", "output", "kept_output", "temperature"]):
         rows = zip(*(column.to_pylist() for column in batch.columns), strict=True)
-        keys = (image or kept for *result, image, kept in rows if tuple(result) in gone)
+        keys = (key for row in rows if row[:2] in gone for key in row[2:])
         output.store.delete_all([key for key in keys if key in output.files])
     output.ledger.remove(summary.run, gone)
     summary.pruned = len(gone)
@@ -153,7 +153,7 @@ def _settle_strays(output: Output) -> None:
     strays = set(output.strays)
     if strays:
         output.ledger.merge()
-        for name in ("output", "kept_output"):
+        for name in ("output", "kept_output", "temperature"):
             images = output.ledger.column(name)
             strays -= set(images.filter(pc.is_in(images, pa.array([*output.strays]))).to_pylist())
         if output.prunes and output.config.is_whole:

@@ -114,6 +114,8 @@ class StalenessCheck:
         is_changed = not then or self._changes(now, then)
         then = then or now
         image = scene.external or self.output.files.get(row["output"] or "")
+        if row["temperature"] and row["temperature"] not in self.output.files:
+            image = None
         is_good = bool(row["error"] is None and image and image.version == row["output_version"])
         step = Step(label, Cause.FORCED, *self._survey(scene, recipe, row), has_good_result=is_good)
         cause = Cause.SETTINGS if is_changed else self._camera_change(scene, row, step, now, then)
@@ -226,7 +228,8 @@ class StalenessCheck:
         if row and image is None:  # A failure of release 0.1 forgot the image that it left.
             past, files = self.output.ledger.past_images, self.output.files
             image = next((key for key in there if (key, files[key].version) in past), None)
-        own = tuple(key for key in there if key == image or key in self.output.strays)
+        degrees = row and row["temperature"]
+        own = tuple(key for key in there if key in (image, degrees) or key in self.output.strays)
         foreign = () if self.output.config.adopt else tuple(key for key in there if key not in own)
         return step._replace(own_images=own, foreign_images=foreign)
 

@@ -22,6 +22,7 @@ from fusion.scene.scene import Alignment, Calibration, Scene
 from fusion.scene.survey import Survey
 from fusion.sources.ranges import Range
 from fusion.sources.source import Image, Pixels, Source
+from fusion.sources.temperature import Thermometer
 from pipelines.cluster import Cluster, LocalCluster
 from pipelines.config.lookout import Lookout
 from pipelines.errors import DamagedTileError, StorageError, first_line
@@ -64,6 +65,14 @@ class Staging:
         return self.store.read_range(f"{self.folder}/{piece.name}", start, length)
 
 
+class Temperatures(NamedTuple):
+    """Of a radiometric scene, in degrees Celsius."""
+
+    lowest: float
+    highest: float
+    raster: Spliced
+
+
 class Rendered(NamedTuple):
     file: Path | Spliced
     shape: Shape
@@ -73,6 +82,7 @@ class Rendered(NamedTuple):
     taken_at: datetime | None = None
     columns: Mapping[str, Any] = {}
     mended: tuple[Cure, ...] = ()
+    temperatures: Temperatures | None = None
 
 
 @dataclass(frozen=True)
@@ -163,6 +173,8 @@ class OpenScene(ABC):
     """A scene, and by their keys the files that it names."""
 
     metadata = Metadata()
+    thermometer: Thermometer | None = None
+    """For the values of its infrared, if they tell degrees."""
     taken_at: datetime | None = None
     warnings: tuple[str, ...] = ()
     mended: tuple[Cure, ...] = ()

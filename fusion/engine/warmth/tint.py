@@ -21,7 +21,7 @@ from fusion.engine.warmth.light import Light
 RED, GREEN, BLUE = np.float32(0.52), np.float32(-0.13), np.float32(-0.7)
 """What an amount of 1 adds to each band. It leaves the luminance as it is."""
 
-_PAST_RED = 1.17, -0.5, -0.5
+_PAST_RED = 2.34, -1, -1
 """What `_add_orange` does where red has no room, as a change that leaves a frame's luma alone."""
 
 _LEVEL = np.float32(1 / 255)
@@ -147,7 +147,7 @@ def _add_orange(amounts: Floats, white: np.float32, rgb: NDArray[Any]) -> None:
             if amount > 0:
                 pixel = rgb[row, col]
                 red, green, blue = np.float32(pixel[0]), np.float32(pixel[1]), np.float32(pixel[2])
-                over = _HALF * max(RED * amount - max(white - red, _ZERO), _ZERO)
+                over = max(RED * amount - max(white - red, _ZERO), _ZERO)
                 pixel[0] = min(red + RED * amount, max(red, white)) + rounding
                 pixel[1] = max(green + GREEN * amount - over, min(green, _ZERO)) + rounding
                 pixel[2] = max(blue + BLUE * amount - over, min(blue, _ZERO)) + rounding

@@ -20,6 +20,7 @@ from pipelines.formats.capture import Capture
 from pipelines.formats.contents import holds_data
 from pipelines.formats.photo.radiometric import (
     Thermogram,
+    has_photograph,
     is_radiometric,
     photograph_of,
     thermogram_of,
@@ -43,7 +44,7 @@ def decode_photograph(data: bytes, reading: Reading) -> Picture:
         capture = Capture.of(exif, photo.info.get("icc_profile"))
     orientation, remarks = exif.get(Base.Orientation), []
     why = why_no_degrees(exif.get(Base.Make))
-    if reading.wants_photograph:
+    if reading.wants_photograph and has_photograph(data):
         photograph, turns = photograph_of(data)
         page, _ = _page(np.rot90(photograph, turns), None, orientation, reading)
         return Picture([page], capture=capture)

@@ -96,8 +96,6 @@ def has_photograph(jpeg: bytes) -> bool:
 
 def photograph_of(jpeg: bytes) -> tuple[Bytes, int]:
     """The RGB picture of the camera's visible sensor, and the `turns` of its thermogram."""
-    if not has_photograph(jpeg):
-        raise InputError("it holds no photograph of its own: give the visible picture too")
     if thermogram := thermogram_of(jpeg):
         with suppress(*_DAMAGE):
             records = flir.records_of(_joined(_flir_parts(list(_segments(jpeg)))))

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from typing import Any
 
 from fusion.engine.tiles import Shape
 from fusion.errors import InputError
@@ -22,9 +23,10 @@ from pipelines.scenes.stills.cloud_masks import CloudMasks
 from pipelines.scenes.stills.grids import NO_TERRAIN, cropped, line_up
 from pipelines.scenes.stills.locating import result_columns
 from pipelines.scenes.stills.offsets import verified
-from pipelines.scenes.stills.products import images_of
+from pipelines.scenes.stills.products import ProductImage, images_of
 from pipelines.scenes.stills.roles import open_role, require_one_order_of_colours
 from pipelines.scenes.stills.slices import on_one_grid, slices_of
+from pipelines.scenes.stills.temperatures import thermometer_of
 from pipelines.scenes.stills.tiles import StillRendering
 from pipelines.spec import SceneSpec
 from pipelines.storage import File
@@ -38,16 +40,14 @@ class Stills(OpenScene):
         if len(self.files) > MAX_FRAMES:
             raise InputError(f"{len(self.files)} files are over the limit of {MAX_FRAMES}")
         options, task, groups = spec.options, spec.options.task, images_of(spec, files)
-        roles = [source.role for source in spec.sources]
-        cache = FrameCache() if task.is_stack else None
-        sliced = [
-            [open_role(each, role, options, cache) for each in slices_of(images, role)]
-            for images, role in zip(groups, roles, strict=True)
-        ]
-        pictures = [on_one_grid(slices, sliced[task.grid][0]) for slices in sliced]
+        pictures = _opened(spec, groups)
         if task.is_stack:
             require_one_order_of_colours(pictures)
         self.warnings = tuple(remark for picture in pictures for remark in picture.warnings)
+        if task.roles[0] == "infrared":
+            self.thermometer, remarks = thermometer_of(pictures[0], options)
+            self.warnings += tuple(f"{self.files[0]}: {remark}" for remark in remarks)
+        self._framing = pictures[0].framing
         self.has_negative = any(picture.is_negative for picture in pictures)
         self._doubts = frozenset(doubt for picture in pictures for doubt in picture.doubts)
         self.sources: list[Source] = []
@@ -79,6 +79,8 @@ class Stills(OpenScene):
 
     @property
     def clues(self) -> Clues:
+        if self._framing:
+            return Clues(Optics(stated=self._framing))
         match self._focal_lengths:
             case [float(other), float(grid)] if self.options.task.grid:
                 return Clues(Optics(magnification=other / grid))
@@ -177,3 +179,20 @@ class Stills(OpenScene):
         )
         scene.darks = self._darks
         return scene
+
+
+def _opened(spec: SceneSpec, groups: Sequence[Sequence[ProductImage]]) -> list[Picture]:
+    """One picture for each source."""
+    task, roles = spec.options.task, [source.role for source in spec.sources]
+    cache = FrameCache() if task.is_stack else None
+
+    def slices(number: int, **how: Any) -> list[Picture]:
+        parts = slices_of(groups[number], roles[number])
+        return [open_role(each, roles[number], spec.options, cache, **how) for each in parts]
+
+    if roles[0] == "infrared":  # How its raw frame lies depends on the visible.
+        visible = slices(1, wants_photograph=len(set(spec.keys)) == 1)
+        sliced = [slices(0, beside=visible[0].pages[0].shape), visible]
+    else:
+        sliced = list(map(slices, range(len(roles))))
+    return [on_one_grid(each, sliced[task.grid][0]) for each in sliced]

@@ -35,6 +35,7 @@ from pipelines.scenes.interface import (
     pack_parts,
     unpack_parts,
 )
+from pipelines.scenes.stills.temperatures import temperatures_of
 from pipelines.storage import File
 
 if TYPE_CHECKING:
@@ -74,7 +75,7 @@ class StillRendering(Rendering):
     def assemble(self, pieces: Staging, folder: Path) -> Rendered:
         if self._format != "tiff":
             return self._photograph(chain.from_iterable(map(unpack_parts, pieces)), folder)
-        return self._finish(*self._geotiff.join(pieces, self._tags()))
+        return self._finish(folder, *self._geotiff.join(pieces, self._tags()))
 
     def render(self, folder: Path) -> Rendered:
         if self._format != "tiff":
@@ -155,9 +156,11 @@ class StillRendering(Rendering):
 
     def _photograph(self, parts: Iterator[tuple[Region, Pixels]], folder: Path) -> Rendered:
         metadata = self._stills.metadata
-        return self._finish(write_photograph(self._engine, parts, folder, self._format, metadata))
+        return self._finish(
+            folder, write_photograph(self._engine, parts, folder, self._format, metadata)
+        )
 
-    def _finish(self, written: Written, sums: Sums | None = None) -> Rendered:
+    def _finish(self, folder: Path, written: Written, sums: Sums | None = None) -> Rendered:
         stills, shape = self._stills, self._engine.shape
         scores = score_scene(self._scored, written.stored, self._request.metrics, sums)
         method, context = self._request.method, self._engine.context
@@ -170,8 +173,19 @@ class StillRendering(Rendering):
             mended += (Cure.ALIGNED,)
         columns, remarks = self._findings(shape)
         warnings = (*stills.warnings, *self._scene.warnings, *written.warnings, *remarks)
+        degrees = stills.thermometer and temperatures_of(
+            self._scene, stills.thermometer, shape, stills.metadata, folder
+        )
         return Rendered(
-            written.file, shape, scores, warnings, health, stills.taken_at, columns, mended
+            written.file,
+            shape,
+            scores,
+            warnings,
+            health,
+            stills.taken_at,
+            columns,
+            mended,
+            temperatures=degrees,
         )
 
     def _tags(self) -> dict[str, str]:
