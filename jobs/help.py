@@ -9,11 +9,11 @@ _MOST_SHOWN = 20
 # Each group's common options, then its rare ones. An option that is not here is rare.
 _GROUPS = {
     "What to work on": (
-        "task source pattern exclude only limit since until",
+        "task source pattern validation exclude only limit since until",
         "manifest time-tolerance demo",
     ),
     "How to do it": (
-        "method recipe learner set camera register",
+        "method recipe learner search set camera register",
         "calibration refresh-cameras mark-warm",
     ),
     "Reading sources": (
@@ -26,7 +26,7 @@ _GROUPS = {
     ),
     "The run": (
         "config dry-run force prune strict stop-after workers",
-        "prune-anyway adopt max-failures gpus-per-worker executor tile wait timeout lease",
+        "prune-anyway adopt max-failures gpus-per-worker executor tile wait timeout lease callback",
     ),
     "Other options": ("", ""),
 }
