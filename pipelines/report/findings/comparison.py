@@ -1,6 +1,6 @@
 """Methods side by side, on the scenes that all of them have fused."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -17,6 +17,8 @@ from pipelines.report.findings.columns import (
     means,
     values_of,
 )
+
+_LEAST_SHARE_KEPT = 0.75
 
 
 class Cell(NamedTuple):
@@ -48,18 +50,39 @@ class Comparison(NamedTuple):
     shared_scenes: int
     """If there is none, each label is summed up over its own scenes, and has no rank."""
     is_sample: bool
+    trials: Sequence[str] = ()
+    """The labels with few scenes, which an earlier comparison has left out."""
 
 
 def compare_methods(results: pa.Table, totals: Mapping[tuple[str, str], int]) -> list[Comparison]:
-    """One for each task, of rows that are `ok`: a sample of so many, by task and label."""
-    return [
-        _compare(
-            task,
-            results.take(rows),
-            {label: totals[of, label] for of, label in totals if of == task},
-        )
-        for task, rows in groups_of(results, "task").items()
-    ]
+    """Of rows that are `ok`: a sample of so many, by task and label."""
+    comparisons = []
+    for task, rows in groups_of(results, "task").items():
+        own = results.take(rows)
+        if len(whole := own.filter(pc.field("excerpts").is_null())):
+            own = whole
+        earlier: list[str] = []
+        for labels in _fields(own):
+            part = own.filter(pc.field("label").isin(labels))
+            comparison = _compare(task, part, {label: totals[task, label] for label in labels})
+            comparisons.append(comparison._replace(trials=earlier and labels[len(earlier) :]))
+            earlier = labels
+    return comparisons
+
+
+def _fields(results: pa.Table) -> Iterator[list[str]]:
+    """The labels to compare: first without those that would leave the others few shared scenes."""
+    scenes = {
+        label: set(results["scene"].take(rows).to_pylist())
+        for label, rows in groups_of(results, "label").items()
+    }
+    labels = sorted(scenes, key=lambda label: (-len(scenes[label]), label))
+    shared = scenes[labels[0]]
+    for count, label in enumerate(labels):
+        if count > 1 and len(shared & scenes[label]) < _LEAST_SHARE_KEPT * len(shared):
+            yield labels[:count]
+        shared = shared & scenes[label]
+    yield labels
 
 
 def _compare(task: str, results: pa.Table, totals: Mapping[str, int]) -> Comparison:

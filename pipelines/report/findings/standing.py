@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+import pyarrow as pa
 import pyarrow.compute as pc
 
 from pipelines.output.ledger.table import WITHDRAWN, Row
@@ -16,6 +17,7 @@ from pipelines.output.runs.summary import RunSummary
 from pipelines.report.findings.past import is_concluded
 from pipelines.report.findings.problems import LONG_AGO, Case
 from pipelines.report.findings.rows import Rows
+from pipelines.report.findings.taken import DATING_COLUMNS
 from pipelines.report.findings.wording import figure, run_number
 
 _COLUMNS = ["scene", "label", "status", "run", "error", "bad_input", "doubts", "offset_px"]
@@ -23,6 +25,8 @@ _COLUMNS = ["scene", "label", "status", "run", "error", "bad_input", "doubts", "
 
 @dataclass(frozen=True)
 class Standing:
+    troubled: pa.Table
+    """Whose and of when the scenes are that have a failure or a doubt."""
     seen_by: RunSummary | None = None
     """The last run that came to its end."""
     failures: list[Case] = field(default_factory=list)
@@ -33,7 +37,7 @@ class Standing:
     orphans: list[Case] = field(default_factory=list)
     kept: list[Case] = field(default_factory=list)
     withdrawn: list[Case] = field(default_factory=list)
-    mended: list[str] = field(default_factory=list)
+    recovered: list[str] = field(default_factory=list)
     """The scenes that failed in the run before the last, and no longer do."""
     corrections: dict[str, str | None] = field(default_factory=dict)
     """The scenes whose rows mislead: their error, or None if they no longer have any problem."""
@@ -42,6 +46,10 @@ class Standing:
     def doubtful(self) -> list[Case]:
         """Each scene once."""
         return list({case.name: case for cases in self.doubts.values() for case in cases}.values())
+
+    def rows_of(self, cases: Iterable[Case]) -> pa.Table:
+        names = pa.array([case.name for case in cases], pa.string())
+        return self.troubled.filter(pc.field("scene").isin(names))
 
     def has_doubt(self, scene: str, code: str) -> bool:
         return any(case.name == scene for case in self.doubts.get(code, ()))
@@ -66,7 +74,8 @@ def standing_of(
     seen_by = concluded[-1] if concluded else None
     candidates = past.failures(failed_rows)
     scenes = {row["scene"] for row in troubled} | {scene for scene, _ in candidates}
-    last_good = _last_good_runs(rows, scenes)
+    of_troubled = rows.of_scenes([*DATING_COLUMNS, "label", "status", "run"], scenes)
+    last_good = _last_good_runs(of_troubled)
 
     failures: dict[str, Case] = {}
     for (scene, label), each in sorted(candidates.items(), key=lambda item: item[1].since):
@@ -89,6 +98,7 @@ def standing_of(
     excused = scenes - failures.keys() - {row["scene"] for row in doubtful}
     set_back = failures.keys() - {scene for scene, _ in without_result}
     return Standing(
+        of_troubled,
         seen_by,
         list(failures.values()),
         _by_code(doubtful, doubted_since),
@@ -96,7 +106,11 @@ def standing_of(
         past.files(lambda run: run.unsupported),
         _by_scene({result: gone[result] for result in gone.keys() - without_result}),
         _by_scene(past.results(lambda run: run.kept)),
-        [Case(row["scene"], row["error"], row["run"]) for row in withdrawn],
+        list(
+            {
+                row["scene"]: Case(row["scene"], row["error"], row["run"]) for row in withdrawn
+            }.values()
+        ),
         sorted({failure.scene for failure in earlier} - failures.keys()),
         dict.fromkeys(sorted(excused))
         | {scene: failures[scene].message for scene in sorted(set_back)},
@@ -174,10 +188,10 @@ class _Past:
         return LONG_AGO if run is self._runs[0] and run_number(run.run) > 1 else run.run
 
 
-def _last_good_runs(rows: Rows, scenes: set[str]) -> dict[str, dict[str, str]]:
+def _last_good_runs(rows: pa.Table) -> dict[str, dict[str, str]]:
     """By scene and label."""
     found: dict[str, dict[str, str]] = defaultdict(dict)
-    for row in rows.of_scenes(["scene", "label", "status", "run"], scenes).to_pylist():
+    for row in rows.select(["scene", "label", "status", "run"]).to_pylist():
         if row["status"] == "ok":
             found[row["scene"]][row["label"]] = row["run"]
     return found

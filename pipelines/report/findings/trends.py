@@ -1,6 +1,7 @@
 """The median of each metric, run by run, laid out as small line charts."""
 
 import math
+import zlib
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -41,8 +42,9 @@ class Chart(NamedTuple):
 
 class Panel(NamedTuple):
     names: list[str]
+    colours: list[int]
     last_counts: list[int]
-    """One of each for a line: the scenes of its last point."""
+    """One of each for a line. The counts are of the scenes of its last point."""
     left_out: int
     runs: list[str]
     charts: list[Chart]
@@ -76,7 +78,20 @@ def trend_panel(
         if np.isfinite(series[..., n]).any()
     ]
     last_counts = [int(line[line > 0][-1]) for line in scenes]
-    return Panel(list(map(str, names)), last_counts, len(groups) - len(names), runs, charts)
+    colours = _colours(list(map(str, names)), (scenes > 0).argmax(axis=1).tolist())
+    return Panel(
+        list(map(str, names)), colours, last_counts, len(groups) - len(names), runs, charts
+    )
+
+
+def _colours(names: list[str], first_runs: list[int]) -> list[int]:
+    """Each name has its own, night after night. If two want the same, the later takes the next."""
+    taken: dict[str, int] = {}
+    for _, name in sorted(zip(first_runs, names, strict=True)):
+        wanted = zlib.crc32(name.encode(errors="replace"))
+        colours = ((wanted + step) % MOST_LINES for step in range(MOST_LINES))
+        taken[name] = next(colour for colour in colours if colour not in taken.values())
+    return [1 + taken[name] for name in names]
 
 
 def _chart(column: Column, series: Values, scenes: Values, runs: Sequence[str]) -> Chart:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from typing import Literal, NamedTuple
 
-from pipelines.output.runs.deliveries import WHOLE_ARCHIVE
+from pipelines.output.runs.deliveries import WHOLE_ARCHIVE, origins_of
 from pipelines.output.runs.summary import RunSummary
 from pipelines.report.findings.standing import Standing
 from pipelines.report.findings.unusual import Finding
@@ -16,6 +16,16 @@ class Verdict(NamedTuple):
 
 
 def verdict_on(run: RunSummary | None, standing: Standing, drifts: Sequence[Finding]) -> Verdict:
+    """New events come first, unless something has failed."""
+    tone, headline = _on_the_run(run, standing, drifts)
+    if not (run and run.new_events):
+        return Verdict(tone, headline)
+    cameras = sorted(filter(None, run.events_by_camera))
+    events = counted(run.new_events, "new event") + (f" at {listed(cameras)}" if cameras else "")
+    return Verdict(tone, f"{headline}. {events}" if tone == "bad" else f"{events}. {headline}")
+
+
+def _on_the_run(run: RunSummary | None, standing: Standing, drifts: Sequence[Finding]) -> Verdict:
     if run is None:
         return Verdict("warn", "No run is on record")
     if run.status == "running":
@@ -43,20 +53,32 @@ def verdict_on(run: RunSummary | None, standing: Standing, drifts: Sequence[Find
         return Verdict("bad", "The last run failed")
     if run.fused or run.scored:
         return Verdict("good", "All went well")
+    if run.waiting:
+        waiting = counted(len(run.waiting), "scene")
+        return Verdict("good", f"Nothing new, but for {waiting} that a recorder is still writing")
+    if standing.orphans:
+        return Verdict("good", f"Nothing new; {_gone(len(standing.orphans))}")
     return Verdict("good", "Nothing new: every result is current")
+
+
+def _gone(scenes: int) -> str:
+    return f"the sources of {counted(scenes, 'scene')} have gone"
 
 
 def _problems(run: RunSummary, standing: Standing, drifts: Sequence[Finding]) -> Iterator[str]:
     if alone := list(run.partnerless):
-        yield f"{listed(alone)} {'has' if len(alone) == 1 else 'have'} new files without a partner"
+        yield f"{listed(alone)} {'has' if len(alone) == 1 else 'have'} files without a partner"
     if run.silent:
         yield f"{listed(run.silent)} {'is' if len(run.silent) == 1 else 'are'} silent"
     if doubtful := len(standing.doubtful):
         # Clips whose other sensor has stopped are doubtful, and not unpaired.
-        cameras = [name for name in run.doubts_by_camera if name != WHOLE_ARCHIVE]
-        is_all = cameras and len(cameras) == len(run.doubts_by_camera) and run.doubtful >= doubtful
-        whose = f" of {listed(cameras)}" if is_all else ""
+        cameras = sorted(set(origins_of(standing.rows_of(standing.doubtful)).to_pylist()))
+        whose = "" if WHOLE_ARCHIVE in cameras else f" of {listed(cameras)}"
         yield f"{counted(doubtful, 'scene')}{whose} {'is' if doubtful == 1 else 'are'} doubtful"
+    if gone := sum(case.since == run.run for case in standing.orphans):
+        yield _gone(gone)
+    if withdrawn := len(standing.withdrawn):
+        yield f"{counted(withdrawn, 'scene')} {'is' if withdrawn == 1 else 'are'} withdrawn"
     if drifts:
         changed = sum(drift.camera is not None for drift in drifts)
         yield f"{counted(changed, 'camera')} changed" if changed else "the metrics have moved"

@@ -3,7 +3,7 @@
 import math
 import re
 from collections.abc import Sequence
-from datetime import datetime
+from datetime import date, datetime, timedelta
 from functools import lru_cache
 
 from fusion.quality.health import Doubt
@@ -35,6 +35,24 @@ def duration(seconds: float) -> str:
         return f"{seconds:.1f} s"
     minutes, seconds = divmod(round(seconds), 60)
     return f"{minutes} min {seconds} s" if minutes < 60 else f"{minutes // 60} h {minutes % 60} min"
+
+
+def length_of_time(seconds: float) -> str:
+    """Of footage, to the second or the minute."""
+    minutes, seconds = divmod(max(round(seconds), 1), 60)
+    parts = {"h": minutes // 60, "min": minutes % 60, "s": seconds if minutes < 10 else 0}
+    return " ".join(f"{count}\N{NO-BREAK SPACE}{unit}" for unit, count in parts.items() if count)
+
+
+def clock(after_noon: float) -> str:
+    return f"{datetime.min + timedelta(hours=12, seconds=after_noon):%H:%M:%S}"
+
+
+def night_title(evening: date | None) -> str:
+    if evening is None:
+        return "Scenes that tell no time"
+    morning = evening + timedelta(1)
+    return f"{evening:%a} {evening.day} {evening:%b} to {morning:%a} {morning.day} {morning:%b %Y}"
 
 
 @lru_cache(maxsize=1024)

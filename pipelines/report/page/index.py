@@ -21,20 +21,22 @@ from pipelines.report.folder import Folder, hash_of
 from pipelines.report.links import is_location, link_to_result
 from pipelines.storage import Store
 
-_FORMAT = "1"
+_FORMAT = "2"
 _PART_ROWS = 20_000
 _PARTS_AT_ONCE = 10
 _RUNS_TOGETHER = 16  # Older runs share their parts, or years of nights would be a thousand files.
-_PLAIN = ["scene", "label", "run", "output", "sources", "error", "doubts", "warnings"]
+_PLAIN = ["scene", "label", "run", "status", "sources", "error", "doubts", "warnings", "mended"]
 _SIMPLIFIED_TO = 0.01  # Of a footprint's size.
 
 
 def write_index(rows: Rows, outline: pa.Table, folder: Folder, output: Store) -> list[str]:
-    """The keys of the parts. `outline` has the scene, label and run of every row."""
+    """The keys of the parts. `outline` has the scene, label, status and run of every row."""
     parts = {_identity(outline.take(part), output): part for part in _parts(outline)}
     keys = {identity: folder.reuse("scenes", identity) for identity in parts}
     missing = [identity for identity, key in keys.items() if key is None]
-    names = list(dict.fromkeys([*_PLAIN, *ORIGIN_COLUMNS, "taken_at", "footprint"]))
+    names = list(
+        dict.fromkeys([*_PLAIN, *ORIGIN_COLUMNS, "output", "kept_output", "taken_at", "footprint"])
+    )
     for start in range(0, len(missing), _PARTS_AT_ONCE):
         some = missing[start : start + _PARTS_AT_ONCE]
         positions = np.sort(np.concatenate([parts[identity] for identity in some]))
@@ -57,14 +59,17 @@ def _parts(outline: pa.Table) -> Iterator[Positions]:
 
 
 def _identity(part: pa.Table, output: Store) -> str:
-    """A row never changes without taking the name of the run that changed it."""
-    lines = pc.binary_join_element_wise(part["scene"], part["label"], part["run"], "\0")
+    """A row never changes without taking another status, or the name of another run."""
+    lines = pc.binary_join_element_wise(
+        *part.select(["scene", "label", "status", "run"]).columns, "\0"
+    )
     text = pc.binary_join(pa.ListArray.from_arrays([0, len(lines)], lines.combine_chunks()), "\n")
     return hash_of(f"{_FORMAT} {output.url} ".encode() + text[0].as_buffer().to_pybytes())
 
 
 def _columns(part: pa.Table, output: Store) -> dict[str, list[Any]]:
     columns = {name: part[name].to_pylist() for name in _PLAIN}
+    columns["output"] = pc.coalesce(part["output"], part["kept_output"]).to_pylist()
     columns["camera"] = origins_of(part).to_pylist()
     columns["taken"] = pc.utf8_slice_codeunits(
         part["taken_at"].cast(pa.string()), 0, len("2026-12-25 22:00:00")

@@ -11,7 +11,7 @@ from pipelines.errors import ForeignFileError, MissingError, describe
 from pipelines.output.ledger.ledger import Ledger
 from pipelines.output.runs.records import REPORT_KEY
 from pipelines.output.runs.summary import RunSummary
-from pipelines.report.findings.nights import grid_of
+from pipelines.report.findings.nights import days_of, grid_of
 from pipelines.report.findings.past import is_concluded, read_runs
 from pipelines.report.findings.problems import Case, Cause, by_cause, in_order, one_cause, shortened
 from pipelines.report.findings.rows import Rows
@@ -71,15 +71,17 @@ class _Report:
                 raise ForeignFileError(f"{location} is not a nightfuse report: move it away")
 
     def _digest(self, rows: Rows, folder: Folder, is_anew: bool) -> Digest:
-        output, table = self._output, table_identity(rows)
+        output, table = self._output, table_identity(rows, self._output)
         if digest := stored_digest(output, folder, table):
             return digest
         last = self.runs[-1] if self.runs else RunSummary()
         if last.status == "interrupted" and not is_anew:  # It has only seconds left.
-            self._remarks.append("The pictures and the search lack what the last run made.")
+            self._remarks.append(
+                "The timeline, the pictures and the search lack what the last run made."
+            )
             return stored_digest(output, folder, None) or Digest()
-        if last.error:  # Its input may be out of reach, so the next run makes the pictures again.
-            table = f"{table} after an error"
+        if not is_concluded(last):  # It listed no events, and its input may be out of reach.
+            table = f"{table} unfinished"
             if digest := stored_digest(output, folder, table):
                 return digest
         return make_digest(output, rows, self.runs, folder, table=table, input_store=self._input)
@@ -102,10 +104,10 @@ class _Report:
             is_concluded=run is not None and is_concluded(run),
             overdue_hours=_overdue_hours(runs),
             verdict=verdict_on(run, standing, digest.drifts),
-            fused=sum(counts.fused for counts in tallies[run.run].values()) if run else 0,
             standing=standing,
             causes=causes,
             grid=grid_of(runs, tallies),
+            days=days_of(digest.fused_by_day, standing),
             digest=digest,
             script=folder and folder.put("script", "js", script()),
             search=folder and self._search(digest, standing, folder),

@@ -11,9 +11,10 @@ import jinja2
 import fusion
 from pipelines.config.jobs import REPORT_FOLDER
 from pipelines.report.findings import trends, wording
+from pipelines.report.findings.footage import DAY
 from pipelines.report.findings.unusual import FAR, FEWEST_USUAL
 
-_SCRIPTS = ("common.js", "wipe.js", "gallery.js", "scenes.js", "map.js", "find.js", "start.js")
+_SCRIPTS = "common wipe gallery scenes map find events matching trends start"
 
 
 def render(template: str, **content: Any) -> str:
@@ -23,7 +24,9 @@ def render(template: str, **content: Any) -> str:
 @cache
 def script() -> bytes:
     """All that needs the files beside the page, and so lies among them."""
-    return "\n".join(['"use strict";', *map(_text, _SCRIPTS)]).encode()
+    return "\n".join(
+        ['"use strict";', *(_text(f"{name}.js") for name in _SCRIPTS.split())]
+    ).encode()
 
 
 def _text(name: str) -> str:
@@ -43,6 +46,9 @@ def _environment() -> jinja2.Environment:
         wording.counted,
         wording.figure,
         wording.duration,
+        wording.length_of_time,
+        wording.clock,
+        wording.night_title,
         wording.run_title,
         wording.run_day,
         wording.run_number,
@@ -59,6 +65,7 @@ def _environment() -> jinja2.Environment:
         "version": fusion.__version__,
         "LEFT": trends.LEFT,
         "RIGHT": trends.LEFT + trends.WIDTH,
+        "DAY": DAY,
         "FAR": FAR,
         "FEWEST_USUAL": FEWEST_USUAL,
         "FOLDER": REPORT_FOLDER,

@@ -64,7 +64,7 @@ def gather_evidence(
 
     evidence = []
     for code, scene in chosen:
-        if views := viewer.doubted(scene):
+        if views := viewer.doubted(scene, code):
             earlier = before.get(scene) if code == Doubt.FROZEN else None
             pictures = _pictures(code, views, viewer.doubted(earlier) if earlier else None)
             panels = [Panel(caption, _stored(picture, folder)) for caption, picture in pictures]

@@ -18,8 +18,8 @@ from pipelines.report.pictures.evidence import Evidence
 from pipelines.report.pictures.views import Viewer, Views
 
 MOST_SCENES = 6
-_MOST_DOUBTFUL, _MOST_UNUSUAL = 2, 2
-_ORDER = ("doubtful", "typical", "worst", "unusual", "sample")
+_MOST_DOUBTFUL, _MOST_UNUSUAL, _MOST_EVENTFUL = 2, 2, 3
+_ORDER = ("doubtful", "event", "typical", "worst", "unusual", "sample")
 _MOST_JPEG_BYTES = 400_000
 _JUDGED_TOGETHER = (("detail", "hqnr"), ("ergas", "sam"), ("en", "sd", "q_g", "viff", "scd"))
 
@@ -36,6 +36,13 @@ class Exhibit(NamedTuple):
     is_detail: bool
     aspect: float
     pictures: list[Picture]
+
+    @property
+    def leading(self) -> Picture:
+        """The result that is shown first: one with a doubt, if any has one."""
+        results = [picture for picture in self.pictures if picture.row]
+        doubted = [picture for picture in results if picture.row and picture.row["doubts"]]
+        return (doubted or results or self.pictures[::-1])[0]
 
 
 class Gallery(NamedTuple):
@@ -57,10 +64,16 @@ def make_gallery(
     newest = where(results.leading, run=results.last_run)
     gallery = Gallery(results.last_run, [], _judged_by(columns_of(newest)), [])
     odd = [each.scene for each in unusual if each.scene and each.run == results.last_run]
-    doubtful = newest.filter(pc.list_value_length(pc.field("doubts")) > 0)["scene"].to_pylist()
+    of_any_label = pa.concat_tables([newest, where(results.compared, run=results.last_run)])
+    doubted = of_any_label.filter(pc.list_value_length(pc.field("doubts")) > 0)
+    doubtful = pc.unique(doubted["scene"]).to_pylist()
     doubtful.sort(key={each.scene for each in evidence}.__contains__, reverse=True)  # Open already.
     chosen = dict.fromkeys(doubtful[:_MOST_DOUBTFUL], "doubtful")
-    for scene, reason in _candidates(newest, gallery.judged_by, odd):
+    has_event = pc.field("telling_at").is_valid()
+    for scene in newest.filter(has_event)["scene"].to_pylist()[-_MOST_EVENTFUL:]:
+        chosen.setdefault(scene, "event")
+    quiet = newest.filter(~has_event)
+    for scene, reason in _candidates(quiet, gallery.judged_by, odd) if len(quiet) else ():
         if len(chosen) < MOST_SCENES:
             chosen.setdefault(scene, reason)
     viewer.prepare(chosen)

@@ -1,5 +1,6 @@
 """Opening the sources and the result of a row again, lined up as they were, but cheaply."""
 
+from bisect import bisect_left
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -21,12 +22,14 @@ from pipelines.output.ledger.table import Row
 from pipelines.output.runs.summary import RunSummary
 from pipelines.report.findings.past import sizes_in
 from pipelines.report.links import is_location
+from pipelines.scenes.interface import OpenScene
 from pipelines.scenes.media import files_of, media_of, open_scene
 from pipelines.scenes.stills.opening import Stills
 from pipelines.spec import SceneSpec
 from pipelines.storage import File, Store
 
 _MOST_FRAMES = 4
+_SHARES = 2**20  # More than any clip has frames.
 _MOST_PIXELS_REGISTERED = 32_000_000  # The search reads all of a scene.
 
 
@@ -98,13 +101,15 @@ class Reopener:
             remark = "The sources are shown as they came, without their registration."
         spec = _reading(spec, preparation, clocks=clocks._replace(is_auto=False))
         opened = open_scene(spec, store)
-        scene, shown = opened.scene(calibration, share=0), dict(enumerate(names))
+        share = _share_at(opened, row["telling_at"])
+        scene, shown = opened.scene(calibration, share), dict(enumerate(names))
         if len(scene.sources) != len(spec.sources):
             shown = {page: f"page {page + 1}" for page in _spread(len(scene.sources))}
         if len(opened.shares(2)) > 1:
-            remark = "The pictures are of the first moment that both clips have."
+            moment = "first moment that both clips have" if not share else "most telling moment"
+            remark = f"The pictures are of the {moment}."
         bands = opened.metadata.bands
-        return Sources(scene, shown, spec, store, bands, remark, opened.seconds_at(0))
+        return Sources(scene, shown, spec, store, bands, remark, opened.seconds_at(share))
 
     def _input_of(self, row: Row) -> Store:
         """That of the run which made the row; or else of the last that found it current."""
@@ -137,6 +142,15 @@ class Reopener:
 def open_image(file: File, seconds: float = 0) -> Source:
     """An image, or the frame that is so far into a clip."""
     return media_of(str(file)).first_picture(file, seconds)
+
+
+def _share_at(opened: OpenScene, seconds: float | None) -> float:
+    if not (seconds and opened.has_every_source):
+        return 0
+    return (
+        bisect_left(range(_SHARES - 1), seconds, key=lambda n: opened.seconds_at(n / _SHARES))
+        / _SHARES
+    )
 
 
 def _spread(count: int) -> list[int]:

@@ -17,6 +17,7 @@ from fusion.sources.source import ArraySource, Image, Pixels, Source
 from fusion.tasks import PANSHARPEN, SAR_OPTICAL
 from pipelines.errors import first_line
 from pipelines.formats.kinds import kind_of
+from pipelines.formats.picture import Band
 from pipelines.output.ledger.table import Row
 from pipelines.report.findings.rows import Rows
 from pipelines.report.links import link_to_result
@@ -31,6 +32,7 @@ _MOST_LABELS = 12
 _MOST_PIXELS_DECODED = 400_000_000
 _MOST_PIXELS_PER_FILE = 32_000_000  # Beyond about this, a file is a raster with overviews.
 _NOT_READ = {"output_version", "source_versions", "source_signature", "pixel_hashes", "scored"}
+_RGB = ["red", "green", "blue"]
 _SATELLITE_TASKS = (PANSHARPEN.name, SAR_OPTICAL.name)
 
 
@@ -63,9 +65,12 @@ class Viewer:
         rows = [results[label] for label in labels if label in results]
         return self._open(rows[:_MOST_LABELS], "compared")
 
-    def doubted(self, scene: str) -> "Views | None":
-        """With one result: the newest that has doubts."""
-        rows = sorted(self._results[scene].values(), key=lambda r: (bool(r["doubts"]), r["run"]))
+    def doubted(self, scene: str, *doubts: str) -> "Views | None":
+        """With one result: the newest that has one of these doubts."""
+        rows = sorted(
+            self._results[scene].values(),
+            key=lambda row: (any(code in doubts for code in row["doubts"] or ()), row["run"]),
+        )
         return self._open(rows[-1:], "doubted")
 
     def _open(self, rows: Sequence[Row], purpose: str) -> "Views | None":
@@ -94,8 +99,11 @@ class Views:
 
     def __init__(self, rows: Sequence[Row], reopener: Reopener, output: Store) -> None:
         self.scene, self.task = rows[0]["scene"], rows[0]["task"]
+        self.camera = rows[0]["camera"]
         self.size = rows[0]["width"], rows[0]["height"]
         self.doubts = list(dict.fromkeys(code for row in rows for code in row["doubts"] or ()))
+        self.shared_doubts = [c for c in self.doubts if all(c in (r["doubts"] or ()) for r in rows)]
+        self.mended = rows[0]["mended"] or []
         self.warnings = rows[0]["warnings"] or []
         self.links = {row["label"]: link_to_result(output, row["output"]) for row in rows}
         """To the results at full size."""
@@ -103,10 +111,12 @@ class Views:
         self.clip = self.links[rows[0]["label"]] if is_clip else None
         self.whole: list[Layer] = []
         self.detail: list[Layer] = []
+        self.originals: Sequence[Source] = ()
+        """The sources before they were aligned, unless they are large."""
         self.remarks: list[str] = []
         self._shape: Shape = rows[0]["height"], rows[0]["width"]
         self._is_satellite = rows[0]["task"] in _SATELLITE_TASKS
-        self._seconds = 0.0
+        self._seconds = rows[0]["telling_at"] or 0.0
         self._stretches: dict[str, Stretch] = {}
         self._template: tuple[Source, Stretch] | None = None
 
@@ -119,6 +129,8 @@ class Views:
     def _add_sources(self, sources: Sources) -> None:
         scene, self._seconds = sources.scene, sources.seconds
         self.remarks += filter(None, [sources.remark])
+        if all(math.prod(source.shape) <= _MOST_PIXELS_PER_FILE for source in scene.originals):
+            self.originals = scene.originals
         with self._remarking("The sources are not shown whole"), _scratch() as folder:
             if not all(_is_cheap_whole(source) for source in scene.originals):
                 small = sources.reduced(max(scene.shape) / SIDE, folder)
@@ -127,6 +139,8 @@ class Views:
             self.whole += self._source_layers(sources, small, whole(small.shape))
         if max(self._shape) > _DETAIL_FROM_SIDE:
             self.detail += self._source_layers(sources, scene, self._middle(scene.shape))
+        if self._template:
+            self.remarks += _on_bands(self._template[1].bands, sources.bands)
 
     def _source_layers(self, sources: Sources, scene: Scene, region: Region) -> list[Layer]:
         layers = []
@@ -183,6 +197,16 @@ class Views:
             yield
         except Exception as error:  # No picture is worth losing the report for.
             self.remarks.append(f"{loss}: {first_line(error)}")
+
+
+def _on_bands(shown: Sequence[int], bands: Sequence[Band]) -> Iterator[str]:
+    """Which are shown, unless they are plainly red, green and blue."""
+    if len(shown) < 3 or len(bands) < 3 or [bands[n].colour for n in shown] == _RGB:
+        return
+    red, green, blue = (bands[n].name or f"band {n + 1}" for n in shown)
+    yield f"Red shows {red}, green {green}, and blue {blue}."
+    if not any(bands[n].name for n in shown):
+        yield "The file does not say what its bands are, so the colours may be false."
 
 
 def _is_cheap_whole(source: Source) -> bool:

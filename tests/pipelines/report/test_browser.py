@@ -152,6 +152,7 @@ def test_a_scene_is_found_by_name_camera_date_or_doubt_and_links_to_its_files(ou
     expect(found).to_have_text(["x/two"])
     page.get_by_role("button", name="Show all").click()
     expect(found).to_have_text(["x/two", "x/Three", "x/one"])
+    page.get_by_text("By run").click()
     page.locator("#nights").get_by_role("link", name="yard").click()
     expect(found).to_have_text(["x/Three"])
     page.get_by_role("button", name="Show all").click()
@@ -247,7 +248,7 @@ _UNREADABLE = """() => {
   const shared = (a, b, from, to) => Math.min(a[to], b[to]) - Math.max(a[from], b[from]);
   while (texts.nextNode()) {
     const text = texts.currentNode, parent = text.parentElement, range = new Range();
-    const mayBeCut = parent.closest(".nights, .scenes .name");
+    const mayBeCut = parent.closest(".nights, .scenes .name, .long h1, .where");
     if (!text.data.trim() || !parent.checkVisibility() || mayBeCut) continue;
     range.selectNode(text);
     const holder = parent.closest(".stage, .scroll, .tile, .card") ?? document.body;

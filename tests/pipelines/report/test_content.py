@@ -67,13 +67,14 @@ def test_failures_are_grouped_by_cause_and_the_new_ones_lead(output):
         [failure("new", "it is empty"), output.row("fine")],
         status="failed",
         scenes=9,
+        current=7,
         is_whole=False,
     )
 
     outcome = output.text("outcome")
 
     assert outcome.startswith("4 scenes failed")
-    assert re.search("Fused 1 .* Skipped 7 .* Failed 4 scenes, 1 new Unpaired 0 ", outcome)
+    assert re.search("Fused 1 .* Current 7 .* Failed 4 scenes, 1 new Unpaired 0 ", outcome)
     assert re.search(
         "1 scene it is empty all new .* 3 scenes truncated after … bytes as before",
         output.text("problems"),

@@ -88,7 +88,7 @@ def test_the_page_tells_the_state_of_the_archive_after_every_night(site, browse,
     site.deliver("gate/1", "yard/1")
     site.run()
     page = browse()
-    assert (words(page, "h1"), tiles(page)) == (["All went well"], {"Fused": 2})
+    assert (words(page, "h1"), tiles(page)) == (["All went well"], {"Fused": 4})
     assert tonight(page) == dict.fromkeys(("gate", "yard"), "1 delivered 1 fused")
 
     # New scenes, and a bad file.
@@ -97,7 +97,7 @@ def test_the_page_tells_the_state_of_the_archive_after_every_night(site, browse,
     site.run()
     browse()
     assert (words(page, "h1"), marks(page)) == (["1 of 5 scenes failed"], {"gate/bad": "new"})
-    assert tiles(page) == {"Fused": 2, "Skipped": 2, "Failed": 1}
+    assert tiles(page) == {"Fused": 4, "Current": 4, "Failed": 1}
     assert sorted(words(page, ".scenes .name")) == ["gate/2", "yard/2"]
     assert not re.search(r"\b1 (results|scenes|files)", page.inner_text("body"))
 
@@ -106,7 +106,7 @@ def test_the_page_tells_the_state_of_the_archive_after_every_night(site, browse,
     site.deliver("yard/3", roles=["vis"])
     site.run()
     browse()
-    assert words(page, "h1") == ["2 of 6 scenes failed; yard has new files without a partner"]
+    assert words(page, "h1") == ["2 of 6 scenes failed; yard has files without a partner"]
     assert marks(page) == {"gate/worse": "new", "gate/bad": "old"}
     assert words(page, "#failures .age") == ["1 new"]
     assert tonight(page) == {"gate": "1 delivered 2 failed", "yard": "1 unpaired"}
@@ -130,10 +130,10 @@ def test_the_page_tells_the_state_of_the_archive_after_every_night(site, browse,
     site.deliver("yard/4", roles=["vis"])
     assert site.run().status == "ok"
     browse()
-    assert words(page, "h1") == ["Nothing failed, but yard has new files without a partner"]
-    assert tiles(page) == {"Skipped": 4, "Unpaired": 2, "Silent": 1}
+    assert words(page, "h1") == ["Nothing failed, but yard has files without a partner"]
+    assert tiles(page) == {"Current": 8, "Unpaired": 2}
     assert page.locator("#failures, #orphans").count() == 0
-    assert words(page, "#mended code") == ["gate/bad", "gate/worse"]
+    assert words(page, "#recovered code") == ["gate/bad", "gate/worse"]
     page.get_by_label("State").select_option("failed")
     expect(page.locator("#find [role=status]")).to_have_text("0 of 6 scenes")
 
@@ -154,7 +154,7 @@ def test_the_page_tells_the_state_of_the_archive_after_every_night(site, browse,
     browse()
     assert (words(page, "h1"), tiles(page)) == (
         ["Nothing new: every result is current"],
-        {"Skipped": 8},
+        {"Current": 16},
     )
     assert sorted(words(page, ".scenes .name")) == ["gate/5", "yard/5"]
     assert [head.endswith("run failed") for head in words(page, ".nights thead th")].index(

@@ -71,7 +71,7 @@ def test_a_doubt_is_old_though_its_scene_was_fused_again_and_goes_with_its_sourc
     output.run([output.row("s/a", doubts=["clipped"])], **WHOLE)
     output.run([output.row(name, doubts=["clipped"]) for name in ("s/a", "s/b")], **WHOLE)
     assert marks(output, "doubts") == {"s/a": "old", "s/b": "new"}
-    assert output.text("outcome").startswith("Nothing failed, but 2 scenes are doubtful")
+    assert output.text("outcome").startswith("Nothing failed, but 2 scenes of s are doubtful")
 
     output.run(orphans=[Orphan("s/b", "average")], **WHOLE)
 

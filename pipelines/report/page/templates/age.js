@@ -1,18 +1,15 @@
 "use strict";
 
 // A run that was killed, or never started, writes nothing. So the page must show its own age.
-for (const time of document.querySelectorAll("time")) {
-  const minutes = (Date.now() - new Date(time.dateTime)) / 60000;
-  const [length, unit] = minutes < 90 ? [1, "minute"] : minutes < 2880 ? [60, "hour"] : [1440, "day"];
-  const ago = new Intl.RelativeTimeFormat("en").format(-Math.round(minutes / length), unit);
-  if (minutes >= 1) time.append(` (${ago})`);
-  if (minutes > 60 * time.dataset.overdueHours) {
-    const warning = document.querySelector("#overdue");
-    warning.textContent = `This page is old. Its last run began ${ago}, and none has ended since.`;
-    warning.hidden = false;
-  }
-}
+// This runs before the rest is laid out, or a reload would scroll past the warning.
+const warning = document.querySelector("#overdue");
+const minutes = (Date.now() - new Date(warning.dataset.startedAt)) / 60000;
+const [size, unit] = minutes < 90 ? [1, "minute"] : minutes < 2880 ? [60, "hour"] : [1440, "day"];
+const ago = minutes >= 1 && new Intl.RelativeTimeFormat("en").format(-Math.round(minutes / size), unit);
+warning.textContent = `This page is old. Its last run began ${ago}, and none has ended since.`;
+warning.hidden = !(minutes > 60 * warning.dataset.hours);
 
 addEventListener("load", () => {
+  if (ago) document.querySelector("time").append(` (${ago})`);
   document.querySelector("#alone").hidden = document.body.classList.contains("whole");
 });

@@ -7,6 +7,9 @@ function make(tag, attributes, ...children) {
   return filled(document.createElement(tag), attributes, children);
 }
 
+const draw = (tag, attributes, ...children) =>
+  filled(document.createElementNS("http://www.w3.org/2000/svg", tag), attributes, children);
+
 function filled(element, attributes, children) {
   for (const [name, value] of Object.entries(attributes)) element.setAttribute(name, value);
   element.append(...children.filter(Boolean));
@@ -27,6 +30,9 @@ async function load(key) {
   for (let n = 0; n < text.length; n++) bytes[n] = text.charCodeAt(n);
   return new Response(new Blob([bytes]).stream().pipeThrough(new DecompressionStream("gzip"))).json();
 }
+
+/** The address that stands for a section with its form as it is now. */
+const addressOf = (section, form) => `#${section}?${new URLSearchParams([...new FormData(form)].filter(([, value]) => value))}`;
 
 /** Do something once, when an element first comes near the screen. */
 function whenNear(element, act) {

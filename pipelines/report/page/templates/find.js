@@ -4,17 +4,20 @@ const ADDRESS = /^#find(?:\?(.*))?$/s;
 
 function isWanted({ q, camera, state, from, to, scene: name, place }) {
   const words = q.toLowerCase().split(/\s+/).filter(Boolean);
+  const patterns = words.map((word) => new RegExp(word.replace(/[^\w\u0080-\uffff]/g, "\\$&"), "i"));
   const bounds = place.split(",").map(Number);
   const isInState = {
-    failed: (scene) => scene.error,
+    failed: (scene) => scene.state === "failed",
     doubtful: (scene) => scene.doubts.length,
     warned: (scene) => scene.warnings.length,
+    mended: (scene) => scene.mended.length,
+    withdrawn: (scene) => scene.state === "withdrawn",
   }[state] ?? ((scene) => !state || scene.doubts.includes(state));
   return (scene) => (!name || scene.name === name)
     && (!camera || scene.camera === camera)
     && (!from || scene.date >= from)
     && (!to || scene.date <= to)
-    && words.every((word) => scene.words.includes(word) || scene.warnings.some((each) => each.toLowerCase().includes(word)))
+    && words.every((word, n) => scene.words.includes(word) || scene.mentions(patterns[n]))
     && isInState(scene)
     && (!place || (scene.footprint && overlaps(scene.footprint, bounds)));
 }
@@ -61,9 +64,23 @@ function startSearch(section) {
     found = isNarrowed ? scenes.filter(isWanted(wanted)) : scenes;
     status.textContent = `${isNarrowed ? `${found.length.toLocaleString("en")} of ` : ""}${counted(scenes.length, "scene")}`;
     clear.hidden = !isNarrowed;
+    showPicked(wanted);
     list.replaceChildren();
     extend(FIRST_FOUND);
     redrawMap();
+  }
+
+  /** What was picked on the map or by a link has no field, and so gets a button that drops it. */
+  function showPicked({ scene, place }) {
+    const picked = Object.entries({ scene: scene && `Only ${scene}`, place: place && "Overlapping the picked footprint" });
+    section.querySelector(".picked").replaceChildren(...picked.filter(([, text]) => text).map(([name, text]) => {
+      const button = make("button", { type: "button", class: "chip", title: "Drop this filter" }, `${text} ×`);
+      button.addEventListener("click", () => {
+        form.elements[name].value = "";
+        change();
+      });
+      return button;
+    }));
   }
 
   function extend(count) {
@@ -76,11 +93,9 @@ function startSearch(section) {
   function redrawMap() {
     if (map) drawMap(map, found, (bounds) => {
       form.elements.place.value = bounds;
-      location.hash = address();
+      location.hash = addressOf("find", form);
     });
   }
-
-  const address = () => `#find?${new URLSearchParams([...new FormData(form)].filter(([, value]) => value))}`;
 
   function follow() {
     const match = location.hash.match(ADDRESS);
@@ -91,7 +106,7 @@ function startSearch(section) {
   }
 
   function change() {
-    history.replaceState(null, "", address());
+    history.replaceState(null, "", addressOf("find", form));
     search();
   }
 

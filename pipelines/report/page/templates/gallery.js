@@ -15,6 +15,14 @@ const memory = {
   },
 };
 
+/** The clip is that of the result which is shown, and goes on from where the last one was. */
+function followWithClip(video, result) {
+  const src = result?.querySelector("a").getAttribute("href");
+  if (!video || !src || src === video.getAttribute("src")) return;
+  const { currentTime, paused } = video;
+  Object.assign(video, { src, poster: result.querySelector("img").src, autoplay: !paused, currentTime });
+}
+
 /** The controls and the pictures are both drawn from one state, and so always agree. */
 function startGallery(gallery) {
   const wipe = new Wipe(gallery.querySelector(".wipe"));
@@ -31,13 +39,14 @@ function startGallery(gallery) {
     });
     const items = [...exhibit.querySelectorAll("li")];
     const named = (side) => items.find((item) => item.dataset.name === chosen[side]);
-    const right = named("right") ?? exhibit.querySelector(".result") ?? items.at(-1);
+    const right = named("right") ?? exhibit.querySelector(".leading");
     const source = items.findLast((item) => item.matches(".source"));
     const left = named("left") ?? source ?? items.find((item) => item !== items.at(-1)) ?? right;
     for (const [side, item] of Object.entries({ left, right })) {
       item.querySelector(`[value=${side}]`).checked = true;
       wipe.show(side, item.dataset.name, item.querySelector("img").src);
     }
+    followWithClip(exhibit.querySelector("video"), [right, left].find((item) => item.querySelector("a")));
     wipe.shape(exhibit.dataset.aspect);
   }
 
@@ -45,6 +54,7 @@ function startGallery(gallery) {
     buttons[n].addEventListener("click", () => {
       chosen.exhibit = exhibit.dataset.name;
       wipe.zoomBy(0);
+      if (exhibit.querySelector(".leading .doubt")) delete chosen.right; // Show the result that the doubt is about.
       draw();
     });
     exhibit.addEventListener("change", ({ target }) => {
@@ -52,6 +62,7 @@ function startGallery(gallery) {
       draw();
     });
   });
+  gallery.addEventListener("keydown", (event) => wipe.press(event));
   addEventListener("pagehide", () => memory.keep({ ...chosen, view: wipe.view }));
   // Some browsers put old values back into the controls just after these events.
   for (const type of ["pageshow", "popstate"]) addEventListener(type, () => setTimeout(draw));

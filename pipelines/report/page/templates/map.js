@@ -2,9 +2,6 @@ const MOST_FOOTPRINTS = 2000;
 const MARGIN = 0.12; // Of what is shown.
 const DOT_BELOW = 8; // Pixels. A smaller footprint would be missed.
 
-const draw = (tag, attributes, ...children) =>
-  filled(document.createElementNS("http://www.w3.org/2000/svg", tag), attributes, children);
-
 /** Footprints on a grid of longitude and latitude. `choose` gets the bounds of one that is picked. */
 function drawMap(figure, scenes, choose) {
   const places = new Map(); // Scenes of the same ground are drawn once, in the colour of the first.

@@ -13,7 +13,9 @@ class Scene {
   taken = null;
   error = null;
   footprint = null;
+  withdrawal = null;
   wasFailed = false;
+  mended = NONE;
   doubts = NONE;
   warnings = NONE;
 
@@ -38,7 +40,9 @@ class Scene {
     }
     this.taken ??= part.taken[n];
     this.footprint ??= part.footprint?.[n];
-    this.error ??= part.error[n];
+    if (part.status[n] === "withdrawn") this.withdrawal = part.error[n];
+    else this.error ??= part.error[n];
+    this.mended = union(this.mended, part.mended[n]);
     this.doubts = union(this.doubts, part.doubts[n]);
     this.warnings = union(this.warnings, part.warnings[n]);
   }
@@ -47,14 +51,24 @@ class Scene {
   settle(correction, runDate) {
     if (correction === null) Object.assign(this, { wasFailed: Boolean(this.error), error: null, doubts: NONE });
     else this.error = correction ?? this.error;
-    this.state = this.error ? "failed" : this.doubts.length ? "doubtful" : "fused";
+    this.state = this.error ? "failed" : this.withdrawal ? "withdrawn" : this.doubts.length ? "doubtful" : "fused";
     this.date = this.taken?.slice(0, 10) ?? runDate;
     const trouble = this.state === "fused" ? "" : `${this.state} ${this.error ?? ""} ${this.doubts}`;
-    this.words = `${this.name} ${this.camera} ${this.taken ?? this.date} ${trouble}`.toLowerCase();
+    this.words = `${this.name} ${this.camera} ${this.taken ?? this.date} ${trouble} ${this.mended}`.toLowerCase();
+  }
+
+  /** In a warning, or in the name of a source or a result. Those are too many to copy into `words`. */
+  mentions(pattern) {
+    const has = (text) => text && pattern.test(text);
+    for (let n = 0; n < this.places.length; n += 2) {
+      const { sources, output } = this.places[n];
+      if (sources[this.places[n + 1]]?.some(has) || has(output[this.places[n + 1]])) return true;
+    }
+    return this.warnings.some(has);
   }
 
   get tone() {
-    return { failed: "bad", doubtful: "warn", fused: this.wasFailed ? "plain" : "good" }[this.state];
+    return { failed: "bad", withdrawn: "warn", doubtful: "warn", fused: this.wasFailed ? "plain" : "good" }[this.state];
   }
 
   /** Its line in a list. The rest is made when that is opened, so that no image is fetched before. */
@@ -71,7 +85,7 @@ class Scene {
 
   particulars(input) {
     const rows = this.rows.sort((a, b) => b.run.localeCompare(a.run));
-    const results = rows.filter((row) => row.output);
+    const results = rows.filter((row) => row.output).sort((a, b) => !a.doubts?.length - !b.doubts?.length);
     const address = (row) => ("link" in row ? row.link : `./${encodePath(row.output)}`);
     const link = (href, text) => (href ? make("a", { href }, text) : make("span", {}, text));
     const entry = (name, items) => items.length
@@ -80,8 +94,11 @@ class Scene {
     return make("div", { class: "particulars" },
       make("dl", {},
         ...entry("Error", this.error ? [this.error] : []),
+        ...entry("Withdrawn", this.withdrawal ? [this.withdrawal] : []),
+        ...entry("Doubts", rows.filter((row) => this.doubts.length && row.doubts?.length).map((row) => `${row.label}: ${row.doubts.join(", ")}`)),
+        ...entry("Mended", this.mended),
         ...entry("Warnings", this.warnings),
-        ...entry("Results", results.map((row) => link(address(row), row.output))),
+        ...entry("Results", results.map((row) => link(address(row), row.status === "failed" ? `${row.output}, from before it failed` : row.output))),
         ...entry("Sources", sources.map((key) => link(sourceAddress(input, key), key))),
         ...entry("Made by", [runFacts(this.run).title])),
       results.length > 0 && preview(address(results[0])));
@@ -119,7 +136,7 @@ async function loadScenes({ index, corrections }) {
     });
   }
   const byRun = Map.groupBy(byName.values(), (scene) => scene.run);
-  const byState = { doubtful: [], failed: [], fused: [] };
+  const byState = { doubtful: [], failed: [], withdrawn: [], fused: [] };
   for (const run of [...byRun.keys()].sort().reverse()) {
     const { date } = runFacts(run);
     for (const scene of byRun.get(run)) {

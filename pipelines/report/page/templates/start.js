@@ -29,14 +29,9 @@ function offerRest(button) {
   });
 }
 
-/** Their markup comes from the page's own templates, which have escaped all names. */
-function showCharts(place) {
-  load(place.dataset.charts).then(
-    (markup) => (place.innerHTML = markup),
-    (error) => place.append(make("p", { class: "remark" }, error.message)));
-}
-
 document.body.classList.add("whole");
+document.querySelectorAll("#events").forEach(startEvents);
+document.querySelectorAll(".matching").forEach((each) => whenNear(each.querySelector(".pair"), () => startMatching(each)));
 document.querySelectorAll("video").forEach(watchClip);
 document.querySelectorAll("[data-rest]").forEach(offerRest);
 document.querySelectorAll("[data-charts]").forEach(showCharts);

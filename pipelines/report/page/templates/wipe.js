@@ -18,7 +18,6 @@ class Wipe {
     for (const button of root.querySelectorAll("[data-zoom]")) {
       button.addEventListener("click", () => this.zoomBy(button.dataset.zoom));
     }
-    root.addEventListener("keydown", (event) => this.press(event));
     const on = (type, handle) => this.stage.addEventListener(type, handle, { passive: false });
     on("dblclick", (event) => this.zoomBy(this.view.zoom > 1 ? 0 : 4, this.placeOf(event)));
     on("wheel", (event) => {
@@ -50,12 +49,12 @@ class Wipe {
     return { x: (event.clientX - box.left) / box.width, y: (event.clientY - box.top) / box.height };
   }
 
-  /** Arrows pan from the zoom buttons too. On the slider, they move the line. */
+  /** Arrows pan, except on the slider and the other controls that use them. */
   press(event) {
     if (event.ctrlKey || event.metaKey || event.altKey) return;
     if (event.key in ZOOMS) {
       this.zoomBy(ZOOMS[event.key]);
-    } else if (event.key in PANS && this.view.zoom > 1 && event.target !== this.slider) {
+    } else if (event.key in PANS && this.view.zoom > 1 && !event.target.matches("input, video")) {
       this.pan(...PANS[event.key].map((way) => way * PAN_STEP));
     } else {
       return;
