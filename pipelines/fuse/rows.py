@@ -72,6 +72,7 @@ class RowMaker:
             "status": "failed",
             "error": reason_for(error, scene, self.input),
             "bad_input": is_bad_input,
+            "taken_at": scene.taken_at,
             "kept_output": next((key for key in step.own_images if key != degrees), ""),
             "temperature": degrees if degrees in step.own_images else None,
             NEWS: News.FULL if isinstance(error, FullError) else news,

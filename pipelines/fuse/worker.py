@@ -2,7 +2,6 @@
 
 import hashlib
 import tempfile
-import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import partial
@@ -11,6 +10,7 @@ from typing import NamedTuple, Self
 
 from fusion.scene.survey import Survey, encode_survey
 from pipelines.errors import ChangedError, ForeignFileError, StorageError
+from pipelines.fuse.clock import working_time
 from pipelines.fuse.rows import RowMaker, health_columns
 from pipelines.output.cameras.surveys import read_survey
 from pipelines.output.housekeeping import STAGING
@@ -80,7 +80,7 @@ class SceneWorker(RowMaker):
 
     def fuse(self, work: Work) -> Outcome:
         """Finish the scene's results that are small, and cut the others into pieces."""
-        started = time.perf_counter()
+        started = working_time()
         try:
             adopted = self.adopted_rows(*work)
             if not (steps := [step for step in work.steps if step.label not in adopted]):
@@ -88,12 +88,12 @@ class SceneWorker(RowMaker):
             (scene, steps), sources = self._open(Work(work.scene, steps))
         except Exception as error:
             return self.give_up(work, error)
-        reading_share = (time.perf_counter() - started) / len(steps)
+        reading_share = (working_time() - started) / len(steps)
 
         rows, assemblies = outcome = Outcome([*adopted.values()], [])
         for step in steps:
             try:
-                started = time.perf_counter() - reading_share
+                started = working_time() - reading_share
                 rendering = self._rendering(scene, step, sources)
                 if scene.external:
                     rows.append(self._score(scene, step, rendering))
@@ -103,7 +103,7 @@ class SceneWorker(RowMaker):
                     rows.append(row)
                 elif len(pieces := rendering.pieces(self.tile)) > 1:
                     split = Split(scene, step, rendering.survey, self._staging(scene, step))
-                    assemblies.append(Assembly(split, pieces, time.perf_counter() - started))
+                    assemblies.append(Assembly(split, pieces, working_time() - started))
                 else:
                     rows.append(self._publish(scene, step, rendering.render, started))
             except Exception as error:
@@ -114,12 +114,12 @@ class SceneWorker(RowMaker):
         return Outcome([self.failed_row(work.scene, step, error) for step in work.steps], [])
 
     def stage(self, work: PieceWork) -> Staged:
-        started = time.perf_counter()
+        started = working_time()
         try:
             self.output.publish(work.key, self._reopen(work.split).render_piece(work.piece))
         except Exception as error:
             return self.give_up_piece(work, error)
-        return Staged(work.split.folder, time.perf_counter() - started)
+        return Staged(work.split.folder, working_time() - started)
 
     def give_up_piece(self, work: PieceWork, error: Exception) -> Staged:
         self._open_split.clear()  # A file whose read has failed is opened afresh.
@@ -127,7 +127,7 @@ class SceneWorker(RowMaker):
         return Staged(split.folder, 0, self.failed_row(split.scene, split.step, error))
 
     def assemble(self, assembly: Assembly) -> Row:
-        split, started = assembly.split, time.perf_counter() - assembly.seconds
+        split, started = assembly.split, working_time() - assembly.seconds
         pieces = Staging(self.output, split.folder, assembly.pieces)
         try:
             finish = partial(self._reopen(split).assemble, pieces)
@@ -200,6 +200,7 @@ class SceneWorker(RowMaker):
             version = self.output.publish_file(key, result.file)
             for former in set(step.own_images) - files.keys():
                 self.output.delete(former)
+        seconds = working_time() - started
         return self.row(scene, step) | {
             "warnings": list(result.warnings),
             "mended": list(result.mended),
@@ -209,7 +210,7 @@ class SceneWorker(RowMaker):
             "taken_at": result.taken_at or scene.taken_at,
             "width": result.shape[1],
             "height": result.shape[0],
-            "seconds": time.perf_counter() - started,
+            "seconds": seconds,
             "scored": list(result.scores),
             **degrees,
             **result.columns,

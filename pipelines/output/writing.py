@@ -15,6 +15,7 @@ from pipelines.output.ledger.frozen import newly_frozen
 from pipelines.output.ledger.table import Row
 from pipelines.output.output import Output
 from pipelines.output.runs.lease import Lease
+from pipelines.output.runs.tallies import tally
 from pipelines.output.stac.catalogue import Catalogue
 
 _RECORD_EVERY_SECONDS = 2.0
@@ -111,6 +112,7 @@ def writing(
         with suppress(StorageError):  # The history has the rest, for the next run.
             writer.flush()
             output.ledger.commit()
+            summary.by_camera = tally(output.ledger.batches, summary, output.adopted)
         raise
     with summary.timing("commit"):
         lease.require()
