@@ -85,6 +85,8 @@ class SceneSpec:
     """As its names tell."""
     is_timeline: bool = False
     """Whether its last clip leads, and the others are whichever segments may cover that."""
+    is_spare: bool = False
+    """Whether its clip lacks a partner only as a wrong clock or a segment to come would explain."""
     lacks_frames: bool = False
     """Whether the names of a stack skip a number, and --exclude is not why."""
     listed: Annotated[Mapping[str, Stored], Field(exclude=True)] = field(default_factory=dict)

@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from itertools import pairwise
 
 SEPARATORS = " _.-"
@@ -13,6 +13,8 @@ _ACCENT = r"\u0300-\u036f"
 WORD = re.compile(rf"[0-9]+|(?:[A-Z][{_ACCENT}]*)+(?!{_LOWER})|[A-Z]?(?:{_LOWER}|[{_ACCENT}])+")
 
 _NUMBER = re.compile(r"([0-9]+)")
+_DATE_AND_TIME = re.compile(r"(?<!\d)(?:19|20)\d\d(?:[-_.T ]?[0-5]\d){5}(?!\d)")
+_MOST_AROUND_ROLLOVER = 5  # A frame or two may be missing just there.
 DIGITS_TO_ZERO = bytes.maketrans(b"123456789", b"000000000")
 _HASH = re.compile(r"(?<![A-Za-z])[0a-f][0a-f-]{14,}[0a-f](?![A-Za-z])")
 
@@ -39,12 +41,23 @@ def natural_order(text: str) -> tuple[list[str | int], str]:
 
 def skips_a_number(names: Iterable[str]) -> bool:
     """Whether names count on evenly but for a gap, as 1, 2, 4, 5 do, and 1, 2, 4, 8 do not."""
-    counters = zip(*(map(int, reversed(_NUMBER.findall(name))) for name in names), strict=False)
-    varying = [sorted(set(numbers)) for numbers in counters if len(set(numbers)) > 1]
+    untimed = (_DATE_AND_TIME.sub("", name) for name in names)
+    counters = zip(*(map(int, reversed(_NUMBER.findall(name))) for name in untimed), strict=False)
+    varying = [sorted(set(unrolled(numbers))) for numbers in counters if len(set(numbers)) > 1]
     steps = (
         [later - earlier for earlier, later in pairwise(varying[0])] if len(varying) == 1 else []
     )
     return len(steps) / 2 < steps.count(1) < len(steps)
+
+
+def unrolled(counts: Sequence[int]) -> list[int]:
+    """As if a camera's counter went on after 999 or 9999, where it starts again at 1 or 0."""
+    lowest, highest = min(counts), max(counts)
+    full = 10 ** len(str(highest))
+    is_at_ends = all(min(count, full - count) < full / 4 for count in counts)
+    if not (full >= 1000 and is_at_ends and lowest + full - highest <= _MOST_AROUND_ROLLOVER):
+        return list(counts)
+    return [count + (count < full / 2) * (full - bool(lowest)) for count in counts]
 
 
 def shape_of(text: str) -> str:

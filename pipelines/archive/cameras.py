@@ -2,7 +2,7 @@
 
 import fnmatch
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from datetime import datetime
 from functools import lru_cache
 
@@ -28,6 +28,8 @@ class CameraPatterns:
         self.globs = [pattern for pattern in patterns if pattern != NO_CAMERAS]
         self._patterns = [(pattern, _compiled(pattern)) for pattern in self.globs]
         self._follows_layout = NO_CAMERAS not in patterns
+        self.found: Mapping[str, str] = {}
+        """By scene, the cameras that only their pictures tell."""
 
     def identify(self, scene: str, origin: Origin | None) -> tuple[str | None, datetime | None]:
         """The camera and the time: as the user or the pairing says, else as the name does."""
@@ -41,12 +43,12 @@ class CameraPatterns:
             if match := expression.match(scene):
                 return match["camera"] if _PLACEHOLDER in pattern else pattern
         if origin and self._follows_layout:
-            return origin.camera or _camera_in(origin.recording)
-        return None
+            return origin.camera or camera_in(origin.recording) or self.found.get(scene)
+        return self.found.get(scene)
 
 
 @lru_cache(maxsize=4096)
-def _camera_in(recording: str | None) -> str | None:
+def camera_in(recording: str | None) -> str | None:
     """Scenes whose names differ only in their time are a fixed camera's, and the rest names it."""
     if recording is None or not _MOVING.isdisjoint(words(recording.rpartition("/")[2])):
         return None

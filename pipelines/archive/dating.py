@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from pipelines.archive.contents import Contents
 from pipelines.archive.names.times import read_time
-from pipelines.archive.timelines.containers import clip_span
+from pipelines.archive.timelines.containers import clip_times
 from pipelines.formats import open_picture
 from pipelines.formats.kinds import is_clip
 from pipelines.formats.picture import HEADER_ONLY
@@ -50,6 +50,6 @@ def times_in_files(
 
 def taken_at(file: File) -> float | None:
     if is_clip(file.key):
-        return span[0] if (span := clip_span(file)) else None
+        return clip_times(file).created
     time = open_picture(file, HEADER_ONLY).capture.taken_at
     return as_seconds(time) if time else None

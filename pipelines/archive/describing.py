@@ -62,6 +62,7 @@ def describe_scene(
         sensor or sensor_of(keys[-1]),
         taken_at,
         is_timeline=timeline is not None,
+        is_spare=bool(timeline and timeline.is_spare),
         lacks_frames=task.is_stack and not is_thinned and skips_a_number(keys),
         listed={key: find(key) or ABSENT for key in read},
     )

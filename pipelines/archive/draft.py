@@ -18,6 +18,8 @@ class Timeline(NamedTuple):
     """Whether the leading sensor has no later segment, and so may still be writing this one."""
     has_latest_other: bool = False
     """The same, of the last of the other sensor's."""
+    is_spare: bool = False
+    """As in `SceneSpec`."""
 
 
 class Origin(NamedTuple):
@@ -71,6 +73,7 @@ class Pairing:
             unpaired=unpaired,
             ignored=sorted({*self.ignored, *other.ignored} - paired - unpaired.keys()),
             files_per_role=self.files_per_role | counts,
+            origins=self.origins | {n: own for n, own in other.origins.items() if n in added},
         )
 
 
@@ -80,14 +83,14 @@ class Draft:
     def __init__(self) -> None:
         self.paired: set[str] = set()
         self.origins: dict[str, Origin] = {}
-        self._scenes: dict[str, tuple[str, ...]] = {}
+        self.scenes: dict[str, tuple[str, ...]] = {}
         self._files_per_role: dict[str, tuple[int, ...]] = {}
         self._reasons: dict[str, str] = {}
         self._leading: set[str] = set()
         self._ignored: set[str] = set()
 
     def has(self, name: str) -> bool:
-        return name in self._scenes
+        return name in self.scenes
 
     def add(self, name: str, keys: Sequence[str]) -> bool:
         """Make a scene, and tell whether its name allowed it."""
@@ -95,10 +98,10 @@ class Draft:
         if not is_safe(name):
             self.refuse(keys, f"{name!r} cannot name an output: rename the file")
             return False
-        if name in self._scenes:
-            self.refuse(keys, f"scene {name!r} is already made from {self._scenes[name][0]}")
+        if name in self.scenes:
+            self.refuse(keys, f"scene {name!r} is already made from {self.scenes[name][0]}")
             return False
-        self._scenes[name] = tuple(keys)
+        self.scenes[name] = tuple(keys)
         self.paired.update(keys)
         return True
 
@@ -123,11 +126,11 @@ class Draft:
         unpaired = sorted(self._reasons.keys() - self.paired - self._ignored)
         unpaired.sort(key=lambda key: key not in self._leading)
         return Pairing(
-            scenes={name: self._scenes[name] for name in sorted(self._scenes)},
+            scenes={name: self.scenes[name] for name in sorted(self.scenes)},
             unpaired={key: self._reasons[key] for key in unpaired},
             ignored=sorted(self._ignored - self.paired),
             files_per_role=dict(sorted(self._files_per_role.items())),
-            origins={name: self.origins[name] for name in self._scenes if name in self.origins},
+            origins={name: self.origins[name] for name in self.scenes if name in self.origins},
         )
 
 

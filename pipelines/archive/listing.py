@@ -11,27 +11,29 @@ from typing import Self
 import pyarrow as pa
 
 from fusion.errors import SettingsError
-from fusion.tasks import TASKS, Task
 from pipelines.archive.cameras import CameraPatterns
 from pipelines.archive.contents import Contents
+from pipelines.archive.declared.own_patterns import pair_cameras
 from pipelines.archive.deliveries import Deliveries
 from pipelines.archive.exclusion import excluded, without
+from pipelines.archive.fixed_cameras import fixed_cameras
+from pipelines.archive.hints import why_no_scenes
 from pipelines.archive.layouts.bands import BandRequests
 from pipelines.archive.layouts.visits import Footprints
 from pipelines.archive.names.images import is_hidden, is_image
 from pipelines.archive.pairing import Pairing, pair_by_layout, pair_by_manifest, pair_by_patterns
 from pipelines.archive.selection import Selection
 from pipelines.archive.stored_names import StoredScenes, with_stored_names
-from pipelines.archive.timelines.containers import container_times
-from pipelines.archive.timelines.segments import Timing
+from pipelines.archive.timelines.containers import look_into
+from pipelines.archive.timelines.segments import BY_PATHS, Timing
 from pipelines.archive.unsupported import why_unread
 from pipelines.config.jobs import OUTPUT_FOLDERS, ArchiveConfig
 from pipelines.config.sources import SourceOptions
 from pipelines.digests import sources_digest
 from pipelines.errors import StorageError
 from pipelines.gc_pause import collector_paused
-from pipelines.spec import SceneSpec
-from pipelines.storage import DEAD_LINK, PASSED_OVER, REPEATED, Store, Stored
+from pipelines.spec import ABSENT, SceneSpec
+from pipelines.storage import DEAD_LINK, PASSED_OVER, REPEATED, File, Store, Stored
 from pipelines.storage.packed import PACK_SUFFIXES, pack_of
 
 OUTLINE = pa.schema(dict.fromkeys(("scene", "camera", "sensor", "digest"), pa.string()))
@@ -132,17 +134,25 @@ def open_archive(
     reads_clocks = any(own.clocks.are_read for own in (options, *own_options.values()))
     timing = Timing(
         lambda *scene: own_options.get(cameras.camera_of(*scene) or "", options).clocks,
-        partial(container_times, store, listing, contents) if reads_clocks else None,
+        partial(look_into, store, listing, contents) if reads_clocks else BY_PATHS.look,
+        lambda key: listing.get(key, ABSENT).size,
     )
     bands = BandRequests(options.bands, {name: own.bands for name, own in own_options.items()})
     pairing = deliveries.pair(partial(_pair, config, bands, timing, deliveries.files), bands)
+
+    def file_of(key: str) -> File:
+        version, size = deliveries.files.get(key, ABSENT)
+        return File(store, key, size, version)
+
     pairing = without(pairing, set(left_out))
     if not (config.source or config.manifest or config.stac_file):
         pairing = with_stored_names(pairing, stored)
+    if task.roles[0] == "infrared" and not config.camera:
+        cameras.found = fixed_cameras(pairing.scenes, file_of, contents)
     if left_out and not pairing.scenes:
         raise SettingsError(f"no scene is left by --exclude {' '.join(config.exclude)}")
     if not pairing.scenes:
-        raise SettingsError(_why_no_scenes(deliveries.names, pairing, task, store))
+        raise SettingsError(why_no_scenes(deliveries.names, pairing, task, store.url, file_of))
 
     thinned = {dirname(key) for key in left_out if is_image(key)}
     files = {**deliveries.files, **left_out} if left_out else deliveries.files
@@ -214,20 +224,17 @@ def _pair(
     }
     packed = excluded(names, config.exclude)
     keys = list(filterfalse({*odd, *packed}.__contains__, names))
-    if config.manifest:
-        manifest, root = config.read_file(config.manifest), config.input_store.url
-        pairing = pair_by_manifest(keys, task.roles, manifest, config.manifest, root)
-    elif config.source:
-        pairing = pair_by_patterns(
-            keys,
-            task.roles,
-            config.source,
-            bands=bands,
-            time_tolerance=config.time_tolerance,
-            timing=timing,
-        )
-    else:
-        pairing = pair_by_layout(
+    by_patterns = partial(
+        pair_by_patterns, roles=task.roles, time_tolerance=config.time_tolerance, timing=timing
+    )
+
+    def pair_rest(keys: Sequence[str]) -> Pairing:
+        if config.manifest:
+            manifest, root = config.read_file(config.manifest), config.input_store.url
+            return pair_by_manifest(keys, task.roles, manifest, config.manifest, root)
+        if config.source:
+            return by_patterns(keys, patterns=config.source, bands=bands)
+        return pair_by_layout(
             keys,
             task.roles,
             bands=bands,
@@ -236,6 +243,15 @@ def _pair(
             footprints=footprints,
             timing=timing,
         )
+
+    cameras = {
+        name: partial(by_patterns, patterns=own.source, bands=requests.by_sensor[name], camera=name)
+        for name, own in config.cameras.items()
+        if own.source
+    }
+    if cameras and config.manifest:
+        raise SettingsError("give either --manifest or the sources of cameras, not both")
+    pairing = pair_cameras(keys, cameras, pair_rest)
     unsupported = {key: why for key in pairing.ignored if (why := why_unread(key))}
     return replace(
         pairing,
@@ -247,13 +263,3 @@ def _pair(
 
 def _as_text(name: str) -> str:
     return name if name.isascii() else name.encode(errors="replace").decode()
-
-
-def _why_no_scenes(keys: Collection[str], pairing: Pairing, task: Task, store: Store) -> str:
-    problem = f"found no {task.name} scenes among the {len(keys)} files of {store.url}"
-    if left_out := pairing.unsupported or pairing.unpaired:
-        problem += " ({}: {})".format(*next(iter(left_out.items())))
-    for other in TASKS.values():
-        if other is not task and pair_by_layout(keys, other.roles).scenes:
-            return f"{problem}; they would pair with --task {other.name}"
-    return f"{problem}; describe the layout with --source or --manifest"

@@ -43,6 +43,11 @@ Settings = Annotated[
     Field(validation_alias=AliasChoices("set", "settings")),
     Flag("A setting. May repeat.", "KEY=VALUE", "table"),
 ]
+Patterns = Annotated[
+    Words,
+    Field(validation_alias=AliasChoices("source", "sources")),
+    Flag("Such as infrared=ir/{scene}.png.", "ROLE=PATTERN", "list"),
+]
 Metrics = Annotated[Words, Flag("Names, default, all or none.", "LIST")]
 
 
@@ -81,6 +86,10 @@ class OwnOptions(SourceConfig, LookoutConfig):
         return cls._with_field_names(table)
 
 
+class CameraOptions(OwnOptions):
+    source: Patterns = ()
+
+
 class ArchiveConfig(SourceConfig):
     """What every job that reads an archive takes."""
 
@@ -88,11 +97,7 @@ class ArchiveConfig(SourceConfig):
     output: Annotated[Location, Flag("Where results go.", "OUTPUT")]
     storage: StorageOptions = StorageOptions()
     set: Settings = {}
-    source: Annotated[
-        Words,
-        Field(validation_alias=AliasChoices("source", "sources")),
-        Flag("Such as infrared=ir/{scene}.png.", "ROLE=PATTERN", "list"),
-    ] = ()
+    source: Patterns = ()
     manifest: Annotated[
         Location | None, Flag("CSV or Parquet: scene, and a column per role.", "FILE")
     ] = None
@@ -102,7 +107,7 @@ class ArchiveConfig(SourceConfig):
     camera: Annotated[
         Words, Flag("Which scenes are one camera's: '{camera}/*'.", "PATTERN", "list")
     ] = ()
-    cameras: dict[str, OwnOptions] = {}
+    cameras: dict[str, CameraOptions] = {}
     sensors: dict[str, OwnOptions] = {}
     exclude: Annotated[Words, Flag("Files or folders to leave out.", "GLOB", "list")] = ()
     only: Annotated[Words, Flag("Only scenes with such a name.", "GLOB", "list")] = ()

@@ -6,10 +6,12 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from fusion.errors import SettingsError
+from pipelines.archive.declared.merging import require_one_camera
 from pipelines.archive.draft import Draft, Origin
-from pipelines.archive.layouts.recordings import are_counted, timed_segment
-from pipelines.archive.names.times import HOLE, filled, read_time
-from pipelines.archive.timelines.segments import Recording, Segment, Timing, cut_scenes
+from pipelines.archive.layouts.recordings import are_counted, segment_at, timed_segment
+from pipelines.archive.names.times import HOLE, PathTime, filled, read_time
+from pipelines.archive.timelines.segments import Recording, Timing, cut_scenes
+from pipelines.archive.timelines.tracks import Segment
 from pipelines.formats.kinds import is_clip
 from pipelines.times import as_datetime, as_seconds, nearest_pairs, parse_time, usual_tolerance
 
@@ -50,13 +52,11 @@ def time_regex(placeholder: str, number: int) -> str:
     return f"(?P<time{number}>{''.join(regex)})"
 
 
-def named_by(pattern: str, match: re.Match[str]) -> Named | None:
-    """None if what stands for the time is no time."""
+def named_by(pattern: str, match: re.Match[str], camera: str | None) -> Named | None:
+    """None if what stands for the time is no time. `camera` is the one whose pattern it is."""
     key, groups = match.string, match.groupdict()
-    camera, placeholders = (
-        groups.get("camera"),
-        re.findall(TIME, pattern) if "time0" in groups else (),
-    )
+    camera = camera or groups.get("camera")
+    placeholders = re.findall(TIME, pattern) if "time0" in groups else ()
     name = "/".join(filter(None, [camera, groups.get("scene")]))
     if not placeholders:
         found = timed_segment(key, name) if is_clip(key) else None
@@ -65,18 +65,19 @@ def named_by(pattern: str, match: re.Match[str]) -> Named | None:
     text = "/".join(groups[f"time{number}"] for number in range(len(placeholders)))
     if any(layouts := list(map(_layout_of, placeholders))):
         try:
-            start, end = as_seconds(parse_time(text, "/".join(layouts))), None
+            time = PathTime(as_seconds(parse_time(text, "/".join(layouts))), None, ())
         except (ValueError, re.error):
             return None
-    elif time := read_time(text):
-        start, end = time[:2]
+    elif read := read_time(text):
+        time = read
     else:
         return None
-    return Named(f"{name}/{HOLE}" if name else HOLE, camera, Segment(start, key, end, (text,)))
+    return Named(f"{name}/{HOLE}" if name else HOLE, camera, segment_at(time, key, (text,)))
 
 
 def join_by_time(
     found: Mapping[str, tuple[str, Named]],
+    pattern_of: Mapping[str, str],
     roles: Sequence[str],
     timing: Timing,
     time_tolerance: float | None,
@@ -93,11 +94,13 @@ def join_by_time(
     )
     for key, (role, (stream, camera, segment)) in found.items():
         if segment or camera:
-            draft.origins[names[key]] = Origin(segment.start if segment else None, camera)
+            draft.origins[names[key]] = Origin(segment and segment.start - segment.shift, camera)
         if segment and len(roles) == 2:
             streams[stream, camera, is_clip(key)][role].append(segment)
 
     for (stream, camera, are_clips), by_role in streams.items():
+        if are_clips:
+            require_one_camera(by_role, pattern_of, timing.look)
         others, leading = by_role.values()
         recording = Recording(stream, others, leading, camera)
         if not (others and leading) or (are_clips and are_counted(recording)):

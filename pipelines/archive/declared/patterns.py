@@ -17,7 +17,7 @@ from pipelines.archive.layouts.bands import (
     choose_bands,
 )
 from pipelines.archive.names.images import is_hidden, is_image, source_kind
-from pipelines.archive.timelines.segments import BY_PATHS, Timing
+from pipelines.archive.timelines.segments import BY_PATHS, Timing, add_overhangs_of_pairs
 from pipelines.readers.bands import band_name, band_of, in_band_order
 from pipelines.words import natural_order
 
@@ -33,10 +33,10 @@ class _Source(NamedTuple):
     regex: re.Pattern[str]
     literal_length: int
 
-    def scene_of(self, key: str) -> Named | None:
+    def scene_of(self, key: str, camera: str | None) -> Named | None:
         # A wildcard for the extension would take in sidecars too; a literal one is the user's word.
         if (match := self.regex.fullmatch(key)) and (is_image(key) or self._spells_extension()):
-            return named_by(self.pattern, match)
+            return named_by(self.pattern, match, camera)
         return None
 
     def band_of(self, key: str) -> str | None:
@@ -56,6 +56,7 @@ def pair_by_patterns(
     bands: BandRequest = NO_REQUEST,
     time_tolerance: float | None = None,
     timing: Timing = BY_PATHS,
+    camera: str | None = None,
 ) -> Pairing:
     """Find scenes with patterns such as `infrared=ir/{scene}.png`.
 
@@ -63,20 +64,26 @@ def pair_by_patterns(
     literal. A file that fits several patterns goes to the one with the most literal text. A role's
     band files are marked by `{band}`, or given in order by several patterns; `bands` chooses
     among them. `{camera}` and `{time}` are part of the scene's name, and may stand in its place.
+    Patterns that are one `camera`'s have its name there, and leave out the keys that do not fit.
 
     Raises:
-        SettingsError: A pattern is malformed, or a role has none.
+        SettingsError: A pattern is malformed, a role has none, or they join two cameras.
     """
     bands = checked_request(bands, roles)
+    patterns = [text.replace(_CAMERA, camera or _CAMERA) for text in patterns]
     sources = [_parse(text, position, roles) for position, text in enumerate(patterns)]
     _check_cover(sources, roles)
     by_role = {role: [source for source in sources if source.role == role] for role in roles}
     sources.sort(key=lambda source: -source.literal_length)
 
+    if camera:
+        listed = list(keys)
+        keys = (key for source in sources for key in filter(source.regex.fullmatch, listed))
+
     draft = Draft()
     fitted: dict[str, tuple[_Source, Named]] = {}
     for key in dict.fromkeys(keys):
-        fits = [(source, scene) for source in sources if (scene := source.scene_of(key))]
+        fits = [(source, scene) for source in sources if (scene := source.scene_of(key, camera))]
         if bands and len(fits) > 1:
             fits = [fit for fit in fits if _is_wanted(fit[0], key, bands)] or fits[:1]
         if is_hidden(key) or not (fits or source_kind(key)):
@@ -89,8 +96,10 @@ def pair_by_patterns(
             fitted[key] = fits[0]
 
     read = {key: (source.role, named) for key, (source, named) in fitted.items()}
+    in_order = sorted(fitted.items(), key=lambda fit: fit[1][0].position)
+    pattern_of = {key: source.pattern for key, (source, _) in in_order}
     scenes: dict[str, list[tuple[_Source, str]]] = defaultdict(list)
-    for key, name in join_by_time(read, roles, timing, time_tolerance, draft).items():
+    for key, name in join_by_time(read, pattern_of, roles, timing, time_tolerance, draft).items():
         scenes[name].append((fitted[key][0], key))
     while scenes:
         name, found = scenes.popitem()
@@ -98,6 +107,8 @@ def pair_by_patterns(
             _settle_stack(name, found, roles, draft)
         else:
             _settle_roles(name, found, by_role, bands, draft)
+    if len(roles) == 2:
+        add_overhangs_of_pairs(timing, draft)
     return draft.finish()
 
 

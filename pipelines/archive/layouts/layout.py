@@ -11,7 +11,12 @@ from pipelines.archive.layouts.sensors import pair_sensors
 from pipelines.archive.layouts.visits import Footprints, no_footprints
 from pipelines.archive.names.images import source_kind
 from pipelines.archive.stacks.finding import find_stacks
-from pipelines.archive.timelines.segments import BY_PATHS, Timing, cut_scenes
+from pipelines.archive.timelines.segments import (
+    BY_PATHS,
+    Timing,
+    add_overhangs_of_pairs,
+    cut_scenes,
+)
 from pipelines.gc_pause import collector_paused
 
 
@@ -55,11 +60,13 @@ def pair_by_layout(
     if len(roles) == 1:
         find_stacks(images, draft)
     else:
-        for recording in find_recordings(clips, roles, timing.in_containers):
+        for recording in find_recordings(clips, roles, timing.look):
             cut_scenes(recording, timing, draft)
         orders = Orders(images if "pan" in roles else ())
         if taken := {*orders.tiled, *draft.paired}:
             images = [key for key in images if key not in taken]
         pair_sensors(images, roles, requests, time_tolerance, footprints, draft)
         orders.pair(draft)
+        if not taken.issuperset(clips):
+            add_overhangs_of_pairs(timing, draft)
     return draft.finish()

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Sequence
+from functools import lru_cache
 from typing import NamedTuple
 
 from pipelines.readers import readers
@@ -16,7 +17,7 @@ _HOUR, _DAY = 3600, 86400
 _MAY_TELL = re.compile(r"(?:19|20)\d\d|\d{10}")
 _DATE = re.compile(
     r"(?<!\d)((?:19|20)\d\d)[-_./]?(0[1-9]|1[0-2])[-_./]?([0-3]\d)"
-    r"(?:[T_ -]?(?P<hour>[01]\d|2[0-3])(?=/))?(?!\d)",
+    r"(?:[T_ -]?(?P<hour>[01]\d|2[0-3])(?=/))?(?:[AP]M(?=/))?(?!\d)",
     re.ASCII,
 )
 _HOUR_FOLDER = re.compile(r"(?<=/)(?:[01]\d|2[0-3])(?=/)", re.ASCII)
@@ -37,6 +38,10 @@ class PathTime(NamedTuple):
     """The parts of the path that tell it."""
     has_clock: bool = True
     """Whether the file's own time of day is known, and not just a date that it shares."""
+    shift: float = 0
+    """From `start` to UTC, where the name gives both."""
+    tag: str = ""
+    """What stands beside the time, and may be the file's own or else its camera's."""
 
 
 def read_time(path: str, *, may_be_counter: bool = False) -> PathTime | None:
@@ -79,8 +84,14 @@ def _full_stamp(path: str, start_at: int) -> PathTime | None:
     if not stamps:
         return None
     first, start = stamps[0], as_seconds(stamps[0].time)
-    if len(stamps) > 1 and stamps[1].start - first.end <= 3 and stamps[1].time > first.time:
-        return PathTime(start, as_seconds(stamps[1].time), ((first.start, stamps[1].end),))
+    if len(stamps) > 1 and (second := stamps[1]).start - first.end <= 3:
+        both, other = ((first.start, second.end),), as_seconds(second.time)
+        if not _is_epoch(path, first) and _is_epoch(path, second):
+            return PathTime(start, None, both, shift=other - start)
+        if other > start:
+            return PathTime(start, other, both)
+    if _AFTER_TIME.match(path, end := first.end - len("_000")):  # No milliseconds, then.
+        return PathTime(int(start), None, ((first.start, end),))
     if clock := _FRACTION_OR_END.search(path, first.start + 14, first.end):
         end = _next_time(int(start), clock.groups())
         if end - start <= _HOUR:
@@ -89,7 +100,12 @@ def _full_stamp(path: str, start_at: int) -> PathTime | None:
 
 
 def _has_clock(path: str, stamp: Stamp) -> bool:
-    return sum(map(str.isdigit, path[stamp.start : stamp.end])) > len("20261225")
+    text = path[stamp.start : stamp.end]
+    return len(text) > len("2026-12-25") or (len(text) > len("20261225") and text.isdigit())
+
+
+def _is_epoch(path: str, stamp: Stamp) -> bool:
+    return path.startswith(str(int(as_seconds(stamp.time))), stamp.start)
 
 
 def _day_of(date: re.Match[str]) -> float | None:
@@ -128,18 +144,29 @@ def _next_time(earliest: float, clock: Sequence[str]) -> float:
 
 def _with_folders(found: PathTime, path: str, name_at: int) -> PathTime:
     """Also the folders that repeat the time, so that all of a sensor's paths are otherwise one."""
-    spans = list(found.spans)
+    spans, tag = list(found.spans), ""
     if tags := _AFTER_TIME.match(path, spans[-1][1]):
-        spans[-1] = spans[-1][0], tags.end()
-    if not name_at:
-        return found._replace(spans=tuple(spans))
-    folders, moment = path[:name_at], as_datetime(found.start)
-    dates = [date.span() for date in _DATE.finditer(folders)]
-    stamps = [stamp[1:] for stamp in stamps_in(folders) if _has_clock(folders, stamp)]
-    month = re.finditer(rf"(?<![^/]){moment.year}(?:[-_./]?{moment.month:02d})?(?=/)", folders)
-    hours = _HOUR_FOLDER.finditer(folders, dates[-1][1]) if dates else ()
-    own_hour = [hour.span() for hour in hours if int(hour[0]) == moment.hour][:1]
-    for start, end in (*stamps, *dates, *(each.span() for each in month), *own_hour):
+        spans[-1], tag = (spans[-1][0], tags.end()), tags["serial"] or tags["own"] or ""
+    repeats, serial = _times_of_folders(path[:name_at], int(found.start // _HOUR))
+    for start, end in repeats:
         if all(end <= other_start or other_end <= start for other_start, other_end in spans):
             spans.append((start, end))
-    return found._replace(spans=tuple(sorted(spans)))
+    start, end, _, has_clock, shift, _ = found
+    return PathTime(start, end, tuple(sorted(spans)), has_clock, shift, serial or tag)
+
+
+@lru_cache(maxsize=4096)
+def _times_of_folders(folders: str, hour: int) -> tuple[list[Span], str]:
+    """For a file of that hour since 1970; and a camera's serial number, if it follows one."""
+    moment, stamps, serial = as_datetime(hour * _HOUR), [], ""
+    own_hours = {moment.hour}
+    for began, start, end in (stamp for stamp in stamps_in(folders) if _has_clock(folders, stamp)):
+        if tags := _AFTER_TIME.search(folders, start, folders.index("/", end)):
+            end, serial = tags.end(), tags["serial"] or serial
+        stamps.append((start, end))
+        own_hours.add(began.hour)
+    dates = [date.span() for date in _DATE.finditer(folders)]
+    month = re.finditer(rf"(?<![^/]){moment.year}(?:[-_./]?{moment.month:02d})?(?=/)", folders)
+    hours = _HOUR_FOLDER.finditer(folders, dates[0][1]) if dates else ()
+    own_hour = [each.span() for each in hours if int(each[0]) in own_hours][:1]
+    return [*stamps, *dates, *(each.span() for each in month), *own_hour], serial

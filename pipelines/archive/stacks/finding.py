@@ -14,20 +14,16 @@ from pipelines.archive.stacks.marks import (
     FIRST_LETTER,
     LETTERS,
     NUMBERS,
+    Frame,
     Mark,
     folder_mark,
     inner_mark,
     last_mark,
 )
-from pipelines.words import fold, shape_of, without_extension, words
+from pipelines.archive.stacks.times import joined_by_time, mark_before_time
+from pipelines.words import fold, shape_of, unrolled, without_extension, words
 
 _SCALE = attrgetter("mark.scale")
-
-
-class Frame(NamedTuple):
-    mark: Mark
-    key: str
-    scene: str
 
 
 class FrameFolder(NamedTuple):
@@ -60,7 +56,9 @@ def find_stacks(images: Iterable[str], draft: Draft) -> None:
     lone_files: list[str] = []
     for path in sorted(folders):
         keys = folders.pop(path)
-        stacks = _by_scene(_frames_within(path, keys, across, draft))
+        stacks = _by_time(_frames_within(path, keys, across, draft))
+        if not _any_complete(stacks) and _any_complete(timed := _by_time(_timed(path, keys))):
+            stacks = timed
         if not _any_complete(stacks):
             lone_files += (key for key in keys if not _is_result(path, _stem(key), across))
         _settle(stacks, draft)
@@ -146,6 +144,12 @@ def _frames_within(path: str, keys: list[str], across: set[str], draft: Draft) -
             yield Frame(last[1], key, prefix + last[0] if last[0] else path)
 
 
+def _timed(path: str, keys: list[str]) -> Iterator[Frame]:
+    for key in keys:
+        if found := mark_before_time(_stem(key)):
+            yield Frame(found[1], key, _join(path, found[0]))
+
+
 def _is_result(path: str, stem: str, across: set[str]) -> bool:
     parent, _, folder = path.rpartition("/")
     if across and fold(_join(parent, stem)) in across:
@@ -165,6 +169,10 @@ def _by_scene(frames: Iterable[Frame]) -> dict[str, list[Frame]]:
     return stacks
 
 
+def _by_time(frames: Iterable[Frame]) -> dict[str, list[Frame]]:
+    return {own[0].scene: own for own in joined_by_time(_by_scene(frames))}
+
+
 def _any_complete(stacks: dict[str, list[Frame]]) -> bool:
     return any(map(_sequences, stacks.values()))
 
@@ -176,9 +184,16 @@ def _sequences(frames: list[Frame]) -> list[list[Frame]]:
         run = list(group)
         if scale == LETTERS:
             run = _unbroken(run)
+        elif scale == NUMBERS:
+            run = _as_counted(run)
         if run and run[0].mark != run[-1].mark:
             runs.append(run)
     return runs
+
+
+def _as_counted(numbered: list[Frame]) -> list[Frame]:
+    counts = unrolled([frame.mark.place for frame in numbered])
+    return [frame for _, frame in sorted(zip(counts, numbered, strict=True))]
 
 
 def _unbroken(lettered: Iterable[Frame]) -> list[Frame]:

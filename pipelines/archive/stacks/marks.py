@@ -18,6 +18,12 @@ class Mark(NamedTuple):
     place: int
 
 
+class Frame(NamedTuple):
+    mark: Mark
+    key: str
+    scene: str
+
+
 _MARKS = {letter: Mark(LETTERS, place) for place, letter in enumerate(ascii_lowercase)} | {
     word: Mark("/".join(scale), place) for scale in FRAME_SCALES for place, word in enumerate(scale)
 }

@@ -1,25 +1,40 @@
-"""The times in the containers of clips whose paths have none. Each file is opened only once."""
+"""What clips tell of their times, where their paths do not. Each file is opened only once."""
 
-from collections.abc import Mapping, Sequence
+import time
+from collections.abc import Callable, Mapping, Sequence
+from typing import NamedTuple
 
 from pipelines.archive.contents import Contents
 from pipelines.storage import File, Store, Stored
 from pipelines.times import as_seconds
 
 
-def container_times(
+class ClipTimes(NamedTuple):
+    seconds: float
+    created: float | None
+    """When it began, by its container."""
+    written: float | None
+    """The same, by when its file was last changed. A copy may have lost that."""
+
+
+Look = Callable[[Sequence[str]], Mapping[str, ClipTimes]]
+"""From keys, to the times of those clips that can be read."""
+
+
+def look_into(
     store: Store, listing: Mapping[str, Stored], contents: Contents, keys: Sequence[str]
-) -> dict[str, tuple[float, float]]:
-    """The start and the end of each clip that tells them."""
+) -> dict[str, ClipTimes]:
     listed = (key for key in keys if key in listing)
     files = (File(store, key, listing[key].size, listing[key].version) for key in listed)
-    spans = contents.ask(clip_span, files).given
-    return {key: (span[0], span[1]) for key, span in spans.items() if span}
+    return {key: ClipTimes(*said) for key, said in contents.ask(clip_times, files).given.items()}
 
 
-def clip_span(file: File) -> list[float] | None:
+def clip_times(file: File) -> ClipTimes:
+    closed = time.time() - idle if (idle := file.store.idle_seconds(file.key)) else None
+
     from pipelines.formats.clips import Clip  # FFmpeg is slow to import.
 
-    if (clip := Clip(file)).created is None:
-        return None
-    return [start := as_seconds(clip.created), start + (clip.stated_seconds or clip.index.seconds)]
+    clip = Clip(file)
+    seconds = clip.stated_seconds or clip.index.seconds
+    created = as_seconds(clip.created) if clip.created else None
+    return ClipTimes(seconds, created, closed and closed - seconds)

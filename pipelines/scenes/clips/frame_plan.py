@@ -73,7 +73,8 @@ class FramePlan:
                 f"{alone} {NO_PARTNER}, and were left as they are",
                 *map(str, clips.unread),
             ]
-        if _is_much(alone / len(places), index.seconds) or _is_cut_short(clips, track):
+        is_missed = _is_much(alone / len(places), index.seconds) and not clips.spec.is_spare
+        if is_missed or _is_cut_short(clips, track):
             doubts.append(Doubt.INCOMPLETE)
         warnings += _cut_off(clips, track, places)
         return cls(index, positions, track, places, Remarks(tuple(warnings), tuple(doubts), offset))

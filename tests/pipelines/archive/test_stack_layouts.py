@@ -1,6 +1,7 @@
 import pytest
 
 from pipelines.archive.pairing import pair_by_layout
+from pipelines.words import skips_a_number
 
 ROLES = ("frame",)
 
@@ -28,6 +29,18 @@ LAYOUTS = [
     {"Farmhouse": "Farmhouse_a.png FarmHouse_B.png"},
     {"hall": "hall_-2ev.jpg hall_0ev.jpg hall_+2ev.jpg"},
     {"scene": "1.png 2.png"},
+    {"DSC": "DSC_9998.jpg DSC_9999.jpg DSC_0001.jpg DSC_0002.jpg"},
+    {"x": "x_1.jpg x_250.jpg x_999.jpg x_4000.jpg"},
+    {
+        "x_20261225_120000": "x_20261225_120000_1.jpg x_20261225_120000_2.jpg "
+        "x_20261225_120031_3.jpg",
+        "x_20261225_120033": "x_20261225_120033_1.jpg x_20261225_120034_2.jpg",
+    },
+    {
+        "20261225_120000": "20261225_120000_1.jpg 20261225_120000_2.jpg",
+        "20261225_120020": "20261225_120020_3.jpg 20261225_120020_4.jpg",
+    },
+    {"x_20261225_115959": "x_1_20261225_115959.jpg x_2_20261225_120000.jpg"},
 ]
 
 
@@ -55,6 +68,20 @@ def test_layout_is_stacked_in_order_and_named(layout):
 def test_files_outside_a_stack_are_listed_not_fused(frames, strays):
     pairing = pair_by_layout(frames.split() + strays.split(), ROLES)
     assert list(pairing.unpaired) == sorted(strays.split())
+
+
+@pytest.mark.parametrize(
+    ("frames", "lacks_one"),
+    [
+        ("9997 9998 9999 0001 0002", False),
+        ("9997 9998 9999 0000 0001", False),
+        ("9996 9997 9998 0001 0002", True),
+        ("20261225_120000 20261225_120001 20261225_120002 20261225_120004", False),
+        ("20261225_120000_1 20261225_120000_2 20261225_120001_3 20261225_120001_5", True),
+    ],
+)
+def test_a_gap_is_told_by_the_counter_and_not_by_its_rollover_or_a_time(frames, lacks_one):
+    assert skips_a_number(f"x_{frame}.jpg" for frame in frames.split()) == lacks_one
 
 
 def test_tiffs_that_make_no_stack_are_each_taken_for_one():

@@ -35,14 +35,14 @@ def test_frames_do_not_flicker_across_workers_and_nights(tmp_path, connected):
     archive, output = Store.at(tmp_path / "in"), tmp_path / "out"
     add_frames(archive, range(8))
     archive.publish("gate/ir/00.png", b"damaged")
-    fuse_archive(archive.url, output, camera="{camera}/*")
+    fuse_archive(archive.url, output)
     add_frames(archive, range(8, 20))
-    summary = fuse_archive(archive.url, output, camera="{camera}/*")
+    summary = fuse_archive(archive.url, output)
     assert (summary.fused, summary.current, len(summary.failures)) == (12, 7, 1)
     assert {row["camera"] for row in read_rows(output)} == {"gate"}
     assert movement(output) <= 1
 
-    assert fuse_archive(archive.url, output).stale == {"camera changed": 20}
+    assert fuse_archive(archive.url, output, camera="none").stale == {"camera changed": 20}
     assert movement(output) > 10
 
 

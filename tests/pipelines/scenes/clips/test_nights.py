@@ -59,7 +59,10 @@ def test_three_cameras_with_wrong_clocks_and_a_gap_night_after_night(folder):
     segments[1].unlink()
 
     summary, rows = run(folder)
-    assert summary.fused == 6
+    assert summary.fused == 7
+    # By its clock, the yard's thermal sensor began before the visible.
+    spare = rows.pop(next(n for n, row in enumerate(rows) if "thermal" in row["scene"]))
+    assert (spare["files_per_role"], spare["doubts"]) == ([1, 0], [])
     assert [row["camera"] for row in rows] == ["yard"] * 2 + ["gate"] * 2 + ["roof"] * 2
     assert [row["doubts"] for row in rows] == [[]] * 4 + [["incomplete"]] * 2
     assert rows[2]["taken_at"] == EVENING
@@ -72,7 +75,7 @@ def test_three_cameras_with_wrong_clocks_and_a_gap_night_after_night(folder):
     for sensor in cameras[0]:
         sensor.record(folder, DAY, 4)
     summary, _ = run(folder)
-    assert (summary.fused, summary.current) == (1, 6)
+    assert (summary.fused, summary.current) == (1, 7)
 
 
 def test_a_neighbour_that_barely_overlaps_raises_no_doubt(folder):
@@ -84,7 +87,7 @@ def test_a_neighbour_that_barely_overlaps_raises_no_doubt(folder):
 
 def test_a_given_offset_is_obeyed_and_a_wrong_one_is_doubted(folder):
     VISIBLE.record(folder, 0, 6)
-    Sensor("infrared", THERMAL.layout, 9, ahead=3600).record(folder, -2, 10)
+    Sensor("infrared", THERMAL.layout, 9, ahead=3600).record(folder, -1, 8)
     [row] = run(folder, clock_offset={"infrared": 3600})[1]
     assert (row["doubts"], row["strides"].max() < ONE_FRAME) == ([], True)
     [row] = run(folder, clock_offset={"visible": -3601})[1]
@@ -122,13 +125,24 @@ def test_a_thermal_segment_alone_is_passed_through(folder):
     assert (summary.fused, summary.pruned, [row["doubts"] for row in rows]) == (1, 1, [[], []])
 
 
+@pytest.mark.parametrize("names", [(THERMAL.name(0), VISIBLE.name(0)), ("ir/a.mp4", "vis/a.mp4")])
+def test_the_thermal_is_passed_through_when_the_visible_stops(folder, names):
+    film(folder / names[0], "infrared", 0, 10, 9)
+    film(folder / names[1], "visible", 0, 0.9, 10)
+    rows = sorted(run(folder)[1], key=lambda row: len(row["sources"]))
+    assert [len(row["strides"]) for row in rows] == [90, 9]
+    assert rows[0]["doubts"] == ["incomplete"]
+    assert run(folder)[0].current == 2
+
+
 def test_a_late_segment_makes_only_the_scenes_that_it_touches_stale(folder):
     VISIBLE.record(folder, 0, 3, count=3)
     THERMAL.record(folder, 0, 4, count=2)
     assert [row["doubts"] for row in run(folder)[1]] == [[], [], ["incomplete"]]
     THERMAL.record(folder, 8, 4)
     summary, rows = run(folder)
-    assert (summary.fused, summary.current, rows[-1]["doubts"]) == (1, 2, [])
+    assert (summary.fused, summary.current, [row["doubts"] for row in rows]) == (2, 2, [[]] * 4)
+    assert rows[-1]["sources"] == [THERMAL.name(8)]  # It goes on after the last visible one.
 
 
 @pytest.mark.parametrize("slow", [VISIBLE, THERMAL])
