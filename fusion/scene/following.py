@@ -93,7 +93,7 @@ def _may_have_moved(stored: Calibration, placed: Scene) -> bool:
     came_aligned = len(set(stored.shapes)) == 1 and stored.alignment is not Alignment.FOUND
     if (verdict := look_over(placed)) is Verdict.UNTOLD:
         return not (came_aligned or stored.is_unsure)
-    return verdict is Verdict.OFF
+    return verdict.is_amiss
 
 
 def _has_moved(then: Calibration, now: Calibration, grid: int) -> bool:

@@ -34,16 +34,23 @@ from fusion.sources.warps import Transform, tangent_of
 
 LEAST_SIDE = 96
 """Smaller pictures of one size are patches or thumbnails, and are taken as aligned."""
-_ROOM_FOR_PARALLAX = 1 / 230  # Of the diagonal. Published pairs are that far apart as they come.
-_LEAST_ROOM = 2.0  # In pixels.
+# Parallax leaves published pairs this far apart: a share of the diagonal, within limits in pixels.
+_ROOM, _LEAST_ROOM, _MOST_ROOM = 1 / 130, 2.0, 4.5
+_ROOM_AT_OTHER_DEPTHS = 1.25  # Times as much, where a part of the picture does line up.
 _MOST_PIXELS = 1200 * 1000  # Of an overview.
 _TILE_SIDE = 2048
 
 
 class Verdict(Enum):
     IN_LINE = auto()
+    NEAR = auto()
+    """They plainly match, some pixels apart."""
     OFF = auto()
     UNTOLD = auto()
+
+    @property
+    def is_amiss(self) -> bool:
+        return self in (Verdict.NEAR, Verdict.OFF)
 
 
 class Sight(NamedTuple):
@@ -77,15 +84,20 @@ def look_over(scene: Scene, room: float | None = None) -> Verdict:
     if (match := match_edges(first, second)) is None:
         should_match = levels.should_match(first, second, may_be_veiled=expected.may_be_veiled)
         return Verdict.OFF if should_match else Verdict.UNTOLD
-    if match.offset is not None and match.offset * reduction <= (room or room_in(scene)):
-        return Verdict.IN_LINE
-    return Verdict.OFF if match.is_clear else Verdict.UNTOLD
+    room = room or room_in(scene) * (_ROOM_AT_OTHER_DEPTHS if match.is_partly_in_line else 1)
+    if match.offset is not None and match.offset * reduction <= room:
+        # Pictures of two sizes seldom line up as they come, so a faint match does not show it.
+        is_likely = match.is_near or len(set(scene.calibration.shapes)) == 1
+        return Verdict.IN_LINE if is_likely else Verdict.UNTOLD
+    if not match.is_clear:
+        return Verdict.UNTOLD
+    return Verdict.NEAR if match.is_near else Verdict.OFF
 
 
 def room_in(scene: Scene) -> float:
     """How far apart two sensors' edges may lie, and still be left as they are."""
-    room = max(_ROOM_FOR_PARALLAX * math.hypot(*scene.shape), _LEAST_ROOM)
-    return min(room, EXPECTATIONS[scene.task.name].tolerance_at(max(scene.pixel_sizes)))
+    room = min(max(_ROOM * math.hypot(*scene.shape), _LEAST_ROOM), _MOST_ROOM)
+    return max(room, max(scene.pixel_sizes) / 2)
 
 
 def lined_up(scene: Scene, kind: Kind, clues: Clues) -> Calibration:
@@ -101,7 +113,8 @@ def lined_up(scene: Scene, kind: Kind, clues: Clues) -> Calibration:
     for moment in chain([scene], _other_moments(scene, clues)):
         for framing in framings if kind == "auto" else ():
             votes[framing, look_over(_placed(moment, framing))] += 1
-            if votes[framing, Verdict.IN_LINE] > votes[framing, Verdict.OFF]:
+            against = votes[framing, Verdict.OFF] + votes[framing, Verdict.NEAR]
+            if votes[framing, Verdict.IN_LINE] > against:
                 return _settled(scene, framing, Alignment.IN_LINE)
         sights.append(Sight.of(moment))
 
@@ -110,7 +123,9 @@ def lined_up(scene: Scene, kind: Kind, clues: Clues) -> Calibration:
     if kind == "auto":  # First, as edges would match a walker across clocks that are apart.
         by_motion = (find_by_motion(*films, guesses, clues.reach) for films in clues.films())
         found = next((each for each in by_motion if each and each.is_sure), None)
-    if not found and (votes[plain, Verdict.OFF] or not may_stay):
+    if not found and votes[plain, Verdict.NEAR]:
+        found = _refined_on(sights, plain, kind)
+    if not (found and found.is_sure) and (votes[plain, Verdict.OFF] or not may_stay):
         found = _by_edges(sights, kind, guesses, by_lenses)
 
     if found and found.is_sure:
@@ -136,12 +151,12 @@ def polished(scene: Scene, kind: Kind, clues: Clues) -> Calibration:
     Parallax and noise pull it another way in each.
     """
     transform = scene.calibration.transforms[1 - scene.task.grid]
-    others = (each for each in _other_moments(scene, clues) if look_over(each) is not Verdict.OFF)
-    sight, *sights = map(Sight.of, chain([scene], others))
-    pairs, start = [each.pair for each in (sight, *sights)], sight.reduced(tangent_of(transform))
-    if not (sights and (found := refined(pairs, [start], kind)) and found.is_sure):
+    others = (each for each in _other_moments(scene, clues) if not look_over(each).is_amiss)
+    sights = list(map(Sight.of, chain([scene], others)))
+    found = _refined_on(sights, tangent_of(transform), kind) if sights[1:] else None
+    if not (found and found.is_sure):
         return scene.calibration
-    return _settled(scene, sight.enlarged(found).transform, Alignment.FOUND)
+    return _settled(scene, found.transform, Alignment.FOUND)
 
 
 def _other_moments(scene: Scene, clues: Clues) -> Iterator[Scene]:
@@ -149,6 +164,11 @@ def _other_moments(scene: Scene, clues: Clues) -> Iterator[Scene]:
         if tuple(source.shape for source in sources) == scene.calibration.shapes:
             ranges = tuple(find_range([source]) for source in sources)
             yield Scene(scene.task, sources, replace(scene.calibration, ranges=ranges))
+
+
+def _refined_on(sights: Sequence[Sight], start: Affine, kind: Kind) -> Found | None:
+    found = refined([each.pair for each in sights], [sights[0].reduced(start)], kind)
+    return found and sights[0].enlarged(found)
 
 
 def _by_edges(

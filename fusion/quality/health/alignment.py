@@ -45,6 +45,8 @@ class Match(NamedTuple):
     """Whether they agree clearly worse as they lie. Along one straight edge, any shift fits."""
     is_partly_in_line: bool = False
     """Whether they keep half of their best agreement as they lie, as when one depth lines up."""
+    is_near: bool = False
+    """Whether the match is beyond doubt, and within a few pixels of the overview."""
 
 
 def match_edges(first: View, second: View, *, is_rigid: bool = False) -> Match | None:
@@ -73,9 +75,8 @@ def match_edges(first: View, second: View, *, is_rigid: bool = False) -> Match |
         else:
             offset = math.hypot(_summit(shifts[:, x], int(y)), _summit(shifts[y], int(x)))
         in_place = float(shifts[_REACH, _REACH])
-        return Match(
-            offset, bool(best - in_place >= _LEAST_LEAD), bool(2 * in_place > evidence.max())
-        )
+        is_clear, is_partly_in_line = best - in_place >= _LEAST_LEAD, 2 * in_place > evidence.max()
+        return Match(offset, bool(is_clear), bool(is_partly_in_line), bool(best >= _BEYOND_DOUBT))
     in_line = shifts[_REACH - 1 : _REACH + 2, _REACH - 1 : _REACH + 2].max()
     return Match(None) if far is not None or in_line >= _LEAST_IN_LINE else None
 

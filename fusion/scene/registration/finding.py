@@ -24,13 +24,14 @@ _CANDIDATES = 4
 _LEAST_START, _LEAST_SHARE = 5.0, 0.8  # A start's prominence, and its share of the best one's.
 _APART = 4  # Points of the search's grid, within which two starts climb one peak.
 _MAX_POINTS = 16 * search.POINTS
+_FINEST = 0.7  # In pixels of the moving image. Between points that close it has nothing to show.
 _FADED = 0.75  # A finer grid that keeps less of the prominence shows detail that is not shared.
 
-_MIN_PROMINENCE = 9.0  # The best of all transforms reaches about 7 between unrelated images.
-_HOPELESS, _SURE_PROMINENCE = 7.0, 11.0
-_FEW_PIXELS = 80 * 60, 160 * 120  # Chance, too, makes less of so few.
+# The best of all transforms reaches about 7 between unrelated images, and less if they are tiny.
+_HOPELESS, _MIN_PROMINENCE = 7.0, 8.0
+_FEW_PIXELS, _SURE_PROMINENCE = (80 * 60, 160 * 120), (9.0, 11.0)
 _PLAIN_PROMINENCE = 14.0  # On the coarsest grid. No other start then needs to be tried.
-_WORTH_OF_ASKEW = 1.15
+_WORTH_OF_ASKEW = 1.3
 _MAX_RIVAL, _MAX_OTHER_FIT = 0.75, 0.92
 # Parts of the diagonal: at 640x480, standard errors of 0.5 and 2 pixels, and a misfit of 4.
 _MAX_ERROR = {"shift": 1 / 1600, "affine": 1 / 400, "auto": 1 / 400}
@@ -81,7 +82,7 @@ def refined(pairs: Sequence[Pair], starts: Iterable[Affine], kind: Kind) -> Foun
         close_behind.append(_finest(pairs, _fits(pairs, [fit.model], "affine")[0]))
     gaps = (gaps_between(transform, o.model.transform, fixed, moving).mean() for o in close_behind)
     is_sure = is_sure and all(gap <= _MAX_MISFIT * diagonal for gap in gaps)
-    least = np.interp(math.prod(moving), _FEW_PIXELS, (_MIN_PROMINENCE, _SURE_PROMINENCE))
+    least = np.interp(math.prod(moving), _FEW_PIXELS, _SURE_PROMINENCE)
     return Found(transform, bool(is_sure and fit.prominence >= least))
 
 
@@ -127,14 +128,11 @@ def _fits(pairs: Sequence[Pair], starts: Iterable[Model], kind: Kind) -> list[Fi
 def _askew_if_clearly_better(pairs: Sequence[Pair], fit: Fit) -> Fit:
     """Such freedom would also fit parallax and noise, so it has to earn its place."""
     usual, askew = (refine(pairs, fit.model, each, search.POINTS) for each in (fit.spreads, ASKEW))
-    if askew.prominence < math.sqrt(_WORTH_OF_ASKEW) * usual.prominence:
+    if askew.height < math.sqrt(_WORTH_OF_ASKEW) * usual.height:
         return fit
     askew = _finest(pairs, askew)
-    return (
-        askew
-        if askew.prominence > max(_WORTH_OF_ASKEW * fit.prominence, _PLAIN_PROMINENCE)
-        else fit
-    )
+    is_better = askew.points != fit.points or askew.height > _WORTH_OF_ASKEW * fit.height
+    return askew if is_better and askew.prominence > max(fit.prominence, _PLAIN_PROMINENCE) else fit
 
 
 def _finest(pairs: Sequence[Pair], fit: Fit) -> Fit:
@@ -145,7 +143,7 @@ def _finest(pairs: Sequence[Pair], fit: Fit) -> Fit:
 
 def _finer(pairs: Sequence[Pair], fit: Fit) -> Fit:
     """Itself, if no finer grid shows more."""
-    if fit.points >= _MAX_POINTS or fit.spacing <= 1:
+    if fit.points >= _MAX_POINTS or fit.spacing <= max(1, _FINEST / fit.model.transform.step):
         return fit
     finer = refine(pairs, fit.model, fit.spreads, 4 * fit.points)
     return fit if finer.prominence < _FADED * fit.prominence else finer

@@ -16,7 +16,7 @@ PERSPECTIVE, BEND = slice(6, 8), slice(8, 9)
 SPREADS = {
     "shift": np.array([1, 1, 0, 0, 0, 0, 0, 0, 0.0]),
     "affine": np.array([1, 1, 1, 1, 0.05, 0.05, 0, 0, 0]),
-    "auto": np.array([1, 1, 1, 1, 0.0015, 0.0015, 0.0015, 0.0015, 0.04]),
+    "auto": np.array([1, 1, 1, 1, 0.004, 0.004, 0.004, 0.004, 0.04]),
 }
 """Of each term among real cameras, in radii of the lens. A term without any stays at 0."""
 ASKEW = np.array([1, 1, 1, 1, 0.03, 0.03, 0.03, 0.03, 0.1])

@@ -36,6 +36,7 @@ class Fit(NamedTuple):
     """Both are of the grid that it was made on."""
     prominence: float = 0
     rival: float = 1
+    height: float = 0
     error: float = math.inf
     """The standard error of a position, over the overlap, in pixels of the fixed image."""
     climb: "_Climb | None" = None

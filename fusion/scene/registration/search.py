@@ -33,6 +33,8 @@ class Peak(NamedTuple):
     prominence: float
     rival: float
     """Near 1 when another shift fits as well, as along a straight edge or over a grating."""
+    height: float
+    """The correlation itself. Where that is high, prominence hardly grows with it."""
 
 
 def best_shift(pairs: Sequence[Pair], guess: Affine) -> Match:
@@ -94,7 +96,8 @@ def peak_in_place(first: Sequence[Field], second: Sequence[Field]) -> Peak:
     peak, distant = float(surface[0, 0]), surface.copy()
     nearby = np.arange(-_PEAK_RADIUS, _PEAK_RADIUS + 1)
     distant[np.ix_(nearby, nearby)] = 0
-    return Peak(peak / _spread(surface), float(distant.max()) / max(peak, _TINY))
+    most = math.sqrt(sum(map(_energy, first)) * sum(map(_energy, second))) + _TINY
+    return Peak(peak / _spread(surface), float(distant.max()) / max(peak, _TINY), peak / most)
 
 
 def _matches(

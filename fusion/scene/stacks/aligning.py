@@ -9,7 +9,7 @@ import numpy as np
 from fusion.engine.tiles import Shape
 from fusion.errors import InputError
 from fusion.method import Window
-from fusion.scene.lining_up import LEAST_SIDE, Verdict, look_over
+from fusion.scene.lining_up import LEAST_SIDE, look_over
 from fusion.scene.registration.geometry import Matrix, distance
 from fusion.scene.registration.same_sensor import Kind, find_motion, slight_motion
 from fusion.scene.scene import Alignment, Calibration, Scene
@@ -86,7 +86,7 @@ def _seems_to_move(scene: Scene) -> bool:
         motion = slight_motion(overview.planes[0], overview.planes[1], overview.valid)
         if motion is not None:
             so_far = _at_full_size(motion, overview) @ so_far
-        elif look_over(pair, _LEAST_MOTION) is Verdict.OFF:
+        elif look_over(pair, _LEAST_MOTION).is_amiss:
             return True
         if _strays(so_far.matrix, scene.shape):
             return True
