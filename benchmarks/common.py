@@ -20,7 +20,10 @@ def data_set(name: str) -> Path:
 
 
 def read_scenes(name: str, task: str = "infrared-visible", only: str = "*") -> Iterator[Scene]:
-    config = ArchiveConfig(input=str(data_set(name)), output=os.devnull, task=task, only=(only,))
+    """As they were published, so that figures compare with those of the papers."""
+    config = ArchiveConfig(
+        input=str(data_set(name)), output=os.devnull, task=task, only=(only,), registration=None
+    )
     archive = open_archive(config)
     return (open_scene(files, archive.store).scene() for files in archive.scenes)
 

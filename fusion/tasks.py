@@ -35,6 +35,8 @@ class Task:
     """By role: what turns a source into a picture, before its range is found."""
     sharpens: bool = False
     """Whether the first source lends its grid and detail to the bands of the second."""
+    needs_aligning: bool = True
+    """Not where scanners register the sources, or where the methods line up each band."""
     levels_frames: bool = False
     """Whether the frames should be equally bright, and are made so where they are not."""
     marks_warm: bool = False
@@ -124,6 +126,7 @@ MULTI_EXPOSURE = Task(
 MEDICAL = Task(
     "medical",
     roles=("anatomical", "functional"),
+    needs_aligning=False,
     template=1,
     restore_colour=_colour_of_second,
     default_method="sr",
@@ -140,6 +143,7 @@ PANSHARPEN = Task(
         for method in ("local-regression", "sparse-pansharpen", "gram-schmidt")
     },
     sharpens=True,
+    needs_aligning=False,
     default_metrics=SHARPENING_METRICS,
 )
 SAR_OPTICAL = Task(

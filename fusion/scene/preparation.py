@@ -52,9 +52,9 @@ class Preparation:
         return cls(floats, _registration(task, register))
 
     def search_for(self, task: Task) -> Kind | None:
-        """Sharpening methods line up each band themselves, unless a search is asked for."""
-        is_search = isinstance(self.register, str) and not (
-            task.sharpens and self.register == "auto"
+        """The kind of transform to look for, if any."""
+        is_search = isinstance(self.register, str) and (
+            task.needs_aligning or self.register != "auto"
         )
         return cast(Kind, self.register) if is_search else None
 
