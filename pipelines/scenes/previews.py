@@ -57,7 +57,8 @@ def _frames(cut: Cut, store: Store) -> Iterator[tuple[float, Any]]:
         return
     clip = Clip(_file(cut, store))
     times, interval = clip.index.times, clip.index.interval
-    first, last = (int(np.abs(times - at).argmin()) for at in (cut.start, cut.end))
+    first = min(int(times.searchsorted(cut.start - interval / 2)), len(times) - 1)
+    last = max(int(times.searchsorted(cut.end + interval / 2)) - 1, first)
     step = math.ceil(1 / interval / _FASTEST_RATE)
     yield from ((step * interval, own) for own in clip.frames_at(range(first, last + 1, step)))
 

@@ -8,9 +8,6 @@ import pyarrow as pa
 from fusion.sources.masks import Rectangle
 from pipelines.config.lookout import Lookout
 
-LEAD_SECONDS = 2.0
-"""How much is shown before and after an event."""
-
 TRACK = pa.struct(
     {
         "times": pa.list_(pa.float64()),

@@ -14,7 +14,7 @@ from fusion.sources.source import Image
 from pipelines.formats.clips.encoding import PRESET
 from pipelines.formats.clips.pictures import Look, coded_frame, planes_of
 
-_LARGEST = 1280, 720
+_LARGEST = 960, 540
 _TIME_BASE = Fraction(1, 1000)
 
 

@@ -22,13 +22,12 @@ from pipelines.output.ledger.ledger import Ledger
 from pipelines.output.ledger.table import Row
 from pipelines.output.runs.summary import RunSummary
 from pipelines.scenes.previews import Cut, Preview
-from pipelines.scenes.sightings import LEAD_SECONDS
 from pipelines.storage import Stored
 from pipelines.words import natural_order
 
 _FACT = "events"
 _NAMING = "scene", "label", "camera", "taken_at", "output", "output_version", "run"
-_LONGEST_CLIP = timedelta(seconds=30)
+_LEAD, _LONGEST_CLIP = timedelta(seconds=2), timedelta(seconds=30)
 _MOST_STILLS = 60
 
 
@@ -131,9 +130,9 @@ class Events:
                 self._cut(row, 0, row["duration"] or 1) for row in rows[first:][:_MOST_STILLS]
             )
             return
-        (start, peak, end), lead = event.span, timedelta(seconds=LEAD_SECONDS)
-        start = max(start - lead, min(peak - _LONGEST_CLIP / 2, end + lead - _LONGEST_CLIP))
-        end = min(end + lead, start + _LONGEST_CLIP)
+        start, peak, end = event.span
+        start = max(start - _LEAD, min(peak - _LONGEST_CLIP / 2, end + _LEAD - _LONGEST_CLIP))
+        end = min(end + _LEAD, start + _LONGEST_CLIP)
         for seen in event.scenes.values():
             since, until = ((time - seen.at(0)).total_seconds() for time in (start, end))
             if (since := max(since, 0)) < (until := min(until, seen.row["duration"])):

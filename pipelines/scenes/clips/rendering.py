@@ -28,7 +28,7 @@ from pipelines.scenes.clips.footage import Footage
 from pipelines.scenes.clips.frame_plan import FramePlan, FrameRange, Remarks, positions_at
 from pipelines.scenes.clips.frames import Frame, Frames
 from pipelines.scenes.clips.sampling import Watch, scored_frames
-from pipelines.scenes.clips.segment_track import NO_FRAME
+from pipelines.scenes.clips.segment_track import NO_FRAME, SegmentTrack
 from pipelines.scenes.clips.setup import Setup
 from pipelines.scenes.clips.tally import Tally, health_of, pack_span, watched_in
 from pipelines.scenes.clips.watching import Stretch, are_within, excerpts_around, stretches_of
@@ -149,11 +149,11 @@ class ClipRendering(Rendering):
         return health_of(watch.notes(), self._plan.remarks)
 
     def watch(self, shape: Shape) -> Mapping[str, Any]:
-        return self._columns(self._watched(shape))
+        return self._columns(self._watched(self._whole_plan.track, shape))
 
-    def _watched(self, shape: Shape) -> list[dict[str, Any]]:
+    def _watched(self, track: SegmentTrack, shape: Shape, reach: float = 0) -> list[dict[str, Any]]:
         read, calibration = self._clips.reference.readers[0], self.survey.calibration
-        stretches = stretches_of(self._clips, self._whole_plan.track)
+        stretches = stretches_of(self._clips, track, reach)
         return [own.watch(self._clips, read, calibration, shape) for own in stretches]
 
     def _columns(self, watched: Sequence[dict[str, Any]]) -> dict[str, Any]:
@@ -180,15 +180,26 @@ class ClipRendering(Rendering):
 
     @cached_property
     def _whole_plan(self) -> FramePlan:
-        return FramePlan.of(self._clips, self._scene, self._request.video_fps)
+        """Under --only-events, clocks are compared only where something may have happened."""
+        is_quiet = self._request.only_events and not any(
+            own["is_near_something"] for own in self._watched_by_clocks
+        )
+        return FramePlan.of(self._clips, None if is_quiet else self._scene, self._request.video_fps)
+
+    @cached_property
+    def _watched_by_clocks(self) -> list[dict[str, Any]]:
+        clips = self._clips
+        return self._watched(clips.track, self._setup.look.shape, clips.options.clocks.reach)
 
     @cached_property
     def _watching(self) -> tuple[list[Stretch], list[dict[str, Any]]]:
         """What the spans are to look through, and what must be known before there are any."""
-        if self._request.only_events:
-            return [], self._watched(self._setup.look.shape)
-        is_wanted = self._request.lookout is not None
-        return stretches_of(self._clips, self._whole_plan.track) if is_wanted else [], []
+        track, request = self._whole_plan.track, self._request
+        if not request.only_events:
+            return [] if request.lookout is None else stretches_of(self._clips, track), []
+        if np.array_equal(track.times, self._clips.track.times):
+            return [], self._watched_by_clocks
+        return [], self._watched(track, self._setup.look.shape)
 
     @cached_property
     def _plan(self) -> FramePlan:

@@ -18,10 +18,11 @@ from pipelines.formats.clips.index import Excerpt, Index, Integers
 from pipelines.scenes.clips.footage import Footage
 from pipelines.scenes.clips.reading import FrameReader
 from pipelines.scenes.clips.segment_track import Placed, SegmentTrack
-from pipelines.scenes.sightings import LEAD_SECONDS, sightings
+from pipelines.scenes.sightings import sightings
 from pipelines.scenes.watched import Placing, watch_sources, watched_columns
 
 _STRETCH_SECONDS = 300
+_LEAD_SECONDS, _SHORTEST_CUT_SECONDS = 1.0, 3.0
 _MARGIN, _MARGIN_SECONDS = 1 / 8, (2, 10)
 
 
@@ -39,7 +40,8 @@ class Stretch(NamedTuple):
         interval = float(np.median(np.diff(self.times))) if len(self.times) > 1 else 0
         found = watch_sources(self._sources(clips, read), interval)
         placing = Placing.of(calibration, found.shape, result)
-        return watched_columns(found, self.start, self.seconds, placing)
+        columns = watched_columns(found, self.start, self.seconds, placing)
+        return columns | {"is_near_something": bool(found.tracks)}
 
     def _sources(self, clips: Footage, read: FrameReader) -> Iterator[tuple[float, Source]]:
         """What cannot be decoded is unseen. It may lie beyond the scene, and must not fail it."""
@@ -50,14 +52,14 @@ class Stretch(NamedTuple):
                 yield from zip(times, map(read, clips.frames([each])), strict=True)
 
 
-def stretches_of(clips: Footage, track: SegmentTrack) -> list[Stretch]:
-    """`track` has the thermal segments, placed by their corrected clocks."""
+def stretches_of(clips: Footage, track: SegmentTrack, reach: float = 0) -> list[Stretch]:
+    """`track` has the thermal segments, placed by clocks that may be `reach` seconds off."""
     if not clips.has_every_source:
         is_thermal = clips.leading_role == clips.options.task.roles[0]
         track = SegmentTrack({len(clips.files) - 1: Placed(clips.leading, 0)} if is_thermal else {})
     count = math.ceil(clips.leading.index.seconds / _STRETCH_SECONDS)
     seconds, every = clips.leading.index.seconds / count, moments_to_watch(track.times)
-    margin, stretches = np.clip(_MARGIN * seconds, *_MARGIN_SECONDS), []
+    margin, stretches = max(np.clip(_MARGIN * seconds, *_MARGIN_SECONDS), reach), []
     for start in (number * seconds for number in range(count)):
         first, stop = track.times[every].searchsorted([start - margin, start + seconds + margin])
         places = every[first:stop]
@@ -69,9 +71,9 @@ def excerpts_around(columns: dict[str, Any], lookout: Lookout) -> list[list[floa
     """The seconds of a scene that `--only-events` fuses."""
     excerpts: list[list[float]] = []
     for seen in sorted(sightings(columns["tracks"], lookout)):
-        start = max(seen.first.time - LEAD_SECONDS, 0)
-        end = min(seen.last.time + LEAD_SECONDS, columns["duration"])
-        if excerpts and start <= excerpts[-1][1] + LEAD_SECONDS:
+        start = max(seen.first.time - _LEAD_SECONDS, 0)
+        end = min(seen.last.time + _LEAD_SECONDS, columns["duration"])
+        if excerpts and start <= excerpts[-1][1] + _SHORTEST_CUT_SECONDS:
             start, end = excerpts[-1][0], max(excerpts.pop()[1], end)
         excerpts.append([round(start, 3), round(end, 3)])
     return excerpts

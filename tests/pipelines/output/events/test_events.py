@@ -240,14 +240,23 @@ def test_only_events_fuses_excerpts_which_never_replace_a_whole_result(gate):
     assert gate.run(only_events=True, tile=16, video_qp=20).fused == 3
     kept, busy, quiet = gate.rows
     assert (kept["output"], len(read(gate.output / kept["output"])[0])) == (whole["output"], 50)
-    assert (busy["label"], busy["excerpts"]) == ("maximum-events", about((2, 9)))
-    assert read(gate.output / busy["output"])[0][[0, 1, -1]] == pytest.approx((0, 2, 9), abs=0.5)
+    assert (busy["label"], busy["excerpts"]) == ("maximum-events", about((3, 8)))
+    assert read(gate.output / busy["output"])[0][[0, 1, -1]] == pytest.approx((0, 3, 8), abs=0.5)
     assert (quiet["excerpts"], len(read(gate.output / quiet["output"])[0])) == ([], 1)
     assert {*busy["doubts"], *quiet["doubts"]} <= set(kept["doubts"])
     assert gate.spans == about((3, 6), (104, 107))
     ids = [event["event"] for event in gate.events]
     gate.run(video_qp=20)
     assert [(own["event"], own["label"]) for own in gate.events] == [(i, "maximum") for i in ids]
+
+
+def test_only_events_fuses_a_visit_that_a_wrong_clock_puts_in_the_next_segment(gate):
+    gate.visits.append(((2, 4, 5, 8), (8, 70, 40, 110)))
+    gate.record(0, 10, roles=["visible"])
+    gate.visits[0] = (11, 13, 14, 17), gate.visits[0][1]
+    gate.record(0, 10, 20, roles=["thermal"])
+    gate.run(only_events=True)
+    assert gate.rows[0]["excerpts"] == about((1, 9))
 
 
 def test_only_events_is_refused_without_a_thermal_camera(gate):
