@@ -68,7 +68,8 @@ class Output:
         self.previous, self._unfinished = last_concluded(self.store, self._runs)
         self.contents = Contents(self.store, self.files)
         self._is_of_earlier_release = bool(self.ledger.column("revision").null_count)
-        self.ledger.restate(migrated_rows(self.ledger, self.store))
+        last_input = self.ledger.facts.get("input", "")
+        self.ledger.restate(migrated_rows(self.ledger, self.store, last_input))
         summary = self.summary
         summary.run = next_run([*self._runs, self.ledger.last_run])
         summary.metrics, summary.warnings = self.config.wanted_metrics, self.ledger.warnings

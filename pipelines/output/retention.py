@@ -11,7 +11,9 @@ import pyarrow.compute as pc
 
 from pipelines.archive.listing import Archive
 from pipelines.archive.names.images import is_hidden
+from pipelines.archive.names.times import read_time
 from pipelines.output.ledger.ledger import Ledger
+from pipelines.output.ledger.table import Row
 from pipelines.output.runs.deliveries import WHOLE_ARCHIVE, origins_of
 from pipelines.storage import LOCAL_VERSION
 
@@ -58,7 +60,7 @@ def _untimely_losses(ledger: Ledger, archive: Archive, gone: Collection[str]) ->
     for origin in lost["origin"].unique().to_pylist():
         own, peers = (rows.filter(pc.field("origin") == origin) for rows in (lost, left))
         has_vanished = not len(peers) and origin not in delivering.to_pylist()
-        if has_vanished and own["camera"][0].is_valid:
+        if has_vanished and _is_of_camera(own.slice(0, 1).to_pylist()[0]):
             yield f"the whole camera {origin} has gone"
         elif has_vanished and origin != WHOLE_ARCHIVE and not own["sensor"][0].is_valid:
             if len(own) > 1 and _untimely(own, left, are_strangers=True):
@@ -68,6 +70,12 @@ def _untimely_losses(ledger: Ledger, archive: Archive, gone: Collection[str]) ->
             much = min(max(_FEW, _SHARE * (len(own) + len(peers))), _MANY)
             if len(own) > much and (count := _untimely(own, peers)) > much:
                 yield f"{count:,} scenes of {origin} have gone that were not its oldest"
+
+
+def _is_of_camera(row: Row) -> bool:
+    """A named one, or a folder of nights."""
+    below = dirname(row["scene"]).removeprefix(row["origin"])
+    return bool(row["camera"] or (not row["sensor"] and below.startswith("/")))
 
 
 def _scenes(ledger: Ledger) -> pa.Table:
@@ -90,17 +98,20 @@ def _scenes(ledger: Ledger) -> pa.Table:
 def _untimely(lost: pa.Table, left: pa.Table, *, are_strangers: bool = False) -> int:
     """How many of the lost scenes were not among the oldest.
 
-    Without a time for each, any other order will do. But between strangers, names say nothing,
-    and nor does the order in which files were copied.
+    Without a time for each, any other order will do. But between strangers, the order of names
+    says nothing, and nor does that in which files were copied.
     """
+    rows, counts = pa.concat_tables([lost, left]), []
+    times, others = rows["taken_at"], [rows["written"], rows["run"], rows["name"]]
     if are_strangers:
         later = pc.add(lost["written"], _HOUR_NS)
-        lost = lost.set_column(lost.schema.get_field_index("written"), "written", later)
-    rows, counts = pa.concat_tables([lost, left]), []
-    orders = ["written", "run"] if are_strangers else ["written", "run", "name"]
-    for order in orders if rows["taken_at"].null_count else ["taken_at"]:
-        if not rows[order].null_count:
-            ranks = pc.rank(rows[order], tiebreaker="dense").to_numpy()
+        others = [pa.chunked_array([*later.chunks, *left["written"].chunks]), rows["run"]]
+        if times.null_count:
+            found = map(read_time, rows["scene"].to_pylist())
+            times = pa.array([time and time.start for time in found], pa.float64())
+    for order in others if times.null_count else [times]:
+        if not order.null_count:
+            ranks = pc.rank(order, tiebreaker="dense").to_numpy()
             as_old = np.searchsorted(np.sort(ranks[len(lost) :]), ranks[: len(lost)], side="right")
             counts.append(int(np.count_nonzero(as_old > _SHARE * len(left))))
     return min(counts)

@@ -8,6 +8,7 @@ from pipelines.archive.layouts.previews import may_be_preview
 from pipelines.formats.kinds import KINDS, kind_of
 from pipelines.formats.raster.sidecars import DIMAP_RPC, RPB
 from pipelines.output.ledger.table import Row
+from pipelines.output.migration.secrets import SECRET_IN_TAGS
 from pipelines.plan import misread_products as products
 from pipelines.spec import SceneSpec
 
@@ -118,6 +119,7 @@ CORRECTIONS = [
     Correction(3, "its sources did not line up", _was_doubted_for_alignment, Remedy.SURVEY),
     Correction(3, "its sources may not line up", _may_be_misaligned, Remedy.CHECK),
     Correction(3, "it was not aligned", lambda _, row: row.get("needs_aligning"), Remedy.SURVEY),
+    Correction(3, SECRET_IN_TAGS, _warns(SECRET_IN_TAGS)),
     Correction(3, "--format failed clips", lambda _, row: "--format" in row["error"], Remedy.RETRY),
     Correction(3, "warm bodies could be lost", lambda _, row: row["method"] == "learned-pyramid"),
     Correction(3, "--mark-warm missed hot things", lambda spec, _: spec.options.task.marks_warm),

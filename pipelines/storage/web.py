@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -10,7 +11,9 @@ import fsspec
 
 from fusion.errors import SettingsError
 from pipelines.errors import StorageError
-from pipelines.storage.store import Store
+from pipelines.storage.store import DEAD_LINK, Store, Stored
+
+_QUESTIONS_AT_ONCE = 16
 
 
 @dataclass(frozen=True)
@@ -42,6 +45,23 @@ class WebStore(Store):
         if isinstance(other, WebStore) and other.url.split("/")[:3] == self.url.split("/")[:3]:
             return replace(other, options=self.options, login=other.login or self.login)
         return other
+
+    def _walk(self, folder: str) -> Iterator[tuple[str, Stored]]:
+        """An index page tells neither sizes nor versions."""
+        keys = [key for key, _ in super()._walk(folder)]
+        with ThreadPoolExecutor(_QUESTIONS_AT_ONCE) as pool:
+            yield from zip(keys, pool.map(self._linked, keys), strict=True)
+
+    def any_key(self) -> str | None:
+        with self._explaining("list", ""):
+            return next((key for key, _ in Store._walk(self, "")), None)
+
+    def _linked(self, key: str) -> Stored:
+        try:
+            version, size = self._stat(key)
+        except FileNotFoundError:
+            return DEAD_LINK
+        return Stored(version, size or 0)
 
     def _resolve(self, key: str) -> tuple[fsspec.AbstractFileSystem, str]:
         return self.filesystem(), self._with_secrets(self.locate(key))

@@ -25,8 +25,10 @@ from pipelines.spec import ABSENT, SceneSpec
 from pipelines.storage import Store
 
 
-def migrated_rows(table: Ledger | Overlay, output: Store) -> Iterator[Row]:
-    options_of = cache(partial(_options, cache(partial(_readings, output))))
+def migrated_rows(table: Ledger | Overlay, output: Store, input: str = "") -> Iterator[Row]:
+    """`input` is the last that the ledger names."""
+    record_of = cache(partial(_record, output))
+    options_of = cache(partial(_options, record_of))
     for batch in (
         table.batches(table.schema.names) if table.select(["revision"])[0].null_count else ()
     ):
@@ -34,7 +36,8 @@ def migrated_rows(table: Ledger | Overlay, output: Store) -> Iterator[Row]:
             options = options_of(row["run"], row["task"], row["camera"], row["sensor"])
             revision = 1 if row["source_versions"] is None else 2
             spec = _spec(row, options).to_json()
-            yield row_without_secrets(row) | {"revision": revision, "spec": spec}
+            inputs = input, record_of(row["run"]).get("input", "")
+            yield row_without_secrets(row, inputs) | {"revision": revision, "spec": spec}
 
 
 def _spec(row: Row, options: SourceOptions) -> SceneSpec:
@@ -56,16 +59,17 @@ def _spec(row: Row, options: SourceOptions) -> SceneSpec:
     )
 
 
-def _readings(store: Store, run: str) -> dict[str, Any]:
-    """How a run read sources: by camera or satellite, and under "" for all others."""
+def _record(store: Store, run: str) -> dict[str, Any]:
+    """Where a run's sources lay, and how it read them."""
     with suppress(ValueError, MissingError):  # Then the report shows them as by default.
         record = json.loads(store.read(record_key(run)))
-        return {"": record.get("reading", {}), **record.get("own_reading", {})}
-    return {"": {}}
+        return {name: record[name] for name in record.keys() & {"input", "reading", "own_reading"}}
+    return {}
 
 
-def _options(readings: Any, run: str, task: str, camera: str, sensor: str) -> SourceOptions:
-    said = readings(run).get(camera) or readings(run).get(sensor) or readings(run)[""]
+def _options(record_of: Any, run: str, task: str, camera: str, sensor: str) -> SourceOptions:
+    own = record_of(run).get("own_reading", {})
+    said = own.get(camera) or own.get(sensor) or record_of(run).get("reading", {})
     ranges, bands, nodata, palettes, masks = (
         said.get(name) or {} for name in ("ranges", "bands", "nodata", "palettes", "masks")
     )

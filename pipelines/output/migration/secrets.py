@@ -15,12 +15,18 @@ from pipelines.output.ledger.ledger import Ledger
 from pipelines.output.runs.records import run_of_record
 from pipelines.storage import Store
 
+SECRET_IN_TAGS = "its tags hold a URL's login or signature"
 _WITH_URLS = ("settings", "error", "warnings", "output")
 _FILES_AT_ONCE = 16
 
 
-def row_without_secrets(row: dict[str, Any]) -> dict[str, Any]:
-    return row | _clean({name: row[name] for name in _WITH_URLS})
+def row_without_secrets(row: dict[str, Any], inputs: Iterable[str]) -> dict[str, Any]:
+    """It may have been made from any of the `inputs`. A TIFF's tags name sources and settings."""
+    clean = row | _clean({name: row[name] for name in _WITH_URLS})
+    is_tagged = (image := row["output"] or "").startswith("fused/") and image.endswith(".tif")
+    if is_tagged and any(without_secrets(text) != text for text in (*inputs, row["settings"])):
+        clean["warnings"] = [*clean["warnings"], SECRET_IN_TAGS]
+    return clean
 
 
 def remove_secrets(ledger: Ledger, keys: Iterable[str]) -> None:

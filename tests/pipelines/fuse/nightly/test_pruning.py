@@ -63,8 +63,10 @@ def test_one_cameras_mount_point(tmp_path, unmount, reason):
     assert_deletes_only_if_overruled(night, reason, left=2)
 
 
-def test_retiring_a_camera_takes_a_person_though_its_scenes_are_the_oldest(tmp_path):
-    night = fused(tmp_path, [f"gate/{DAYS[0]}/a", f"yard/{DAYS[5]}/a"], camera="{camera}/*")
+@pytest.mark.parametrize(("name", "cameras"), [("{}/a", {}), ("{}", {"camera": "{camera}/*"})])
+def test_retiring_a_camera_takes_a_person_though_it_is_the_oldest(tmp_path, name, cameras):
+    scenes = [f"gate/{name.format(DAYS[0])}", f"yard/{name.format(DAYS[5])}"]
+    night = fused(tmp_path, scenes, **cameras)
     shutil.rmtree(tmp_path / "in/gate")
     assert_deletes_only_if_overruled(night, "the whole camera gate has gone", left=1)
 
@@ -133,6 +135,12 @@ def test_the_oldest_stacks_may_go_whatever_their_names(tmp_path):
     for name in names:
         shutil.rmtree(tmp_path / "in" / name)
     assert night.run(prune=True).pruned == 4
+
+
+def test_the_first_of_some_numbered_nights_may_go(tmp_path):
+    night = fused(tmp_path, [f"night{n}/{DAYS[n]}_2{hour}0000" for n in (2, 1) for hour in "12"])
+    shutil.rmtree(tmp_path / "in/night1")
+    assert night.run(prune=True).pruned == 2
 
 
 def test_an_earlier_batch_may_go_whatever_its_name(tmp_path):
