@@ -19,7 +19,7 @@ from benchmarks.processes import watch_job
 from pipelines.storage import Store
 
 PRODUCT = "LC09_L1TP_190035_20240301_20240301_02_T1"
-NEEDED = ("B2", "B3", "B4", "B8")
+NEEDED = ("B2", "B3", "B4", "B5", "B8")
 CLEAR, CLOUD = 21824, 22280
 
 
@@ -47,7 +47,7 @@ def main(side: int = 3000) -> None:
     with tempfile.TemporaryDirectory() as name, minio(Path(name) / "minio"):
         tar, needed = make_tar(Path(name), side)
         Store.at(BUCKET).publish_file(tar.name, tar)
-        print(f"a tar of {tar.stat().st_size / 1e6:.0f} MB; its four bands are {needed / 1e6:.0f}")
+        print(f"a tar of {tar.stat().st_size / 1e6:.0f} MB; its five bands are {needed / 1e6:.0f}")
         for night, most in (("the first night", 1.5), ("an idle night", 0.001)):
             before = bytes_sent_so_far()
             watch_job(BUCKET, f"{name}/out", "--task=pansharpen", "--tile=1024")
