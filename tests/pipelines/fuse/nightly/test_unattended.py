@@ -56,8 +56,8 @@ def test_a_fused_row_of_a_manifest_that_now_names_no_file_fails(tmp_path, keeps_
 )
 def test_what_is_skipped_is_named_and_fails_a_strict_run(tmp_path, name, make):
     night = Night(tmp_path, "", **QUICK)
-    for role in ("ir", "vis"):
-        night.input.publish(f"{role}/a.png", encoded(texture()))
+    night.input.publish("ir/a.png", encoded(texture()))
+    night.input.publish("vis/a.png", encoded(texture(bands=3)))
     make(tmp_path / "in" / name)
     assert f"  {name}: " in night.command().stdout
     ways = [], ["--strict"], ["--strict", "--max-failures=1"], ["--strict", f"--exclude={name}"]
