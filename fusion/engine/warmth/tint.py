@@ -141,6 +141,8 @@ def _add_orange(amounts: Floats, white: np.float32, rgb: NDArray[Any]) -> None:
     line, enlarged = np.empty(cols + 3, np.float32), np.empty(cols + 3, np.float32)
     rounding = _HALF if rgb.itemsize == 1 else _ZERO
     for row in range(rows):
+        if amounts[max(row - 1, 0) // 2 : (row + 1) // 2 + 1].sum() == 0:
+            continue
         enlarge_row(amounts, row, line, enlarged)
         for col in range(cols):
             amount = white * enlarged[col]
