@@ -21,7 +21,7 @@ MOST_COMPARED = 5_000
 MOST_IN_A_MEDIAN = 100
 """Results of each run, camera and label."""
 _MOST_NEWEST = 20_000
-_MORE_COLUMNS = ["method", "seconds", "width", "height", "excerpts", "telling_at"]
+_MORE_COLUMNS = ["t_max_c", "method", "seconds", "width", "height", "excerpts", "telling_at"]
 
 
 class Results:

@@ -21,7 +21,7 @@ from pipelines.report.folder import Folder, hash_of
 from pipelines.report.links import is_location, link_to_result
 from pipelines.storage import Store
 
-_FORMAT = "2"
+_FORMAT = "3"
 _PART_ROWS = 20_000
 _PARTS_AT_ONCE = 10
 _RUNS_TOGETHER = 16  # Older runs share their parts, or years of nights would be a thousand files.
@@ -35,7 +35,9 @@ def write_index(rows: Rows, outline: pa.Table, folder: Folder, output: Store) ->
     keys = {identity: folder.reuse("scenes", identity) for identity in parts}
     missing = [identity for identity, key in keys.items() if key is None]
     names = list(
-        dict.fromkeys([*_PLAIN, *ORIGIN_COLUMNS, "output", "kept_output", "taken_at", "footprint"])
+        dict.fromkeys(
+            [*_PLAIN, *ORIGIN_COLUMNS, "output", "kept_output", "taken_at", "footprint", "t_max_c"]
+        )
     )
     for start in range(0, len(missing), _PARTS_AT_ONCE):
         some = missing[start : start + _PARTS_AT_ONCE]
@@ -76,6 +78,8 @@ def _columns(part: pa.Table, output: Store) -> dict[str, list[Any]]:
     ).to_pylist()
     if any(key and is_location(key) for key in columns["output"]):
         columns["link"] = [key and link_to_result(output, key) for key in columns["output"]]
+    if part["t_max_c"].null_count < len(part):
+        columns["hottest"] = part["t_max_c"].to_pylist()
     if part["footprint"].null_count < len(part):
         footprints = part["footprint"].to_pylist()
         rings = {footprint: _rings(footprint) for footprint in set(footprints) if footprint}

@@ -14,7 +14,7 @@ from pipelines.report.findings import trends, wording
 from pipelines.report.findings.footage import DAY
 from pipelines.report.findings.unusual import FAR, FEWEST_USUAL
 
-_SCRIPTS = "common wipe gallery scenes map find events matching trends start"
+_SCRIPTS = "common wipe degrees gallery scenes map find events matching trends start"
 
 
 def render(template: str, **content: Any) -> str:

@@ -19,7 +19,7 @@ from pipelines.report.pictures.views import Viewer, Views
 
 MOST_SCENES = 6
 _MOST_DOUBTFUL, _MOST_UNUSUAL, _MOST_EVENTFUL = 2, 2, 3
-_ORDER = ("doubtful", "event", "typical", "worst", "unusual", "sample")
+_ORDER = ("doubtful", "event", "hottest", "typical", "worst", "unusual", "sample")
 _MOST_JPEG_BYTES = 400_000
 _JUDGED_TOGETHER = (("detail", "hqnr"), ("ergas", "sam"), ("en", "sd", "q_g", "viff", "scd"))
 
@@ -36,6 +36,8 @@ class Exhibit(NamedTuple):
     is_detail: bool
     aspect: float
     pictures: list[Picture]
+    degrees: str | None
+    """The key of its grid of temperatures."""
 
     @property
     def leading(self) -> Picture:
@@ -69,6 +71,8 @@ def make_gallery(
     doubtful = pc.unique(doubted["scene"]).to_pylist()
     doubtful.sort(key={each.scene for each in evidence}.__contains__, reverse=True)  # Open already.
     chosen = dict.fromkeys(doubtful[:_MOST_DOUBTFUL], "doubtful")
+    if len(radiometric := newest.filter(pc.field("t_max_c").is_valid())):
+        chosen.setdefault(radiometric.sort_by("t_max_c")["scene"][-1].as_py(), "hottest")
     has_event = pc.field("telling_at").is_valid()
     for scene in newest.filter(has_event)["scene"].to_pylist()[-_MOST_EVENTFUL:]:
         chosen.setdefault(scene, "event")
@@ -91,7 +95,11 @@ def make_gallery(
             ]
             why = "doubtful" if views.doubts else reason
             is_detail = layers is views.detail
-            gallery.exhibits.append(Exhibit(views, why, is_detail, width / height, pictures))
+            has_degrees = views.degrees and not is_detail
+            degrees = folder.put_data("degrees", views.degrees) if has_degrees else None
+            gallery.exhibits.append(
+                Exhibit(views, why, is_detail, width / height, pictures, degrees)
+            )
         if not (views.whole or views.detail):
             gallery.remarks.extend(f"{scene}: {remark}" for remark in views.remarks)
     gallery.exhibits.sort(key=lambda exhibit: _ORDER.index(exhibit.reason))

@@ -15,6 +15,7 @@ from fusion.scene.preparation import Preparation
 from fusion.scene.scene import Calibration, Scene
 from fusion.sources.resampling import Affine
 from fusion.sources.source import Source
+from fusion.sources.temperature import Thermometer
 from fusion.sources.warps import tangent_of
 from pipelines.formats.picture import Band
 from pipelines.output.cameras.surveys import StoredSurveys, read_survey
@@ -45,6 +46,7 @@ class Sources:
     remark: str | None = None
     seconds: float = 0
     """How far into a clip they are."""
+    thermometer: Thermometer | None = None
 
     def reduced(self, factor: float, folder: Path) -> Scene:
         """The scene from copies of its large rasters, with pixels `factor` times its own."""
@@ -108,8 +110,8 @@ class Reopener:
         if len(opened.shares(2)) > 1:
             moment = "first moment that both clips have" if not share else "most telling moment"
             remark = f"The pictures are of the {moment}."
-        bands = opened.metadata.bands
-        return Sources(scene, shown, spec, store, bands, remark, opened.seconds_at(share))
+        bands, seconds = opened.metadata.bands, opened.seconds_at(share)
+        return Sources(scene, shown, spec, store, bands, remark, seconds, opened.thermometer)
 
     def _input_of(self, row: Row) -> Store:
         """That of the run which made the row; or else of the last that found it current."""

@@ -6,7 +6,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from fusion.engine.tiles import Region, Shape, whole
 from fusion.scene.scene import Scene
@@ -21,6 +21,7 @@ from pipelines.formats.picture import Band
 from pipelines.output.ledger.table import Row
 from pipelines.report.findings.rows import Rows
 from pipelines.report.links import link_to_result
+from pipelines.report.pictures.degrees import Scale, grid_of, scale_of
 from pipelines.report.pictures.reopening import Reopener, Sources, open_image
 from pipelines.storage import File, Store
 
@@ -113,6 +114,9 @@ class Views:
         self.detail: list[Layer] = []
         self.originals: Sequence[Source] = ()
         """The sources before they were aligned, unless they are large."""
+        self.degrees: list[list[Any]] = []
+        self.scales: dict[str, Scale | None] = {}
+        """By label."""
         self.remarks: list[str] = []
         self._shape: Shape = rows[0]["height"], rows[0]["width"]
         self._is_satellite = rows[0]["task"] in _SATELLITE_TASKS
@@ -121,7 +125,13 @@ class Views:
         self._template: tuple[Source, Stretch] | None = None
 
         with self._remarking("The sources are not shown"):
-            self._add_sources(reopener.sources(rows[0]))
+            self._add_sources(sources := reopener.sources(rows[0]))
+            self.scales = {row["label"]: scale_of(row, sources) for row in rows}
+        self.extremes = rows[0]["t_min_c"], rows[0]["t_max_c"]
+        if key := rows[0]["temperature"]:
+            with self._remarking("Its degrees are not shown"):
+                file = File.at(output, key)
+                self.degrees = grid_of(_read_whole(open_image(file, 0), file))
         for row in rows:
             with self._remarking(f"The result of {row['label']} is not shown"):
                 self._add_result(row, reopener.result_file(row))

@@ -48,6 +48,7 @@ function startSearch(section) {
     status.textContent = "Loading the scenes…";
     const scenes = await loadScenes(facts);
     offerCameras(scenes.map((scene) => scene.camera));
+    form.querySelector(".order").hidden = scenes.every((scene) => scene.hottest === null);
     return scenes;
   }
 
@@ -59,9 +60,10 @@ function startSearch(section) {
       status.textContent = error.message;
       return;
     }
-    const wanted = Object.fromEntries(fields.map((field) => [field.name, field.value]));
+    const { order, ...wanted } = Object.fromEntries(fields.map((field) => [field.name, field.value]));
     const isNarrowed = Object.values(wanted).some(Boolean);
     found = isNarrowed ? scenes.filter(isWanted(wanted)) : scenes;
+    if (order === "hottest") found = found.toSorted((a, b) => (b.hottest ?? -Number.MAX_VALUE) - (a.hottest ?? -Number.MAX_VALUE));
     status.textContent = `${isNarrowed ? `${found.length.toLocaleString("en")} of ` : ""}${counted(scenes.length, "scene")}`;
     clear.hidden = !isNarrowed;
     showPicked(wanted);

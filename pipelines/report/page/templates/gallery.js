@@ -66,6 +66,7 @@ function startGallery(gallery) {
   addEventListener("pagehide", () => memory.keep({ ...chosen, view: wipe.view }));
   // Some browsers put old values back into the controls just after these events.
   for (const type of ["pageshow", "popstate"]) addEventListener(type, () => setTimeout(draw));
+  startDegrees(gallery, wipe);
   gallery.classList.add("live");
   if (exhibits.some((each) => each.dataset.name === (chosen.exhibit ?? each.dataset.name))) {
     Object.assign(wipe.view, view);

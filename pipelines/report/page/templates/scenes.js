@@ -13,6 +13,7 @@ class Scene {
   taken = null;
   error = null;
   footprint = null;
+  hottest = null;
   withdrawal = null;
   wasFailed = false;
   mended = NONE;
@@ -40,6 +41,7 @@ class Scene {
     }
     this.taken ??= part.taken[n];
     this.footprint ??= part.footprint?.[n];
+    this.hottest ??= part.hottest?.[n] ?? null;
     if (part.status[n] === "withdrawn") this.withdrawal = part.error[n];
     else this.error ??= part.error[n];
     this.mended = union(this.mended, part.mended[n]);
@@ -76,7 +78,7 @@ class Scene {
     const state = this.state === "doubtful" ? this.doubts.join(", ") : this.tone === "plain" ? "failed earlier" : this.state;
     const details = make("details", {}, make("summary", {},
       make("code", { class: "cause" }, this.name), " ",
-      make("span", { class: "quiet age" }, `${this.camera} · ${this.taken?.slice(0, 16) ?? this.date}`), " ",
+      make("span", { class: "quiet age" }, `${this.camera} · ${this.taken?.slice(0, 16) ?? this.date}${this.hottest === null ? "" : ` · up to ${this.hottest.toFixed(1)} °C`}`), " ",
       make("span", { class: `badge ${this.tone}` }, state)));
     details.addEventListener("toggle", () => details.append(this.particulars(input)), { once: true });
     details.open = isOpen;
