@@ -9,6 +9,7 @@ from pipelines.formats.kinds import KINDS, kind_of
 from pipelines.formats.raster.sidecars import DIMAP_RPC, RPB
 from pipelines.output.ledger.table import Row
 from pipelines.output.migration.secrets import SECRET_IN_TAGS
+from pipelines.plan import misjoined
 from pipelines.plan import misread_products as products
 from pipelines.spec import SceneSpec
 
@@ -115,6 +116,10 @@ CORRECTIONS = [
     Correction(2, "a source was read as its negative", lambda _, row: row.get("has_negative")),
     Correction(2, "previews were taken for sources", _is_of_previews, Remedy.WITHDRAW),
     Correction(3, "segments were fused from their first frames, not by the clock", _started_apart),
+    Correction(3, "the hour that repeats in autumn was out of order", misjoined.is_an_hour_off),
+    Correction(3, "two cameras were taken for one", misjoined.is_of_two_cameras, Remedy.WITHDRAW),
+    Correction(3, "it is only part of a stack", misjoined.is_part_of_a_stack, Remedy.WITHDRAW),
+    Correction(3, "it may lack no frame", misjoined.lacked_no_frame, Remedy.CHECK),
     Correction(3, "it was not watched for events", _is_unwatched_clip, Remedy.WATCH),
     Correction(3, "its sources did not line up", _was_doubted_for_alignment, Remedy.SURVEY),
     Correction(3, "its sources may not line up", _may_be_misaligned, Remedy.CHECK),

@@ -1,6 +1,8 @@
 """Taking back the results that should never have been made."""
 
+from collections import defaultdict
 from collections.abc import Iterator
+from functools import cache, partial
 
 import pyarrow.compute as pc
 
@@ -22,15 +24,25 @@ def withdrawn_rows(archive: Archive, output: Output) -> Iterator[Row]:
     unpaired = (
         place for name, place in names if name not in archive.pairing.scenes and name not in orphans
     )
-    summary.withdrawn = []
+    summary.withdrawn, scenes_with = [], cache(partial(_scenes_by_source, archive))
     for row in ledger.rows(unpaired):
         if not archive.selection.covers(row):
             continue
         is_whole = all(key in archive.files for key in row["sources"])
         is_ours = row["task"] == config.task and not excluded(row["sources"], config.exclude)
         if row["status"] == "ok" and is_whole and is_ours:
-            for correction in due(SceneSpec.from_json(row["spec"]), row, Remedy.WITHDRAW)[:1]:
+            today = {name for key in row["sources"] for name in scenes_with().get(key, ())}
+            found = row | {"joined_today": list(map(archive.describe, today))}
+            for correction in due(SceneSpec.from_json(row["spec"]), found, Remedy.WITHDRAW)[:1]:
                 row |= {"status": WITHDRAWN, "error": correction.reason, "raster": None}
                 yield row
         if row["status"] == WITHDRAWN:
             summary.withdrawn.append(Failure(row["scene"], row["label"], row["error"]))
+
+
+def _scenes_by_source(archive: Archive) -> dict[str, list[str]]:
+    names = defaultdict(list)
+    for name, keys in archive.pairing.scenes.items():
+        for key in keys:
+            names[key].append(name)
+    return names
