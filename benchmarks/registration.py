@@ -7,7 +7,6 @@ and counts as the truth.
 """
 
 import argparse
-import math
 import time
 from collections.abc import Iterator
 from pathlib import Path
@@ -25,6 +24,7 @@ from fusion.scene.registration.finding import refined
 from fusion.scene.registration.geometry import about_centre, gaps_between, overlap_grid
 from fusion.scene.scene import Alignment, Scene
 from fusion.sources.resampling import Affine, Coordinates, Locate
+from fusion.sources.source import Image
 from fusion.sources.warps import Transform, Warp, lens_of, tangent_of
 from fusion.tasks import INFRARED_VISIBLE
 
@@ -70,11 +70,14 @@ def by_default(infrared: Bytes, visible: Bytes) -> Scene:
 
 def seen_through(truth: Transform, plane: Bytes, shape: tuple[int, int]) -> Bytes:
     """What a sensor of that shape sees, each pixel the mean of four places."""
-    wanted, back = np.indices(np.multiply(shape, 2))[::-1] / 2 + 0.25, tangent_of(truth).inverse()
+    wanted, back = (
+        np.indices((2 * shape[0], 2 * shape[1]))[::-1] / 2 + 0.25,
+        tangent_of(truth).inverse(),
+    )
     aim = wanted
     for _ in range(4):  # A bend has no inverse in closed form.
         aim = aim + wanted - truth(*back(*aim))
-    x, y = (np.float32(axis - 0.5) for axis in back(*aim))
+    x, y = ((axis - 0.5).astype(np.float32) for axis in back(*aim))
     fine = cv2.remap(plane, x, y, cv2.INTER_CUBIC, borderMode=cv2.BORDER_REFLECT)
     return np.asarray(cv2.resize(fine, shape[::-1], interpolation=cv2.INTER_AREA))
 
@@ -108,7 +111,8 @@ def planted_trial(
     truths = truth(*own_error(infrared, visible, corner, whole * share)(*places)), truth(*places)
     errors = [np.percentile(np.hypot(*np.subtract(found(*places), each)), 80) for each in truths]
     is_doubted = bool({"misaligned", "unrelated"} & check_scene(scene, visible).doubts)
-    return Trial(*(np.array(errors) / truth.step / grid[1]), is_doubted, seconds)
+    error, with_own_error = np.array(errors) / truth.step / grid[1]
+    return Trial(error, with_own_error, is_doubted, seconds)
 
 
 def is_made_worse(infrared: Bytes, visible: Bytes) -> tuple[bool, bool]:
@@ -125,7 +129,7 @@ def is_made_worse(infrared: Bytes, visible: Bytes) -> tuple[bool, bool]:
     return True, is_far or _shared(moved, ours) < _shared(infrared[window.valid], ours)
 
 
-def _shared(first: Coordinates, second: Coordinates) -> float:
+def _shared(first: Image, second: Image) -> float:
     """Mutual information, which the search knows nothing of."""
     joint = np.histogram2d(first, second, 32, [(0, 256)] * 2)[0] + 1e-9
     joint /= joint.sum()
@@ -151,14 +155,15 @@ def main() -> None:
         )
         trials += own
         untouched += [is_made_worse(*pair) for pair in pairs]
-        for (infrared, _), (_, visible) in zip(pairs[::6], pairs[math.ceil(len(pairs) / 2) :]):  # noqa: B905
+        for number in range(0, len(pairs), 6):
+            infrared, visible = pairs[number][0], pairs[number - len(pairs) // 2][1]
             stranger = by_default(infrared[::2, ::2], visible)
             strangers.append(stranger.calibration.alignment is not Alignment.UNSURE)
 
     moved, worse = np.mean(untouched, axis=0)
     print(f"\nOf {len(untouched)} untouched pairs, {moved:.1%} are moved.")
     targets.at_least(
-        "share within 1/400 of the width", np.mean([t.error <= CLOSE for t in trials]), 0.9
+        "share within 1/400 of the width", sum(t.error <= CLOSE for t in trials) / len(trials), 0.9
     )
     silent = sum(trial.error > FAR and not trial.is_doubted for trial in trials)
     targets.at_most("over 1/100 off, without a doubt", silent, 0)

@@ -44,7 +44,7 @@ class Model(NamedTuple):
         """(places, 2, terms): how far each term moves what the fixed image meets at its places."""
 
         def landing(terms: Doubles, right: float = 0, down: float = 0) -> Doubles:
-            warp = Warp(tuple(self._homography(terms).flat), terms[8], self.from_lens)
+            warp = Warp(tuple(self._homography(terms).ravel().tolist()), terms[8], self.from_lens)
             return np.array(warp(x + right, y + down))
 
         here = landing(self.terms)

@@ -146,7 +146,7 @@ def _about_centre(shape: Shape, scale: float, degrees: float) -> Affine:
 
 
 def _spectra(fields: Iterable[Field], shape: Shape) -> list[Plane]:
-    spectra = []
+    spectra: list[Plane] = []
     for field in fields:
         padding = 0, shape[0] - field.shape[0], 0, shape[1] - field.shape[1]
         padded = cv2.copyMakeBorder(field, *padding, cv2.BORDER_CONSTANT)
