@@ -60,14 +60,18 @@ class Engine:
             reach = self._colouring.halo_with(reach)
         return math.ceil(reach) + self.scene.task.halo
 
+    @property
+    def window_side(self) -> int:
+        bands = sum(source.bands for source in self.scene.sources)
+        side = min(_WINDOW_SIDE, math.isqrt(_WINDOW_VALUES // bands))
+        side = max(side, _HALOS_PER_WINDOW * self.halo)
+        if self.scene.task.is_stack and max(self.scene.shape) > self.scene.largest_side:
+            return min(side, max(self.scene.largest_side - 2 * self.halo, self.halo))
+        return side
+
     def fuse(self, region: Region, side: int | None = None) -> Iterator[tuple[Region, Pixels]]:
         """Fuse a region of the scene in windows, and say where in the result each belongs."""
-        if side is None:
-            bands = sum(source.bands for source in self.scene.sources)
-            side = min(_WINDOW_SIDE, math.isqrt(_WINDOW_VALUES // bands))
-            side = max(side, _HALOS_PER_WINDOW * self.halo)
-            if self.scene.task.is_stack and max(self.scene.shape) > self.scene.largest_side:
-                side = min(side, max(self.scene.largest_side - 2 * self.halo, self.halo))
+        side = side or self.window_side
         for tile in cut_tiles(self.scene.shape, side, self.halo, self._lattice, region):
             pixels = self._fuse_bytes(tile) if self._stays_in_bytes else self._fuse_tile(tile)
             yield scaled(tile.write, self.method.scale), pixels

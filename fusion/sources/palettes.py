@@ -59,14 +59,6 @@ class Palette:
     curve: str | None = None
     """None for the two grey palettes."""
 
-    @property
-    def brightens_with_heat(self) -> bool:
-        """Whether plain luminance keeps hotter above colder, if unevenly."""
-        if self.curve is None:
-            return self.name == WHITE_HOT
-        luminance = _points(self.curve)[:, 0] / 2
-        return bool((np.maximum.accumulate(luminance) - luminance).max() < 4)
-
     def to_heat(self, picture: Image) -> Image:
         """From (rows, cols, bands) as the camera sent them. False colour gives one 8-bit band."""
         if self.curve:

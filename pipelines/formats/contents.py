@@ -6,13 +6,10 @@ from itertools import product
 import numpy as np
 
 from fusion.engine.tiles import Region, Shape
-from fusion.sources.source import Derived, Image, Pixels, Source, both
-from pipelines.formats.frame_cache import is_decoded
+from fusion.sources.source import ArraySource, Derived, Image, Pixels, Source, both
 from pipelines.formats.picture import lacking
 
 _SPOT_SIDE = 128
-_USUAL_FILLS = (-999, -9999, -28672, -32767, -32768, -99999, -999999, -(2**31), 1 - 2**31)
-_HUGE = 1e30  # Floats use their largest value, rounded in many ways.
 
 
 def spots(shape: Shape) -> list[Region]:
@@ -49,42 +46,9 @@ def ends_in_alpha(pixels: Image) -> bool:
     return bool(opaque.mean() > 0.5 or np.ptp(picture[~opaque], axis=0).max() == 0)
 
 
-def untagged_fill(source: Source, regions: list[Region]) -> float | None:
-    """A value such as -9999 that stands for no data, if it lies far from all other values."""
-    if source.dtype.kind == "u" or source.dtype.itemsize == 1:
-        return None
-    parts = [v.ravel() if ok is None else v[ok].ravel() for v, ok in map(source.read, regions)]
-    values = np.concatenate(parts)
-    for fill in (float(values.min(initial=0)), float(values.max(initial=0))):
-        if fill in _USUAL_FILLS or abs(fill) > _HUGE:
-            others = values[values != fill].astype(float)
-            if others.size == 0 or np.abs(others - fill).min() > min(abs(fill), _HUGE) / 2:
-                return fill
-    return None
-
-
-def collar_of_highest(source: Source) -> float | None:
-    """The top of a deep integer type, such as 65535, if it fills a corner and is far from the data.
-
-    Elsewhere in a picture it is a fire or a glint, on which the sensor has saturated.
-    """
-    if source.dtype.kind == "f" or source.dtype.itemsize == 1:
-        return None
-    highest = np.iinfo(source.dtype).max
-    if not has_collar(source, highest):
-        return None
-    values = sampled(lambda region: source.read(region).values, spots(source.shape))
-    return float(highest) if values[values != highest].max(initial=0) < 0.75 * highest else None
-
-
-def has_collar(source: Source, fill: int) -> bool:
-    """Whether a corner holds that value in every band, as outside a satellite's swath."""
-    rows, cols = source.shape
-    ends = [[slice(max(size - 4, 0), size), slice(0, min(size, 4))] for size in (rows, cols)]
-    corners = [(down, across) for down in ends[0] for across in ends[1]]
-    if not is_decoded(source):
-        corners = corners[:1]  # That one was read already.
-    return any(ok is None and (values == fill).all() for values, ok in map(source.read, corners))
+def soft_alpha(alpha: Image) -> Source | None:
+    """An alpha band, if it says more than which pixels are there."""
+    return None if alpha.dtype.kind != "u" or is_two_valued(alpha) else ArraySource(alpha)
 
 
 class WithoutFill(Derived):

@@ -10,6 +10,7 @@ import numpy as np
 from fusion.engine.tiles import Shape
 from fusion.errors import InputError
 from fusion.quality.health import Doubt
+from fusion.quality.health.cures import Cure
 from fusion.sources.resampling import Affine, Coordinates
 from fusion.sources.source import Image, Source
 from fusion.sources.temperature import Thermometer
@@ -103,6 +104,9 @@ class Picture:
     warnings: tuple[str, ...] = ()
     doubts: frozenset[Doubt] = frozenset()
     """What the file says against itself. They go into the row of its scene."""
+    mended: frozenset[Cure] = frozenset()
+    alpha: Source | None = None
+    """Of the first page, where some of it is half clear."""
     holds_counts: bool = False
     """Whether the page is a radiometric JPEG's raw frame, which no palette has touched."""
     is_negative: bool = False
@@ -137,6 +141,7 @@ class Metadata:
     nodata: float | None = None
     capture: Capture = field(default_factory=Capture)
     sensor_model: SensorModel | None = None
+    alpha: Source | None = None
 
 
 @dataclass(frozen=True)

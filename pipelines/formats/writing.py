@@ -4,14 +4,14 @@ import io
 import math
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import cv2
 import numpy as np
 import PIL.Image
 
 from fusion.engine.running import Engine, joined
-from fusion.engine.tiles import Region
+from fusion.engine.tiles import Region, whole
 from fusion.errors import InputError
 from fusion.sources.ranges import nominal_range
 from fusion.sources.source import Image, Pixels, Source, as_source
@@ -71,7 +71,7 @@ def write_photograph(
         unit = np.nan_to_num(scene.value_range.to_unit(np.asarray(fused)))
         image = nominal_range(deepest).from_unit(unit, deepest)
     if file_format == "png":
-        data = _png(np.asarray(image), np.ma.getmask(fused), metadata.capture)
+        data = _png(np.asarray(image), _alpha(fused, image.dtype, metadata.alpha), metadata.capture)
     else:
         data = _jpeg(np.asarray(image), metadata.capture)
     if [band.colour for band in metadata.bands] == ["blue", "green", "red"]:
@@ -82,12 +82,21 @@ def write_photograph(
     return Written(file, stored, int(np.ma.count(fused)) // engine.bands, tuple(losses))
 
 
-def _png(image: Image, missing: Image | np.bool_, capture: Capture) -> bytes:
+def _alpha(fused: Image, dtype: np.dtype[Any], soft: Source | None) -> Image | None:
+    """The reference's, but opaque where other frames fill its holes."""
+    opaque = np.iinfo(dtype).max
+    if soft and soft.shape == fused.shape[:2]:
+        own = nominal_range(soft.dtype).to_unit(soft.read(whole(soft.shape)).values[..., 0])
+        opaque = np.where(own > 0, np.rint(own * opaque), opaque)
+    elif not np.ma.is_masked(fused):
+        return None
+    return np.where(np.ma.getmaskarray(fused)[..., 0], 0, opaque).astype(dtype)
+
+
+def _png(image: Image, alpha: Image | None, capture: Capture) -> bytes:
     rows, cols, bands = image.shape
-    if np.ndim(missing):
-        alpha = np.where(np.asarray(missing)[..., 0], 0, np.iinfo(image.dtype).max)
-        colour = np.broadcast_to(image[..., ::-1], (rows, cols, 3))
-        image = np.dstack([colour, alpha.astype(image.dtype)])
+    if alpha is not None:
+        image = np.dstack([np.broadcast_to(image[..., ::-1], (rows, cols, 3)), alpha])
     elif bands == 3:
         image = cv2.cvtColor(image, cv2.COLOR_RGB2BGR)
     written, data = cv2.imencode(".png", image)
@@ -101,6 +110,6 @@ def _jpeg(image: Image, capture: Capture) -> bytes:
     if max(rows, cols) > _LONGEST_JPEG_SIDE:
         raise InputError(f"jpeg cannot hold {cols}x{rows} pixels: use tiff")
     photo, file = PIL.Image.fromarray(image if bands == 3 else image[..., 0]), io.BytesIO()
-    profile = capture.profile_for(bands)
-    photo.save(file, "JPEG", quality=_JPEG_QUALITY, exif=capture.exif, icc_profile=profile)
+    tags = {"exif": capture.exif, "xmp": capture.xmp, "icc_profile": capture.profile_for(bands)}
+    photo.save(file, "JPEG", quality=_JPEG_QUALITY, **tags)
     return file.getvalue()

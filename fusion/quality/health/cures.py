@@ -8,3 +8,7 @@ class Cure(StrEnum):
 
     ALIGNED = "aligned"
     OFFSET = "offset"
+    PALETTE = "palette"
+    FILL = "fill"
+    TELEMETRY = "telemetry"
+    CHANNELS = "channels"

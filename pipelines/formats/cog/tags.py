@@ -6,9 +6,12 @@ from collections.abc import Mapping
 from typing import Any
 
 import rasterio
-from PIL.TiffImagePlugin import ImageFileDirectory_v2
+from PIL.ExifTags import Base
+from PIL.TiffImagePlugin import IFDRational, ImageFileDirectory_v2
+from PIL.TiffTags import ASCII, BYTE, RATIONAL, SHORT, lookup
 
 from fusion.sources.resampling import Affine
+from pipelines.formats.capture import Capture
 from pipelines.formats.cog.layout import Layout
 from pipelines.formats.gdal import gdal
 from pipelines.formats.picture import RGB, Band, Metadata
@@ -44,10 +47,21 @@ def describing_tags(
     file.seek(directory.next)
     directory.load(file)
     # Pillow reads text as Latin-1 and writes it as ASCII, but leaves bytes as they are.
-    return {
+    return _camera_tags(metadata.capture) | {
         tag: (directory.tagtype[tag], value.encode("latin-1") if isinstance(value, str) else value)
         for tag, value in directory.items()
     }
+
+
+def _camera_tags(capture: Capture) -> Tags:
+    """Where photographers' tools look for them. GDAL keeps them only in a tag of its own."""
+    tags: Tags = {Base.XMLPacket: (BYTE, capture.xmp)} if capture.xmp else {}
+    for tag, value in capture.image.items():
+        if lookup(tag).type == ASCII and isinstance(value, str):
+            tags[tag] = ASCII, value.encode("latin-1", "replace")
+        elif lookup(tag).type in (RATIONAL, SHORT) and isinstance(value, IFDRational | int):
+            tags[tag] = RATIONAL if isinstance(value, IFDRational) else SHORT, value
+    return tags
 
 
 def _describe(raster: Any, bands: tuple[Band, ...], tags: Mapping[str, str]) -> None:

@@ -17,7 +17,7 @@ from fusion.scene.preparation import MAX_FRAMES
 from fusion.sources.resampling import Affine
 from fusion.sources.source import ArraySource, Image, Source, both
 from pipelines.formats.capture import Capture
-from pipelines.formats.contents import holds_data
+from pipelines.formats.contents import holds_data, soft_alpha
 from pipelines.formats.photo.radiometric import (
     Thermogram,
     has_photograph,
@@ -41,7 +41,7 @@ def decode_photograph(data: bytes, reading: Reading) -> Picture:
     with warnings.catch_warnings(action="ignore"):  # Of size, checked here, and of odd EXIF.
         photo = _load(data)
         exif = photo.getexif()
-        capture = Capture.of(exif, photo.info.get("icc_profile"))
+        capture = Capture.of(exif, photo.info.get("icc_profile"), photo.info.get("xmp"))
     orientation, remarks = exif.get(Base.Orientation), []
     why = why_no_degrees(exif.get(Base.Make))
     if reading.wants_photograph and has_photograph(data):
@@ -53,13 +53,17 @@ def decode_photograph(data: bytes, reading: Reading) -> Picture:
         return replace(picture, capture=capture, lacks_degrees=why or "its constants are damaged")
     if reading.wants_raw_counts and is_radiometric(data):
         remarks.append("its raw thermal frame cannot be read, so only the 8-bit rendering was used")
-    pages = []
+    pages: list[Source] = []
+    soft = None
     for frame in _frames(photo):
-        page, said = _page(*_pixels(frame, data), orientation, reading)
+        values, alpha = _pixels(frame, data)
+        page, said = _page(values, alpha, orientation, reading)
+        if alpha is not None and not (pages or said or reading.bands):
+            soft = soft_alpha(upright(alpha, orientation))
         pages.append(reading.keep(page))
         remarks += said
-    warned = tuple(dict.fromkeys(remarks))
-    return Picture(pages, capture=capture, warnings=warned, lacks_degrees=why)
+    warned, soft = tuple(dict.fromkeys(remarks)), soft and reading.keep(soft)
+    return Picture(pages, capture=capture, warnings=warned, alpha=soft, lacks_degrees=why)
 
 
 def _of_counts(thermogram: Thermogram, orientation: int | None, reading: Reading) -> Picture:

@@ -18,27 +18,28 @@ from rasterio.enums import MaskFlags
 
 from fusion.engine.tiles import Region, whole
 from fusion.errors import InputError
+from fusion.quality.health.cures import Cure
 from fusion.scene.preparation import MAX_BANDS, MAX_FRAMES
+from fusion.sources.fill import collar, usual_fill
 from fusion.sources.palettes import negative
 from fusion.sources.resampling import Affine
-from fusion.sources.source import ArraySource, Image, Pixels, Source, both, finite
+from fusion.sources.source import ArraySource, Image, Pixels, Source, Stacked, both, finite
 from fusion.sources.temperature import ZERO_CELSIUS, Linear
 from pipelines.errors import blaming
 from pipelines.formats.capture import Capture
 from pipelines.formats.contents import (
     WithoutFill,
-    collar_of_highest,
     ends_in_alpha,
-    has_collar,
     holds_data,
     is_two_valued,
     sampled,
+    soft_alpha,
     spots,
-    untagged_fill,
 )
 from pipelines.formats.gdal import gdal
 from pipelines.formats.photo.radiometric import why_no_degrees
 from pipelines.formats.picture import (
+    Band,
     Georeference,
     Picture,
     Reading,
@@ -47,6 +48,7 @@ from pipelines.formats.picture import (
     lacking,
     upright,
 )
+from pipelines.formats.raster.microscopy import channels_in
 from pipelines.formats.sensor_models import sensor_model_of
 
 MAX_RASTER_PIXELS = 60_000**2
@@ -72,24 +74,26 @@ def open_raster(
         raise InputError(f"{count} pages are over the limit of {MAX_FRAMES}")
     tags, capture = _tiff_tags(open_file) if driver == "GTiff" else ({}, Capture())
     _require_all_blocks(raster, tags)
-    _require_plain_pages(first, tags, max(count, 1), reading)
+    _require_plain_pages(first, tags, reading)
+    channels = channels_in(str(tags.get(Base.ImageDescription)), max(count, 1), raster.count)
 
     orientation = 1 if is_placed else tags.get(Base.Orientation, 1)
     numbers = [int(page.split(":")[1]) for page in raster.subdatasets[1:]]  # GTIFF_DIR:2:name
     others = (RasterSource(open_file, name, driver, reading, page) for page in numbers)
-    pages, nodata, remarks = [], first.nodata, []
+    pages, nodata, remarks, mended = [], first.nodata, [], set()
     for opened in chain([first], others):
         page = _held_if_small(opened, orientation, reading)
         remarks += opened.remarks
-        fill = _untagged_fill(page, opened, reading)
-        if fill is None and is_placed and nodata is None:
-            fill = collar_of_highest(page)
-        if fill is not None:
+        if (fill := _untagged_fill(page, opened, reading, is_on_map=is_placed)) is not None:
             page, nodata = WithoutFill(page, fill), fill if nodata is None else nodata
-            remarks.append(f"{fill:g} was taken for nodata: say which value is with --nodata")
+            mended.add(Cure.FILL)
         pages.append(reading.keep(page))
-    if is_placed and nodata is None and has_collar(pages[0], 0):
-        remarks.append("a corner is all 0, and was fused: if that is fill, say --nodata 0")
+    if channels:
+        bands = [Band(name) for name in channels.names]
+        pages = [Stacked([pages[place] for place in frame]) for frame in channels.pages]
+        picture = replace(picture, bands=tuple(bands))
+        mended.add(Cure.CHANNELS)
+    alpha = first.alpha(orientation) if math.prod(first.shape) <= reading.most_values_held else None
     warned = tuple(dict.fromkeys(remarks))
     return replace(
         picture,
@@ -97,6 +101,8 @@ def open_raster(
         nodata=nodata,
         capture=capture,
         warnings=warned,
+        mended=frozenset(mended),
+        alpha=alpha and reading.keep(alpha),
         is_negative=first.is_negative,
         thermometer=_by_linear_gain(tags),
         lacks_degrees=why_no_degrees(tags.get(Base.Make)),
@@ -159,6 +165,11 @@ class RasterSource:
         missing = lacking(values, self._fill)
         valid = both(unmasked, None if missing is None else ~missing, finite(values))
         return Pixels(self._as_shown(values), valid)
+
+    def alpha(self, orientation: int) -> Source | None:
+        with self._reading():
+            band = self.raster.read(self._alpha) if self._alpha else None
+        return None if band is None else soft_alpha(upright(band, orientation))
 
     def _as_shown(self, values: Image) -> Image:
         """GDAL gives the numbers as they are stored, whatever the tags say that they mean."""
@@ -250,11 +261,16 @@ def _alpha_band(
     return None, []
 
 
-def _untagged_fill(page: Source, opened: RasterSource, reading: Reading) -> float | None:
+def _untagged_fill(
+    page: Source, opened: RasterSource, reading: Reading, *, is_on_map: bool
+) -> float | None:
     """Every tile of a large raster asks again, so only a few spots of it are looked at."""
     if reading.nodata is not None or (page is opened and opened.nodata is not None):
         return None
-    return untagged_fill(page, spots(page.shape) if page is opened else [whole(page.shape)])
+    regions = spots(page.shape) if page is opened else [whole(page.shape)]
+    if (fill := usual_fill(page, regions)) is None and opened.nodata is None:
+        return collar(page, spots(page.shape), is_on_map=is_on_map)
+    return fill
 
 
 def _palette(raster: Any) -> Any:
@@ -285,25 +301,16 @@ def _tiff_tags(open_file: Callable[[], Any]) -> tuple[Any, Capture]:
         exif = Exif()
         exif.bigtiff, exif.endian = header[2:3] == b"+", "<" if header[:2] == b"II" else ">"
         exif.load_from_fp(file, tags.offset)
-        return tags, Capture.of(exif, tags.get(Base.InterColorProfile))
+        return tags, Capture.of(exif, tags.get(Base.InterColorProfile), tags.get(Base.XMLPacket))
 
 
-def _require_plain_pages(first: RasterSource, tags: Any, pages: int, reading: Reading) -> None:
+def _require_plain_pages(first: RasterSource, tags: Any, reading: Reading) -> None:
     """Refuse a TIFF whose tags say that its pages or bands are not what they seem."""
     model = _PHOTOMETRICS.get(tags.get(Base.PhotometricInterpretation))
     if model and first.raster.colorinterp[0].name != "red" and not reading.bands:
         raise InputError(f"it holds {model}: store it as RGB, or choose its bands with --bands")
     if tags.get(Base.NewSubfileType, 0) & _REDUCED_COPY:
         raise InputError("its first page is only a thumbnail: store the full picture as a TIFF")
-    if (description := str(tags.get(Base.ImageDescription))).startswith("ImageJ="):
-        counts = {key: int(count) for key, count in re.findall(r"(\w+)=(\d+)\b", description)}
-        if counts.get("images", 1) > pages * first.raster.count:
-            raise InputError(
-                f"ImageJ stored {counts['images']} images in it as {pages} page(s): "
-                "store them as one file each"
-            )
-        if counts.get("channels", 1) > first.raster.count and pages > 1:
-            raise InputError("its pages are ImageJ's channels, not frames: store it as RGB")
 
 
 def _require_all_blocks(raster: Any, tags: Any) -> None:

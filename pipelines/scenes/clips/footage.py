@@ -12,6 +12,7 @@ from fusion.engine.video.gain import calmest, summary_of
 from fusion.engine.video.planes import plane_of
 from fusion.errors import InputError
 from fusion.quality.health import Doubt
+from fusion.quality.health.cures import Cure
 from fusion.scene.preparation import prepare_scene
 from fusion.scene.registration.clues import NO_CLUES, Clues, Optics
 from fusion.scene.scene import Calibration, Scene
@@ -67,6 +68,10 @@ class Footage(OpenScene):
     @property
     def doubts(self) -> frozenset[Doubt]:
         return frozenset(() if self.has_every_source else [Doubt.INCOMPLETE])
+
+    @property
+    def mended(self) -> tuple[Cure, ...]:  # type: ignore[override]
+        return tuple(cure for reader in self.reference.readers for cure in reader.mended)
 
     @cached_property
     def has_every_source(self) -> bool:  # type: ignore[override]

@@ -6,9 +6,11 @@ from typing import Any
 import numpy as np
 
 from fusion.engine.tiles import Shape
+from fusion.quality.health.cures import Cure
 from fusion.sources.masks import Masked
 from fusion.sources.palettes import WHITE_HOT, Palette
 from fusion.sources.source import ArraySource, Image, Source
+from fusion.sources.telemetry import picture_rows
 from pipelines.config.sources import SourceOptions
 from pipelines.errors import blaming
 from pipelines.formats.clips.pictures import grey_of, is_colour, is_deep, rgb_of, upright_shape
@@ -29,6 +31,8 @@ class FrameReader:
     keeps_colour: bool
     palette: Palette = _AS_IT_IS
     warnings: tuple[str, ...] = ()
+    rows: tuple[int, int] | None = None
+    """The first and the end of those that hold the picture, if others hold telemetry."""
 
     @classmethod
     def of(
@@ -44,7 +48,16 @@ class FrameReader:
                 palette, remarks = palette_for(role, name, picture)
             warnings = tuple(f"{file}: {remark}" for remark in remarks)
             reader = replace(reader, palette=palette, warnings=warnings)
+        elif is_deep(frame) and not keeps_colour:
+            rows = picture_rows(counts := reader._picture(frame))
+            if len(counts[rows]) < len(counts):
+                reader = replace(reader, rows=(rows.start, rows.stop))
         return replace(reader, keeps_colour=keeps_colour)
+
+    @property
+    def mended(self) -> tuple[Cure, ...]:
+        is_found = bool(self.palette.curve) and self.role not in self.options.palettes
+        return (Cure.PALETTE,) * is_found + (Cure.TELEMETRY,) * bool(self.rows)
 
     def changes(self, frame: Any) -> bool:
         """Whether the source is more than the frame's own picture, masks apart."""
@@ -53,7 +66,7 @@ class FrameReader:
         return self.role in asked or self.palette != _AS_IT_IS or is_counts
 
     def __call__(self, frame: Any) -> Source:
-        picture = self._picture(frame)
+        picture = self._picture(frame)[slice(*self.rows or [None])]
         missing = lacking(picture, self.options.nodata.get(self.role))
         heat = self.palette.to_heat(picture)
         source = ArraySource(heat, valid=None if missing is None else ~missing)

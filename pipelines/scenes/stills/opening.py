@@ -15,7 +15,9 @@ from fusion.scene.survey import Survey
 from fusion.sources.footprints import overlap
 from fusion.sources.resampling import Affine
 from fusion.sources.source import Source
+from fusion.tasks import MULTI_EXPOSURE, MULTI_FOCUS, PANSHARPEN
 from pipelines.formats import open_picture
+from pipelines.formats.capture import OF_ONE_EXPOSURE, OF_ONE_FOCUS, OF_THE_GRID
 from pipelines.formats.frame_cache import FrameCache
 from pipelines.formats.picture import RGB, Metadata, Picture
 from pipelines.scenes.interface import Findings, OpenScene, Rendering, Request
@@ -30,6 +32,12 @@ from pipelines.scenes.stills.temperatures import thermometer_of
 from pipelines.scenes.stills.tiles import StillRendering
 from pipelines.spec import SceneSpec
 from pipelines.storage import File
+
+_UNTRUE_TAGS = {
+    MULTI_EXPOSURE.name: OF_ONE_EXPOSURE,
+    MULTI_FOCUS.name: OF_ONE_FOCUS,
+    PANSHARPEN.name: OF_THE_GRID,
+}
 
 
 class Stills(OpenScene):
@@ -55,12 +63,19 @@ class Stills(OpenScene):
         base = self._line_up(pictures)
         pictures, (remark, offset) = verified(spec, pictures, self.sources)
         self.warnings += (remark,) if remark else ()
+        self.mended = tuple(sorted({cure for picture in pictures for cure in picture.mended}))
         self.mended += () if offset is None else (Cure.OFFSET,)
         template = pictures[task.template]
         if not (task.sharpens or task.is_stack):  # Another sensor is mixed in.
             template = replace(template, bands=tuple(b._replace(unit=None) for b in template.bands))
+        capture = template.capture.without(_UNTRUE_TAGS.get(task.name, ()))
         self.metadata = Metadata(
-            base.georeference, template.bands, template.nodata, template.capture, base.sensor_model
+            base.georeference,
+            template.bands,
+            template.nodata,
+            capture,
+            base.sensor_model,
+            base.alpha,
         )
         self.taken_at = groups[task.template][0].taken_at or template.capture.taken_at
         self._files, self._groups, self._pan_bands = files, groups, pictures[0].bands

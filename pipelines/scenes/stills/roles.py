@@ -5,16 +5,19 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
+from fusion.engine.tiles import whole
 from fusion.errors import InputError
+from fusion.quality.health.cures import Cure
 from fusion.sources.bands import Chosen
 from fusion.sources.masks import Masked
 from fusion.sources.palettes import BLACK_HOT, WHITE_HOT, Heat
 from fusion.sources.resampling import Affine, placed
-from fusion.sources.source import Stacked
+from fusion.sources.source import ArraySource, Source, Stacked
+from fusion.sources.telemetry import picture_rows
 from pipelines.config.sources import SourceOptions
 from pipelines.errors import DamagedFileError, blaming
 from pipelines.formats import open_picture
-from pipelines.formats.frame_cache import FrameCache
+from pipelines.formats.frame_cache import FrameCache, is_decoded
 from pipelines.formats.picture import Band, Picture, Reading, choose_bands
 from pipelines.scenes.palettes import palette_for
 from pipelines.scenes.stills.grids import line_up
@@ -81,7 +84,9 @@ def _open_image(
             f"{file}: has {len(picture.pages)} pages, and {options.task.name} takes one"
         )
     with blaming(str(file)):
-        picture = _as_heat(picture, role, options)
+        picture = _as_heat(
+            _without_telemetry(picture) if role == "infrared" else picture, role, options
+        )
     return replace(
         picture, warnings=tuple(f"{file}: {w}" for w in (*picture.warnings, *image.warnings))
     )
@@ -92,11 +97,23 @@ def _with_bands(picture: Picture, positions: Sequence[int]) -> Picture:
     return replace(picture, pages=[Chosen(picture.pages[0], positions)], bands=bands)
 
 
-def _joined(whole: Picture, parts: Sequence[Picture]) -> Picture:
+def _joined(joined: Picture, parts: Sequence[Picture]) -> Picture:
     """With all that was said against any of its parts."""
-    warnings = dict.fromkeys(remark for each in (whole, *parts) for remark in each.warnings)
-    doubts = whole.doubts.union(*(part.doubts for part in parts))
-    return replace(whole, warnings=tuple(warnings), doubts=doubts)
+    warnings = dict.fromkeys(remark for each in (joined, *parts) for remark in each.warnings)
+    doubts = joined.doubts.union(*(part.doubts for part in parts))
+    mended = joined.mended.union(*(part.mended for part in parts))
+    return replace(joined, warnings=tuple(warnings), doubts=doubts, mended=mended)
+
+
+def _without_telemetry(picture: Picture) -> Picture:
+    [page, *others] = picture.pages
+    if others or picture.place or picture.holds_counts or not is_decoded(page):
+        return picture
+    values, valid = page.read(whole(page.shape))
+    if len(values[rows := picture_rows(values)]) == len(values):
+        return picture
+    page = ArraySource(values[rows], valid=None if valid is None else valid[rows])
+    return replace(picture, pages=[page], mended=picture.mended | {Cure.TELEMETRY})
 
 
 def _as_heat(picture: Picture, role: str, options: SourceOptions) -> Picture:
@@ -110,9 +127,9 @@ def _as_heat(picture: Picture, role: str, options: SourceOptions) -> Picture:
     picture = replace(picture, warnings=(*picture.warnings, *remarks))
     if palette.name == WHITE_HOT:
         return picture
-    return replace(
-        picture, pages=[Heat(page, palette) for page in picture.pages], thermometer=None, bands=()
-    )
+    pages: list[Source] = [Heat(page, palette) for page in picture.pages]
+    mended = picture.mended if name else picture.mended | {Cure.PALETTE}
+    return replace(picture, pages=pages, thermometer=None, bands=(), mended=mended)
 
 
 def _stack_bands(names: Sequence[str | None], pictures: Sequence[Picture]) -> Picture:

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import fusion
+from fusion.engine.channels import ChannelEngine
 from fusion.engine.running import Engine
 from fusion.engine.tiles import Region, Shape, cut_tiles, whole
 from fusion.methods.pansharpen.indices import Sums
@@ -121,9 +122,11 @@ class StillRendering(Rendering):
 
     @cached_property
     def _engine(self) -> Engine:
+        has_channels = Cure.CHANNELS in self._stills.mended and self._scene.task.is_stack
+        kind = ChannelEngine if has_channels else Engine
         if self._given:
-            return Engine.sharing(self._scene, self._request.method, self._given.context)
-        return replace(Engine.surveying(self._clear, self._request.method), scene=self._scene)
+            return kind.sharing(self._scene, self._request.method, self._given.context)
+        return replace(kind.surveying(self._clear, self._request.method), scene=self._scene)
 
     @cached_property
     def _clear(self) -> Scene:

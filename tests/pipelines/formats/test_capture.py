@@ -1,4 +1,4 @@
-"""A still keeps the time, position and colour profile of the source that gives the colour."""
+"""A still keeps all that still holds of the tags of the source that gives the colour."""
 
 import base64
 
@@ -70,6 +70,45 @@ def test_the_profile_of_inks_is_not_given_to_a_picture_of_light(tmp_path):
         SRGB.replace(b"RGB ", b"CMYK"),
     )
     assert "icc_profile" not in Image.open(fused(tmp_path, "png", inks, icc_profile=profile)).info
+
+
+XMP = b"""<x:xmpmeta xmlns:x="adobe:ns:meta/">
+<rdf:RDF xmlns:rdf="http://www.w3.org/1999/02/22-rdf-syntax-ns#">
+<rdf:Description xmlns:drone-dji="http://www.dji.com/drone-dji/1.0/"
+ xmlns:tiff="http://ns.adobe.com/tiff/1.0/" xmlns:crs="http://ns.adobe.com/camera-raw-settings/1.0/"
+ drone-dji:GimbalYawDegree="+71.30" tiff:Orientation="3"><crs:Exposure2012>1</crs:Exposure2012>
+</rdf:Description></rdf:RDF></x:xmpmeta>"""
+
+
+def exif_of_a_drone():
+    exif = Image.Exif()
+    exif[Base.Make], exif[Base.Artist], exif[Base.XResolution] = "Acme", "A survey", 300.0
+    shot = {Base.FocalLength: 4.5, Base.ExposureTime: 0.01, Base.MakerNote: b"offsets"}
+    exif[IFD.Exif] = shot | {Base.ExifImageWidth: 4000}
+    return exif.tobytes()
+
+
+@pytest.mark.parametrize("suffix", ["png", "jpg", "tif"])
+def test_the_camera_and_its_gimbal_are_kept_and_what_described_the_file_is_not(tmp_path, suffix):
+    result = Image.open(fused(tmp_path, suffix, exif=exif_of_a_drone(), xmp=XMP))
+    exif, xmp = result.getexif(), result.info["xmp"]
+    assert (exif[Base.Make], exif[Base.Artist], exif[Base.XResolution]) == ("Acme", "A survey", 300)
+    assert b'drone-dji:GimbalYawDegree="+71.30"' in xmp
+    assert b"Orientation" not in xmp
+    assert b"Exposure2012" not in xmp
+    if suffix != "tif":
+        assert exif.get_ifd(IFD.Exif) == {Base.FocalLength: 4.5, Base.ExposureTime: 0.01}
+
+
+def test_a_fused_bracket_has_no_one_exposure_time(tmp_path):
+    (frame := tmp_path / "a.jpg").write_bytes(encoded(texture(), "jpeg", exif=exif_of_a_drone()))
+    nightfuse("scene", frame, frame, "--task", "multi-exposure", "-o", tmp_path / "out.jpg")
+    assert Image.open(tmp_path / "out.jpg").getexif().get_ifd(IFD.Exif) == {Base.FocalLength: 4.5}
+
+
+@pytest.mark.parametrize("xmp", [XMP[:150], b"<!DOCTYPE x [<!ENTITY a 'b'>]><x>&a;</x>"])
+def test_damaged_xmp_is_left_out(tmp_path, xmp):
+    assert "xmp" not in Image.open(fused(tmp_path, "png", xmp=xmp)).info
 
 
 def test_damaged_tags_cost_no_picture(tmp_path):

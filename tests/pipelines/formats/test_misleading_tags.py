@@ -62,6 +62,8 @@ def test_four_bits_span_black_to_white(tiff):
         (np.float32, -3.4028e38),
         (np.uint16, 65535),
         (np.int16, 32767),
+        (np.uint16, 0),
+        (np.float32, 0),
     ],
 )
 def test_an_untagged_collar_gives_the_result_of_a_tagged_one(tmp_path, dtype, fill):
@@ -78,7 +80,7 @@ def test_an_untagged_collar_gives_the_result_of_a_tagged_one(tmp_path, dtype, fi
     (untagged, said), (expected, _) = fused("untagged"), fused("tagged", nodata=float(dtype(fill)))
     assert untagged.mask.mean() == 0.25
     assert_array_equal(untagged.filled(0), expected.filled(0))
-    assert "was taken for nodata" in said
+    assert "nodata" not in said
 
 
 @HELD_OR_WINDOWED
@@ -104,14 +106,6 @@ def test_a_deep_ppm_keeps_its_levels(white):
     values = read(f"P6 80 64 {white}\n".encode() + counts.astype(">u2").tobytes())[0]
     assert np.abs(values / 65535 * white - counts).max() < 0.1
     assert_array_equal(read(encoded(texture(bands=3), "ppm"))[0], texture(bands=3))
-
-
-def test_a_collar_of_zeros_is_fused_with_a_warning(tmp_path):
-    pan = landscape()[0]
-    pan[:, :20] = 0
-    _, valid, [warning] = read(write_raster(tmp_path / "pan.tif", pan).read_bytes())
-    assert valid is None
-    assert "--nodata 0" in warning
 
 
 @pytest.mark.parametrize("count", [2, 4])
@@ -171,7 +165,7 @@ def test_the_frames_of_an_animation_are_pages(kind, options):
     [
         ({254: 1}, 1, "only a thumbnail"),
         ({270: "ImageJ=1.54\nimages=40\nslices=40\n"}, 1, "40 images"),
-        ({270: "ImageJ=1.54\nimages=2\nchannels=2\n"}, 2, "channels"),
+        ({270: "ImageJ=1.54\nimages=2\nchannels=3\n"}, 2, "3 channels"),
     ],
 )
 def test_a_tiff_whose_pages_are_not_its_frames_is_refused(tags, pages, cause):

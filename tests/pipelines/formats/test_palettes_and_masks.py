@@ -57,14 +57,13 @@ def test_in_a_rainbow_hotter_stays_brighter_unasked(scene, kind):
     picture = indexed(RAMP, "jet")
     result = scene(encoded(picture.convert("RGB") if kind == "jpeg" else picture, kind))
     assert np.abs(result.pixels - RAMP).mean() < 2
-    assert "--palette infrared=jet" in result.said
+    assert "--palette" not in result.said
 
 
-def test_unasked_a_palette_that_brightens_with_heat_keeps_its_pixels(scene):
+def test_unasked_ironbow_gives_the_white_hot_result(scene):
     result = scene(encoded(indexed(HEAT, "inferno")))
-    expected = fusion.fuse([colours_of("inferno")[HEAT], 0 * HEAT], method="maximum")
-    assert_array_equal(result.pixels, expected)
-    assert "--palette infrared=inferno" in result.said
+    assert np.abs(result.pixels - HEAT).mean() < 2
+    assert "--palette" not in result.said
 
 
 @pytest.mark.parametrize(
@@ -75,7 +74,7 @@ def test_false_colour_gives_the_white_hot_result_within_a_few_levels(scene, draw
     data = encoded(colours_of(drawn)[HEAT], "jpeg", quality=90)
     result = scene(data, "--palette", f"infrared={named}")
     assert np.abs(result.pixels - HEAT).mean() < 2
-    assert "palette" not in result.said
+    assert "--palette" not in result.said
 
 
 @pytest.mark.parametrize("heat", [HEAT, HEAT + np.uint16(7000)], ids=["8 bits", "16 bits"])
