@@ -236,6 +236,7 @@ class SceneWorker(RowMaker):
             remarks = (*row["warnings"], *sources.warnings, *rendering.warnings)
             row["warnings"] = list(dict.fromkeys(remarks))
         found = row | {"revision": then["revision"], "has_negative": sources.has_negative}
+        found["needed_cures"] = sources.mended
         found["needs_aligning"] = Remedy.CHECK in step.remedies and needs_aligning(sources)
         if scene.camera and due(scene, found, Remedy.SURVEY):
             return row | {"revision": then["revision"]}  # The next run surveys it first.

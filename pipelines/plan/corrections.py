@@ -4,6 +4,7 @@ from collections.abc import Callable
 from enum import Enum, auto
 from typing import NamedTuple
 
+from fusion.quality.health.cures import Cure
 from pipelines.archive.layouts.previews import may_be_preview
 from pipelines.formats.kinds import KINDS, kind_of
 from pipelines.formats.raster.sidecars import DIMAP_RPC, RPB
@@ -11,6 +12,7 @@ from pipelines.output.ledger.table import Row
 from pipelines.output.migration.secrets import SECRET_IN_TAGS
 from pipelines.plan import misjoined
 from pipelines.plan import misread_products as products
+from pipelines.plan.misread_sources import lacks, may_be_misread, warns, was_refused
 from pipelines.spec import SceneSpec
 
 _THIS_RELEASE = 3
@@ -44,10 +46,6 @@ class Correction(NamedTuple):
     remedy: Remedy = Remedy.FUSE
 
 
-def _warns(*remarks: str) -> Callable[[SceneSpec, Row], bool]:
-    return lambda _, row: any(remark in said for said in row["warnings"] for remark in remarks)
-
-
 def _is_placed_by_sidecars(spec: SceneSpec, row: Row) -> bool:
     """A TIFF has its place in its tags, and mostly statistics in its `.aux.xml`."""
     placing = {"world", "mask", "rpc text", RPB, DIMAP_RPC}
@@ -79,7 +77,7 @@ def _was_doubted_for_alignment(spec: SceneSpec, row: Row) -> bool:
         return "misaligned" in (row["doubts"] or ())
     is_doubted = not {"misaligned", "unrelated"}.isdisjoint(row["doubts"] or ())
     is_searched = preparation.search_for(task) and not row["crs"]
-    return bool(is_searched and (is_doubted or _warns("is unsure")(spec, row)))
+    return bool(is_searched and (is_doubted or warns("is unsure")(spec, row)))
 
 
 def _may_be_misaligned(spec: SceneSpec, row: Row) -> bool:
@@ -87,7 +85,7 @@ def _may_be_misaligned(spec: SceneSpec, row: Row) -> bool:
     if spec.options.preparation.search_for(task) != "auto" or row["crs"]:
         return False
     if offset is None:
-        return _warns("fields of view were taken as equal")(spec, row)
+        return warns("fields of view were taken as equal")(spec, row)
     return bool(offset > (0.5 if task.is_stack else 2))
 
 
@@ -109,10 +107,8 @@ CORRECTIONS = [
     Correction(2, "clips ignored --nodata and --bands", _overrides_reading_of_clip, Remedy.SURVEY),
     Correction(2, "the files that place or mask its sources were not read", _is_placed_by_sidecars),
     Correction(2, "blur and dust bent aligned stacks", _is_aligned_stack, Remedy.SURVEY),
-    Correction(2, "an uneven or blank frame showed", _warns("levelled to", "left out, as blank")),
-    Correction(2, "untagged fill was fused", _warns("was taken for nodata"), Remedy.SURVEY),
-    Correction(2, "a rainbow's luminance was taken for heat", _warns("turned back into heat")),
-    Correction(2, "a band was mistaken for alpha, or alpha for a band", _warns(" alpha")),
+    Correction(2, "an uneven or blank frame showed", warns("levelled to", "left out, as blank")),
+    Correction(2, "a band was mistaken for alpha, or alpha for a band", warns(" alpha")),
     Correction(2, "a source was read as its negative", lambda _, row: row.get("has_negative")),
     Correction(2, "previews were taken for sources", _is_of_previews, Remedy.WITHDRAW),
     Correction(3, "segments were fused from their first frames, not by the clock", _started_apart),
@@ -120,17 +116,24 @@ CORRECTIONS = [
     Correction(3, "two cameras were taken for one", misjoined.is_of_two_cameras, Remedy.WITHDRAW),
     Correction(3, "it is only part of a stack", misjoined.is_part_of_a_stack, Remedy.WITHDRAW),
     Correction(3, "it may lack no frame", misjoined.lacked_no_frame, Remedy.CHECK),
+    Correction(3, "its sources may have been misread", may_be_misread, Remedy.CHECK),
+    Correction(3, "untagged fill was fused", lacks(Cure.FILL), Remedy.SURVEY),
+    Correction(3, "rows of telemetry were fused", lacks(Cure.TELEMETRY), Remedy.SURVEY),
+    Correction(3, "a microscope's channels were mixed", lacks(Cure.CHANNELS), Remedy.SURVEY),
+    Correction(3, "a palette's luminance was taken for heat", warns(" is exact"), Remedy.SURVEY),
+    Correction(2, "a palette's luminance was taken for heat", lacks(Cure.PALETTE), Remedy.SURVEY),
+    Correction(3, "its sources were refused for their shapes", was_refused, Remedy.RETRY),
     Correction(3, "it was not watched for events", _is_unwatched_clip, Remedy.WATCH),
     Correction(3, "its sources did not line up", _was_doubted_for_alignment, Remedy.SURVEY),
     Correction(3, "its sources may not line up", _may_be_misaligned, Remedy.CHECK),
     Correction(3, "it was not aligned", lambda _, row: row.get("needs_aligning"), Remedy.SURVEY),
-    Correction(3, SECRET_IN_TAGS, _warns(SECRET_IN_TAGS)),
+    Correction(3, SECRET_IN_TAGS, warns(SECRET_IN_TAGS)),
     Correction(3, "--format failed clips", lambda _, row: "--format" in row["error"], Remedy.RETRY),
     Correction(3, "warm bodies could be lost", lambda _, row: row["method"] == "learned-pyramid"),
     Correction(3, "--mark-warm missed hot things", lambda spec, _: spec.options.task.marks_warm),
     Correction(3, "an item's offset was applied twice", products.has_other_offset),
     Correction(3, "its item's offset may be wrong", products.has_unverified_offset, Remedy.CHECK),
-    Correction(3, "its pixels deny its item's offset", _warns("was applied already")),
+    Correction(3, "its pixels deny its item's offset", warns("was applied already")),
     Correction(3, "its scale and offset were lost", products.lacks_known_scale),
     Correction(3, "its order's nodata, clouds or place were misread", products.misread_dimap),
     Correction(3, "its cloud mask was misread", products.misread_clouds),

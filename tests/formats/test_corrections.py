@@ -3,7 +3,7 @@
 Commits ec49ccb and a9afc84 made `wrong-1.zip` and `wrong-2.zip` from synthetic images, with the
 options below. Never make them anew. A scene's name says what is particular about it. The gate's
 sensors began their segments together, and the yard's a second apart. Commit a9afc84 also made
-`misaligned-2.zip`, in which the gate's thermal sensor has a narrower view.
+`misaligned-2.zip`, in which the gate's thermal sensor has a narrower view, and `uncured-2.zip`.
 """
 
 import pytest
@@ -18,6 +18,8 @@ OPTIONS = {
     "recorder": {"time_tolerance": 1},
     "stacks": {"task": "multi-focus"},
     "formats": {"format": "jpeg"},
+    "thermal": {},
+    "cells": {"task": "multi-focus"},
     "pairs": {"format": "jpeg"},
     "cameras": {"format": "jpeg", "camera": "{camera}/*"},
     "brackets": {"format": "jpeg", "task": "multi-exposure"},
@@ -61,6 +63,17 @@ def test_exactly_the_wrong_results_are_fused_again_and_only_once(unpack, release
 )
 def test_exactly_the_misaligned_results_are_aligned(unpack, name, wrong):
     case = unpack("misaligned-2.zip", name)
+    assert fuse(case)[1] == wrong
+    assert {row["scene"] for row in read_rows(case.locate("out")) if row["mended"]} == wrong
+    assert fuse(case)[0].stale == {}
+
+
+@pytest.mark.parametrize(
+    ("name", "wrong"),
+    [("thermal", {"ironbow", "collar", "telemetry", "refused"}), ("cells", {"channels"})],
+)
+def test_exactly_the_misread_results_are_cured(unpack, name, wrong):
+    case = unpack("uncured-2.zip", name)
     assert fuse(case)[1] == wrong
     assert {row["scene"] for row in read_rows(case.locate("out")) if row["mended"]} == wrong
     assert fuse(case)[0].stale == {}

@@ -18,7 +18,7 @@ OUTSIDE_SWATH = COLS > 440 + ROWS // 8
 OUTSIDE_CIRCLE = np.hypot(ROWS - SIDE / 2, COLS - SIDE / 2) > SIDE / 2
 BARS = abs(ROWS - SIDE / 2) > 220
 GROUND = texture(SIDE, SIDE).astype(float)
-SKY = gaussian_filter(1.0 * (ROWS < 200 + 20 * np.sin(COLS / 30)), 2)
+SKY = gaussian_filter(1.0 * (200 + 20 * np.sin(COLS / 30) > ROWS), 2)
 SPECKLE = 10 * np.log10(np.random.default_rng(0).gamma(4, 1 / 4, (SIDE, SIDE)))
 OFF_THE_MAP = {"crs": None, "transform": None}
 

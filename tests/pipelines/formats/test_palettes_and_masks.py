@@ -10,7 +10,6 @@ from numpy.testing import assert_array_equal
 from PIL import Image
 from scipy.stats import spearmanr
 
-import fusion
 from fusion.sources.palettes import Palette, recognise_palette
 from fusion.sources.source import ArraySource
 from pipelines.config.sources import SourceConfig

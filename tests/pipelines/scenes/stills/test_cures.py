@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+import rasterio
 from numpy.testing import assert_array_equal
 from PIL import Image
 from scipy.ndimage import gaussian_filter
@@ -12,6 +13,7 @@ from pipelines import fuse_archive
 from support.images import encoded, read_image, read_rows, texture
 from support.nights import in_this_process
 
+pytestmark = pytest.mark.filterwarnings("ignore::rasterio.errors.NotGeoreferencedWarning")
 COUNTS = texture(60, 80) * np.uint16(4) + 29_200
 DYES = "nuclei", "actin"
 OME = """<?xml version="1.0"?><OME xmlns="http://www.openmicroscopy.org/Schemas/OME/2016-06"
@@ -95,7 +97,9 @@ def test_a_soft_alpha_is_kept(fused, kind):
         ("ImageJ=1.54\nimages=6\nchannels=2\nslices=3\n", True),
     ],
 )
-def test_each_of_a_microscopes_channels_has_its_own_focus(fused, description, channels_first):
+def test_each_of_a_microscopes_channels_has_its_own_focus(
+    fused, tmp_path, description, channels_first
+):
     sharp = [texture(48, 72, seed) for seed in (0, 1)]
     stacks = [focus_stack(sharp[0], [0, 1, 2]), focus_stack(sharp[1], [1, 2, 0])]
     groups = zip(*stacks, strict=True) if channels_first else stacks
@@ -103,9 +107,10 @@ def test_each_of_a_microscopes_channels_has_its_own_focus(fused, description, ch
     files |= {f"{DYES[n]}.tif": pages(stack, "") for n, stack in enumerate(stacks)}
     results = fused(files, task="multi-focus")
     assert results["cells"][1] == ["channels"]
-    for band in (0, 1):
-        alone = results[DYES[band]][0].squeeze()
-        assert np.abs(results["cells"][0][..., band].astype(int) - alone).mean() < 0.5
+    with rasterio.open(tmp_path / "out/fused/focus-sr/cells.tif") as cells:
+        assert cells.descriptions == (DYES if "OME" in description else (None, None))
+        for band, dye in zip(cells.read(), DYES, strict=True):
+            assert np.abs(band.astype(int) - results[dye][0]).mean() < 0.5
 
 
 def test_a_file_that_holds_one_channel_of_a_set_is_a_plain_stack(fused):
