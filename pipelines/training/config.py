@@ -47,7 +47,7 @@ class TrainConfig(ArchiveConfig):
     def _read_toml(cls, file: str) -> dict[str, Any]:
         """It may be the file of `fuse` or `tune`. What only they take is passed over."""
         values = FuseConfig._with_field_names(super()._read_toml(file))
-        chosen = {key: values[key] for key in ("method", "variants", "set") if key in values}
+        chosen = {key: values[key] for key in values if key in ("method", "variants", "set")}
         fusing = FuseConfig._check({"input": ".", "output": ".", **chosen}, f"{file}: ")
         foreign = {*FuseConfig.model_fields, *TuneConfig.model_fields} - cls.model_fields.keys()
         own = {key: value for key, value in values.items() if key not in {*foreign, "method"}}

@@ -47,7 +47,7 @@ class Archives(NamedTuple):
 
     @classmethod
     def open(cls, config: TrainConfig) -> Self:
-        validation = config.for_validation and open_archive(config.for_validation)
+        validation = open_archive(other) if (other := config.for_validation) else None
         return cls(open_archive(config), validation, bool(config.camera or config.source))
 
     def stated_camera(self, scene: SceneSpec) -> str | None:
@@ -103,11 +103,12 @@ class SceneSplit:
     def of(cls, archives: Archives, settings: TrainingSettings, workers: int, notes: Store) -> Self:
         groups = archives.groups(archives.training)
         if archives.validation:
-            both = groups, archives.groups(archives.validation)
-            parts, wanted = [list(chain.from_iterable(each)) for each in both], settings.held_out
+            training, wanted = list(chain.from_iterable(groups)), settings.held_out
+            held_out = list(chain.from_iterable(archives.groups(archives.validation)))
         else:
-            *parts, wanted = hold_out(groups, settings.held_out)
-        training, held_out = (sorted(part, key=lambda shot: digest(shot.name)) for part in parts)
+            training, held_out, wanted = hold_out(groups, settings.held_out)
+        for part in (training, held_out):
+            part.sort(key=lambda shot: digest(shot.name))
         within_reach = workers * (SCENES_IN_MEMORY + settings.steps)
         aligner = _aligner(archives.training, notes)
         other = _aligner(archives.validation, notes) if archives.validation else aligner

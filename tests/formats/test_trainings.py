@@ -7,10 +7,13 @@ Commit a9afc84 made `trainings-2.zip` likewise, and both jobs were killed. Never
 
 import io
 import json
+from pathlib import Path
 
 import pyarrow.parquet as pq
 import pytest
 
+from fusion.methods.learned.aaf.weights import load_weights
+from fusion.methods.learned.card import card_of
 from fusion.quality.metrics.overall import score_of
 from pipelines.storage import Store
 from pipelines.training import run as planning
@@ -112,3 +115,12 @@ def test_a_search_of_the_second_release_first_runs_the_trial_that_was_killed(unp
     assert outcomes.keys() == {"failed", "finished", "unfinished"}
     assert outcomes["finished"] is search.defaults
     assert [search.begin().key for _ in range(2)] == [outcomes["unfinished"].key, "trials/003"]
+
+
+def test_a_journal_and_a_model_of_the_third_release_open():
+    stored = Store.at(Path(__file__).with_name("stored"))
+    journal = Journal.model_validate_json(stored.read("journal-2.json"))
+    card = card_of(stored.read("aaf-model-2.safetensors"))
+    assert (journal.outcome, journal.best_step) == ("finished", card.step)
+    assert (card.metrics["score"], card.held_out.count) == (journal.best["score"], 1)
+    assert load_weights(stored.locate("aaf-model-2.safetensors")).digest

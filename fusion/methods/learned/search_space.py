@@ -35,7 +35,7 @@ class SearchSpace(NamedTuple):
         cls, trainable: type[Trainable], settings: TrainingSettings, asked: Mapping[str, Range]
     ) -> Self:
         possible = {name: [value] for name, value in settings.by_name.items()}
-        possible |= {name: _ends(each) for name, each in asked.items()}
+        possible |= {name: list(_ends(each)) for name, each in asked.items()}
         idle = trainable.idle_settings(possible)
         ranges = {name: each for name, each in asked.items() if name not in idle}
         left_out = tuple(name for name in asked if name in idle)

@@ -23,7 +23,8 @@ def history_chart(rows: Rows, objective: str) -> bytes:
     _scatter(panel, rows, "trial", objective)
     repeats = [(row["trial"], each) for row in rows for each in row["repeats"] if each is not None]
     if repeats:
-        panel.scatter(*zip(*repeats, strict=True), label="other seeds", c="tab:orange", marker="_")
+        numbers, values = zip(*repeats, strict=True)
+        panel.scatter(numbers, values, label="other seeds", c="tab:orange", marker="_")
     panel.xaxis.set_major_locator(MaxNLocator(integer=True))
     return _png(figure, panel, objective)
 

@@ -63,8 +63,8 @@ def study_file(space: SearchSpace, trials: list[Trial], name: str) -> bytes:
 
 def _empty_study(space: SearchSpace, **where: Any) -> optuna.Study:
     optuna.logging.set_verbosity(optuna.logging.ERROR)
-    direction = "maximize" if direction_of(space.settings.objective) > 0 else "minimize"
-    return optuna.create_study(direction=direction, **where)
+    is_higher_better = direction_of(space.settings.objective) > 0
+    return optuna.create_study(direction="maximize" if is_higher_better else "minimize", **where)
 
 
 def _params(space: SearchSpace, trial: Trial) -> Values:

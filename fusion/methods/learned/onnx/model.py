@@ -58,8 +58,8 @@ class OnnxModel:
 def gpu_problem() -> str | None:
     """A build may list CUDA and still run on the CPU, so a session of a tiny model is asked."""
     value = onnx.helper.make_tensor_value_info
-    ends = ([value(name, onnx.TensorProto.FLOAT, [1])] for name in "xy")
-    graph = onnx.helper.make_graph([onnx.helper.make_node("Relu", ["x"], ["y"])], "probe", *ends)
+    x, y = (value(name, onnx.TensorProto.FLOAT, [1]) for name in "xy")
+    graph = onnx.helper.make_graph([onnx.helper.make_node("Relu", ["x"], ["y"])], "probe", [x], [y])
     opset = onnx.helper.make_opsetid("", 17)
     probe = onnx.helper.make_model(graph, opset_imports=[opset], ir_version=8)
     return _why_not_on_gpu(_open(probe.SerializeToString(), on_gpu=True))
