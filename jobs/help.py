@@ -10,7 +10,7 @@ _MOST_SHOWN = 20
 _GROUPS = {
     "What to work on": (
         "task source pattern validation exclude only limit since until",
-        "manifest time-tolerance demo",
+        "manifest assets time-tolerance demo",
     ),
     "How to do it": (
         "method recipe learner search set camera register",

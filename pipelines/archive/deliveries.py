@@ -49,19 +49,23 @@ class Deliveries:
         if self._packs.files:
             self.files = {**listing, **self._packs.files}
         others += self._packs.files
-        contents.forget_all_but(self.files)
         self._folders_with_sidecars = {_folder(key) for key in others if is_sidecar(key)}
         self._pointers = contents.ask(
             named_files, map(self._file, filter(is_pointer, others))
         ).given
         roots = [key for key in others if _is_stac_root(key)]
         self._catalogue = Catalogue(
+            self._store,
             [config.stac_file] if config.stac_file else roots,
             lambda key: self._file(key) if key in self.files else None,
             contents,
             downloaded=[] if config.stac_file else list(filter(_may_be_item, others)),
         )
         self._are_catalogued: set[str] = set()
+        self.missing_assets = self._catalogue.elsewhere.missing
+        if assets := self._catalogue.elsewhere.files:
+            self.files = {**self.files, **assets}
+        contents.forget_all_but(self.files)
 
     @property
     def names(self) -> Collection[str]:

@@ -56,6 +56,8 @@ class Archive:
     """By camera or satellite."""
     lacking: Set[str]
     """The scenes for which a manifest names a file that is not there."""
+    missing_assets: Set[str] = frozenset()
+    """Those outside the input that were asked for in vain."""
 
     @cached_property
     def scenes(self) -> list[SceneSpec]:
@@ -72,8 +74,11 @@ class Archive:
     def has_lost(self, key: str) -> bool:
         """A folder that cannot be reached is listed as a file. What it held is not lost.
 
-        Nor is a member of a tar or zip file that is still there, though damaged or excluded.
+        Nor is a member of a tar or zip file that is still there, though damaged or excluded; nor an
+        asset elsewhere that tonight's search does not name.
         """
+        if key.startswith("/") or "://" in key:
+            return key in self.missing_assets
         places = (pack_of(key), *map(str, PurePosixPath(key).parents))
         return not any(place in self.files for place in places)
 
@@ -187,7 +192,16 @@ def open_archive(
             f"scenes have names like {names[0]!r}"
         )
     return Archive(
-        store, options, files, pairing, outline, selection, describe, own_options, lacking
+        store,
+        options,
+        files,
+        pairing,
+        outline,
+        selection,
+        describe,
+        own_options,
+        lacking,
+        deliveries.missing_assets,
     )
 
 

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from typing import Annotated, Any, Literal, Self, TypeVar
 
 import pydantic
@@ -57,6 +58,8 @@ class StorageOptions(Config):
     input: dict[str, Any] = {}
     output: dict[str, Any] = {}
     fused: dict[str, Any] = {}
+    assets: dict[str, dict[str, Any]] = {}
+    """By prefix. To name one allows it, as --assets does."""
 
 
 class Variant(Config):
@@ -101,6 +104,9 @@ class ArchiveConfig(SourceConfig):
     manifest: Annotated[
         Location | None, Flag("CSV or Parquet: scene, and a column per role.", "FILE")
     ] = None
+    assets: Annotated[
+        Words, Flag("A folder or bucket where a STAC file's assets may lie.", "PREFIX", "list")
+    ] = ()
     time_tolerance: Annotated[
         NonNegativeFloat | None, Flag("Pair time-stamped files this far apart.", "SECONDS")
     ] = None
@@ -122,7 +128,10 @@ class ArchiveConfig(SourceConfig):
     def input_store(self) -> Store:
         """Of a STAC file, it is the folder that holds it."""
         folder = self.input.removesuffix(self.stac_file or "")
-        return Store.at(folder or ".", self.storage.input)
+        store = Store.at(folder or ".", self.storage.input)
+        with_options = (Store.at(*table) for table in self.storage.assets.items())
+        store = replace(store, allowed=tuple(with_options))
+        return replace(store, allowed=(*map(store.reaching, self.assets), *store.allowed))
 
     @property
     def stac_file(self) -> str | None:
@@ -157,7 +166,7 @@ class ArchiveConfig(SourceConfig):
         """A manifest or a model: with the output's options if it lies there, else the input's."""
         in_output = location.startswith(f"{self.output_store.url}/")
         store = self.output_store if in_output else self.input_store
-        return store.beside(location).read_at_most(MOST_FILE_BYTES)
+        return store.reaching(location).read_at_most(MOST_FILE_BYTES)
 
 
 class SceneJobConfig(ArchiveConfig):

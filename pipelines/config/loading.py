@@ -13,7 +13,7 @@ from pipelines.storage import Store
 REPLACED_WHOLE = {"clock_offset", "registration"}
 """Tables that make no sense when one is laid over another."""
 _MOST_BYTES, _MOST_LEVELS, _MOST_BITS = 4 * 2**20, 16, 64
-_LOCATIONS = ("input", "output", "fused", "manifest", "validation")
+_LOCATIONS = ("input", "output", "fused", "manifest", "validation", "assets")
 _MODEL_SETTINGS = ("dictionary", "weights", "start")
 
 
@@ -110,6 +110,8 @@ def _anchored(table: dict[str, Any], folder: str) -> dict[str, Any]:
     def anchor(key: str, value: Any) -> Any:
         if isinstance(value, dict) and key not in ("storage", "source"):
             return _anchored(value, folder)
+        if isinstance(value, list) and key == "assets":
+            return [anchor(key, each) for each in value]
         if not isinstance(value, str) or not (key in _LOCATIONS or key in _MODEL_SETTINGS):
             return value
         value = value.strip()

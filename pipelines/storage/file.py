@@ -33,8 +33,9 @@ class File(NamedTuple):
         return self.store.locate(self.key)
 
     def read(self) -> bytes:
-        packed = Packed.at(self.store, self.key)
-        data = packed.read(self.version) if packed else self.store.read(self.key, self.version)
+        store, key = self.store.holder_of(self.key)
+        packed = Packed.at(store, key)
+        data = packed.read(self.version) if packed else store.read(key, self.version)
         if len(_SIGNATURES) > _MOST_SIGNATURES:
             _SIGNATURES.clear()
         _SIGNATURES[str(self), self.version] = signature_of(io.BytesIO(data), len(data))
@@ -51,13 +52,15 @@ class File(NamedTuple):
         return signature
 
     def open(self) -> RangeReader:
-        if packed := Packed.at(self.store, self.key):
+        store, key = self.store.holder_of(self.key)
+        if packed := Packed.at(store, key):
             return packed.open(self.version)
-        return self.store.open(self.key, self.version, self.size)
+        return store.open(key, self.version, self.size)
 
 
 def stat(store: Store, key: str) -> Stored:
     """Also of a file in a tar or a zip file."""
+    store, key = store.holder_of(key)
     packed = Packed.at(store, key)
     return packed.stat() if packed else store.stat(key)
 

@@ -70,6 +70,8 @@ class Store:
 
     url: str
     options: Mapping[str, Any] = field(default_factory=dict, repr=False)
+    allowed: tuple["Store", ...] = field(default=(), repr=False, compare=False, kw_only=True)
+    """Other places whose files may be read as its own. Their keys are their locations."""
     protocols: ClassVar[tuple[str | None, ...]] = ()
     """Those that a subclass serves better."""
 
@@ -94,7 +96,19 @@ class Store:
         return self.url
 
     def locate(self, key: str) -> str:
-        return f"{self.url}/{key}" if key else self.url
+        holder, key = self.holder_of(key) if self.allowed else (self, key)
+        return f"{holder.url}/{key}" if key else holder.url
+
+    def holder_of(self, key: str) -> tuple["Store", str]:
+        """The narrowest of the `allowed` that has it, or else this one; and its key there."""
+        if holders := [each for each in self.allowed if f"{key}/".startswith(f"{each.url}/")]:
+            holder = max(holders, key=lambda each: len(each.url))
+            return holder, key[len(holder.url) + 1 :]
+        return self, key
+
+    def reaching(self, location: str) -> "Store":
+        """As `beside`, with the options of whichever of the `allowed` has it."""
+        return self.holder_of(Store.at(location).url)[0].beside(location)
 
     def contains(self, other: "Store") -> bool:
         """A client may have several protocols, as `s3` and `s3a`."""
@@ -142,8 +156,9 @@ class Store:
 
     def trouble_with(self, key: str) -> StorageError | None:
         """Why a file cannot be seen from here, if it cannot."""
+        holder, key = self.holder_of(key)
         try:
-            self.stat(key)
+            holder.stat(key)
         except StorageError as error:
             return error
         return None

@@ -152,6 +152,19 @@ def earth_search(root, *, day="20240301", added=0, darker=1, offset=-0.1, is_app
     return root / name
 
 
+def searched(folder, *products, root=None):
+    """A search result for products of `earth_search`, whose assets lie under `root`."""
+    texts = (
+        (product / f"{product.name}.json")
+        .read_text()
+        .replace("https://example.invalid", str(root or product.parent))
+        for product in products
+    )
+    items = [json.loads(text) | {"links": []} for text in texts]
+    (path := folder / "search.json").write_text(json.dumps({"features": items}))
+    return path
+
+
 def sentinel_1(root, *, day="20240302", shift=0, dot=None, second=0, ending=""):
     """GRD: turned and mirrored, and located by control points. `dot` is a bright place in UTM."""
     time = f"{day}T0510{second:02d}"

@@ -32,6 +32,7 @@ class Asset(TypedDict):
     key: str
     """In the input, or else a location outside it."""
     is_inside: bool
+    href: str
     bands: list[Json]
 
 
@@ -105,8 +106,9 @@ def _item(feature: Json, file: File) -> Item:
         is_data = _NOT_DATA.isdisjoint([name, *(asset.roles or ())])
         if is_data and (suffix in BY_SUFFIX or "tiff" in media_type):
             key, is_inside = _place(asset.href, feature, file)
-            bands = _bands(asset.extra_fields)
-            assets.append(Asset(name=name, key=key, is_inside=is_inside, bands=bands))
+            href, bands = asset.href.partition("?")[0], _bands(asset.extra_fields)
+            href = href if "://" in href else asset.href
+            assets.append(Asset(name=name, key=key, is_inside=is_inside, href=href, bands=bands))
     return Item(
         id=str(item.id),
         taken_at=pystac.utils.str_to_datetime(time).isoformat() if time else None,

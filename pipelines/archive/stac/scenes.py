@@ -11,15 +11,15 @@ from pipelines.archive.layouts.bandsets import choose_for_role, in_product
 from pipelines.archive.layouts.visits import MOST_DAYS_APART, Visit, by_place, within
 from pipelines.archive.names.vocabulary import ROLE_ALIASES
 from pipelines.archive.pairing import Pairing
+from pipelines.archive.stac.assets import OUTSIDE, AssetsElsewhere
 from pipelines.archive.stac.items import Asset, Item, Json, items_and_links
 from pipelines.formats.picture import Band, Description, named_band
 from pipelines.readers import code_of, product_for, reader_for, readers, sensor_of
 from pipelines.readers.bands import POLARISATIONS, band_name, band_of, finest
 from pipelines.readers.interface import RGB, Product
-from pipelines.storage import File
+from pipelines.storage import File, Store
 from pipelines.times import nearest_pairs, parse_time
 
-OUTSIDE = "lies outside the input, and was not opened"
 _ONE_OF = {"pan": ("pan",), "infrared": ("lwir11", "lwir", "lwir12", "nir", "nir08")}
 _IN_COLOUR = ("multispectral", "visible", "optical")
 _IDLE_ENDING = re.compile("|".join(f"{r.stac_suffix}$" for r in readers().values()))
@@ -27,10 +27,11 @@ _SAME_MOMENT_SECONDS = 5
 
 
 class Catalogue:
-    """The items that some files hold or lead to, as far as they lie in the input."""
+    """The items that some files hold or lead to, as far as those files lie in the input."""
 
     def __init__(
         self,
+        store: Store,
         roots: Collection[str],
         file_at: Callable[[str], File | None],
         contents: Contents,
@@ -43,7 +44,6 @@ class Catalogue:
         self._items: dict[str, tuple[str, Item]] = {}
         """By id, each with the file that it was read from."""
         self._refused: dict[str, str] = {}
-        self._is_there: Callable[[str], bool] = lambda key: file_at(key) is not None
         waiting, seen = sorted(roots), set(roots)
         while waiting:
             files = {key: file_at(key) for key in waiting}
@@ -61,6 +61,18 @@ class Catalogue:
                     elif link not in seen:
                         seen.add(link)
                         waiting.append(link)
+        self.elsewhere = elsewhere = AssetsElsewhere(
+            store,
+            (
+                (file, asset)
+                for file, item in self._items.values()
+                for asset in item["assets"]
+                if not (asset["is_inside"] and file_at(asset["key"]))
+            ),
+        )
+        self._is_there: Callable[[str], bool] = lambda key: (
+            key in elsewhere.files or file_at(key) is not None
+        )
         maybe = filter(None, map(file_at, sorted(set(downloaded) - seen)))
         for key, found in contents.ask(items_and_links, maybe).given.items():
             for item in found["items"]:
@@ -138,7 +150,7 @@ class Catalogue:
             self.sensors[asset["key"]] = sensor
 
     def _has(self, asset: Asset) -> bool:
-        return asset["is_inside"] and self._is_there(asset["key"])
+        return self._is_there(asset["key"])
 
     def _choose(self, role: str, item: Item, bands: BandRequests) -> Choice | None:
         sensor, files, stacks = _sensor(item), defaultdict(list), []
@@ -166,7 +178,7 @@ class Catalogue:
     def _fault(self, choice: Choice, item: Item) -> str | None:
         for asset in item["assets"]:
             if asset["key"] in choice.keys and not self._has(asset):
-                why = "does not exist" if asset["is_inside"] else OUTSIDE
+                why = self.elsewhere.why_unread(asset)
                 return f"its asset {asset['name']}, {asset['key']}, {why}"
         return choice.fault
 

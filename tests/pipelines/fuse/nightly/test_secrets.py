@@ -32,6 +32,11 @@ PLACES = {
     "config": (f"fuse --config={LOGIN}/job.toml", 1),
     "malformed config": (f"fuse --config={LOGIN}/pairs.csv", 2),
     "links of a STAC file": (f"fuse IN/items.json OUT {QUICK}", 0),
+    "assets": (f"fuse IN/items.json OUT --assets={LOGIN}/in --only=far {QUICK}", 0),
+    "signed assets": (
+        f"fuse IN/items.json OUT --assets=http://{{host}}/in{SIGNED} --only=far {QUICK}",
+        0,
+    ),
     "weights": (f"fuse IN OUT --set=weights={LOGIN}/learned-pyramid-tuned.safetensors", 1),
     "missing weights": (f"fuse IN OUT --set=weights={LOGIN}/none.safetensors", 2),
     "signed weights": (f"fuse IN OUT --set=weights=http://{{host}}/m.safetensors{SIGNED}", 2),
