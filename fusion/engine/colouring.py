@@ -27,8 +27,10 @@ class Colouring(Protocol):
         It may change `image`.
         """
 
-    def on_frame(self, infrared: Bytes, fused: Bytes, chroma: Chroma) -> Chroma:
-        """New planes, from the infrared at a reduced size."""
+    def on_frame(
+        self, infrared: Bytes, usual: Bytes | None, fused: Bytes, chroma: Chroma
+    ) -> Chroma:
+        """From the infrared at a reduced size, and the levels that it always has, if known."""
 
 
 def rgb_to_chroma(red: float, blue: float, levels: int) -> Floats:

@@ -30,6 +30,7 @@ _MOST, _STEEPNESS = np.float32(0.6), np.float32(1 / EDGE)
 _ENOUGH_LIGHT, _ENOUGH_DARK = 0.72, 0.9
 """Shares of the infrared's contrast. A figure that keeps so much in luminance needs no tint."""
 _MID_GREY = 0.4
+_AS_USUAL = 12  # In 8-bit levels.
 _FAINTEST_MARK, _FULL_MARK = 1.2, 4.0
 
 
@@ -68,6 +69,7 @@ class Tint(NamedTuple):
         hottest = min(self.ground.hottest, 0.9)
         level = heat.background + heat.peak
         pale = ramp(around, 0.38, 0.62) * ramp(level, hottest - 0.15, hottest)
+        pale *= ramp(heat.rise, 0.4, 0.3)  # A large rise is plain enough as it is.
         has = np.maximum(has * (1 - pale / 2) / _ENOUGH_LIGHT, -has / _ENOUGH_DARK)
         needs = (0.9 + 0.7 * pale + 0.5 * heat.smallness) * np.sqrt((1 - has * has).clip(0, None))
         # Blue clothes, or a brick wall behind, would cancel a tint that took no notice of them.
@@ -86,12 +88,21 @@ class Tint(NamedTuple):
     def halo_with(self, halo: float) -> float:
         return max(halo + RING_REACH, REACH)
 
-    def on_frame(self, infrared: Bytes, fused: Bytes, chroma: Chroma) -> Chroma:
+    def on_frame(
+        self, infrared: Bytes, usual: Bytes | None, fused: Bytes, chroma: Chroma
+    ) -> Chroma:
+        news = None if usual is None else cv2.subtract(infrared, usual)
+        if news is not None and news.max() <= _AS_USUAL:
+            return chroma
         grey = resized(fused, infrared.shape, cv2.INTER_AREA) * _LEVEL
         quarters = Filters.halved(grey)
         blue, red = (resized(each, quarters.shape, cv2.INTER_LINEAR) for each in chroma[:2])
         colour = _orangeness(1.4 * _LEVEL * red, 1.77 * _LEVEL * blue)
         amounts = self.amounts(infrared * _LEVEL, quarters, colour)
+        if news is not None:
+            amounts *= ramp(news.astype(np.float32), _AS_USUAL, 2 * _AS_USUAL)
+        if not amounts.any():
+            return chroma
         over = (RED * amounts + grey - 1).clip(0, None)
 
         def tinted(plane: Bytes, from_rgb: Floats) -> Bytes:

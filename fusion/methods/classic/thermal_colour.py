@@ -35,7 +35,9 @@ class Paint(NamedTuple):
     def applied(self, image: NDArray[Any], infrared: Floats, fused: Floats) -> Floats:
         return relight(self.of(infrared), fused)
 
-    def on_frame(self, infrared: Bytes, fused: Bytes, chroma: Chroma) -> Chroma:
+    def on_frame(
+        self, infrared: Bytes, usual: Bytes | None, fused: Bytes, chroma: Chroma
+    ) -> Chroma:
         tables = np.rint(128 + chroma.from_rgb @ self.colours.T).clip(0, 255).astype(np.uint8)
         heat = resized(infrared, chroma.blue.shape, cv2.INTER_LINEAR)
         return chroma._replace(blue=tables[0][heat], red=tables[1][heat])

@@ -88,7 +88,7 @@ class Frames:
         luma, (_, blue, red) = rescaled(fused, LEVELS, self.setup.look.levels), frame.planes
         if not (frame.scene and frame.colouring):
             return Planes(luma, blue, red)
-        self._colourer = self._colourer or FrameColourer(frame.scene, blue.shape)
+        self._colourer = self._colourer or FrameColourer(frame.scene, blue.shape, self.setup.usual)
         own = Chroma(blue, red, self.setup.look.to_chroma)
         return Planes(luma, *self._colourer(frame.colouring, frame.scene, fused, own)[:2])
 

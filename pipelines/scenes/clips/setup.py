@@ -5,10 +5,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fusion._support.arrays import Floats
+from fusion._support.arrays import Bytes, Floats
 from fusion.engine.tiles import Shape
+from fusion.engine.video.colouring import usual_heat
 from fusion.engine.video.fusing import Lighting
-from fusion.engine.video.gain import summary_of
+from fusion.engine.video.gain import Steadier, summary_of
 from fusion.engine.video.planes import plane_of
 from fusion.engine.warmth.tint import Tint
 from fusion.scene.scene import Scene
@@ -17,6 +18,8 @@ from pipelines.formats.clips.pictures import Look
 from pipelines.scenes.clips.footage import Footage
 from pipelines.scenes.clips.reading import FrameReader
 from pipelines.scenes.interface import Request
+
+_MOMENTS, _ALWAYS_SECONDS = 7, 120  # Someone who waits stands still for less.
 
 
 class Setup(NamedTuple):
@@ -27,6 +30,8 @@ class Setup(NamedTuple):
     heat: Floats | None = None
     """The summary of the thermal frame whose gain the others are brought to."""
     marks: Tint | None = None
+    usual: Bytes | None = None
+    """The heat that is there all through a long clip, and so gets no tint."""
 
     @classmethod
     def of(cls, clips: Footage, request: Request, scene: Scene | None, context: Any) -> "Setup":
@@ -45,7 +50,14 @@ class Setup(NamedTuple):
         heat = summary_of(plane_of(other)) if undoes_gain else None
         is_marked = clips.options.task.marks_warm and not request.method.paints
         marks = Tint.marking(scene.glimpse().planes[0]) if is_marked else None
-        return cls(readers, grid, look, lighting, heat, marks)
+        usual, shares = None, clips.shares(_MOMENTS)
+        is_long = clips.seconds_at(shares[-1]) - clips.seconds_at(shares[0]) >= _ALWAYS_SECONDS
+        if is_long and (marks or request.method.colouring(context)):
+            moments = [clips.scene(scene.calibration, share) for share in shares]
+            usual = usual_heat(
+                moments, Steadier(heat) if heat is not None and other.bands == 1 else None
+            )
+        return cls(readers, grid, look, lighting, heat, marks, usual)
 
 
 def _sized(shape: Shape, aspect: Fraction, request: Request) -> tuple[Shape, Fraction]:

@@ -1,5 +1,7 @@
 """`--mark-warm`."""
 
+from fractions import Fraction
+
 import av
 import numpy as np
 import pytest
@@ -58,6 +60,23 @@ def test_a_clip_by_day_is_tinted_where_the_thermal_sees(mark_warm, heat, park, f
         )
     assert np.median(gained[:126][figure[:126]]) > 40
     assert abs(np.median(gained[134:][figure[134:]])) < 8
+
+
+@pytest.mark.parametrize(("seconds", "is_tinted"), [(8, True), (240, False)])
+def test_what_is_warm_all_through_a_long_clip_gets_no_tint(
+    seconds, is_tinted, park, figure, tmp_path
+):
+    boiler = np.s_[30:70, 250:270]
+    heat = np.tile(np.linspace(50, 90, 240).astype(np.uint8)[:, None], (8, 1, 320))
+    heat[:, *boiler], heat[:2, figure] = 210, 210
+    rate = Fraction(8, seconds)
+    clips = [write(tmp_path / f"{n}.mp4", each, rate) for n, each in enumerate((heat, [park] * 8))]
+    nightfuse("scene", *clips, "-o", tmp_path / "fused.mp4", "--register=none", "--mark-warm")
+    with av.open(str(tmp_path / "fused.mp4")) as clip:
+        frame = next(clip.decode(video=0)).to_ndarray(format="rgb24")
+    gained = orangeness(frame) - orangeness(park)
+    assert np.median(gained[figure]) > 80
+    assert (np.median(gained[boiler]) > 40) == is_tinted
 
 
 def test_tiles_have_no_seams(heat, park):
