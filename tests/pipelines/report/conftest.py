@@ -1,4 +1,6 @@
 import html
+import json
+import os
 import re
 import shutil
 
@@ -83,6 +85,19 @@ def tab():
         yield page
 
 
+def served(url):
+    bucket = url.split("/")[2]
+    rule = {"Effect": "Allow", "Principal": "*", "Action": "s3:GetObject"}
+    policy = {
+        "Version": "2012-10-17",
+        "Statement": [rule | {"Resource": f"arn:aws:s3:::{bucket}/*"}],
+    }
+    Store.at(url).filesystem().call_s3(
+        "put_bucket_policy", Bucket=bucket, Policy=json.dumps(policy)
+    )
+    return url.replace("s3:/", os.environ["AWS_ENDPOINT_URL"])
+
+
 @pytest.fixture
 def browse(tab, tmp_path):
     """Opens `out/report.html`, and in the end demands a silent console and no outside request."""
@@ -92,9 +107,13 @@ def browse(tab, tmp_path):
     for event, listener in listeners.items():
         tab.on(event, listener)
 
-    def open_report(width=1280, folder="out"):
-        tab.set_viewport_size({"width": width, "height": 900})
-        tab.goto((tmp_path / folder / "report.html").as_uri())
+    homes = ["data:", tmp_path.as_uri()]
+
+    def open_report(width=1280, folder="out", height=900):
+        """`folder` may be in a bucket, which is then opened to all."""
+        tab.set_viewport_size({"width": width, "height": height})
+        homes.append(served(folder) if "://" in folder else (tmp_path / folder).as_uri())
+        tab.goto(f"{homes[-1]}/report.html")
         return tab
 
     open_report.complaints = complaints
@@ -102,7 +121,22 @@ def browse(tab, tmp_path):
     for event, listener in listeners.items():
         tab.remove_listener(event, listener)
     assert complaints == []
-    assert [url for url in requests if not url.startswith(("data:", tmp_path.as_uri()))] == []
+    assert [url for url in requests if not url.startswith(tuple(homes))] == []
+
+
+@pytest.fixture
+def everywhere(browse, bucket, tmp_path):
+    """Opens the page from the disk, and then from a copy in a bucket."""
+
+    def open_reports(**size):
+        yield browse(**size)
+        local, copy = Store.at(tmp_path / "out"), Store.at(f"{bucket}/out")
+        for key in local.list():
+            if key.startswith(("report.html", "fused/", "events/")):
+                copy.publish(key, local.read(key))
+        yield browse(folder=copy.url, **size)
+
+    return open_reports
 
 
 @pytest.fixture
