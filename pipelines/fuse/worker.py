@@ -3,12 +3,14 @@
 import hashlib
 import tempfile
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple, Self
 
 from fusion.scene.survey import Survey, encode_survey
+from pipelines.config.choices import STILLS
 from pipelines.errors import ChangedError, ForeignFileError, StorageError
 from pipelines.fuse.clock import working_time
 from pipelines.fuse.rows import RowMaker, health_columns
@@ -26,6 +28,8 @@ from pipelines.scenes.media import open_scene, refreshed
 from pipelines.scenes.pooling import needs_aligning
 from pipelines.spec import SceneSpec
 from pipelines.storage import File, Spliced, signature_of
+
+_MOST_PIXELS_IN_VAIN = 2**21
 
 
 class Split(NamedTuple):
@@ -72,6 +76,7 @@ class SceneWorker(RowMaker):
     tile: int | None = None
     _surveys: dict[str, Survey] = field(default_factory=dict)
     _open_split: dict[str, Rendering] = field(default_factory=dict)
+    _warmed_up_on: set[str] = field(default_factory=set)
 
     @classmethod
     def of(cls, plan: Plan, output: Output) -> Self:
@@ -89,6 +94,8 @@ class SceneWorker(RowMaker):
         except Exception as error:
             return self.give_up(work, error)
         reading_share = (working_time() - started) / len(steps)
+        if len(steps) > 1 and scene.medium == STILLS and not steps[0].row_to_score:
+            self._warm_up(scene, steps[0], sources)
 
         rows, assemblies = outcome = Outcome([*adopted.values()], [])
         for step in steps:
@@ -139,6 +146,17 @@ class SceneWorker(RowMaker):
 
     def give_up_assembly(self, assembly: Assembly, error: Exception) -> Row:
         return self.failed_row(assembly.split.scene, assembly.split.step, error)
+
+    def _warm_up(self, scene: SceneSpec, step: Step, sources: OpenScene) -> None:
+        """Fuse a small scene in vain, or the first of several methods pays for fresh memory."""
+        if self._warmed_up_on:
+            return
+        self._warmed_up_on.add(scene.name)
+        # A failure is told of when it happens again.
+        with suppress(Exception), tempfile.TemporaryDirectory(prefix="nightfuse-") as folder:
+            rendering = self._rendering(scene, step, sources)
+            if sum(piece.pixels for piece in rendering.pieces(None)) <= _MOST_PIXELS_IN_VAIN:
+                rendering.render(Path(folder))
 
     def _open(self, work: Work) -> tuple[Work, OpenScene]:
         try:

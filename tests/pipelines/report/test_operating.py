@@ -98,7 +98,7 @@ def test_a_small_trial_does_not_spoil_the_comparison(output, everywhere):
 
 def test_a_failed_scene_is_found_by_its_own_date_and_keeps_its_links(tmp_path, everywhere):
     names = ["gate_20250301220000", "gate_20250302220000"]
-    night = Night(tmp_path, names, method="average", metrics="none", camera="{camera}_{time:%Y%m%d%H%M%S}")
+    night = Night(tmp_path, names, method="average", metrics="none", camera="{camera}_*")
     night.run()
     broken = next(key for key in night.input.list() if names[0] in key)
     night.input.publish(broken, b"junk")

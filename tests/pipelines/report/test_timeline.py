@@ -60,7 +60,9 @@ def test_a_real_visit_is_shown_and_one_click_plays_it(place, browse, tmp_path):
 
     for day in (25, 26):
         for role in ("visible", "thermal"):
-            noise = np.random.default_rng(day).integers(9, size=(50, *ground().shape), dtype=np.uint8)
+            noise = np.random.default_rng(day).integers(
+                9, size=(50, *ground().shape), dtype=np.uint8
+            )
             frames = [picture(number, day == 25) for number in range(50)] + noise
             if role == "visible":
                 frames[:, 60:, 20:100:8] = 200
