@@ -51,7 +51,7 @@ def fuse(
         ``"affine"`` always fit just that. Or else ``{"points": [[x, y, X, Y], ...]}``, the 2x3
         matrix or the shift (x, y), from a pixel of the result to its place in the other source.
     mark_warm
-        Tint what is warm in the infrared and unseen in the visible. The result is then RGB.
+        Tint every warm body, and the hottest most. The result is then RGB.
     **settings
         The method's settings, such as ``step=1``.
 

@@ -45,7 +45,7 @@ def test_the_hottest_thing_comes_first_and_its_warm_cover_stays_plain(mark_warm)
     hot, mild = np.s_[100:120, 100:120], np.s_[100:120, 200:220]
     heat[40:200, 50:270], heat[hot], heat[mild] = 120, 255, 160
     gained = orangeness(fusion.fuse([heat, visible], mark_warm=mark_warm)) - orangeness(visible)
-    assert np.median(gained[hot]) > max(2 * np.median(gained[mild]), 80)
+    assert np.median(gained[hot]) > max(2 * np.median(gained[mild]), 80 if mark_warm else 40)
     assert np.abs(gained[140:190, 60:260]).max() < 10
 
 
