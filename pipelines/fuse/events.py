@@ -1,5 +1,6 @@
 """After the scenes: watch the cameras' stills, join all tracks into events, and cut those out."""
 
+import time
 from collections.abc import Mapping
 from dataclasses import dataclass
 
@@ -7,6 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from pipelines.cluster import Cluster
+from pipelines.cluster.stage import Stage
 from pipelines.config.lookout import Lookout
 from pipelines.errors import ForeignFileError, describe
 from pipelines.output.cameras.surveys import read_survey
@@ -22,6 +24,7 @@ from pipelines.scenes.previews import Preview
 from pipelines.scenes.stills.series import Series
 from pipelines.storage import Store
 
+_MOST_SECONDS_FOR_STILLS = 3600  # After an upgrade, years of them may be waiting.
 _SECONDS_PER_STILL, _SECONDS_PER_PREVIEW = 0.02, 2.0
 
 
@@ -66,10 +69,10 @@ def _watch_stills(
     series: list[Series], worker: "_Worker", output: Output, cluster: Cluster
 ) -> None:
     ledger, run, found = output.ledger, output.summary.run, dict[str, Row]()
-    blocks = cluster.map(
-        worker.watch, series, unit="series", give_up=_unwatched, seconds=_series_seconds
-    )
-    for result in (result for block in blocks for result in block):
+    until = time.time() + _MOST_SECONDS_FOR_STILLS
+    stage = Stage(worker.watch, "series", _unwatched, _series_seconds, until)
+    stage.add(sorted(series, key=lambda own: own.stills[-1].time, reverse=True))
+    for result in (result for _, block in cluster.run(stage) for result in block):
         if isinstance(result, str):
             output.summary.warnings.append(result)
         else:

@@ -63,12 +63,12 @@ def _stills(archive: Archive, output: Output, condition: pc.Expression) -> list[
 
 
 def _in_order(rows: list[Row]) -> tuple[list[Row], np.ndarray, float]:
-    """With rising times in seconds, and the usual step between them."""
+    """With times in seconds that rise to 0, and the usual step between them."""
     if not all(row["taken_at"] for row in rows):
         rows.sort(key=lambda row: natural_order(row["scene"]))
-        return rows, _UNTIMED_SECONDS * np.arange(len(rows)), _UNTIMED_SECONDS
+        return rows, _UNTIMED_SECONDS * np.arange(1 - len(rows), 1), _UNTIMED_SECONDS
     rows.sort(key=lambda row: (row["taken_at"], row["scene"]))
-    times = np.array([(row["taken_at"] - rows[0]["taken_at"]).total_seconds() for row in rows])
+    times = np.array([(row["taken_at"] - rows[-1]["taken_at"]).total_seconds() for row in rows])
     steps, apart = np.diff(np.unique(times)), 1e-3 * np.arange(len(rows))
     times = np.maximum.accumulate(times - apart) + apart
     return rows, times, float(np.median(steps)) if len(steps) else _UNTIMED_SECONDS
