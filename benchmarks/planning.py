@@ -24,9 +24,9 @@ import numpy as np
 
 from benchmarks.common import Targets
 from pipelines.config.jobs import FuseConfig
+from pipelines.fuse.calibrating import Camera  # Where release 0.2 has it too.
 from pipelines.fuse.fusing import plan_fusing
 from pipelines.fuse.job import make_plan
-from pipelines.fuse.surveyor import Camera
 from pipelines.fuse.worker import SceneWorker
 from pipelines.output.output import Output
 from pipelines.storage import LocalStore, Store, Stored

@@ -9,6 +9,7 @@ from typing import Any
 
 _BYTES = 10
 DIGEST_LENGTH = 2 * _BYTES
+_EMPTY = blake2b(digest_size=_BYTES)
 # `dumps` makes an encoder for each call.
 _as_json = json.JSONEncoder(sort_keys=True, default=datetime.isoformat).encode
 
@@ -39,4 +40,6 @@ def sources_digest(
 
 
 def _hashed(text: str) -> str:
-    return blake2b(text.encode(), digest_size=_BYTES).hexdigest()
+    state = _EMPTY.copy()  # Quicker than a new one.
+    state.update(text.encode())
+    return state.hexdigest()

@@ -91,8 +91,9 @@ def _pair_equal_names(
         candidates: dict[str, list[Candidate]] = defaultdict(list)
         for reading, keys in offers[name_shape]:
             free = list(filterfalse(used.__contains__, keys))
-            for key, name in zip(free, reading.names(map(respelled.get, free, free)), strict=True):
-                candidates[fold(name)].append((reading, key))
+            names = reading.names(map(respelled.get, free, free) if respelled else free)
+            for key, name in zip(free, fold("\0".join(names)).split("\0"), strict=False):
+                candidates[name].append((reading, key))
         while candidates:
             matcher.settle(candidates.popitem()[1], named_by=0)
 
