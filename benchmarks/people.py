@@ -91,7 +91,7 @@ def _bodies(scene: str, infrared: NDArray[np.uint8]) -> list[Body]:
 
 def in_sight(method: str, scenes: Sequence[str]) -> dict[str, float]:
     """The people lost, the pixels recoloured, and what the visible's colour does to luminance."""
-    lost, changes = defaultdict(list), defaultdict(list)
+    lost, changes = defaultdict[str, list[bool]](list), defaultdict[str, list[float]](list)
     for scene in scenes:
         heat, visible = _picture(scene, "infrared"), _picture(scene, "visible")
         heat, grey = (luminance_of_bytes(np.atleast_3d(each)) for each in (heat, visible))

@@ -100,7 +100,7 @@ def photograph_of(jpeg: bytes) -> tuple[Bytes, int]:
         with suppress(*_DAMAGE):
             records = flir.records_of(_joined(_flir_parts(list(_segments(jpeg)))))
             stored = io.BytesIO(flir.image_in(records[flir.PHOTOGRAPH])[1])
-            photo = Image.open(stored, formats=["JPEG", "PNG"])
+            photo: Image.Image = Image.open(stored, formats=["JPEG", "PNG"])
             _plausible(*photo.size)
             if photo.format == "PNG":  # Its three bands are Y, Cb and Cr.
                 photo = Image.merge("YCbCr", photo.split())

@@ -176,9 +176,9 @@ class StillRendering(Rendering):
             mended += (Cure.ALIGNED,)
         columns, remarks = self._findings(shape)
         warnings = (*stills.warnings, *self._scene.warnings, *written.warnings, *remarks)
-        degrees = stills.thermometer and temperatures_of(
-            self._scene, stills.thermometer, shape, stills.metadata, folder
-        )
+        degrees = None
+        if thermometer := stills.thermometer:
+            degrees = temperatures_of(self._scene, thermometer, shape, stills.metadata, folder)
         return Rendered(
             written.file,
             shape,

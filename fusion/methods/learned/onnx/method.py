@@ -101,8 +101,7 @@ class Onnx(Method):
         return context and context.following(sample.windows(), partial(self._gather, sample))
 
     def colouring(self, context: Pooled | None) -> Tint | None:
-        is_tinted = context and self._tints
-        return Tint.for_light(Light(*context.values[-_LIGHT:])) if is_tinted else None
+        return Tint.for_light(Light(*context.values[-_LIGHT:])) if context and self._tints else None
 
     def fuse(self, window: Window, context: Pooled | None) -> Plane:
         own = -_LIGHT if self._tints else -1
@@ -116,8 +115,8 @@ class Onnx(Method):
         if self._model.metadata.get("surveys") not in ("glimpse", "light"):
             planes = np.concatenate(surveyed_batch(windows), 1)
         known = {COLOUR: np.array(colour, np.float32)}
-        more = Light.of(*planes, colour, np.mean) if self._tints else [colour]
-        return np.append(self._run(planes, SURVEYED, known), np.float32(more))
+        more = Light.of(planes[0], planes[1], colour, np.mean) if self._tints else [colour]
+        return np.append(self._run(planes, SURVEYED, known), np.array(more, np.float32))
 
     def _fuse_piece(self, optional: dict[str, Any], planes: Plane) -> Plane:
         fused = np.asarray(self._run(planes, self._model.outputs[0], optional), np.float32)
