@@ -9,8 +9,8 @@ _MOST_SHOWN = 20
 # Each group's common options, then its rare ones. An option that is not here is rare.
 _GROUPS = {
     "What to work on": (
-        "task source pattern validation exclude only limit since until",
-        "manifest assets time-tolerance demo",
+        "task source pattern validation exclude only limit since until area",
+        "manifest assets max-cloud time-tolerance demo",
     ),
     "How to do it": (
         "method recipe learner search set camera register",

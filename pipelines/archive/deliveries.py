@@ -62,6 +62,7 @@ class Deliveries:
             downloaded=[] if config.stac_file else list(filter(_may_be_item, others)),
         )
         self._are_catalogued: set[str] = set()
+        self.catalogued_footprints = self._catalogue.footprints
         self.missing_assets = self._catalogue.elsewhere.missing
         if assets := self._catalogue.elsewhere.files:
             self.files = {**self.files, **assets}

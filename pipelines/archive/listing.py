@@ -184,7 +184,8 @@ def open_archive(
     is_told = config.manifest or config.stac_file
     told = pairing.scenes.items() if is_told else ()
     lacking = {name for name, keys in told if any(key not in files for key in keys)}
-    names = (selection := Selection(config, contents)).choose(pairing.scenes, describe)
+    selection = Selection(config, contents, deliveries.catalogued_footprints)
+    names = selection.choose(pairing.scenes, describe)
     outline = _as_table(map(outlined, names))
     if cameras.globs and names and outline["camera"].null_count == len(outline):
         raise SettingsError(

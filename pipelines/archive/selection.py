@@ -8,6 +8,8 @@ from typing import Any
 from fusion.errors import SettingsError
 from pipelines.archive.contents import Contents
 from pipelines.archive.dating import Told, time_in_names, times_in_files, told_time
+from pipelines.archive.ground import cloud_percents, footprints
+from pipelines.config.area import Area
 from pipelines.config.jobs import ArchiveConfig
 from pipelines.spec import SceneSpec
 
@@ -17,11 +19,13 @@ Describe = Callable[[str], SceneSpec]
 class Selection:
     """Each criterion is asked twice: of the archive's scenes, and of rows whose scene has gone."""
 
-    COLUMNS = ("scene", "sources", "taken_at")
+    COLUMNS = ("scene", "sources", "taken_at", "footprint", "cloud_fraction")
     """What `covers` needs of a row."""
 
-    def __init__(self, config: ArchiveConfig, contents: Contents) -> None:
-        self._config, self._contents = config, contents
+    def __init__(
+        self, config: ArchiveConfig, contents: Contents, catalogued_footprints: Mapping[str, str]
+    ) -> None:
+        self._config, self._contents, self._catalogued = config, contents, catalogued_footprints
         self._bounds = [time for time in (config.since, config.until) if time]
         if self._bounds != sorted(self._bounds):
             raise SettingsError(f"--since {config.since} lies after --until {config.until}")
@@ -32,12 +36,24 @@ class Selection:
         names = self._named(list(scenes))
         if self._bounds:
             names = self._taken_then(names, describe)
+        if self._config.max_cloud is not None:
+            names = self._clear(names, describe, self._config.max_cloud)
+        if area := self._config.parsed_area:
+            names = self._touching(names, describe, area)
         return names[: self._config.limit]
 
     def covers(self, row: Mapping[str, Any]) -> bool:
         """What cannot be told to lie within the choice lies outside it."""
         if self._config.limit or not self._is_named(row["scene"]):
             return False
+        most, cloud = self._config.max_cloud, row["cloud_fraction"]
+        if most is not None and (cloud is None or 100 * cloud > most):
+            return False
+        if area := self._config.parsed_area:
+            from shapely import from_wkb  # It is slow to import.
+
+            if not (row["footprint"] and area.touches(from_wkb(row["footprint"]))):
+                return False
         return not self._bounds or self._is_then(
             row["taken_at"] or time_in_names(row["scene"], row["sources"]).time
         )
@@ -64,6 +80,17 @@ class Selection:
         why = "neither its names nor its file tell when it was taken"
         self.undecided |= {name: why for name in names if times[name] is None}
         return [name for name in names if self._is_then(times[name])]
+
+    def _clear(self, names: list[str], describe: Describe, most: float) -> list[str]:
+        scenes = list(map(describe, names))
+        percents = cloud_percents(scenes, self._config.input_store, self._contents)
+        return [name for name in names if percents.get(name, 0) <= most]
+
+    def _touching(self, names: list[str], describe: Describe, area: Area) -> list[str]:
+        scenes, store = list(map(describe, names)), self._config.input_store
+        found, unplaced = footprints(scenes, store, self._contents, self._catalogued)
+        self.undecided |= unplaced
+        return [name for name, footprint in found.items() if area.touches(footprint)]
 
     def _is_too_vague(self, told: Told) -> bool:
         """A date is enough, unless a bound lies within that day."""

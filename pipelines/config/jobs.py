@@ -3,6 +3,7 @@
 import os
 from collections.abc import Callable, Mapping
 from dataclasses import replace
+from functools import cached_property
 from typing import Annotated, Any, Literal, Self, TypeVar
 
 import pydantic
@@ -19,12 +20,13 @@ from fusion.catalogue import setting_names
 from fusion.errors import SettingsError
 from fusion.quality.metrics import select_metrics
 from fusion.tasks import Task, task_named
+from pipelines.config.area import Area, AreaText
 from pipelines.config.choices import CLIPS, PRODUCTS, STILLS, Affects
 from pipelines.config.flags import Flag, Location, Words, listed
 from pipelines.config.loading import REPLACED_WHOLE, Config
 from pipelines.config.lookout import LookoutConfig
 from pipelines.config.periods import Duration, Since, Until
-from pipelines.config.sources import Registering, SourceConfig
+from pipelines.config.sources import Registering, SourceConfig, SourceOptions
 from pipelines.config.video import AUTO, Quantiser, Size
 from pipelines.formats.writing import Format
 from pipelines.storage import Store
@@ -33,7 +35,9 @@ REPORT_FOLDER = "report.html.d"
 OUTPUT_FOLDERS = ("fused", "history", "runs", "cameras", "staging", "stac", "events", REPORT_FOLDER)
 MOST_FILE_BYTES = 256 * 2**20
 """Of a manifest or a model."""
-EVERY_SCENE: dict[str, Any] = {"only": (), "limit": None, "since": None, "until": None}
+EVERY_SCENE: dict[str, Any] = {"only": ()} | dict.fromkeys(
+    ("limit", "since", "until", "area", "max_cloud")
+)
 """The options that choose among an archive's scenes, with the values that leave none out."""
 
 _CLIPS = Affects(CLIPS)
@@ -120,6 +124,14 @@ class ArchiveConfig(SourceConfig):
     limit: Annotated[PositiveInt | None, Flag("Only the first N scenes.", "N")] = None
     since: Annotated[Since | None, Flag("Only scenes taken then or later.", "TIME")] = None
     until: Annotated[Until | None, Flag("Only scenes taken then or earlier.", "TIME")] = None
+    area: Annotated[
+        AreaText | None, Flag("Only scenes that touch it, cut to it.", "W,S,E,N|GEOJSON")
+    ] = None
+    max_cloud: Annotated[
+        float | None,
+        Field(ge=0, le=100),
+        Flag("Leave out scenes whose metadata says more.", "PERCENT"),
+    ] = None
     workers: Annotated[PositiveInt | None, Flag("[default: what the cluster has]", "N")] = None
     gpus_per_worker: Annotated[NonNegativeFloat | None, Flag("May be a fraction.", "N")] = None
     wait: Annotated[NonNegativeFloat, Flag("How long an autoscaler may take.", "SECONDS")] = 60
@@ -157,6 +169,10 @@ class ArchiveConfig(SourceConfig):
         tables = (name for name, value in given.items() if isinstance(value, dict))
         merged = {name: getattr(self, name) | given[name] for name in {*tables} - REPLACED_WHOLE}
         return self.model_copy(update=given | merged | {"cameras": {}, "sensors": {}})
+
+    @cached_property
+    def parsed_area(self) -> Area | None:
+        return Area.parsed(self.area, self.read_file) if self.area else None
 
     @property
     def wants_every_scene(self) -> bool:
@@ -293,6 +309,10 @@ class FuseConfig(ResultConfig, RunConfig, LookoutConfig):
     @property
     def is_whole(self) -> bool:
         return self.wants_every_scene
+
+    @property
+    def source_options(self) -> SourceOptions:
+        return replace(super().source_options, area=self.parsed_area and self.parsed_area.outline)
 
     @classmethod
     def _overlay(cls, values: dict[str, Any], flags: dict[str, Any]) -> dict[str, Any]:

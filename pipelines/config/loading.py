@@ -7,13 +7,14 @@ from typing import Any, Self
 import pydantic
 
 from fusion.errors import SettingsError, unknown_name
+from pipelines.config.area import is_box
 from pipelines.config.flags import by_role
 from pipelines.storage import Store
 
 REPLACED_WHOLE = {"clock_offset", "registration"}
 """Tables that make no sense when one is laid over another."""
 _MOST_BYTES, _MOST_LEVELS, _MOST_BITS = 4 * 2**20, 16, 64
-_LOCATIONS = ("input", "output", "fused", "manifest", "validation", "assets")
+_LOCATIONS = ("input", "output", "fused", "manifest", "validation", "assets", "area")
 _MODEL_SETTINGS = ("dictionary", "weights", "start")
 
 
@@ -113,6 +114,8 @@ def _anchored(table: dict[str, Any], folder: str) -> dict[str, Any]:
         if isinstance(value, list) and key == "assets":
             return [anchor(key, each) for each in value]
         if not isinstance(value, str) or not (key in _LOCATIONS or key in _MODEL_SETTINGS):
+            return value
+        if key == "area" and is_box(value):
             return value
         value = value.strip()
         is_path = value and (key in _LOCATIONS or value.endswith((".safetensors", ".onnx")))

@@ -67,6 +67,8 @@ class SourceOptions:
     clocks: Clocks = field(default_factory=Clocks)
     emissivity: float | None = None
     temperature_scale: tuple[float, float] | None = None
+    area: str | None = None
+    """What the scene is cut to, as WKT in longitude and latitude."""
 
     @classmethod
     def checked(

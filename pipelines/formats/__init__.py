@@ -46,6 +46,8 @@ def decode(data: bytes, name: str, reading: Reading | None = None) -> Picture:
 def _open_alone(file: File, reading: Reading) -> Picture:
     if is_pointer(str(file)):
         return _open_pointer(file, reading)
+    if file.is_cut:
+        reading = replace(reading, most_values_held=0)
     is_large = file.size > _MOST_BYTES_FETCHED_WHOLE or not reading.most_values_held
     if is_large and (driver := _raster_driver(_start_of(file))):
         return _open_raster(file.open, str(file), driver, reading)
@@ -78,7 +80,7 @@ def _open_raster(open_file: Callable[[], Any], name: str, *details: Any) -> Pict
 
 
 def _start_of(file: File) -> bytes:
-    with file._replace(size=0).open() as start:  # In the small blocks of a small file.
+    with file.open_to_sample() as start:
         return start.read(16)
 
 

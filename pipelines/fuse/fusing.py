@@ -26,7 +26,8 @@ def fuse_archive(input: str | Path, output: str | Path, **options: Any) -> RunSu
 def plan_fusing(config: FuseConfig, output: Output) -> Plan:
     recipes = build_recipes(config)
     if not config.names_method:
-        for name in sorted(defaults_in(output.ledger, config.task) - {recipes[0].label}):
+        former = defaults_in(output.ledger, config.task, config.parsed_area)
+        for name in sorted(former - {recipes[0].method_name}):
             recipes += build_recipes(config, name)
     return Plan.of(
         output.meet(open_archive(config, output.contents, output.radar_scenes)),

@@ -7,6 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from pipelines.config.area import Area
 from pipelines.digests import DIGEST_LENGTH
 from pipelines.output.ledger.ledger import Ledger
 from pipelines.output.ledger.table import Row
@@ -15,17 +16,18 @@ from pipelines.plan.steps import StalenessCheck, recorded
 from pipelines.spec import ABSENT
 
 
-def defaults_in(ledger: Ledger, task: str) -> set[str]:
-    """The labels of the task's results whose method the user did not choose."""
-    labels, former = set(), ledger.facts.get("default_methods", {}).get(task)
-    for batch in ledger.batches(names := ["label", "task", "recipe"]):
+def defaults_in(ledger: Ledger, task: str, area: Area | None) -> set[str]:
+    """The methods that the user did not choose, of the task's results that are cut to `area`."""
+    methods, former = set(), ledger.facts.get("default_methods", {}).get(task)
+    for batch in ledger.batches(names := ["label", "method", "task", "recipe"]):
         kinds = pa.table(batch).filter(pc.field("task") == task).group_by(names).aggregate([])
-        for label, _, recipe in zip(*kinds.to_pydict().values(), strict=True):
-            if recipe and "only_events" in recorded(recipe).given:
+        for label, method, _, recipe in zip(*kinds.to_pydict().values(), strict=True):
+            given = recorded(recipe).given if recipe else {}
+            if "only_events" in given or given.get("area") != (area and area.digest):
                 continue
             if "method" in recorded(recipe).defaults if recipe else label == former:
-                labels.add(label)
-    return labels
+                methods.add(method)
+    return methods
 
 
 def unsettled(

@@ -126,6 +126,8 @@ def _recipe(label: str, variant: Variant, config: FuseConfig, *, only_events: bo
         (given if key in chosen else defaults)[f"set.{key}"] = (
             method.model_digest if is_file else value
         )
+    if area := config.parsed_area:  # A label of their own, so that cut results replace no others.
+        label, given = f"{label}-area-{area.digest}", given | {"area": area.digest}
     lookout = config.lookout if task.roles[0] == "infrared" else None
     if only_events:
         if lookout is None:

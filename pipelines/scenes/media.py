@@ -32,6 +32,7 @@ def files_of(spec: SceneSpec, store: Store | None) -> Mapping[str, File]:
     for key in (*spec.keys, *spec.sidecars):
         place, listed = (store, key) if store else (Store.at(key), ""), spec.listed.get(key)
         files[key] = File(*place, listed.size, listed.version) if listed else File.at(*place)
+        files[key] = files[key]._replace(is_cut=bool(spec.options.area))
     return files | {
         part.key: files[part.key]._replace(
             sidecars={kind: files[key] for kind, key in part.companions.items()}

@@ -5,9 +5,11 @@ import zlib
 from collections.abc import Mapping, Sequence
 from typing import IO, NamedTuple
 
+from pipelines.storage.local import LocalStore
 from pipelines.storage.packed import Packed
 from pipelines.storage.reader import RangeReader
 from pipelines.storage.store import Store, Stored
+from pipelines.storage.windows import open_spooled
 
 _SAMPLE_BYTES = 2**16
 _MOST_SIGNATURES = 4096
@@ -23,6 +25,8 @@ class File(NamedTuple):
     """Any other is refused."""
     sidecars: Mapping[str, "File"] = {}
     """By kind, the only other files that may be read with it."""
+    is_cut: bool = False
+    """Whether only a part of it is wanted."""
 
     @classmethod
     def at(cls, store: Store, key: str = "") -> "File":
@@ -45,7 +49,7 @@ class File(NamedTuple):
         """What a copy has in common with the file: its size, and a checksum of three samples."""
         if self.version and (known := _SIGNATURES.get((str(self), self.version))):
             return known
-        with self._replace(size=0).open() as file:  # In the small blocks of a small file.
+        with self.open_to_sample() as file:
             signature = signature_of(file, self.size)
             if file.failure:
                 raise file.failure
@@ -55,7 +59,13 @@ class File(NamedTuple):
         store, key = self.store.holder_of(self.key)
         if packed := Packed.at(store, key):
             return packed.open(self.version)
+        if self.is_cut and not isinstance(store, LocalStore):
+            return open_spooled(store, key, self.version or store.stat(key).version, self.size)
         return store.open(key, self.version, self.size)
+
+    def open_to_sample(self) -> RangeReader:
+        """In the small blocks of a small file."""
+        return (self if self.is_cut else self._replace(size=0)).open()
 
 
 def stat(store: Store, key: str) -> Stored:

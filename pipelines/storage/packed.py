@@ -18,10 +18,10 @@ from typing import Any, NamedTuple, Self
 from isal.igzip import IGzipFile
 
 from fusion.errors import InputError
-from pipelines.errors import MissingError, StorageError, blaming, first_line
+from pipelines.errors import MissingError, blaming
 from pipelines.storage.local import LocalStore
 from pipelines.storage.reader import RangedFile, RangeReader
-from pipelines.storage.spool import BLOCK_BYTES, Blocks, Spool
+from pipelines.storage.spool import BLOCK_BYTES, Blocks, Spool, on_scratch
 from pipelines.storage.store import Store, Stored
 
 _GZIPPED = (".tar.gz", ".tgz")
@@ -169,22 +169,14 @@ class Packed(NamedTuple):
     def _spooled(
         self, version: str, fetch: Callable[[int], Blocks], lanes: int
     ) -> Callable[[int, int], bytes]:
-        with self._on_scratch():
+        with on_scratch(self):
             spool = Spool(f"{self} {version}")
 
         def read(start: int, stop: int) -> bytes:
-            with self._on_scratch():
+            with on_scratch(self):
                 return spool.read(start, stop, fetch, lanes)
 
         return read
-
-    @contextmanager
-    def _on_scratch(self) -> Iterator[None]:
-        try:
-            yield
-        except OSError as error:
-            cause = first_line(error)
-            raise StorageError(f"cannot keep {self} on the scratch disk: {cause}") from error
 
 
 class _Limited(io.RawIOBase):

@@ -1,4 +1,4 @@
-"""Blocks of packed files on a node's scratch disk, so that its processes fetch each only once."""
+"""Blocks of files on a node's scratch disk, so that its processes fetch each only once."""
 
 import fcntl
 import gc
@@ -10,6 +10,8 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+from pipelines.errors import StorageError, first_line
+
 BLOCK_BYTES = 2**20
 MOST_IDLE_BYTES = 2 * 2**30
 """Of files that no process has open. Past it, those that were used longest ago go."""
@@ -20,7 +22,8 @@ Blocks = Iterable[tuple[int, bytes]]
 class Spool:
     """The blocks of one version of one file. They stay for at least as long as this lives."""
 
-    def __init__(self, identity: str) -> None:
+    def __init__(self, identity: str, block_bytes: int = BLOCK_BYTES) -> None:
+        self._block_bytes = block_bytes
         self._folder = _root() / hashlib.sha256(identity.encode()).hexdigest()[:32]
         is_new = not self._folder.exists()
         while not self._hold():
@@ -30,9 +33,9 @@ class Spool:
 
     def read(self, start: int, stop: int, fetch: Callable[[int], Blocks], lanes: int) -> bytes:
         """`fetch(n)` gives block n, and any that come with it. `lanes` of it may run at once."""
-        parts = []
-        for number in range(start // BLOCK_BYTES, -(-stop // BLOCK_BYTES)):
-            block, first = self._folder / str(number), number * BLOCK_BYTES
+        parts, size = [], self._block_bytes
+        for number in range(start // size, -(-stop // size)):
+            block, first = self._folder / str(number), number * size
             if not block.exists():
                 with (self._folder / f"lane-{number % lanes}").open("w") as lane:
                     fcntl.flock(lane, fcntl.LOCK_EX)
@@ -60,6 +63,15 @@ class Spool:
 
 
 @contextmanager
+def on_scratch(name: object) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        cause = first_line(error)
+        raise StorageError(f"cannot keep {name} on the scratch disk: {cause}") from error
+
+
+@contextmanager
 def spooling() -> Iterator[None]:
     """Around a job, so that it leaves no blocks on its own machine."""
     try:
@@ -78,7 +90,7 @@ def _trim(most_bytes: int) -> None:
             descriptor = os.open(folder, os.O_RDONLY | os.O_NOFOLLOW)
             with suppress(BlockingIOError):
                 fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-                most_bytes -= BLOCK_BYTES * (1 + len(list(folder.iterdir())))
+                most_bytes -= BLOCK_BYTES + sum(block.stat().st_size for block in folder.iterdir())
                 if most_bytes < 0:
                     shutil.rmtree(folder, ignore_errors=True)
             os.close(descriptor)

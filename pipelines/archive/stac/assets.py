@@ -1,5 +1,6 @@
 """The assets that lie outside the input. Their keys are their locations."""
 
+import os
 import posixpath
 import shlex
 from collections import defaultdict
@@ -28,7 +29,7 @@ class AssetsElsewhere:
         self._refused: dict[str, set[str]] = defaultdict(set)
         for document, asset in assets:
             location = resolved(asset["href"], store.locate(document))
-            location = location if "://" in location else Store.at(location).url  # Past links.
+            location = location if "://" in location else os.path.realpath(location)
             if location.startswith(f"{store.url}/"):
                 continue
             asset["key"], asset["is_inside"] = location, False

@@ -104,6 +104,8 @@ def _item(feature: Json, file: File) -> Item:
     for name, asset in item.assets.items():
         suffix, media_type = suffix_of(asset.href.partition("?")[0]), asset.media_type or ""
         is_data = _NOT_DATA.isdisjoint([name, *(asset.roles or ())])
+        if "\0" in asset.href:
+            raise InputError(f"the link of its asset {name} holds a null character")
         if is_data and (suffix in BY_SUFFIX or "tiff" in media_type):
             key, is_inside = _place(asset.href, feature, file)
             href, bands = asset.href.partition("?")[0], _bands(asset.extra_fields)

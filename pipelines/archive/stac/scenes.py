@@ -40,7 +40,8 @@ class Catalogue:
         """`downloaded` are files that may hold the items of downloads. Nothing is asked of them."""
         self.descriptions: dict[str, Description] = {}
         self.sensors: dict[str, str | None] = {}
-        """Both by the keys of assets."""
+        self.footprints: dict[str, str] = {}
+        """All three by the keys of assets."""
         self._items: dict[str, tuple[str, Item]] = {}
         """By id, each with the file that it was read from."""
         self._refused: dict[str, str] = {}
@@ -148,6 +149,8 @@ class Catalogue:
             nodata = asset["bands"][0].get("nodata")
             self.descriptions[asset["key"]] = Description(bands, nodata, time, cloud_mask, *sky)
             self.sensors[asset["key"]] = sensor
+            if item["footprint"]:
+                self.footprints[asset["key"]] = item["footprint"]
 
     def _has(self, asset: Asset) -> bool:
         return self._is_there(asset["key"])

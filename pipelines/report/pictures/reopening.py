@@ -1,5 +1,6 @@
 """Opening the sources and the result of a row again, lined up as they were, but cheaply."""
 
+import math
 from bisect import bisect_left
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -52,6 +53,10 @@ class Sources:
         """The scene from copies of its large rasters, with pixels `factor` times its own."""
         from pipelines.report.pictures.overviews import reduced_copy  # GDAL is slow to import.
 
+        if self.spec.options.area:  # The copies would be of the whole files.
+            if math.prod(self.scene.shape) > _MOST_PIXELS_REGISTERED:
+                raise InputError("they are too large")
+            return self.scene
         files, spec = dict(files_of(self.spec, self.store)), self.spec
         for source, size in zip(spec.sources, self.scene.pixel_sizes, strict=False):
             for key in (part.key for part in source.parts):

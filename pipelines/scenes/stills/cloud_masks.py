@@ -45,6 +45,8 @@ class CloudMasks:
             else:
                 picture = open_cloud_mask(file, cloud_codes()[code])
             [mask], place = picture.pages, picture.place
+            if image.place and not place:
+                place = image.place.moved(Affine.stretching(mask.shape, image.pages[0].shape))
             if place and self._place:
                 masks.append(Clouds(*line_up(mask, place, self._place, self._shape)))
             else:

@@ -22,6 +22,7 @@ from pipelines.formats.frame_cache import FrameCache
 from pipelines.formats.picture import RGB, Metadata, Picture
 from pipelines.scenes.interface import Findings, OpenScene, Rendering, Request
 from pipelines.scenes.stills.cloud_masks import CloudMasks
+from pipelines.scenes.stills.cutting import part_under, window_of
 from pipelines.scenes.stills.grids import NO_TERRAIN, cropped, line_up
 from pipelines.scenes.stills.locating import result_columns
 from pipelines.scenes.stills.offsets import verified
@@ -167,11 +168,17 @@ class Stills(OpenScene):
             shape = base.pages[0].shape
             region = overlap(shape, *line_up(pages[1].pages[0], place, base.place, shape))
             pages[0] = base = cropped(base, region)
+        if area := self.options.area:
+            if not all(page.place for page in pages):
+                raise InputError("only some sources are georeferenced, so --area cannot cut them")
+            pages[task.grid] = base = cropped(base, window_of(area, base))
         for page in pages:
             source, placement = page.pages[0], None
             if base.place and page.place:
                 source, placement = line_up(source, page.place, base.place, base.pages[0].shape)
                 overlap(base.pages[0].shape, source, placement)
+                if area:
+                    source, placement = part_under(base.pages[0].shape, source, placement)
             self.sources.append(source)
             self.placements.append(placement)
         if len({page.place is None for page in pages}) > 1:

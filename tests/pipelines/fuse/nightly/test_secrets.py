@@ -6,6 +6,7 @@ import traceback
 from pathlib import Path
 
 import pytest
+import shapely
 
 from fusion.methods import models
 from pipelines import StorageError, fuse_archive
@@ -37,6 +38,8 @@ PLACES = {
         f"fuse IN/items.json OUT --assets=http://{{host}}/in{SIGNED} --only=far {QUICK}",
         0,
     ),
+    "area": (f"fuse IN OUT --area=http://{{host}}/area.json{SIGNED} {QUICK}", 0),
+    "malformed area": (f"fuse IN OUT --area={LOGIN}/pairs.csv {QUICK}", 2),
     "weights": (f"fuse IN OUT --set=weights={LOGIN}/learned-pyramid-tuned.safetensors", 1),
     "missing weights": (f"fuse IN OUT --set=weights={LOGIN}/none.safetensors", 2),
     "signed weights": (f"fuse IN OUT --set=weights=http://{{host}}/m.safetensors{SIGNED}", 2),
@@ -65,6 +68,7 @@ def site(tmp_path_factory):
             shutil.copy(Path(models.__file__).with_name(f"{name}.safetensors"), folder)
         cells = f"a,{url}/in/ir/a.tif,http://{host}/in/vis/a.tif{SIGNED}"
         (folder / "pairs.csv").write_text(f"scene,infrared,visible\n{cells}\n")
+        (folder / "area.json").write_text(shapely.to_geojson(shapely.box(14, 36, 16, 37)))
         items = [item("a", "", ""), item("far", f"{url}/in/", SIGNED)]
         (folder / "in/items.json").write_text(json.dumps({"features": items}))
         yield folder, host
