@@ -20,6 +20,7 @@ from jobs.commands.train import train
 from jobs.commands.tune import tune
 from jobs.help import GroupedHelp
 from jobs.output import ExitCode, complain
+from pipelines.errors import TablesNeededError
 
 app = typer.Typer(add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
 for command in (fuse, score, train, tune, export, dictionary, scene, report, methods, doctor):
@@ -41,6 +42,8 @@ def run(arguments: Sequence[str]) -> NoReturn:
     usual_handler = signal.signal(signal.SIGTERM, _stop_cleanly)
     try:
         sys.exit(app(arguments, prog_name="nightfuse", standalone_mode=False))
+    except TablesNeededError as error:
+        complain(error.args[0], lines=error.args[1:])
     except fusion.NightfuseError as error:
         complain(str(error))
     except typer.TyperException as error:

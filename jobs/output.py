@@ -24,8 +24,9 @@ def say(line: str) -> None:
     print(_printable(line), flush=True)
 
 
-def complain(message: str, kind: str = "error") -> None:
-    print(_printable(f"{kind}: {message}"), file=sys.stderr, flush=True)
+def complain(message: str, kind: str = "error", lines: Sequence[str] = ()) -> None:
+    for line in (f"{kind}: {message}", *lines):
+        print(_printable(line), file=sys.stderr, flush=True)
 
 
 def say_list(title: str, lines: Sequence[str], most: int | None) -> None:

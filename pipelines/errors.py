@@ -1,4 +1,4 @@
-"""Errors of storage and of the cluster. Those of settings and input are in `fusion.errors`."""
+"""Errors of archives, storage and the cluster. Those of settings and input are in `fusion.errors`."""
 
 import errno
 import tempfile
@@ -6,9 +6,16 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from fusion._support.urls import without_secrets
-from fusion.errors import InputError, NightfuseError
+from fusion.errors import InputError, NightfuseError, SettingsError
 
 _FULL_BUCKET = ("StorageFull", "QuotaExceeded", "InsufficientStorage")
+
+
+class TablesNeededError(SettingsError):
+    """Its arguments are the cause, and then the lines to paste into a config file."""
+
+    def __str__(self) -> str:
+        return "\n".join(self.args)
 
 
 class StorageError(NightfuseError):

@@ -19,7 +19,7 @@ from pipelines.words import natural_order, shape_of, without_extension
 
 _MOST_CHANNELS = 128
 _SEGMENTS_TRIED = 3
-_MOST_TINT = 2  # Levels, of a grey picture that was coded in colour.
+_MOST_TINT = 2  # By so many levels, hues vary in a grey picture that was coded in colour.
 _TIME_TEXT = re.compile(r"[0-9TZhms _.:/-]*[0-9Zs]")
 
 
@@ -38,20 +38,20 @@ class Channel(NamedTuple):
         return f"{self.width}x{self.height}, {'in colour' if self.is_colour else 'grey'}"
 
 
-def camera_tables(roles: Sequence[str], cameras: Iterable[Sequence[tuple[str, str]]]) -> str:
-    """For a config file. A camera has a pattern for each role, with a remark that may be empty."""
+def camera_tables(roles: Sequence[str], cameras: Iterable[Sequence[tuple[str, str]]]) -> list[str]:
+    """Lines of TOML. A camera has a pattern for each role, with a remark that may be empty."""
     lines = []
     for number, sources in enumerate(cameras, 1):
         lines += ["", f'[cameras."camera{number}"]']
         for role, (pattern, remark) in zip(roles, sources, strict=True):
             lines += [f"source.{role} = {json.dumps(pattern, ensure_ascii=False)}"]
             lines[-1] += f"  # {remark}" if remark else ""
-    return "\n".join(lines)
+    return lines
 
 
 def proposed_tables(
     keys: Iterable[str], roles: Sequence[str], file_of: Callable[[str], File]
-) -> str | None:
+) -> list[str]:
     """From one segment of each channel."""
     streams: dict[str, list[Segment]] = defaultdict(list)
     for key in filter(source_kind, filter(is_clip, keys)):
@@ -65,7 +65,7 @@ def proposed_tables(
         channels = (_channel(hollow, sorted(streams[hollow]), file_of) for hollow in family)
         cameras += _partners(list(filter(None, channels)))
     described = [[(each.pattern, str(each)) for each in camera] for camera in cameras]
-    return camera_tables(roles, described) or None
+    return camera_tables(roles, described)
 
 
 def _partners(channels: list[Channel]) -> list[tuple[Channel, Channel]]:
@@ -99,7 +99,9 @@ def _channel(
             [frame] = Clip(file_of(segment.key)).frames_at([0])
         except NightfuseError:
             continue
-        has_hue = bool(np.ptp(rgb_of(frame), axis=-1).mean() > _MOST_TINT)
+        has_hue = bool(
+            np.diff(rgb_of(frame).astype(np.float32)).std(axis=(0, 1)).max() > _MOST_TINT
+        )
         return Channel(_pattern(hollow, segment), frame.width, frame.height, has_hue)
     return None
 

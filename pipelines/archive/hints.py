@@ -3,10 +3,12 @@
 import re
 from collections.abc import Callable, Collection
 
+from fusion.errors import SettingsError
 from fusion.tasks import TASKS, Task
 from pipelines.archive.channels import proposed_tables
 from pipelines.archive.names.vocabulary import RELUCTANCE, ROLE_ALIASES
 from pipelines.archive.pairing import Pairing, pair_by_layout
+from pipelines.errors import TablesNeededError
 from pipelines.formats.kinds import is_clip
 from pipelines.storage import File
 from pipelines.words import words
@@ -18,21 +20,22 @@ _SAID_OF_SENSORS = (
 _DATED = re.compile(r"(?<!\d)(?:19|20)\d\d-?[01]\d-?[0-3]\d")
 
 
-def why_no_scenes(
+def no_scenes(
     keys: Collection[str], pairing: Pairing, task: Task, url: str, file_of: Callable[[str], File]
-) -> str:
+) -> SettingsError:
     problem = f"found no {task.name} scenes among the {len(keys)} files of {url}"
     if "infrared" in task.roles and (tables := proposed_tables(keys, task.roles, file_of)):
-        return (
+        return TablesNeededError(
             f"{problem}, whose names say only channels. By one segment of each, these are the "
-            f"cameras. Check them, name them, and give them in a file with --config:\n{tables}"
+            "cameras. Check them, name them, and give them in a file with --config:",
+            *tables,
         )
     if left_out := pairing.unsupported or pairing.unpaired:
         problem += " ({}: {})".format(*next(iter(left_out.items())))
     fitting = [other for other in TASKS.values() if other is not task and _suits(other, keys)]
     if names := [f"--task {other.name}" for other in fitting if other.roles == fitting[0].roles]:
-        return f"{problem}; they would pair with {' or '.join(names)}"
-    return f"{problem}; describe the layout with --source or --manifest"
+        return SettingsError(f"{problem}; they would pair with {' or '.join(names)}")
+    return SettingsError(f"{problem}; describe the layout with --source or --manifest")
 
 
 def _suits(task: Task, keys: Collection[str]) -> bool:

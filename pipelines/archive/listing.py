@@ -17,7 +17,7 @@ from pipelines.archive.declared.own_patterns import pair_cameras
 from pipelines.archive.deliveries import Deliveries
 from pipelines.archive.exclusion import excluded, without
 from pipelines.archive.fixed_cameras import fixed_cameras
-from pipelines.archive.hints import why_no_scenes
+from pipelines.archive.hints import no_scenes
 from pipelines.archive.layouts.bands import BandRequests
 from pipelines.archive.layouts.visits import Footprints
 from pipelines.archive.names.images import is_hidden, is_image
@@ -157,7 +157,7 @@ def open_archive(
     if left_out and not pairing.scenes:
         raise SettingsError(f"no scene is left by --exclude {' '.join(config.exclude)}")
     if not pairing.scenes:
-        raise SettingsError(why_no_scenes(deliveries.names, pairing, task, store.url, file_of))
+        raise no_scenes(deliveries.names, pairing, task, store.url, file_of)
 
     thinned = {dirname(key) for key in left_out if is_image(key)}
     files = {**deliveries.files, **left_out} if left_out else deliveries.files

@@ -9,6 +9,7 @@ from pipelines.archive.channels import camera_tables
 from pipelines.archive.layouts.recordings import timed_segment
 from pipelines.archive.timelines.containers import Look
 from pipelines.archive.timelines.tracks import Segment, Track
+from pipelines.errors import TablesNeededError
 from pipelines.words import without_extension
 
 _CHANNEL = re.compile(r"(?<![a-z])(?:ch|channel|cam|camera)[ _-]?\d+", re.IGNORECASE)
@@ -27,10 +28,10 @@ def require_one_camera(
     for role, own in segments.items():
         if len(fitted[role]) > 1:
             columns = ([(p, "") for p in sorted(each, key=order.index)] for each in fitted.values())
-            raise SettingsError(
+            raise TablesNeededError(
                 f"the {role} clips of {' and '.join(fitted[role])} would be joined as one camera's"
-                ": give each camera a table in the config file, in place of --source\n"
-                + camera_tables(list(segments), zip(*columns, strict=False))
+                ": give each camera a table in the config file, in place of --source",
+                *camera_tables(list(segments), zip(*columns, strict=False)),
             )
         if own and "*" in fitted[role][0] and (rivals := _of_two_cameras(Track(own), look)):
             raise SettingsError(

@@ -19,7 +19,7 @@ def pair_cameras(keys: Sequence[str], cameras: Mapping[str, Pair], pair_rest: Pa
         try:
             parts.append(own := pair(keys))
         except SettingsError as error:
-            raise SettingsError(f"the table of {camera!r}: {error}") from None
+            raise SettingsError(f"the table of {camera!r}: {error.args[0]}") from None
         for key in chain(own.unpaired, *own.scenes.values()):
             if owners.setdefault(key, camera) != camera:
                 raise SettingsError(f"{key} fits the source of {owners[key]!r} and of {camera!r}")

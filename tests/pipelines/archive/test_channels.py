@@ -8,6 +8,7 @@ import pytest
 from fusion.errors import SettingsError
 from pipelines.archive.listing import open_archive
 from pipelines.config.jobs import ArchiveConfig
+from support.commands import nightfuse
 from support.images import texture
 from support.recorder import write
 
@@ -31,10 +32,10 @@ def opened(folder, **options):
     return open_archive(ArchiveConfig(input=f"{folder}/in", output=f"{folder}/out", **options))
 
 
-def by_proposal(folder, **options):
-    with pytest.raises(SettingsError) as refusal:
-        opened(folder, **options)
-    archive = opened(folder, **tomllib.loads(str(refusal.value).partition("\n")[2]))
+def by_proposal(folder, *flags):
+    refusal = nightfuse("fuse", folder / "in", folder / "out", *flags)
+    assert refusal.returncode == 2
+    archive = opened(folder, **tomllib.loads(refusal.stderr.partition("\n")[2]))
     return {scene.camera: scene.keys for scene in archive.scenes}
 
 
@@ -56,9 +57,9 @@ def test_the_refusal_proposes_tables_that_pair_the_channels(tmp_path, layout, ki
 
 def test_a_pair_of_patterns_for_each_camera_is_refused_with_their_tables(tmp_path):
     keys = record(tmp_path)
-    patterns = [f"{role}={pattern}" for own in SOURCES for role, pattern in own.items()]
+    flags = [f"--source={role}={pattern}" for own in SOURCES for role, pattern in own.items()]
     expected = {"camera1": (keys[1], keys[0]), "camera2": (keys[3], keys[2])}
-    assert by_proposal(tmp_path, source=patterns) == expected
+    assert by_proposal(tmp_path, *flags) == expected
 
 
 def test_a_wildcard_may_not_join_two_cameras(tmp_path):
