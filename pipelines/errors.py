@@ -1,4 +1,4 @@
-"""Errors of archives, storage and the cluster. Those of settings and input are in `fusion.errors`."""
+"""Errors of archives, storage and the cluster. The others are in `fusion.errors`."""
 
 import errno
 import tempfile
