@@ -44,7 +44,7 @@ _TILE_SIDE = 2048
 class Verdict(Enum):
     IN_LINE = auto()
     NEAR = auto()
-    """They plainly match, some pixels apart."""
+    """They match, some pixels apart."""
     OFF = auto()
     UNTOLD = auto()
 
@@ -87,7 +87,7 @@ def look_over(scene: Scene, room: float | None = None) -> Verdict:
     room = room or room_in(scene) * (_ROOM_AT_OTHER_DEPTHS if match.is_partly_in_line else 1)
     if match.offset is not None and match.offset * reduction <= room:
         # Pictures of two sizes seldom line up as they come, so a faint match does not show it.
-        is_likely = match.is_near or len(set(scene.calibration.shapes)) == 1
+        is_likely = match.is_beyond_doubt or len(set(scene.calibration.shapes)) == 1
         return Verdict.IN_LINE if is_likely else Verdict.UNTOLD
     if not match.is_clear:
         return Verdict.UNTOLD
@@ -125,7 +125,8 @@ def lined_up(scene: Scene, kind: Kind, clues: Clues) -> Calibration:
         found = next((each for each in by_motion if each and each.is_sure), None)
     if not found and votes[plain, Verdict.NEAR]:
         found = _refined_on(sights, plain, kind)
-    if not (found and found.is_sure) and (votes[plain, Verdict.OFF] or not may_stay):
+    is_lost = votes[plain, Verdict.OFF] or (votes[plain, Verdict.NEAR] and not found)
+    if not (found and found.is_sure) and (is_lost or not may_stay):
         found = _by_edges(sights, kind, guesses, by_lenses)
 
     if found and found.is_sure:

@@ -45,8 +45,11 @@ class Match(NamedTuple):
     """Whether they agree clearly worse as they lie. Along one straight edge, any shift fits."""
     is_partly_in_line: bool = False
     """Whether they keep half of their best agreement as they lie, as when one depth lines up."""
-    is_near: bool = False
-    """Whether the match is beyond doubt, and within a few pixels of the overview."""
+    is_beyond_doubt: bool = False
+
+    @property
+    def is_near(self) -> bool:
+        return self.offset is not None and self.offset <= _REACH + 1
 
 
 def match_edges(first: View, second: View, *, is_rigid: bool = False) -> Match | None:
