@@ -34,7 +34,8 @@ def run(name: str, **options: Any) -> tuple[float, list[str]]:
         started = time.process_time()
         fuse_archive(data_set(name), output, executor="inline", **ARCHIVES[name], **options)
         seconds, rows = time.process_time() - started, pq.read_table(f"{output}/metrics.parquet")
-    return seconds, [row["scene"] for row in rows.to_pylist() if (row["offset_px"] or 0) < IN_LINE]
+    related = (row for row in rows.to_pylist() if "unrelated" not in row["doubts"])
+    return seconds, [row["scene"] for row in related if (row["offset_px"] or 0) < IN_LINE]
 
 
 def main() -> None:
