@@ -157,9 +157,10 @@ class Site:
     def _content(self, output: Store) -> object:
         """Less what tells one run from another."""
         keys = [key for key in output.list() if not key.startswith(("runs/", "history/"))]
-        rows = [row | dict.fromkeys(_OF_ONE_RUN) for row in self.rows(output)]
-        for row in rows:  # Its second part names the release, which a sound result outlasts.
-            row["fingerprint"] = row["fingerprint"].partition("-")[0]
+        rows = [  # A fingerprint's second part names the release, which a sound result outlasts.
+            row | dict.fromkeys(_OF_ONE_RUN) | {"fingerprint": row["fingerprint"].split("-")[0]}
+            for row in self.rows(output)
+        ]
         return rows, {key: key.startswith("fused/") and output.read(key) for key in keys}
 
     def _results(self) -> set[str]:
@@ -240,9 +241,11 @@ def _failing_after(
 @contextmanager
 def _dying_after(writes: int) -> Iterator[None]:
     """No later write or deletion happens, however the run tries to tidy up."""
-    calls, names = count(), ("publish", "publish_file", "swap", "delete")
-    mortal = {n: _failing_after(calls, writes, getattr(LocalStore, n), Killed()) for n in names}
-    with patch.multiple(LocalStore, **mortal), suppress(Killed):
+    calls = count()
+    with ExitStack() as stack, suppress(Killed):
+        for name in ("publish", "publish_file", "swap", "delete"):
+            mortal = _failing_after(calls, writes, getattr(LocalStore, name), Killed())
+            stack.enter_context(patch.object(LocalStore, name, mortal))
         yield
 
 
