@@ -39,7 +39,6 @@ CAMERAS = ("gate", "yard")
 DAYS = ("2026-03-01", "2026-03-02", "2026-03-03")
 USUAL = {"method": "average", "metrics": "en", "register": "none", "executor": "inline"}
 OPTIONS: list[dict[str, Any]] = [
-    *[{"prune": True}] * 3,
     *({"stop_after": f"{hours}h"} for hours in (0, 0.5, 1)),
     {"range": {"infrared": (0, 99)}},
     {"format": "jpeg"},
@@ -78,7 +77,9 @@ class Site:
             self.options["manifest"] = str(self._manifest)
 
     def run(self, trouble: Callable[[], Any] = ExitStack) -> None:
-        options = {key: v for each in self._chance.sample(OPTIONS, 2) for key, v in each.items()}
+        chosen = self._chance.sample(OPTIONS, self._chance.randint(0, 2))
+        options = {key: value for each in chosen for key, value in each.items()}
+        options["prune"] = self._chance.random() < 0.6
         self.told.append(str(options))
         before = self._results()
         with trouble(), suppress(NightfuseError):
@@ -106,10 +107,11 @@ class Site:
         self.disks.delete_all([f"{folder}/{role}/a.png" for role in roles])
 
     def unmount(self) -> None:
-        """It leaves an empty folder, a dead link, or nothing."""
+        """A run then finds an empty folder, a dead link, or nothing."""
         point = self.input / self._chance.choice(CAMERAS)
         _clear(point)
         self._chance.choice([point.mkdir, lambda: point.symlink_to("nowhere"), lambda: None])()
+        self.run()
 
     def mount(self) -> None:
         for camera in CAMERAS:
@@ -180,13 +182,13 @@ class Site:
 
 
 _EVENTS = {
-    Site.run: 6,
+    Site.run: 4,
     Site.kill: 3,
     Site.fill_disk: 1,
     Site.write: 2,
     Site.remove: 2,
     Site.unmount: 3,
-    Site.mount: 1,
+    Site.mount: 2,
     Site.damage: 1,
     Site.upgrade: 1,
 }
@@ -196,7 +198,7 @@ def live_through(seed: int) -> tuple[Site, bool]:
     """The site after that sequence, and whether it ended like a fresh run."""
     chance = random.Random(seed)
     with tempfile.TemporaryDirectory() as folder, _made_up(site := Site(Path(folder), chance)):
-        events = chance.choices(list(_EVENTS), list(_EVENTS.values()), k=chance.randint(3, 9))
+        events = chance.choices(list(_EVENTS), list(_EVENTS.values()), k=chance.randint(3, 8))
         for event in (Site.run, *events):
             site.told.append(event.__name__)
             event(site)
