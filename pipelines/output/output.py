@@ -186,6 +186,7 @@ class Output:
 
     def conclude(self) -> None:
         summary = self.summary
+        summary.failures.sort()
         faults = {failure.scene for failure in summary.failures}
         doubtful = count_doubts(self.ledger, self._archive, summary)
         summary.by_camera = tally(self.ledger.batches, summary, self.adopted)

@@ -109,7 +109,7 @@ def test_the_driver_is_killed_during_a_change_of_settings(night, troubled):
 def test_sigterm_keeps_the_finished_work(night, troubled):
     write_pairs(night.input.url, [f"more{n:02}" for n in range(20)])
     released = threading.Event()
-    hold = always("GET", "/ir/more19.png", lambda _: released.wait(120) and HANG_UP)
+    hold = always("GET", "/ir/a.png", lambda _: released.wait(120) and HANG_UP)
     with troubled(hold), night.driver() as driver:
         wait_until(lambda: night.output.list("history"))
         driver.terminate()

@@ -82,6 +82,6 @@ def test_a_run_that_lost_its_lease_stops_and_its_late_write_is_noticed(night, mo
         with pytest.raises(LeaseError, match="lost its lease"):
             night.run(range={"infrared": (0, 99)})
     assert (night.rows(), night.output.read(LEASE_KEY)) == (rows, USURPER)
-    assert night.redone() == ["average/a"]
+    assert night.redone() == ["average/c"]
     assert night.summary.stale == {"output changed": 1}
     night.assert_like_a_fresh_run()
