@@ -46,11 +46,10 @@ def share(folder: Path, targets: Targets) -> None:
 
 def excerpts(folder: Path, targets: Targets) -> None:
     night, pieces = _night(folder / "excerpts", _NIGHT), [own for each in _NIGHT for own in each]
-    peer = sum(
-        pieces.count(kind)
-        * blended(*(_piece(folder, role, kind) for role in _SIZES), folder / "b.mp4").seconds
-        for kind in (_QUIET, _BUSY)
-    )
+    peer = 0.0
+    for kind in (_QUIET, _BUSY):  # Equal pieces take ffmpeg equal times.
+        thermal, visible = (_piece(folder, role, kind) for role in _SIZES)
+        peer += pieces.count(kind) * blended(thermal, visible, folder / "blended.mp4").seconds
     started = time.process_time()
     _fused(night, pieces.count(_BUSY), only_events=True)
     ours = time.process_time() - started

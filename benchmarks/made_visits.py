@@ -54,18 +54,18 @@ class Visit:
         walked = np.interp(time, self.times, np.cumsum(np.abs(np.diff(self.places, prepend=0))))
         swing, tall = 0.17 * np.sin(7 * walked / self.height), self.height
         figure = np.zeros((ROWS * _FINE, COLS * _FINE), np.uint8)
-        for start, end, width, heat in (
+        for start, end, width, level in (
             (0.47j, swing, 0.1, 200),
             (0.47j, -swing, 0.1, 200),
             (0.75j, 0.52j, 0.22, 150),
             (0.93j, 0.92j, 0.13, 255),
         ):
             ends = [(feet + tall * np.conj(end)) * _FINE for end in (start, end)]
-            points = [(round(end.real), round(end.imag)) for end in ends]
-            cv2.line(figure, *points, heat, round(width * tall * _FINE))
+            first, last = ((round(end.real), round(end.imag)) for end in ends)
+            cv2.line(figure, first, last, level, round(width * tall * _FINE))
         heat, cover = (
             cv2.resize(own, (COLS, ROWS), interpolation=cv2.INTER_AREA) / np.float32(255)
-            for own in (figure, cv2.compare(figure, 0, cv2.CMP_GT))
+            for own in (figure, cv2.threshold(figure, 0, 255, cv2.THRESH_BINARY)[1])
         )
         if cover.any():
             ground = float((scene * cover).sum() / cover.sum())
@@ -77,13 +77,13 @@ class Camera:
 
     def __init__(self, background: Path, seconds: int, seed: int) -> None:
         self._random = random = np.random.default_rng(seed)
-        grey = cv2.imread(str(background), cv2.IMREAD_GRAYSCALE)
+        grey = np.asarray(cv2.imread(str(background), cv2.IMREAD_GRAYSCALE))
         ground = cv2.resize(grey, (COLS, ROWS), interpolation=cv2.INTER_AREA).astype(np.float32)
         cold, warm = np.percentile(ground, (1, 99))
         self._ground, self.seconds = ((ground - cold) / (warm - cold)).astype(np.float32), seconds
         slots = np.arange(0, seconds, SLOT_SECONDS)
         self.visits = [
-            Visit.made(at, random) for at in np.delete(slots, random.integers(len(slots)))
+            Visit.made(float(at), random) for at in np.delete(slots, random.integers(len(slots)))
         ]
         self._weather = [self._field(4) * 0.12 for _ in range(2)]
         self._noise = random.normal(0, random.uniform(1.5, 4), (ROWS * 9, COLS)).astype(np.float32)

@@ -52,7 +52,7 @@ class View:
         """Of a frame at the same gain."""
         if len(self) < _FEWEST_LANDMARKS:
             return Match.SAME
-        found, is_found, errors = cv2.calcOpticalFlowPyrLK(  # type: ignore[call-overload]
+        found, is_found, errors = cv2.calcOpticalFlowPyrLK(
             self.levels, levels, self._places, None, winSize=_WINDOW, maxLevel=2
         )
         shifts, is_found = found - self._places, is_found.ravel().astype(bool)

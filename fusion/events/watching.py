@@ -70,18 +70,12 @@ def watch(
     whole, is_sparse = first[1].shape[:2], interval > _SPARSE_SECONDS
     shape = sample_shape(whole)
     frames = chain([first], frames)
-    hidden = np.zeros(whole, np.uint8) if ignored is None else ignored.astype(np.uint8)
-    hidden = cv2.resize(hidden, shape[::-1], interpolation=cv2.INTER_NEAREST_EXACT)
+    marked = np.zeros(whole, np.uint8) if ignored is None else ignored.astype(np.uint8)
+    hidden = cv2.resize(marked, shape[::-1], interpolation=cv2.INTER_NEAREST_EXACT) > 0
 
-    tracker, tracks, seen, turning = (
-        Tracker(max(interval, 1 / _RATE)),
-        list[Track](),
-        list[float](),
-        list[float](),
-    )
-    for block, background in with_backgrounds(
-        frames, hidden > 0, is_sparse=is_sparse, start=first[0]
-    ):
+    tracker = Tracker(max(interval, 1 / _RATE))
+    tracks, seen, turning = list[Track](), list[float](), list[float]()
+    for block, background in with_backgrounds(frames, hidden, is_sparse=is_sparse, start=first[0]):
         (seen if background else turning).extend(sample.time for sample in block)
         if not background:
             continue

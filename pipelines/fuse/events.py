@@ -61,8 +61,8 @@ def update_events(plan: Plan, output: Output, cluster: Cluster, lease: Lease) ->
 def _lookouts(plan: Plan) -> Mapping[str | None, Lookout]:
     """By camera, and under None for all others. Empty for a job that finds no events."""
     recipe = plan.recipes[0]
-    recipes = {None: recipe, **recipe.by_origin}
-    return {name: own.lookout for name, own in recipes.items() if own.lookout is not None}
+    recipes = (None, recipe), *recipe.by_origin.items()
+    return {name: own.lookout for name, own in recipes if own.lookout is not None}
 
 
 def _watch_stills(
