@@ -32,7 +32,17 @@ from pipelines.formats.writing import Format
 from pipelines.storage import Store
 
 REPORT_FOLDER = "report.html.d"
-OUTPUT_FOLDERS = ("fused", "history", "runs", "cameras", "staging", "stac", "events", REPORT_FOLDER)
+OUTPUT_FOLDERS = (
+    "fused",
+    "history",
+    "runs",
+    "cameras",
+    "staging",
+    "stac",
+    "events",
+    "temperatures",
+    REPORT_FOLDER,
+)
 MOST_FILE_BYTES = 256 * 2**20
 """Of a manifest or a model."""
 EVERY_SCENE: dict[str, Any] = {"only": ()} | dict.fromkeys(
@@ -265,7 +275,7 @@ class ResultConfig(SourceConfig):
     video_steady: Annotated[
         bool, Flag("Undo a thermal camera's own gain. [default: yes]", "yes|no"), _CLIPS
     ] = True
-    mark_warm: Annotated[bool, Flag("Tint what is warm, and unseen in the visible."), Affects()] = (
+    mark_warm: Annotated[bool, Flag("Tint every warm body, and the hottest most."), Affects()] = (
         False
     )
 
