@@ -42,7 +42,7 @@ class Archive:
 
     def forget_checks(self):
         """As an earlier release left it."""
-        for file in self.output.rglob("*.parquet"):
+        for file in (self.output / "metrics.parquet", *self.output.glob("history/*/*.parquet")):
             stored, notes = open_parquet(file.read_bytes(), file.name)
             at = stored.schema_arrow.names.index("revision")
             first = pa.array([1] * stored.metadata.num_rows, pa.int32())
