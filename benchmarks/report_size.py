@@ -1,8 +1,9 @@
 """What the report costs to write, and to open: `python -m benchmarks.report_size [SCENES]`.
 
 The output is made up, and as hard as a real one gets: 30 runs of 20 cameras and two methods, every
-metric, a failure in a hundred, and pictures of pure noise, which JPEG cannot shrink. Then one
-night adds 1% to it, and one changes nothing. With `chromium` on the PATH, the page is opened too.
+metric, a failure in a hundred, an event in 19 scenes, and pictures of pure noise, which JPEG
+cannot shrink. Then one night adds 1% to it, and one changes nothing. With `chromium` on the PATH, the
+page is opened too.
 """
 
 import shutil
@@ -10,6 +11,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Iterable
+from datetime import datetime, timedelta
 from pathlib import Path
 
 import cv2
@@ -18,6 +20,7 @@ from playwright.sync_api import sync_playwright
 
 from benchmarks.common import Targets
 from fusion.quality.metrics import GREY_METRICS
+from pipelines.output.events.table import publish_events
 from pipelines.output.ledger.ledger import Ledger
 from pipelines.output.ledger.table import Row
 from pipelines.output.runs.records import REPORT_KEY, next_run, publish_record, recorded_runs
@@ -29,6 +32,7 @@ from pipelines.storage import Store
 RUNS, CAMERAS = 30, 20
 LABELS = ("sr", "maximum")
 WIDTH, HEIGHT = 1920, 1080
+FIRST_NOON, SCENE = datetime(2026, 1, 1, 12), timedelta(minutes=10)
 TINY = (16, 16)  # Of images whose pictures cost nothing, to time the rest.
 
 
@@ -37,6 +41,7 @@ class MadeOutput:
         self.archive, self.store = Store.at(folder / "archive"), Store.at(folder / "output")
         self._random, self._ledger = np.random.default_rng(0), Ledger(self.store, {})
         self._last = RunSummary()
+        self._events: list[Row] = []
 
     def make_images(self, height: int, width: int) -> None:
         for store, key in ((self.archive, "ir"), (self.archive, "vis"), (self.store, "fused/any")):
@@ -53,6 +58,9 @@ class MadeOutput:
         run.scenes = last.scenes + len(made) // len(LABELS)
         delivered = Delivery(run.started_at, (run.scenes - last.scenes) // CAMERAS)
         run.deliveries = {f"camera-{number}": delivered for number in range(CAMERAS)}
+        if eventful := [row for row in made[:: 19 * len(LABELS)] if row["status"] == "ok"]:
+            self._events += map(_event_in, eventful)
+            publish_events(self.store, self._events)
         self._ledger.append(name, made)
         self._ledger.merge()
         run.by_camera, self._last = tally(self._ledger.batches, run), run
@@ -72,12 +80,20 @@ class MadeOutput:
         row: Row = {"scene": f"{camera}/{number:08d}", "label": label, "method": label, "run": run}
         row |= {"task": "infrared-visible", "settings": "{}", "fingerprint": ""}
         row |= {"camera": camera, "sources": ["ir.png", "vis.png"], "warnings": []}
+        row["taken_at"] = FIRST_NOON + number // CAMERAS * SCENE
         if number % 101 == 0:
             return row | {"status": "failed", "error": f"truncated after {number} bytes"}
         row |= {"output": "fused/any.png", "width": WIDTH, "height": HEIGHT, "seconds": 1.0}
         row |= {"status": "ok", "doubts": ["misaligned"] if number % 103 == 0 else []}
+        row |= {"watched": "yes", "unseen": [], "duration": SCENE.total_seconds()}
         scores = 10 + self._random.standard_t(5, len(GREY_METRICS))
         return row | dict(zip(GREY_METRICS, scores.tolist(), strict=True))
+
+
+def _event_in(row: Row) -> Row:
+    event: Row = {"event": row["scene"].replace("/", "-"), "camera": row["camera"]}
+    event |= {"start": row["taken_at"], "end": row["taken_at"] + SCENE / 20, "box": [9, 9, 40, 90]}
+    return event | {"scenes": [row["scene"]], "picture": "fused/any.png", "clip": "events/any.mp4"}
 
 
 def time_in_a_browser(chromium: str, page: Path, scene: str) -> tuple[float, float]:

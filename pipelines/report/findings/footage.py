@@ -16,7 +16,7 @@ from pipelines.formats.kinds import kind_of
 from pipelines.output.ledger.table import Row
 from pipelines.output.runs.deliveries import origins_of
 from pipelines.output.runs.tallies import ORIGIN_COLUMNS
-from pipelines.report.findings.columns import groups_of
+from pipelines.report.findings.columns import Values, groups_of
 from pipelines.report.findings.rows import Rows
 from pipelines.report.findings.spans import Span, joined, length_of, without
 
@@ -147,18 +147,22 @@ def _seconds(taken_at: pa.ChunkedArray) -> pa.ChunkedArray:
     return pc.divide(since.cast(pa.float64(), safe=False), 1e6)
 
 
-def _spans(footage: pa.Table) -> list[Span]:
+def _spans(footage: pa.Table) -> Values:
     """A scene that failed is only a moment, since nobody knows how long it is."""
     starts, seconds = footage["start"].to_numpy(), footage["duration"].fill_null(1).to_numpy()
-    return np.c_[starts, starts + seconds].tolist()
+    return np.column_stack([starts, starts + seconds])
 
 
-def _seen(footage: pa.Table) -> Iterator[Span]:
-    for (start, end), gaps in zip(_spans(footage), footage["unseen"].to_pylist(), strict=True):
-        if gaps:
-            yield from without([(start, end)], joined((start + a, start + b) for a, b in gaps))
-        else:
-            yield start, end
+def _seen(footage: pa.Table) -> Values:
+    """Each row is cut by its own gaps alone: another may have seen what it has not."""
+    spans, is_cut = _spans(footage), _has_gaps(footage)
+    cut = zip(spans[is_cut.to_numpy()], footage["unseen"].filter(is_cut).to_pylist(), strict=True)
+    pieces = [without([(start, end)], joined(start + np.array(gaps))) for (start, end), gaps in cut]
+    return np.vstack([spans[~is_cut.to_numpy()], *filter(None, pieces)])
+
+
+def _has_gaps(footage: pa.Table) -> pa.ChunkedArray:
+    return pc.greater(pc.list_value_length(footage["unseen"]).fill_null(0), 0)
 
 
 def _by_night(spans: list[Span]) -> Iterator[tuple[int, Span]]:
@@ -170,8 +174,8 @@ def _by_night(spans: list[Span]) -> Iterator[tuple[int, Span]]:
 
 def _states(footage: pa.Table) -> Iterator[tuple[int | None, str, bool, str, int]]:
     """For each night and state: whether some of it is unseen, a result, and how many scenes."""
-    has_gaps = pc.greater(pc.list_value_length(footage["unseen"]).fill_null(0), 0)
-    groups = footage.append_column("gaps", has_gaps).group_by(["night", "state"], use_threads=False)
+    footage = footage.append_column("gaps", _has_gaps(footage))
+    groups = footage.group_by(["night", "state"], use_threads=False)
     found = groups.aggregate([("gaps", "any"), ("output", "min"), ("scene", "count_distinct")])
     yield from zip(*found.to_pydict().values(), strict=True)
 

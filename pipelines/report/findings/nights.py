@@ -11,7 +11,7 @@ from pipelines.report.findings.taken import Count, tallies_by_day
 
 _MOST_CAMERAS = 150
 _URGENCY = {"bad": 0, "warn": 1}
-_MOST_CELLS = 300  # An idle night writes the page too, so more cameras get fewer nights.
+_MOST_CELLS = 240  # An idle night writes the page too, so more cameras get fewer nights.
 
 Tallies = Mapping[str, Mapping[str, Tally]]
 """By run and camera."""

@@ -2,20 +2,23 @@
 
 from collections.abc import Iterable, Sequence
 
+import numpy as np
+from numpy.typing import ArrayLike
+
 Span = tuple[float, float]
 
 _SEAM = 2.0  # The names of segments drop the fractions of their seconds.
 
 
-def joined(spans: Iterable[Span]) -> list[Span]:
+def joined(spans: ArrayLike) -> list[Span]:
     """In order, and apart."""
-    whole: list[Span] = []
-    for start, end in sorted(spans):
-        if whole and start <= whole[-1][1] + _SEAM:
-            whole[-1] = whole[-1][0], max(whole[-1][1], end)
-        else:
-            whole.append((start, end))
-    return whole
+    if not (pairs := np.reshape(spans, (-1, 2))).size:
+        return []
+    starts, ends = pairs[pairs[:, 0].argsort()].T
+    ends = np.maximum.accumulate(ends)
+    is_gap = starts[1:] > ends[:-1] + _SEAM
+    starts, ends = starts[np.r_[True, is_gap]], ends[np.r_[is_gap, True]]
+    return list(zip(starts.tolist(), ends.tolist(), strict=True))
 
 
 def without(spans: Sequence[Span], holes: Sequence[Span]) -> list[Span]:

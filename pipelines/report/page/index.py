@@ -25,7 +25,7 @@ _FORMAT = "3"
 _PART_ROWS = 20_000
 _PARTS_AT_ONCE = 10
 _RUNS_TOGETHER = 16  # Older runs share their parts, or years of nights would be a thousand files.
-_PLAIN = ["scene", "label", "run", "status", "sources", "error", "doubts", "warnings", "mended"]
+_PLAIN = ["scene", "label", "run", "status", "sources", "error", "doubts", "warnings"]
 _SIMPLIFIED_TO = 0.01  # Of a footprint's size.
 
 
@@ -36,7 +36,7 @@ def write_index(rows: Rows, outline: pa.Table, folder: Folder, output: Store) ->
     missing = [identity for identity, key in keys.items() if key is None]
     names = list(
         dict.fromkeys(
-            [*_PLAIN, *ORIGIN_COLUMNS, "output", "kept_output", "taken_at", "footprint", "t_max_c"]
+            [*_PLAIN, *ORIGIN_COLUMNS, "output", "kept_output", "mended", "taken_at", "footprint", "t_max_c"]
         )
     )
     for start in range(0, len(missing), _PARTS_AT_ONCE):
@@ -76,6 +76,8 @@ def _columns(part: pa.Table, output: Store) -> dict[str, list[Any]]:
     columns["taken"] = pc.utf8_slice_codeunits(
         part["taken_at"].cast(pa.string()), 0, len("2026-12-25 22:00:00")
     ).to_pylist()
+    if pc.any(pc.greater(pc.list_value_length(part["mended"]), 0)).as_py():
+        columns["mended"] = part["mended"].to_pylist()
     if any(key and is_location(key) for key in columns["output"]):
         columns["link"] = [key and link_to_result(output, key) for key in columns["output"]]
     if part["t_max_c"].null_count < len(part):

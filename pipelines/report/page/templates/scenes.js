@@ -44,7 +44,7 @@ class Scene {
     this.hottest ??= part.hottest?.[n] ?? null;
     if (part.status[n] === "withdrawn") this.withdrawal = part.error[n];
     else this.error ??= part.error[n];
-    this.mended = union(this.mended, part.mended[n]);
+    this.mended = union(this.mended, part.mended?.[n]);
     this.doubts = union(this.doubts, part.doubts[n]);
     this.warnings = union(this.warnings, part.warnings[n]);
   }
@@ -56,17 +56,17 @@ class Scene {
     this.state = this.error ? "failed" : this.withdrawal ? "withdrawn" : this.doubts.length ? "doubtful" : "fused";
     this.date = this.taken?.slice(0, 10) ?? runDate;
     const trouble = this.state === "fused" ? "" : `${this.state} ${this.error ?? ""} ${this.doubts}`;
-    this.words = `${this.name} ${this.camera} ${this.taken ?? this.date} ${trouble} ${this.mended}`.toLowerCase();
+    this.words = `${this.name} ${this.camera} ${this.taken ?? this.date} ${trouble}`.toLowerCase();
   }
 
-  /** In a warning, or in the name of a source or a result. Those are too many to copy into `words`. */
+  /** In a warning, a cure, or in the name of a source or a result. Those are too many to copy into `words`. */
   mentions(pattern) {
-    const has = (text) => text && pattern.test(text);
     for (let n = 0; n < this.places.length; n += 2) {
-      const { sources, output } = this.places[n];
-      if (sources[this.places[n + 1]]?.some(has) || has(output[this.places[n + 1]])) return true;
+      const part = this.places[n], position = this.places[n + 1];
+      if (pattern.test(part.output[position] ?? "")) return true;
+      for (const key of part.sources[position] ?? NONE) if (pattern.test(key)) return true;
     }
-    return this.warnings.some(has);
+    return [this.warnings, this.mended].some((texts) => texts.length && pattern.test(texts.join("\n")));
   }
 
   get tone() {
