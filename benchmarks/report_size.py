@@ -109,6 +109,7 @@ def time_in_a_browser(chromium: str, page: Path, scene: str) -> tuple[float, flo
         tab.goto(page.with_name("runs").as_uri())  # A browser's first page also pays for its start.
         started = spent()
         tab.goto(page.as_uri())
+        tab.wait_for_selector("#events.live", timeout=0)
         opened = spent()
         tab.evaluate("name => { location.hash = `find?q=${name}`; }", scene)
         tab.wait_for_selector(".found details[open]", state="attached", timeout=0)

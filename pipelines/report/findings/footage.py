@@ -19,6 +19,7 @@ from pipelines.output.runs.tallies import ORIGIN_COLUMNS
 from pipelines.report.findings.columns import Values, groups_of
 from pipelines.report.findings.rows import Rows
 from pipelines.report.findings.spans import Span, joined, length_of, without
+from pipelines.words import natural_order
 
 DAY = 86_400
 _NOON = datetime(1970, 1, 1, 12)
@@ -202,7 +203,7 @@ def _in_order(lanes: dict[int | None, dict[str, Lane]]) -> list[Night]:
     nights, cameras, last = [], set[str](), None
     for number in sorted(number for number in lanes if number is not None):
         cameras |= lanes[number].keys()
-        own = {camera: lanes[number][camera] for camera in sorted(cameras)}
+        own = {camera: lanes[number][camera] for camera in sorted(cameras, key=natural_order)}
         empty = 0 if last is None else number - last - 1
         nights.append(Night((_NOON + timedelta(number)).date(), own, empty))
         last = number

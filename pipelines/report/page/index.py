@@ -36,7 +36,16 @@ def write_index(rows: Rows, outline: pa.Table, folder: Folder, output: Store) ->
     missing = [identity for identity, key in keys.items() if key is None]
     names = list(
         dict.fromkeys(
-            [*_PLAIN, *ORIGIN_COLUMNS, "output", "kept_output", "mended", "taken_at", "footprint", "t_max_c"]
+            [
+                *_PLAIN,
+                *ORIGIN_COLUMNS,
+                "output",
+                "kept_output",
+                "mended",
+                "taken_at",
+                "footprint",
+                "t_max_c",
+            ]
         )
     )
     for start in range(0, len(missing), _PARTS_AT_ONCE):

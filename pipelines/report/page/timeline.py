@@ -7,6 +7,7 @@ from pipelines.report.findings.footage import Night
 from pipelines.report.findings.wording import counted, night_title
 from pipelines.report.folder import Folder, hash_of
 from pipelines.report.page.rendering import render
+from pipelines.words import natural_order
 
 _MOST_NIGHTS_IN_PAGE = 7
 _MOST_BYTES_IN_PAGE = 40_000  # An idle night writes the page too.
@@ -38,7 +39,7 @@ def write_timeline(nights: list[Night], folder: Folder) -> Timeline:
         if sum(map(len, [*in_page, markup])) > _MOST_BYTES_IN_PAGE:
             break
         in_page.append(markup)
-    cameras = sorted({camera for night in nights for camera in night.lanes})
+    cameras = sorted({camera for night in nights for camera in night.lanes}, key=natural_order)
     return Timeline(in_page, len(nights), cameras, folder.put_data("list", index))
 
 
