@@ -2,8 +2,8 @@
 
 The output is made up, and as hard as a real one gets: 30 runs of 20 cameras and two methods, every
 metric, a failure in a hundred, an event in 19 scenes, and pictures of pure noise, which JPEG
-cannot shrink. Then one night adds 1% to it, and one changes nothing. With `chromium` on the PATH, the
-page is opened too.
+cannot shrink. Then one night adds 1% to it, and one changes nothing. With `chromium` on the PATH,
+the page is opened too.
 """
 
 import shutil

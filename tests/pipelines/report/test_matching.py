@@ -43,6 +43,13 @@ def test_clicked_points_give_lines_that_align_the_camera(everywhere, tmp_path, m
             click(page, "visible", own, 160)
             click(page, "infrared", other, 80)
 
+        lines, point = page.inner_text(".lines pre"), page.locator(".visible .point path").first
+        picture = page.locator(".matching .visible svg")
+        for spot in (SPOTS[0] + 9, SPOTS[0]):
+            x, y = (spot + 0.5) * picture.bounding_box()["width"] / 160
+            point.drag_to(picture, target_position={"x": x, "y": y})
+            assert lines != (lines := page.inner_text(".lines pre"))
+
         overlaid = page.locator(".overlay image").last.get_attribute("transform")
         back = np.array(overlaid[len("matrix(") : -1].split(","), float).reshape(3, 2)
         assert np.c_[theirs + 0.5, np.ones(4)] @ back == pytest.approx(SPOTS + 0.5, abs=0.5)
