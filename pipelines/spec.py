@@ -45,6 +45,8 @@ class Part:
     """As its product's name says."""
     start: float | None = None
     """Of a clip: seconds after the start of the scene's last file, by its own sensor's clock."""
+    seconds: float | None = None
+    """Its length, if its name has its end."""
     is_latest: bool = False
     """Whether its sensor has no later segment, and so may still be writing this one."""
     fill: float | None = None

@@ -107,7 +107,10 @@ def _holds_8_bit_levels(values: NDArray[np.float64], within: Range) -> bool:
 
 
 def _noise_deviation(samples: Sequence[Image]) -> float:
-    """A robust estimate from second differences along lines, in which slopes leave no trace."""
+    """A robust estimate from second differences along lines, in which slopes leave no trace.
+
+    It goes by the calmest quarter of them, so that a busy picture's texture is not taken for noise.
+    """
     curvature = np.concatenate([np.abs(np.diff(lines[..., 0], n=2)).ravel() for lines in samples])
     curvature = curvature[np.isfinite(curvature)]
-    return float(np.median(curvature)) / (0.6745 * 6**0.5) if curvature.size else 0.0
+    return float(np.percentile(curvature, 25)) / (0.3186 * 6**0.5) if curvature.size else 0.0

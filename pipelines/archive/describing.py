@@ -125,14 +125,15 @@ def _part(key: str, root: str, catalogued: Description | None) -> Part:
 
 def _timed(parts: list[Part], timeline: Timeline | None) -> list[Part]:
     """As their timeline says, or else as their own names do, if each has a time."""
+    named = [timed_segment(part.key, without_extension(part.key)) for part in parts]
+    lengths = [own[1].end - own[1].start if own and own[1].end else None for own in named]
     if not timeline:
-        named = (timed_segment(part.key, without_extension(part.key)) for part in parts)
         starts = [found[1].start for found in named if found]
         if len(starts) < len(parts):
             return parts
         timeline = Timeline(tuple(start - starts[-1] for start in starts[:-1]))
     latest = {len(parts) - 2: timeline.has_latest_other, len(parts) - 1: timeline.is_latest}
     return [
-        replace(part, start=start, is_latest=latest.get(number, False))
+        replace(part, start=start, seconds=lengths[number], is_latest=latest.get(number, False))
         for number, (part, start) in enumerate(zip(parts, (*timeline.starts, 0.0), strict=True))
     ]

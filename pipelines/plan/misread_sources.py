@@ -22,7 +22,12 @@ def lacks(cure: Cure) -> Callable[[SceneSpec, Row], bool]:
 
 
 def may_be_misread(spec: SceneSpec, row: Row) -> bool:
-    """Fill and channels are in TIFFs that no maker describes, and telemetry changes a shape."""
+    """Fill and channels are in TIFFs that no maker describes, and telemetry changes a shape.
+
+    Clocks, shutters and frame rates are a surveillance camera's.
+    """
+    if spec.options.task.roles[0] == "infrared" and (row["camera"] or spec.medium == "clips"):
+        return True
     has_tiff = any(kind_of(key) is KINDS["tiff"] for key in spec.keys)
     is_stretched = warns("fields of view were taken as equal")(spec, row)
     return (has_tiff and not spec.sensor) or is_stretched or warns("corner is all 0")(spec, row)

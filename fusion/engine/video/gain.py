@@ -1,5 +1,6 @@
 """Undoing a thermal camera's automatic gain, which darkens the ground when something hot enters.
 
+Raw counts have no gain, but step as a whole when the shutter recalibrates the sensor.
 Most of a fixed camera's picture stays as it is. So a frame is brought back to the levels of a
 reference by the curve on which most of their pixels agree. No frame depends on those before it.
 """
@@ -22,6 +23,7 @@ _NEGLIGIBLE = 0.005  # Of the contrast.
 _LEAST_CONTRAST = 4  # Levels. A blank picture, as of a closed shutter, is no reference.
 _KNOTS = 6
 _MUCH_COOLER = 0.75
+_NOTABLE_STEP = 0.2  # Of the contrast.
 
 
 def summary_of(plane: Image) -> Floats:
@@ -52,15 +54,26 @@ class Steadier:
         order, random = np.argsort(self._levels), np.random.default_rng(0)
         darker = random.integers(max(len(order) // 2, 1), size=_GUESSES)
         self._pairs = order[darker], order[-1 - random.permutation(darker)]
+        self.has_undone_step = False
 
     def __call__(self, plane: Image) -> Image:
-        """An 8-bit plane, at the reference's gain if that can be told."""
+        """At the reference's gain, or as counts at its level, if that can be told."""
         if self._contrast < _LEAST_CONTRAST:
             return plane
+        if plane.dtype != np.uint8:
+            return self._levelled(plane)
         if (curve := self._curve(summary_of(plane).ravel())) is None:
             return plane
         table = np.rint(curve(np.arange(256, dtype=np.float32))).clip(0, 255).astype(np.uint8)
         return np.asarray(cv2.LUT(plane, table))
+
+    def _levelled(self, counts: Image) -> Image:
+        changes = summary_of(counts).ravel() - self._levels
+        step = float(np.median(changes))
+        agrees = np.abs(changes - step) < _TOLERANCE * self._contrast
+        step *= float(np.interp(self._weights @ agrees, (_CHANCE, _CONVINCING), (0, 1)))
+        self.has_undone_step |= abs(step) > _NOTABLE_STEP * self._contrast
+        return np.asarray(cv2.addWeighted(counts, 1, counts, 0, -step)) if round(step) else counts
 
     def _curve(self, levels: Floats) -> "_Curve | None":
         tolerance = _TOLERANCE * self._contrast

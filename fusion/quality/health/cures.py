@@ -12,3 +12,6 @@ class Cure(StrEnum):
     FILL = "fill"
     TELEMETRY = "telemetry"
     CHANNELS = "channels"
+    LETTERING = "lettering"
+    LEVEL = "level"
+    FRAME_RATE = "frame-rate"

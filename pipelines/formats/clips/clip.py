@@ -61,6 +61,11 @@ class Clip:
     def index(self) -> Index:
         return self._scan[0]
 
+    def slow_down(self, factor: float) -> None:
+        """For a camera that delivered fewer frames a second than it stamped."""
+        if factor != 1:
+            self.index = self.index.slowed(factor)
+
     @property
     def loss(self) -> str | None:
         """A warning, if the file shows that it was cut off."""

@@ -6,7 +6,7 @@ Time stamps only label positions, since recorders leave them out, repeat them an
 
 from array import array
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fractions import Fraction
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -24,6 +24,7 @@ Integers = NDArray[np.int64]
 
 _PTS, _DTS, _BYTE, _SIZE, _IS_KEY, _IS_HIDDEN = range(6)
 _LONGEST_REORDERING_SECONDS = 1
+_FINE_TIME_BASE = Fraction(1, 90_000)
 
 
 class Mark(NamedTuple):
@@ -85,10 +86,14 @@ class Index:
         """A container that `has_zero` may start its first frame a little later than that."""
         table, time_base = _tabulated(packets), stream.time_base
         keys = np.flatnonzero(table[:, _IS_KEY]) if table[:, _IS_KEY].any() else np.array([0])
-        stamps = _mended(table, float(1 / (rate * time_base)), float(1 / time_base))
+        is_counted = stream.codec_context.has_b_frames and not _tells_order(table, stream)
+        has_only_dts = is_counted and stream.container.format.name == "avi"
+        column = _PTS if (table[:, _PTS] != UNKNOWN).all() and not has_only_dts else _DTS
+        stamps = _mended(table[:, column], float(1 / (rate * time_base)), float(1 / time_base))
+        if has_only_dts:
+            stamps = _as_shown(stamps, stream.codec_context.reorder_depth)
         # A recorder may cut between key frames, and what comes before the first cannot be decoded.
         is_shown = (table[:, _IS_HIDDEN] == 0) & (np.arange(len(table)) >= keys[0])
-        is_counted = stream.codec_context.has_b_frames and not _tells_order(table, stream)
         if not is_counted:
             is_shown &= stamps >= stamps[keys[0]]
         if not (shown := np.flatnonzero(is_shown)).size:
@@ -106,6 +111,12 @@ class Index:
         end, sizes = int(rising[-1]) + max(round(last), 1), table[order, _SIZE]
         marks = table[keys, : len(Mark._fields)]
         return cls(time_base, origin, rising, end, sizes, positions, keys, marks, bool(is_counted))
+
+    def slowed(self, factor: float) -> "Index":
+        scale = float(self.time_base / _FINE_TIME_BASE)
+        stamps = np.rint(self.stamps * scale * factor).astype(np.int64)
+        origin, end = round(self.origin * scale), round(self.end * scale * factor)
+        return replace(self, time_base=_FINE_TIME_BASE, origin=origin, stamps=stamps, end=end)
 
     @cached_property
     def times(self) -> AnyFloats:
@@ -161,13 +172,21 @@ def _tells_order(table: Integers, stream: Any) -> bool:
     return bool(is_stored and (is_plain or (np.diff(pts) < 0).any()) and len(set(pts)) == len(pts))
 
 
-def _mended(table: Integers, interval: float, second: float) -> Integers:
+def _as_shown(decoded_at: Integers, delay: int) -> Integers:
+    """A decoder gives each frame `delay` packets late, so a pause is stored that much later."""
+    if len(decoded_at) < delay + 2:
+        return decoded_at
+    steps = np.diff(decoded_at[delay:])
+    steps = np.r_[0, steps, [round(np.median(steps[-9:]))] * delay]
+    return decoded_at[0] + np.cumsum(steps, dtype=np.int64)
+
+
+def _mended(stored: Integers, interval: float, second: float) -> Integers:
     """A time stamp for each packet, with none missing, and no jump back."""
-    column = _PTS if (table[:, _PTS] != UNKNOWN).all() else _DTS
-    if not (known := np.flatnonzero(table[:, column] != UNKNOWN)).size:
-        return np.rint(np.arange(len(table)) * interval).astype(np.int64)
-    first, numbers = table[known[0], column], np.arange(len(table))
-    values = (table[known, column] - first).astype(float)
+    if not (known := np.flatnonzero(stored != UNKNOWN)).size:
+        return np.rint(np.arange(len(stored)) * interval).astype(np.int64)
+    first, numbers = stored[known[0]], np.arange(len(stored))
+    values = (stored[known] - first).astype(float)
     steps = np.diff(values, prepend=0)
     is_jump = steps < -max(_LONGEST_REORDERING_SECONDS * second, 16 * interval)
     values += np.cumsum(np.where(is_jump, interval - steps, 0))

@@ -17,6 +17,7 @@ from pipelines.formats.clips.clip import Clip, packets_of
 _PLAYED_AS_THEY_ARE = ("aac", "mp3", "opus")
 _AAC_RATES = (8000, 11025, 12000, 16000, 22050, 24000, 32000, 44100, 48000)
 _MOST_BITS_PER_CHANNEL = 48_000
+_FAR_SECONDS = 10
 _FINEST_TIME_BASE = Fraction(1, 90_000)
 
 
@@ -67,7 +68,7 @@ def _sound(source: Clip, output: Any) -> Iterator[Any]:
             return
         sound, index = sounds[0], source.index
         origin = round(index.origin * index.time_base / sound.time_base)
-        packets = _from(origin, packets_of(container, sound))
+        packets = _within(origin, index.seconds, packets_of(container, sound), sound.time_base)
         if sound.codec_context.codec.canonical_name in _PLAYED_AS_THEY_ARE:
             stream = output.add_stream_from_template(sound, opaque=True)
         else:
@@ -76,26 +77,34 @@ def _sound(source: Clip, output: Any) -> Iterator[Any]:
                 "aac", rate, layout="mono" if sound.channels == 1 else "stereo"
             )
             stream.bit_rate = stream.channels * min(3 * rate, _MOST_BITS_PER_CHANNEL)
-            packets = _as_aac(packets, sound, stream, index.seconds)
+            packets = _as_aac(packets, sound, stream)
         yield None
         for packet in packets:
             packet.stream = stream
             yield packet
 
 
-def _from(origin: int, packets: Iterable[Any]) -> Iterator[Any]:
-    """With time stamps that count from `origin`, and rise."""
-    latest, duration = None, 0
+def _within(origin: int, seconds: float, packets: Iterable[Any], unit: Fraction) -> Iterator[Any]:
+    """With time stamps that count from `origin`, rise, and end with the picture.
+
+    Sound that is stamped far from the picture has a clock of its own, and is simply carried on.
+    """
+    end, far = seconds / unit, max(seconds, _FAR_SECONDS) / unit
+    latest, due = None, 0
     for packet in packets:
-        stamp = None if packet.pts is None else packet.pts - origin
-        if latest is not None and (stamp is None or stamp <= latest):
-            stamp = latest + max(duration, 1)
-        packet.pts = packet.dts = latest = stamp or 0
-        duration = packet.duration or 0
+        stamp = due if packet.pts is None else packet.pts - origin
+        if stamp < -far or stamp > max(end, due + 1 / unit):
+            origin, stamp = origin + stamp - due, due
+        if latest is not None and stamp <= latest:
+            stamp = due
+        if stamp >= end:
+            return
+        packet.pts = packet.dts = latest = stamp
+        due = stamp + max(packet.duration or 0, 1)
         yield packet
 
 
-def _as_aac(packets: Iterable[Any], sound: Any, stream: Any, seconds: float) -> Iterator[Any]:
+def _as_aac(packets: Iterable[Any], sound: Any, stream: Any) -> Iterator[Any]:
     """Browsers do not play the G.711 of most cameras. Gaps become silence."""
     graph, rate = av.filter.Graph(), sound.sample_rate
     graph.link_nodes(
@@ -105,14 +114,11 @@ def _as_aac(packets: Iterable[Any], sound: Any, stream: Any, seconds: float) -> 
     ).configure()
 
     def frames() -> Iterator[Any]:
-        due = Fraction(0)
         for packet in packets:
             with suppress(av.InvalidDataError):
                 for frame in sound.codec_context.decode(packet):
-                    stated = (frame.pts or 0) * sound.time_base
-                    start = stated if stated < seconds else due  # Some time stamps are nonsense.
+                    start = (frame.pts or 0) * sound.time_base
                     frame.pts, frame.time_base = round(start * rate), Fraction(1, rate)
-                    due = start + Fraction(frame.samples, rate)
                     yield frame
         yield None
 

@@ -22,6 +22,7 @@ from pipelines.formats.clips import Clip
 from pipelines.formats.clips.index import Excerpt
 from pipelines.formats.clips.pictures import grey_of, is_colour, rgb_of, upright_aspect
 from pipelines.scenes.clips.films import busiest_films
+from pipelines.scenes.clips.rates import mend_rates
 from pipelines.scenes.clips.reading import FrameReader
 from pipelines.scenes.clips.segment_track import NO_FRAME, Placed, SegmentTrack
 from pipelines.scenes.interface import OpenScene
@@ -41,6 +42,12 @@ class Reference(NamedTuple):
     readers: tuple[FrameReader, ...]
 
 
+class _Timed(NamedTuple):
+    leading: Clip
+    track: SegmentTrack
+    is_retimed: bool
+
+
 class Footage(OpenScene):
     """The last file leads. Where a scene has only one sensor, that is the one."""
 
@@ -53,6 +60,8 @@ class Footage(OpenScene):
         self.clip = cache(lambda number: Clip(files[spec.keys[number]]))
         self.unread: list[InputError | UnfinishedError] = []
         """Why some of the segments are not in the `track`."""
+        self.mended_in_frames: set[Cure] = set()
+        """In those that were read so far."""
 
     @staticmethod
     def shares(count: int) -> Sequence[float]:
@@ -71,7 +80,8 @@ class Footage(OpenScene):
 
     @property
     def mended(self) -> tuple[Cure, ...]:  # type: ignore[override]
-        return tuple(cure for reader in self.reference.readers for cure in reader.mended)
+        read = (cure for reader in self.reference.readers for cure in reader.mended)
+        return *read, *[Cure.FRAME_RATE] * self._timed.is_retimed, *self.mended_in_frames
 
     @cached_property
     def has_every_source(self) -> bool:  # type: ignore[override]
@@ -82,15 +92,20 @@ class Footage(OpenScene):
         """A timeline's own time comes with its scene."""
         return None if self.spec.is_timeline else self.leading.created
 
-    @cached_property
+    @property
     def leading(self) -> Clip:
-        return self._finished(len(self.files) - 1)
+        return self._timed.leading
+
+    @property
+    def track(self) -> SegmentTrack:
+        return self._timed.track
 
     @cached_property
-    def track(self) -> SegmentTrack:
+    def _timed(self) -> _Timed:
         """Placed by the clocks. One bad segment of a timeline is only a gap in it."""
         clocks, is_timeline, segments = self.options.clocks, self.spec.is_timeline, {}
-        seconds = self.leading.index.seconds
+        leading, named = self._finished(len(self.files) - 1), [p.seconds for p in self.spec.parts]
+        seconds = max(leading.index.seconds, named[-1] or 0)
         for number, start in enumerate(self._starts()):
             if is_timeline and start - clocks.ahead > seconds + clocks.reach:
                 break
@@ -100,7 +115,11 @@ class Footage(OpenScene):
                 if not is_timeline:
                     raise
                 self.unread.append(error)
-        return SegmentTrack.joining(segments)
+        lengths = [named[number] for number in (*segments, -1)]
+        is_retimed = clocks.is_auto and mend_rates(
+            leading, [*segments.values()], lengths, clocks.reach
+        )
+        return _Timed(leading, SegmentTrack.joining(segments), is_retimed)
 
     @property
     def tolerance(self) -> float:
@@ -215,7 +234,7 @@ class Footage(OpenScene):
 
     def _meet(self, starts: Iterable[float]) -> bool:
         """Times by which clips have nothing in common are an editor's, and no recorder's."""
-        ahead, seconds = self.options.clocks.ahead, self.leading.index.seconds
+        ahead, seconds = self.options.clocks.ahead, self.clip(len(self.files) - 1).index.seconds
         return any(
             -self.clip(number).index.seconds < start - ahead < seconds
             for number, start in enumerate(starts)

@@ -25,6 +25,8 @@ class Remarks(NamedTuple):
     doubts: tuple[str, ...] = ()
     clock_offset: float | None = None
     """By how much the other sensor's clock is ahead, if motion tells."""
+    mended: tuple[str, ...] = ()
+    """What only the frames showed."""
 
 
 class FrameRange(NamedTuple):

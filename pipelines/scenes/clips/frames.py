@@ -19,6 +19,7 @@ from fusion.engine.video.fusing import FrameFuser
 from fusion.engine.video.gain import Steadier
 from fusion.engine.video.planes import LEVELS, plane_of, rescaled
 from fusion.method import Method
+from fusion.quality.health.cures import Cure
 from fusion.scene.preparation import prepare_scene
 from fusion.scene.scene import Calibration, Scene
 from fusion.sources.masks import Masked, Rectangle, without_mask
@@ -118,6 +119,8 @@ class Frames:
                 if steady and (bare := without_mask(source)).bands == 1:
                     values, valid = bare.read(whole(bare.shape))
                     source = _masked_like(source, ArraySource(steady(values[..., 0]), valid=valid))
+                    if steady.has_undone_step:
+                        self.clips.mended_in_frames.add(Cure.LEVEL)
             yield source
 
     def _planes(self, decoded: Any) -> tuple[Planes, Bytes | None]:

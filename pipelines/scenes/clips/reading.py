@@ -6,8 +6,10 @@ from typing import Any
 import numpy as np
 
 from fusion.engine.tiles import Shape
+from fusion.engine.video.planes import plane_of
 from fusion.quality.health.cures import Cure
-from fusion.sources.masks import Masked
+from fusion.sources.lettering import erased, find_lettering
+from fusion.sources.masks import Masked, Rectangle
 from fusion.sources.palettes import WHITE_HOT, Palette
 from fusion.sources.source import ArraySource, Image, Source
 from fusion.sources.telemetry import picture_rows
@@ -33,6 +35,7 @@ class FrameReader:
     warnings: tuple[str, ...] = ()
     rows: tuple[int, int] | None = None
     """The first and the end of those that hold the picture, if others hold telemetry."""
+    lettering: tuple[Rectangle, ...] = ()
 
     @classmethod
     def of(
@@ -52,12 +55,17 @@ class FrameReader:
             rows = picture_rows(counts := reader._picture(frame))
             if len(counts[rows]) < len(counts):
                 reader = replace(reader, rows=(rows.start, rows.stop))
-        return replace(reader, keeps_colour=keeps_colour)
+        reader = replace(reader, keeps_colour=keeps_colour)
+        if role == "infrared" and not (keeps_colour or is_deep(frame) or role in options.masks):
+            plane = plane_of(reader(frame)).astype(np.uint8)
+            reader = replace(reader, lettering=tuple(find_lettering(plane)))
+        return reader
 
     @property
     def mended(self) -> tuple[Cure, ...]:
         is_found = bool(self.palette.curve) and self.role not in self.options.palettes
-        return (Cure.PALETTE,) * is_found + (Cure.TELEMETRY,) * bool(self.rows)
+        found = {Cure.PALETTE: is_found, Cure.TELEMETRY: self.rows, Cure.LETTERING: self.lettering}
+        return tuple(filter(found.get, found))
 
     def changes(self, frame: Any) -> bool:
         """Whether the source is more than the frame's own picture, masks apart."""
@@ -69,6 +77,8 @@ class FrameReader:
         picture = self._picture(frame)[slice(*self.rows or [None])]
         missing = lacking(picture, self.options.nodata.get(self.role))
         heat = self.palette.to_heat(picture)
+        if self.lettering:
+            heat = erased(heat, self.lettering)
         source = ArraySource(heat, valid=None if missing is None else ~missing)
         if rectangles := self.options.masks.get(self.role):
             with blaming(self.file):

@@ -13,6 +13,7 @@ import numpy as np
 from fusion._support.arrays import Mask
 from fusion.engine.tiles import Shape
 from fusion.quality.health import Health
+from fusion.quality.health.cures import Cure
 from fusion.quality.scoring import Scores, mean_score, score_frames
 from fusion.scene.scene import Calibration, Scene
 from fusion.scene.survey import Survey
@@ -111,7 +112,8 @@ class ClipRendering(Rendering):
             totals += score_frames(zip(scored.values(), stored, strict=True), metrics)
             scored.clear()
         remarks = span.remarks._replace(
-            warnings=(*span.remarks.warnings, *self._damage(span.frame_range))
+            warnings=(*span.remarks.warnings, *self._damage(span.frame_range)),
+            mended=tuple(self._clips.mended_in_frames),
         )
         read, totalled = span.setup.readers[0], dict(zip(metrics, totals.T, strict=True))
         watched = [own.watch(self._clips, read, calibration, look.shape) for own in span.to_watch]
@@ -131,7 +133,8 @@ class ClipRendering(Rendering):
             warnings += (f"it is over twice the size of {clip.file}, which is very compressed",)
         columns = {"clock_offset": tally.remarks.clock_offset, **self._columns(tally.watched)}
         taken_at = self._clips.taken_at
-        mended = self._clips.cures_under(calibration)
+        cures = *self._clips.cures_under(calibration), *map(Cure, tally.remarks.mended)
+        mended = tuple(dict.fromkeys(cures))
         return Rendered(
             file, shape, tally.scores, warnings, tally.health, taken_at, columns, mended
         )

@@ -3,8 +3,6 @@
 from fractions import Fraction
 from typing import Any, NamedTuple
 
-import numpy as np
-
 from fusion._support.arrays import Bytes, Floats
 from fusion.engine.tiles import Shape
 from fusion.engine.video.colouring import usual_heat
@@ -28,7 +26,7 @@ class Setup(NamedTuple):
     look: Look
     lighting: Lighting | None = None
     heat: Floats | None = None
-    """The summary of the thermal frame whose gain the others are brought to."""
+    """The summary of the thermal frame whose gain or level the others are brought to."""
     marks: Tint | None = None
     usual: Bytes | None = None
     """The heat that is there all through a long clip, and so gets no tint."""
@@ -44,7 +42,7 @@ class Setup(NamedTuple):
         if not scene:
             return cls(readers, grid, look)
         role, other, is_steady = readers[0].role, scene.originals[0], request.video_steady
-        has_fixed_levels = other.dtype != np.uint8 or role in clips.options.preparation.ranges
+        has_fixed_levels = role in clips.options.preparation.ranges
         undoes_gain = is_steady and role == "infrared" and not has_fixed_levels
         lighting = Lighting.of(request.method, context, scene, is_steady=is_steady)
         heat = summary_of(plane_of(other)) if undoes_gain else None

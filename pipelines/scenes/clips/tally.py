@@ -53,7 +53,9 @@ class Tally:
         self.watched += watched_in(span)
         own = Remarks(*json.loads(arrays["remarks"].tobytes()))
         warnings = dict.fromkeys([*self.remarks.warnings, *own.warnings])
-        self.remarks = own._replace(warnings=tuple(warnings))
+        self.remarks = own._replace(
+            warnings=tuple(warnings), mended=tuple(sorted({*self.remarks.mended, *own.mended}))
+        )
         return (arrays[key].tobytes() for key in sorted(arrays) if key.startswith("group"))
 
     @property

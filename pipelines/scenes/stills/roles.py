@@ -5,24 +5,20 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
-from fusion.engine.tiles import whole
 from fusion.errors import InputError
-from fusion.quality.health.cures import Cure
 from fusion.sources.bands import Chosen
 from fusion.sources.masks import Masked
-from fusion.sources.palettes import BLACK_HOT, WHITE_HOT, Heat
 from fusion.sources.resampling import Affine, placed
-from fusion.sources.source import ArraySource, Source, Stacked
-from fusion.sources.telemetry import picture_rows
+from fusion.sources.source import Stacked
 from pipelines.config.sources import SourceOptions
 from pipelines.errors import DamagedFileError, blaming
 from pipelines.formats import open_picture
-from pipelines.formats.frame_cache import FrameCache, is_decoded
+from pipelines.formats.frame_cache import FrameCache
 from pipelines.formats.picture import Band, Picture, Reading, choose_bands
-from pipelines.scenes.palettes import palette_for
 from pipelines.scenes.stills.grids import line_up
 from pipelines.scenes.stills.mosaics import mosaic_of
 from pipelines.scenes.stills.products import ProductImage
+from pipelines.scenes.stills.thermal import as_heat
 
 _COLOUR_BANDS = {"red", "green", "blue"}
 
@@ -84,9 +80,7 @@ def _open_image(
             f"{file}: has {len(picture.pages)} pages, and {options.task.name} takes one"
         )
     with blaming(str(file)):
-        picture = _as_heat(
-            _without_telemetry(picture) if role == "infrared" else picture, role, options
-        )
+        picture = as_heat(picture, role, options)
     return replace(
         picture, warnings=tuple(f"{file}: {w}" for w in (*picture.warnings, *image.warnings))
     )
@@ -103,33 +97,6 @@ def _joined(joined: Picture, parts: Sequence[Picture]) -> Picture:
     doubts = joined.doubts.union(*(part.doubts for part in parts))
     mended = joined.mended.union(*(part.mended for part in parts))
     return replace(joined, warnings=tuple(warnings), doubts=doubts, mended=mended)
-
-
-def _without_telemetry(picture: Picture) -> Picture:
-    [page, *others] = picture.pages
-    if others or picture.place or picture.holds_counts or not is_decoded(page):
-        return picture
-    values, valid = page.read(whole(page.shape))
-    if len(values[rows := picture_rows(values)]) == len(values):
-        return picture
-    page = ArraySource(values[rows], valid=None if valid is None else valid[rows])
-    return replace(picture, pages=[page], mended=picture.mended | {Cure.TELEMETRY})
-
-
-def _as_heat(picture: Picture, role: str, options: SourceOptions) -> Picture:
-    name = options.palettes.get(role)
-    if role == "infrared" and not name and any(band.scale < 0 for band in picture.bands):
-        remark = f"its scale is negative: if low counts are hot, say --palette {role}={BLACK_HOT}"
-        picture = replace(picture, warnings=(*picture.warnings, remark))
-    if picture.holds_counts or (not name and picture.pages[0].dtype.itemsize > 1):
-        return picture
-    palette, remarks = palette_for(role, name, picture.pages[0])
-    picture = replace(picture, warnings=(*picture.warnings, *remarks))
-    if palette.name == WHITE_HOT:
-        return picture
-    pages: list[Source] = [Heat(page, palette) for page in picture.pages]
-    mended = picture.mended if name else picture.mended | {Cure.PALETTE}
-    return replace(picture, pages=pages, thermometer=None, bands=(), mended=mended)
 
 
 def _stack_bands(names: Sequence[str | None], pictures: Sequence[Picture]) -> Picture:
