@@ -90,8 +90,8 @@ def _full_stamp(path: str, start_at: int) -> PathTime | None:
             return PathTime(start, None, both, shift=other - start)
         if other > start:
             return PathTime(start, other, both)
-    if _AFTER_TIME.match(path, end := first.end - len("_000")):  # No milliseconds, then.
-        return PathTime(int(start), None, ((first.start, end),))
+    if _AFTER_TIME.match(path, cut := first.end - len("_000")):  # No milliseconds, then.
+        return PathTime(int(start), None, ((first.start, cut),))
     if clock := _FRACTION_OR_END.search(path, first.start + 14, first.end):
         end = _next_time(int(start), clock.groups())
         if end - start <= _HOUR:
@@ -151,8 +151,7 @@ def _with_folders(found: PathTime, path: str, name_at: int) -> PathTime:
     for start, end in repeats:
         if all(end <= other_start or other_end <= start for other_start, other_end in spans):
             spans.append((start, end))
-    start, end, _, has_clock, shift, _ = found
-    return PathTime(start, end, tuple(sorted(spans)), has_clock, shift, serial or tag)
+    return found._replace(spans=tuple(sorted(spans)), tag=serial or tag)
 
 
 @lru_cache(maxsize=4096)
