@@ -4,9 +4,8 @@ import typing
 
 import lazy_loader
 
-from pipelines.errors import ClusterError, StorageError
-
 if typing.TYPE_CHECKING:
+    from pipelines.errors import ClusterError, StorageError
     from pipelines.fuse.fusing import fuse_archive
     from pipelines.fuse.scoring import score_archive
     from pipelines.output.runs.summary import RunSummary
@@ -14,6 +13,7 @@ if typing.TYPE_CHECKING:
 __getattr__, __dir__, _ = lazy_loader.attach(
     __name__,
     submod_attrs={
+        "errors": ["ClusterError", "StorageError"],
         "fuse.fusing": ["fuse_archive"],
         "fuse.scoring": ["score_archive"],
         "output.runs.summary": ["RunSummary"],

@@ -71,12 +71,13 @@ class Capture:
         whole = replace(bare, image=image, shot=shot, position=position)
         if whole._can_be_written:
             return whole
-        groups = {"image": image, "shot": shot, "position": position}
-        sound = {
-            group: {tag: v for tag, v in tags.items() if cls(**{group: {tag: v}})._can_be_written}
-            for group, tags in groups.items()
-        }
-        return rest if (rest := replace(bare, **sound))._can_be_written else bare
+        rest = replace(
+            bare,
+            image={tag: v for tag, v in image.items() if cls(image={tag: v})._can_be_written},
+            shot={tag: v for tag, v in shot.items() if cls(shot={tag: v})._can_be_written},
+            position=position if cls(position=position)._can_be_written else {},
+        )
+        return rest if rest._can_be_written else bare
 
     @property
     def _can_be_written(self) -> bool:

@@ -84,7 +84,7 @@ def write_photograph(
 
 def _alpha(fused: Image, dtype: np.dtype[Any], soft: Source | None) -> Image | None:
     """The reference's, but opaque where other frames fill its holes."""
-    opaque = np.iinfo(dtype).max
+    opaque = np.array(np.iinfo(dtype).max)
     if soft and soft.shape == fused.shape[:2]:
         own = nominal_range(soft.dtype).to_unit(soft.read(whole(soft.shape)).values[..., 0])
         opaque = np.where(own > 0, np.rint(own * opaque), opaque)

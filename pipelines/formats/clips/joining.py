@@ -89,11 +89,12 @@ def _within(origin: int, seconds: float, packets: Iterable[Any], unit: Fraction)
 
     Sound that is stamped far from the picture has a clock of its own, and is simply carried on.
     """
-    end, far = seconds / unit, max(seconds, _FAR_SECONDS) / unit
+    second = float(1 / unit)
+    end, far = seconds * second, max(seconds, _FAR_SECONDS) * second
     latest, due = None, 0
     for packet in packets:
         stamp = due if packet.pts is None else packet.pts - origin
-        if stamp < -far or stamp > max(end, due + 1 / unit):
+        if stamp < -far or stamp > max(end, due + second):
             origin, stamp = origin + stamp - due, due
         if latest is not None and stamp <= latest:
             stamp = due

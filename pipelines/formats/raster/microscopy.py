@@ -52,6 +52,7 @@ def _of_imagej(description: str, held: int) -> _Layout:
 
 
 def _of_ome(description: str) -> _Layout:
+    unclear = InputError("its OME description does not tell which page is which channel")
     try:
         root = ElementTree.fromstring(description)
         if (pixels := root.find(".//{*}Pixels")) is None:
@@ -59,9 +60,9 @@ def _of_ome(description: str) -> _Layout:
         order = pixels.attrib["DimensionOrder"].removeprefix("XY")
         sizes = {axis: int(pixels.attrib[f"Size{axis}"]) for axis in "CZT"}
     except (ElementTree.ParseError, KeyError, ValueError):
-        order = ""
+        raise unclear from None
     if sorted(order) != sorted("CZT"):
-        raise InputError("its OME description does not tell which page is which channel")
+        raise unclear
     planes = pixels.findall("{*}TiffData")
     own = [plane for plane in planes if plane.findtext("{*}UUID") in (None, root.get("UUID"))]
     if 0 < len(own) < len(planes):  # It describes a set of files.
