@@ -18,7 +18,7 @@ _GROUPS = {
     ),
     "Reading sources": (
         "",
-        "range bands nodata palette mask units clouds clock-offset video-steady",
+        "range bands nodata palette mask units clouds dem dem-heights clock-offset video-steady",
     ),
     "The results": (
         "output label",

@@ -16,8 +16,8 @@ from pipelines.formats.kinds import kind_of
 from pipelines.formats.picture import Description
 from pipelines.storage import Stored
 
-METADATA, CLOUDS = "metadata", "clouds"
-"""Two kinds of companion. The others place an image, or hold the pixels of a VRT."""
+METADATA, CLOUDS, INCIDENCE = "metadata", "clouds", "incidence"
+"""Three kinds of companion. The others place an image, or hold the pixels of a VRT."""
 ABSENT = Stored("absent", 0)  # Named by a manifest. Its scene fails, and says so.
 NO_PARTNER = "frames have no partner in time"
 """In the warnings of a timeline's result that a late segment may complete."""

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
@@ -11,7 +12,7 @@ from fusion.sources.resampling import EDGE_REACH, Affine, Coordinates
 from fusion.sources.source import Source
 
 APART = "the sources' footprints do not overlap"
-_LATTICE = 32  # Pixels between the points that are mapped exactly.
+LATTICE = 32  # Pixels between the points that are mapped exactly.
 
 
 def overlap(shape: Shape, source: Source, to_source: Affine) -> Region:
@@ -34,23 +35,24 @@ def spanned(x: Coordinates, y: Coordinates, shape: Shape, slack: float) -> Regio
 
 
 class OnLattice:
-    """A costly mapping, exact on a fixed lattice and linear between, so that every tile agrees."""
+    """A costly mapping, exact on a fixed lattice and linear between, so that every tile agrees.
+
+    It may give more for each place than an x and a y.
+    """
 
     def __init__(
-        self, exact: Callable[[Coordinates, Coordinates], tuple[Coordinates, Coordinates]]
+        self, exact: Callable[[Coordinates, Coordinates], Any], step: int = LATTICE
     ) -> None:
-        self._exact = exact
+        self._exact, self._step = exact, step
 
-    def __call__(self, x: Coordinates, y: Coordinates) -> tuple[Coordinates, Coordinates]:
-        (left, across, cols), (top, down, rows) = _between_nodes(x), _between_nodes(y.ravel())
+    def __call__(self, x: Coordinates, y: Coordinates) -> Any:
+        (left, across, cols), (top, down, rows) = map(self._between_nodes, (x, y.ravel()))
         nodes = np.stack(self._exact(*np.meshgrid(cols, rows)))
         lines = nodes[:, :, left] * (1 - across) + nodes[:, :, left + 1] * across
-        places = lines[:, top] * (1 - down[:, None]) + lines[:, top + 1] * down[:, None]
-        return places[0], places[1]
+        return tuple(lines[:, top] * (1 - down[:, None]) + lines[:, top + 1] * down[:, None])
 
-
-def _between_nodes(places: Coordinates) -> tuple[np.ndarray, Coordinates, Coordinates]:
-    """The node before each place, the share of the way to the next, and the nodes' coordinates."""
-    before, share = np.divmod(places / _LATTICE, 1)
-    nodes = np.unique([before, before + 1])
-    return np.searchsorted(nodes, before), share, nodes * _LATTICE
+    def _between_nodes(self, places: Coordinates) -> tuple[np.ndarray, Coordinates, Coordinates]:
+        """The node before each place, the share of the way to the next, and the nodes' places."""
+        before, share = np.divmod(places / self._step, 1)
+        nodes = np.unique([before, before + 1])
+        return np.searchsorted(nodes, before), share, nodes * self._step

@@ -122,8 +122,8 @@ class Resampled(Derived):
         self.shape, self._locate = shape, locate
         self._sigma = 0.5 * math.sqrt(step**2 - 1) if step > 1.25 else 0.0
         self._radius = math.ceil(3 * self._sigma)
-        corners = locate(np.array([0.5, shape[1] - 0.5]), np.array([[0.5], [shape[0] - 0.5]]))
-        covers_all = isinstance(locate, Affine) and self._covered(*corners).all()
+        corners = np.array([0.5, shape[1] - 0.5]), np.array([[0.5], [shape[0] - 0.5]])
+        covers_all = isinstance(locate, Affine) and self._covered(*locate(*corners)).all()
         self.has_gaps = source.has_gaps or not covers_all
 
     def read(self, region: Region) -> Pixels:

@@ -17,7 +17,7 @@ from pipelines.formats.raster.sidecars import sidecar_names
 from pipelines.readers import code_of, identify, readers, sensor_of
 from pipelines.readers.bands import band_of
 from pipelines.readers.interface import TILE, FileInfo
-from pipelines.spec import ABSENT, CLOUDS, METADATA, Part, SceneSpec, SourceSpec, Tile
+from pipelines.spec import ABSENT, CLOUDS, INCIDENCE, METADATA, Part, SceneSpec, SourceSpec, Tile
 from pipelines.storage import File, Store, Stored, stat
 from pipelines.words import skips_a_number, without_extension
 
@@ -94,6 +94,7 @@ def with_companions(part: Part, options: SourceOptions, find: Find, named: Seque
     info = (sensor_of(part.key) and identify(part.key)) or FileInfo(part.key)
     asked = [info.reader] if info.reader else [n for n, r in readers().items() if r.takes_renamed]
     unwanted = {METADATA: options.units == "stored", CLOUDS: options.clouds == "ignore"}
+    unwanted[INCIDENCE] = not options.dem
     found = {f"part {number}": key for number, key in enumerate(named) if find(key)}
     reader, missing = part.reader, None
     offers = [(None, sidecar_names(part.key)), *((n, readers()[n].companions(info)) for n in asked)]

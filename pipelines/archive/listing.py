@@ -119,6 +119,8 @@ def open_archive(
     store, options = config.input_store, config.source_options
     task, cameras = options.task, CameraPatterns(config.camera)
     own_options = config.for_each_origin(lambda own: own.source_options)
+    for dem in filter(None, (own.dem for own in (options, *own_options.values()))):
+        dem.open()  # What is wrong with it is wrong for every scene.
     if store.contains(config.output_store) and not config.stac_file:
         raise SettingsError(
             f"the output {config.output} lies in the input {config.input}, "

@@ -4,12 +4,12 @@ import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
-from pathlib import PurePath
 from typing import Annotated, Any, Self
 
 from pydantic import BeforeValidator
 
 from fusion.errors import SettingsError
+from pipelines.config.flags import path_as_text
 from pipelines.digests import digest_of
 
 _NUMBERS = re.compile(r"[-+\d.,\se]*,[-+\d.,\se]*")
@@ -21,8 +21,7 @@ def is_box(text: str) -> bool:
 
 
 def _as_text(value: Any) -> Any:
-    value = ",".join(map(str, value)) if isinstance(value, list | tuple) else value
-    return str(value) if isinstance(value, PurePath) else value
+    return ",".join(map(str, value)) if isinstance(value, list | tuple) else path_as_text(value)
 
 
 AreaText = Annotated[str, BeforeValidator(_as_text)]

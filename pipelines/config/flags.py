@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from pathlib import PurePath
 from typing import Annotated, Any
 
 from pydantic import BeforeValidator, Field
@@ -29,6 +30,10 @@ def by_role(value: Any) -> Any:
     return value if isinstance(value, Mapping) else {"": value}
 
 
+def path_as_text(value: Any) -> Any:
+    return str(value) if isinstance(value, PurePath) else value
+
+
 def _comma_separated(value: Any) -> Any:
     return [
         str(word).strip()
@@ -38,4 +43,4 @@ def _comma_separated(value: Any) -> Any:
 
 CommaSeparated = Annotated[tuple[str, ...], BeforeValidator(_comma_separated)]
 Words = Annotated[tuple[str, ...], BeforeValidator(listed)]
-Location = Annotated[str, Field(min_length=1)]
+Location = Annotated[str, Field(min_length=1), BeforeValidator(path_as_text)]

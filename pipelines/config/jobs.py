@@ -188,11 +188,14 @@ class ArchiveConfig(SourceConfig):
     def wants_every_scene(self) -> bool:
         return all(getattr(self, name) == value for name, value in EVERY_SCENE.items())
 
-    def read_file(self, location: str) -> bytes:
-        """A manifest or a model: with the output's options if it lies there, else the input's."""
+    def store_at(self, location: str) -> Store:
+        """With the output's options if it lies there, else the input's or its prefix's."""
         in_output = location.startswith(f"{self.output_store.url}/")
-        store = self.output_store if in_output else self.input_store
-        return store.reaching(location).read_at_most(MOST_FILE_BYTES)
+        return (self.output_store if in_output else self.input_store).reaching(location)
+
+    def read_file(self, location: str) -> bytes:
+        """A manifest, a model or an area."""
+        return self.store_at(location).read_at_most(MOST_FILE_BYTES)
 
 
 class SceneJobConfig(ArchiveConfig):
@@ -322,7 +325,8 @@ class FuseConfig(ResultConfig, RunConfig, LookoutConfig):
 
     @property
     def source_options(self) -> SourceOptions:
-        return replace(super().source_options, area=self.parsed_area and self.parsed_area.outline)
+        area = self.parsed_area
+        return replace(super().source_options, area=area.outline if area else None)
 
     @classmethod
     def _overlay(cls, values: dict[str, Any], flags: dict[str, Any]) -> dict[str, Any]:

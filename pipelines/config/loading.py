@@ -8,13 +8,15 @@ import pydantic
 
 from fusion.errors import SettingsError, unknown_name
 from pipelines.config.area import is_box
+from pipelines.config.dem import ELLIPSOID
 from pipelines.config.flags import by_role
 from pipelines.storage import Store
 
 REPLACED_WHOLE = {"clock_offset", "registration"}
 """Tables that make no sense when one is laid over another."""
 _MOST_BYTES, _MOST_LEVELS, _MOST_BITS = 4 * 2**20, 16, 64
-_LOCATIONS = ("input", "output", "fused", "manifest", "validation", "assets", "area")
+_LOCATIONS = {"input", "output", "fused", "manifest", "validation"}
+_LOCATIONS |= {"assets", "area", "dem", "dem_heights"}
 _MODEL_SETTINGS = ("dictionary", "weights", "start")
 
 
@@ -115,7 +117,7 @@ def _anchored(table: dict[str, Any], folder: str) -> dict[str, Any]:
             return [anchor(key, each) for each in value]
         if not isinstance(value, str) or not (key in _LOCATIONS or key in _MODEL_SETTINGS):
             return value
-        if key == "area" and is_box(value):
+        if (key == "area" and is_box(value)) or (key, value) == ("dem_heights", ELLIPSOID):
             return value
         value = value.strip()
         is_path = value and (key in _LOCATIONS or value.endswith((".safetensors", ".onnx")))

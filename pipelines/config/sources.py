@@ -25,9 +25,11 @@ from fusion.sources.ranges import Range
 from fusion.sources.resampling import Affine
 from fusion.tasks import DEFAULT_TASK, TASKS, Task, task_named
 from pipelines.config.choices import CLIPS, PRODUCTS, SCOPES, STILLS, Affects
-from pipelines.config.flags import CommaSeparated, Flag, by_role, listed
+from pipelines.config.dem import ELLIPSOID, Dem, StoredDem
+from pipelines.config.flags import CommaSeparated, Flag, Location, by_role, listed
 from pipelines.config.loading import Config
 from pipelines.config.video import AUTO, Clocks, Offsets
+from pipelines.storage import Store
 
 
 def _as_stored(preparation: Preparation) -> dict[str, Any]:
@@ -69,6 +71,7 @@ class SourceOptions:
     temperature_scale: tuple[float, float] | None = None
     area: str | None = None
     """What the scene is cut to, as WKT in longitude and latitude."""
+    dem: StoredDem | None = None
 
     @classmethod
     def checked(
@@ -169,6 +172,16 @@ class SourceConfig(Config):
         Flag("What to do where a product's own mask says cloud.", "keep|mask|ignore"),
         Affects(PRODUCTS),
     ] = "keep"
+    dem: Annotated[
+        Location | None,
+        Flag("The terrain's heights, for RPCs and Sentinel-1.", "FILE"),
+        Affects(STILLS, PRODUCTS),
+    ] = None
+    dem_heights: Annotated[
+        Location | None,
+        Flag("What they are measured from, where its CRS does not say.", "ellipsoid|GEOID"),
+        Affects(STILLS, PRODUCTS),
+    ] = None
     clock_offset: Annotated[
         Offsets,
         BeforeValidator(by_role),
@@ -180,6 +193,16 @@ class SourceConfig(Config):
     def _task(self) -> Task:
         return task_named(self.task)
 
+    def store_at(self, location: str) -> Store:
+        return Store.at(location)
+
+    def _dem(self) -> Dem | None:
+        if not self.dem:
+            return None
+        heights, is_ellipsoidal = self.dem_heights, self.dem_heights == ELLIPSOID
+        geoid = self.store_at(heights) if heights and not is_ellipsoidal else None
+        return Dem(self.store_at(self.dem), geoid, is_ellipsoidal)
+
     @property
     def source_options(self) -> SourceOptions:
         task = self._task()
@@ -190,7 +213,9 @@ class SourceConfig(Config):
         options = replace(
             options, emissivity=self.emissivity, temperature_scale=self.temperature_scale
         )
-        return replace(options, units=self.units, clouds=self.clouds, clocks=clocks)
+        return replace(
+            options, units=self.units, clouds=self.clouds, clocks=clocks, dem=self._dem()
+        )
 
     def values_for(self, scope: str) -> dict[str, Any]:
         """The options that affect the pixels of such scenes, each in one spelling.
@@ -203,6 +228,8 @@ class SourceConfig(Config):
             "nodata": options.nodata,
             "mask": options.masks,
             "clock_offset": options.clocks,
+            "dem": options.dem and options.dem.versions,
+            "dem_heights": None,  # Among those versions. Where a file lies changes no pixel.
             "registration": _as_stored(options.preparation)["register"],
         }
         for name, info in type(self).model_fields.items():

@@ -1,9 +1,10 @@
 """Where an image lies that is not on a map grid: by RPCs, or by control points."""
 
+import math
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -11,6 +12,7 @@ from fusion.errors import InputError
 from fusion.sources.resampling import Affine, Coordinates
 
 LONGITUDE_LATITUDE = "EPSG:4326"
+_GEOCENTRIC = "EPSG:4978"
 MAX_CONTROL_POINTS = 2000  # The spline's cost grows with the cube of their number.
 
 
@@ -93,7 +95,7 @@ class ControlPoints(SensorModel):
     def moved(self, to_old: Affine) -> Self:
         to_new = to_old.inverse()
         points = [type(p)(*to_new(p.col, p.row)[::-1], p.x, p.y, p.z) for p in self.points]
-        return type(self)(points, self.crs)
+        return replace(self, points=points)
 
     def from_ground(self, east: Coordinates, north: Coordinates, height: float) -> Any:
         return super().from_ground(self._nearby(np.asarray(east)), north, height)
@@ -109,6 +111,64 @@ class ControlPoints(SensorModel):
 
         points = [type(p)(p.row, p.col, self._nearby(p.x), p.y, p.z) for p in self.points]
         return GCPTransformer(points, tps=True)
+
+
+class Incidence(NamedTuple):
+    """The angles, in degrees from the vertical, at which a radar's beam meets the ground."""
+
+    angles: Any
+    places: Any = None
+    """Their longitudes and latitudes. Without them, they lie evenly across the image."""
+
+
+@dataclass
+class SideLooking(ControlPoints):
+    """A radar image whose columns count ground range, and whose points lie at one `height`.
+
+    What stands `h` higher appears `h / tan(incidence)` nearer to the satellite's track.
+    """
+
+    leans: Any
+    """At each point, that in columns for each metre."""
+    height: float = 0.0
+
+    @classmethod
+    def of(cls, model: ControlPoints, incidence: Incidence, cols: int) -> Self:
+        """From control points that each lie at the height of their own ground."""
+        from rasterio.warp import transform
+
+        x, y, z = np.transpose([(p.col, p.row, p.z or 0) for p in model.points])
+        at = np.linspace(0, cols, len(incidence.angles))
+        if incidence.places is not None:
+            east, north = np.array(transform(LONGITUDE_LATITUDE, model.crs, *incidence.places))
+            at = model.from_ground(east, north, 0)[0]
+        ends = model.to_ground(np.array([x.min(), x.max()]), np.full(2, y.mean()), 0)
+        metres = math.dist(*np.transpose(transform(model.crs, _GEOCENTRIC, *ends, [0, 0])))
+        leans = np.ptp(x) / metres / np.tan(np.radians(_curve(at, incidence.angles)(x)))
+        levelled = zip(model.points, x + leans * (z - z.mean()), strict=True)
+        points = [type(p)(p.row, col, p.x, p.y, z.mean()) for p, col in levelled]
+        return cls(points, model.crs, leans=leans, height=z.mean())
+
+    def moved(self, to_old: Affine) -> Self:
+        return replace(super().moved(to_old), leans=self.leans / to_old.a)
+
+    def to_ground(self, x: Coordinates, y: Coordinates, height: float) -> Any:
+        return super().to_ground(x + self._lean(x) * (height - self.height), y, height)
+
+    def from_ground(self, east: Coordinates, north: Coordinates, height: float) -> Any:
+        x, y = super().from_ground(east, north, height)
+        return x - self._lean(x) * (height - self.height), y
+
+    @cached_property
+    def _lean(self) -> Any:
+        return _curve(np.array([p.col for p in self.points]), self.leans)
+
+
+def _curve(cols: Coordinates, values: Coordinates) -> Any:
+    """A cubic, or less where there are few columns; level beyond them."""
+    places = np.unique(np.rint(8 * (cols - cols.min()) / np.ptp(cols)))
+    fit = np.polynomial.Polynomial.fit(cols, values, min(len(places) - 1, 3))
+    return lambda x: fit(np.clip(x, cols.min(), cols.max()))
 
 
 def sensor_model_of(raster: Any) -> SensorModel | None:

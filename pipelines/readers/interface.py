@@ -11,6 +11,7 @@ from typing import Any, ClassVar, NamedTuple
 from fusion.sources.source import Image
 from pipelines.formats.picture import Band, Description, named_band
 from pipelines.formats.raster.cloud_masks import Code
+from pipelines.formats.sensor_models import Incidence
 from pipelines.readers.bands import band_name, find_band
 from pipelines.spec import Part
 from pipelines.times import parse_time, stamps_in
@@ -224,6 +225,10 @@ class Reader:
     def presume(self, part: Part) -> Description:
         """What holds where there is no such companion."""
         return Description()
+
+    def incidence(self, part: Part, document: bytes | None) -> Incidence | None:
+        """Of a radar image in ground range, from the companion of the kind `INCIDENCE` if any."""
+        return None
 
     def amend(self, band: Band, key: str, properties: Mapping[str, Any]) -> Band:
         """What a STAC item says of an asset's band, with what its properties add or deny."""

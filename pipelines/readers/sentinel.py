@@ -8,14 +8,17 @@ from typing import Any
 
 import numpy as np
 
+from fusion.errors import InputError
 from fusion.sources.source import Image
 from pipelines.formats.picture import Band, Description
 from pipelines.formats.raster.cloud_masks import Code, one_of
+from pipelines.formats.sensor_models import Incidence
 from pipelines.readers.bands import POLARISATIONS, band_of
 from pipelines.readers.interface import RGB, FileInfo, Product, Reader, Verdict, numbered
 from pipelines.readers.metadata import REFLECTANCE, number_of, parsed, percent_of, text_of, time_of
-from pipelines.spec import CLOUDS, METADATA, Part
+from pipelines.spec import CLOUDS, INCIDENCE, METADATA, Part
 from pipelines.times import stamps_in
+from pipelines.words import without_extension
 
 _RADAR = Product(
     "sentinel-1",
@@ -49,6 +52,8 @@ _OPTICAL = Product(
     },
     fill=0.0,
 )
+_MODE = re.compile(r"S1[A-D][_-](IW|EW)[_-]GRD", re.IGNORECASE)
+_USUAL_ANGLES = {"IW": (29.1, 38.3, 46.0), "EW": (18.9, 34.8, 47.0)}  # Near, middle and far.
 _BAND = re.compile(r"(?:R\d0m/)?([^/]*?)B(?:\d\d|8A)(?:_\d0m)?(\.\w+)$", re.IGNORECASE)
 _CLASSES = ("R20m/{}SCL_20m{}", "R20m/{}SCL{}", "{}SCL_20m{}", "{}SCL{}", "R60m/{}SCL_60m{}")
 _MASKS = ("MSK_CLASSI_B00.jp2", "CLASSI_B00.jp2", "MSK_CLOUDS_B00.gml")
@@ -102,7 +107,8 @@ class Sentinel(Reader):
 
     def companions(self, info: FileInfo) -> dict[str, list[str]]:
         if info.product is not _OPTICAL:
-            return {}
+            root, found, name = info.key.rpartition("measurement/")
+            return {INCIDENCE: [f"{root}annotation/{without_extension(name)}.xml"]} if found else {}
         key, band = info.key, _BAND.search(info.key)
         folder = key[: key.rfind("/") + 1]
         root = key.rpartition("GRANULE/")[0] if "GRANULE/" in key else folder
@@ -152,6 +158,18 @@ class Sentinel(Reader):
             latest = max([part.taken_at, *(stamp.time for stamp in stamps_in(own))])
             is_raised = latest >= _RAISED_SINCE and bool(_NAMED_BY_ESA.search(own))
         return Description((_counts(is_raised=is_raised),))
+
+    def incidence(self, part: Part, document: bytes | None) -> Incidence | None:
+        if document is None:
+            mode = _MODE.search(part.key)
+            return Incidence(_USUAL_ANGLES[mode[1].upper()]) if mode else None
+        tags, points = ("incidenceAngle", "longitude", "latitude"), parsed(document)
+        angles, *places = (
+            [number_of(point, tag) for point in points.iter("geolocationGridPoint")] for tag in tags
+        )
+        if len(angles) < 2:
+            raise InputError("it has no geolocation grid")
+        return Incidence(angles, places)
 
     def amend(self, band: Band, key: str, properties: Mapping[str, Any]) -> Band:
         """Earth Search lists the offset also for the GeoTIFFs from which it has taken it."""

@@ -53,7 +53,7 @@ class Sources:
         """The scene from copies of its large rasters, with pixels `factor` times its own."""
         from pipelines.report.pictures.overviews import reduced_copy  # GDAL is slow to import.
 
-        if self.spec.options.area:  # The copies would be of the whole files.
+        if self.spec.options.area or self.spec.options.dem:  # Copies are whole, and lack RPCs.
             if math.prod(self.scene.shape) > _MOST_PIXELS_REGISTERED:
                 raise InputError("they are too large")
             return self.scene
@@ -106,7 +106,8 @@ class Reopener:
         if is_search and row["width"] * row["height"] > _MOST_PIXELS_REGISTERED:
             preparation = _unregistered(spec)
             remark = "The sources are shown as they came, without their registration."
-        spec = _reading(spec, preparation, clocks=clocks._replace(is_auto=False))
+        dem = spec.options.dem and spec.options.dem.reached_from(store)
+        spec = _reading(spec, preparation, clocks=clocks._replace(is_auto=False), dem=dem)
         opened = open_scene(spec, store)
         share = _share_at(opened, row["telling_at"])
         scene, shown = opened.scene(calibration, share), dict(enumerate(names))

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -16,6 +17,9 @@ from pipelines.scenes.stills.grids import line_up
 from pipelines.spec import SceneSpec
 from pipelines.storage import File
 
+if TYPE_CHECKING:
+    from pipelines.formats.raster.terrain import Terrain
+
 _OVERCAST = 0.95  # Past this share of cloud, too little is left to survey.
 
 
@@ -23,7 +27,12 @@ class CloudMasks:
     """A mask is opened only when it is needed, which under `keep` is never for a tile."""
 
     def __init__(
-        self, spec: SceneSpec, files: Mapping[str, File], images: Sequence[Picture], base: Picture
+        self,
+        spec: SceneSpec,
+        files: Mapping[str, File],
+        images: Sequence[Picture],
+        base: Picture,
+        terrain: "Terrain | None",
     ) -> None:
         """`images` are the sources, and `base` is the picture whose grid the result takes."""
         treatment = spec.options.clouds
@@ -32,7 +41,7 @@ class CloudMasks:
             for key, code in (part.cloud_mask for part in source.parts if part.cloud_mask):
                 found.setdefault(key, (files[key], code, image))
         self._files = [] if treatment == "ignore" else list(found.values())
-        self._base = base.pages[0]
+        self._base, self._terrain = base.pages[0], terrain
         self._place, self._shape, self._treatment = base.place, base.pages[0].shape, treatment
 
     @cached_property
@@ -48,7 +57,7 @@ class CloudMasks:
             if image.place and not place:
                 place = image.place.moved(Affine.stretching(mask.shape, image.pages[0].shape))
             if place and self._place:
-                masks.append(Clouds(*line_up(mask, place, self._place, self._shape)))
+                masks.append(Clouds(*line_up(mask, place, self._place, self._shape, self._terrain)))
             else:
                 masks.append(Clouds(mask, Affine.stretching(self._shape, mask.shape)))
         return masks

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from fusion.engine.tiles import Shape
 from fusion.errors import InputError
@@ -23,16 +23,20 @@ from pipelines.formats.picture import RGB, Metadata, Picture
 from pipelines.scenes.interface import Findings, OpenScene, Rendering, Request
 from pipelines.scenes.stills.cloud_masks import CloudMasks
 from pipelines.scenes.stills.cutting import part_under, window_of
-from pipelines.scenes.stills.grids import NO_TERRAIN, cropped, line_up
+from pipelines.scenes.stills.grids import NO_TERRAIN, cropped, ignores_terrain, line_up
 from pipelines.scenes.stills.locating import result_columns
 from pipelines.scenes.stills.offsets import verified
+from pipelines.scenes.stills.orthorectifying import by_its_rpcs, orthorectified
 from pipelines.scenes.stills.products import ProductImage, images_of
 from pipelines.scenes.stills.roles import open_role, require_one_order_of_colours
-from pipelines.scenes.stills.slices import on_one_grid, slices_of
+from pipelines.scenes.stills.slices import looking_sideways, on_one_grid, slices_of
 from pipelines.scenes.stills.temperatures import thermometer_of
 from pipelines.scenes.stills.tiles import StillRendering
 from pipelines.spec import SceneSpec
 from pipelines.storage import File
+
+if TYPE_CHECKING:
+    from pipelines.formats.raster.terrain import Terrain
 
 _UNTRUE_TAGS = {
     MULTI_EXPOSURE.name: OF_ONE_EXPOSURE,
@@ -49,7 +53,8 @@ class Stills(OpenScene):
         if len(self.files) > MAX_FRAMES:
             raise InputError(f"{len(self.files)} files are over the limit of {MAX_FRAMES}")
         options, task, groups = spec.options, spec.options.task, images_of(spec, files)
-        pictures = _opened(spec, groups)
+        self._terrain = options.dem.open() if options.dem else None
+        pictures = _opened(spec, groups, self._terrain)
         if task.is_stack:
             require_one_order_of_colours(pictures)
         self.warnings = tuple(remark for picture in pictures for remark in picture.warnings)
@@ -85,7 +90,7 @@ class Stills(OpenScene):
             self.warnings += (f"there is no {name}, so the result has no scale or offset",)
         self._focal_lengths = [p.capture.lens.focal_length(p.pages[0].shape) for p in pictures]
         self._darks = [picture.darks for picture in pictures] if task.sharpens else []
-        self._cloud_masks = CloudMasks(spec, files, pictures, base)
+        self._cloud_masks = CloudMasks(spec, files, pictures, base, self._terrain)
         if options.clouds == "mask":
             self.sources = self._cloud_masks.without_clouds(self.sources, self.placements)
 
@@ -163,10 +168,12 @@ class Stills(OpenScene):
         task = self.options.task
         pages = [replace(picture, pages=[page]) for picture in pictures for page in picture.pages]
         task.roles_for(len(pages))
+        if terrain := self._terrain:
+            pages[task.grid] = orthorectified(pages[task.grid], terrain)
         base = pages[task.grid]
         if task.sharpens and base.place and (place := pages[1].place):
             shape = base.pages[0].shape
-            region = overlap(shape, *line_up(pages[1].pages[0], place, base.place, shape))
+            region = overlap(shape, *line_up(pages[1].pages[0], place, base.place, shape, terrain))
             pages[0] = base = cropped(base, region)
         if area := self.options.area:
             if not all(page.place for page in pages):
@@ -175,17 +182,18 @@ class Stills(OpenScene):
         for page in pages:
             source, placement = page.pages[0], None
             if base.place and page.place:
-                source, placement = line_up(source, page.place, base.place, base.pages[0].shape)
-                overlap(base.pages[0].shape, source, placement)
+                shape = base.pages[0].shape
+                source, placement = line_up(source, page.place, base.place, shape, terrain)
+                overlap(shape, source, placement)
                 if area:
-                    source, placement = part_under(base.pages[0].shape, source, placement)
+                    source, placement = part_under(shape, source, placement)
             self.sources.append(source)
             self.placements.append(placement)
         if len({page.place is None for page in pages}) > 1:
             self.warnings += (
                 "only some sources are georeferenced: their extents were taken as equal",
             )
-        elif len({page.georeference is None for page in pages}) > 1:
+        elif len({ignores_terrain(page, terrain) for page in pages}) > 1:
             self.warnings += (NO_TERRAIN,)
         return base
 
@@ -203,18 +211,23 @@ class Stills(OpenScene):
         return scene
 
 
-def _opened(spec: SceneSpec, groups: Sequence[Sequence[ProductImage]]) -> list[Picture]:
+def _opened(
+    spec: SceneSpec, groups: Sequence[Sequence[ProductImage]], terrain: "Terrain | None"
+) -> list[Picture]:
     """One picture for each source."""
     task, roles = spec.options.task, [source.role for source in spec.sources]
     cache = FrameCache() if task.is_stack else None
 
     def slices(number: int, **how: Any) -> list[Picture]:
         parts = slices_of(groups[number], roles[number])
-        return [open_role(each, roles[number], spec.options, cache, **how) for each in parts]
+        opened = [open_role(each, roles[number], spec.options, cache, **how) for each in parts]
+        if not terrain:
+            return opened
+        return list(map(looking_sideways, map(by_its_rpcs, opened), (each[0] for each in parts)))
 
     if roles[0] == "infrared":  # How its raw frame lies depends on the visible.
         visible = slices(1, wants_photograph=len(set(spec.keys)) == 1)
         sliced = [slices(0, beside=visible[0].pages[0].shape), visible]
     else:
         sliced = list(map(slices, range(len(roles))))
-    return [on_one_grid(each, sliced[task.grid][0]) for each in sliced]
+    return [on_one_grid(each, sliced[task.grid][0], terrain) for each in sliced]

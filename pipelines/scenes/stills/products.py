@@ -10,8 +10,9 @@ from fusion.errors import InputError
 from pipelines.errors import blaming
 from pipelines.formats.documents import read_document
 from pipelines.formats.picture import Band, Description, named_band
-from pipelines.readers import product_for, readers
-from pipelines.spec import METADATA, Part, SceneSpec
+from pipelines.formats.sensor_models import Incidence
+from pipelines.readers import product_for, reader_for, readers
+from pipelines.spec import INCIDENCE, METADATA, Part, SceneSpec
 from pipelines.storage import File
 
 
@@ -61,6 +62,13 @@ class ProductImage:
     @property
     def sun_elevation(self) -> float | None:
         return self._metadata.sun_elevation or self.catalogued.sun_elevation
+
+    @property
+    def incidence(self) -> Incidence | None:
+        file = self.file.sidecars.get(INCIDENCE)
+        document = file and read_document(file)
+        with blaming(str(file)):
+            return reader_for(self.part.sensor).incidence(self.part, document)
 
     def describe(self, own: list[Band], dtype: np.dtype[Any]) -> list[Band]:
         bands = own

@@ -167,3 +167,12 @@ def test_photographs_get_no_catalogue(archive, output):
     write_pairs(str(archive), "a")
     fuse(archive, output, task="infrared-visible", method=["average"])
     assert not versions(output)
+
+
+def test_a_tinted_grey_results_item_lists_the_bands_that_it_has(archive, output):
+    infrared, visible = landscape(32, 1)
+    write_raster(archive / "ir/a.tif", infrared)
+    write_raster(archive / "vis/a.tif", visible[..., 0])
+    [row] = fuse(archive, output, task="infrared-visible", mark_warm=True).values()
+    listed = items_of(output)["a"].assets["fused"].extra_fields["eo:bands"]
+    assert len(listed) == opened(output, row).count == 3
