@@ -123,7 +123,7 @@ def test_only_workers_with_a_whole_gpu_use_nccl(gpus, has_cuda, backend):
 
 def test_a_killed_run_resumes_from_s3_and_its_model_fuses(connected, archive, bucket, tmp_path):
     Store.at(archive).publish("ir/g.png", b"no picture")
-    Store.at(archive).publish("vis/g.png", b"no picture")
+    Store.at(archive).publish("vis/g.png", Store.at(archive).read("vis/a.png"))
     arguments = [archive, bucket, *flags(steps=80, validations=4)]
     script = [sys.executable, CHECKOUT / "jobs/train_aaf.py", *arguments]
     with subprocess.Popen(script, stdout=subprocess.DEVNULL) as job:
