@@ -99,6 +99,7 @@ def nights_of(rows: Rows, events: pa.Table, listed_until: str) -> list[Night]:
     if not len(footage := _footage(rows, listed_until)):
         return []
     lanes: dict[int | None, dict[str, Lane]] = defaultdict(lambda: defaultdict(Lane))
+    number: int | None
     for camera, positions in groups_of(footage, "origin").items():
         own = footage.take(positions)
         timed = own.filter(pc.field("start").is_valid())

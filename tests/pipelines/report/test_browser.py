@@ -14,6 +14,7 @@ from PIL import Image
 from playwright.sync_api import expect
 
 from pipelines.output.runs.summary import Orphan
+from pipelines.report.page import timeline
 from support.images import encoded, read_image, texture
 
 MARKUP = '<img src=x onerror="alert(1)"></title></script><b id="made">&amp;\'{{ 7 * 7 }}'
@@ -104,7 +105,7 @@ def test_back_returns_to_the_chosen_scene_and_view(output, opened):
         page.go_back()
 
         expect(page.locator(".scenes button").nth(2)).to_have_attribute("aria-pressed", "true")
-        expect(page.locator(".caption")).to_have_text(["average", "infrared"])
+        expect(page.locator(".caption:visible")).to_have_text(["average", "infrared"])
         for side, name in (("left", "infrared"), ("right", "average")):
             expect(page.get_by_role("radio", name=f"Show {name} on the {side}")).to_be_checked()
             listed = page.locator(f".exhibit:visible [alt={name}]").evaluate("each => each.src")
@@ -282,6 +283,19 @@ def test_on_a_phone_no_text_is_cut_off_or_lies_on_another(output, opened):
         page.locator(f".nights tbody {cell}").first.bounding_box() for cell in ("th", "td")
     )
     assert camera["x"] + camera["width"] <= night["x"] < night["x"] + night["width"] < 320
+
+
+def test_a_camera_s_name_stays_text_in_a_night_that_is_loaded_later(output, opened, monkeypatch):
+    monkeypatch.setattr(timeline, "_MOST_NIGHTS_IN_PAGE", 0)
+    seen = {"watched": "yes", "duration": 60.0, "taken_at": datetime(2026, 3, 1, 22)}
+    output.run([output.row(MARKUP, camera=MARKUP, doubts=["misaligned"], **seen)])
+    page = opened()
+
+    page.locator("#events [name=camera]").select_option(MARKUP)
+
+    for place in (".lane:visible", "#matching", "#by-night"):
+        expect(page.locator(place)).to_contain_text(MARKUP)
+    assert page.locator("#made, img[src=x]").count() == 0
 
 
 def test_names_and_errors_that_hold_markup_stay_text(output, opened):

@@ -14,7 +14,7 @@ function startDegrees(gallery, wipe) {
     const along = (axis, items) => items?.[Math.floor((items.length * (place[axis] - wipe.view[axis])) / wipe.view.zoom)];
     const tenths = along("x", along("y", grid));
     reading.hidden = tenths === null || tenths === undefined;
-    reading.textContent = `${(tenths / 10).toFixed(1)} °C`;
+    reading.textContent = reading.hidden ? "" : `${(tenths / 10).toFixed(1)} °C`;
   }
 
   for (const type of ["pointermove", "pointerdown"]) wipe.stage.addEventListener(type, show);
