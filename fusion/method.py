@@ -1,7 +1,7 @@
 """What a fusion method is: it surveys a scene once, and then works on one window at a time."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar, NamedTuple, Protocol
 
@@ -16,6 +16,7 @@ from fusion.methods import models
 from fusion.sources.resampling import Affine
 
 Plane = NDArray[np.float32]
+Toning = Callable[[Plane], Plane]
 
 
 @dataclass(frozen=True)
@@ -135,6 +136,10 @@ class Method(ABC):
 
     def colouring(self, context: Any) -> Colouring | None:
         """What colour an RGB result takes from the infrared, if any."""
+        return None
+
+    def toning(self, context: Any) -> Toning | None:
+        """What it makes of each level of the visible alone, for beyond the thermal's view."""
         return None
 
     def found_offset(self, context: Any) -> float | None:

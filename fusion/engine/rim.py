@@ -1,9 +1,11 @@
 """Fading a fusion out toward the rim of the narrower view, so that no box shows in the result.
 
 A method moves the background by some levels, and a warm body by many. So it is the small changes
-that fade, and a person stays in sight almost to the edge.
+that fade, and a person stays in sight almost to the edge. A method that lightens the whole picture
+says how in its `toning`, which then holds beyond the view too.
 """
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -11,13 +13,15 @@ import numpy as np
 from fusion._support.arrays import Floats
 from fusion._support.compiled import kernel
 from fusion.engine.tiles import Region, Shape, shape_of
+from fusion.sources.resampling import EDGE_REACH
 from fusion.sources.source import Image
 from fusion.sources.warps import Transform
 
 _WIDEST = 0.15  # Of the view's shorter side.
-_HAIRLINE = 3  # In pixels. So little along the picture's border makes no box.
+_HAIRLINE = 3  # In pixels. So little along the picture's border needs no fading.
 _PER_UNSEEN_PIXEL = 2  # Beside a sliver that the view leaves out, the rim is as slight.
 _SMALL_CHANGE = 0.08  # Of the range: the most that is taken off, halfway across the rim.
+_NEARLY_A_BODY, _BODY = 0.18, 0.3  # Of the range: a rise over the toned picture.
 
 
 class Rim(NamedTuple):
@@ -32,7 +36,7 @@ class Rim(NamedTuple):
         unseen = [-depths.min() for depths in _depths(*to_source(cols, rows[:, None]), source)]
         widest = _WIDEST * min(source)
         widths = tuple(min(_PER_UNSEEN_PIXEL * u, widest) * (u > _HAIRLINE) for u in unseen)
-        return cls(to_source, source, widths) if any(widths) else None
+        return cls(to_source, source, widths) if max(unseen) > EDGE_REACH else None
 
     def weights(self, region: Region, pixel: float = 1) -> Floats:
         """From 0 at the view's edge to 1 inside the rim, on a grid whose pixels have that size."""
@@ -45,10 +49,14 @@ class Rim(NamedTuple):
         return weights
 
 
-def faded(fused: Image, own: Image, weights: Floats) -> Image:
-    """The fused luminance on its way back to the picture's `own`: bytes, or floats in [0, 1]."""
+def faded(fused: Image, own: Image, weights: Floats, *, is_toned: bool) -> Image:
+    """The fused luminance on its way back to the picture's `own`: bytes, or floats in [0, 1].
+
+    If that has the method's tone, only a warm body rises far above it, and is kept to the edge.
+    """
     white, rounding = (255, 0.5) if fused.dtype == np.uint8 else (1, 0.0)
-    return _faded(fused, own, weights, white * _SMALL_CHANGE, rounding)
+    body = white * _BODY if is_toned else math.inf
+    return _faded(fused, own, weights, white * _SMALL_CHANGE, body, rounding)
 
 
 def _depths(x: Image, y: Image, source: Shape) -> list[Image]:
@@ -56,13 +64,16 @@ def _depths(x: Image, y: Image, source: Shape) -> list[Image]:
 
 
 @kernel()
-def _faded(fused: Image, own: Image, weights: Floats, small: float, rounding: float) -> Image:
-    result = fused.copy()
+def _faded(
+    fused: Image, own: Image, weights: Floats, small: float, body: float, rounding: float
+) -> Image:
+    result, start = fused.copy(), _NEARLY_A_BODY / _BODY
     for row in range(fused.shape[0]):
         for col in range(fused.shape[1]):
             weight = weights[row, col]
             if weight < 1:
                 change = float(fused[row, col]) - float(own[row, col])
+                weight = max(weight, min((change / body - start) / (1 - start), 1))
                 most = small / max(weight, 1e-6)
                 change -= (1 - weight) * min(max(change, -most), most)
                 result[row, col] = own[row, col] + change + rounding

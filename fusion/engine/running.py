@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from fusion.engine.colour import luminance, relight
 from fusion.engine.colouring import Colouring
 from fusion.engine.eight_bit import as_bytes, luminance_of_bytes, relit_bytes
 from fusion.engine.rim import faded
@@ -15,7 +16,7 @@ from fusion.engine.tiles import Region, Shape, Tile, cut_tiles, scaled, shape_of
 from fusion.engine.warmth.cells import CELL
 from fusion.engine.warmth.tint import Tint
 from fusion.errors import InputError
-from fusion.method import Method
+from fusion.method import Method, Toning
 from fusion.scene.scene import Scene
 from fusion.sources.source import Image, Pixels, both
 
@@ -92,6 +93,10 @@ class Engine:
             return Tint.marking(scene.glimpse().planes[0]).beside(own)
         return own
 
+    @cached_property
+    def _toning(self) -> Toning | None:
+        return self.method.toning(self.context) if self.scene.rim else None
+
     @property
     def _stays_in_bytes(self) -> bool:
         return (
@@ -128,7 +133,8 @@ class Engine:
                 raise ValueError(f"{type(self.method).__name__} gave no finite array of {expected}")
             if scene.rim and not self.method.paints:  # A palette tells degrees, and must not fade.
                 weights = scene.rim.weights(scaled(tile.read, scale), 1 / scale)
-                fused = faded(fused, planes[1], weights)
+                own = self._toning(planes[1]) if self._toning else planes[1]
+                fused = faded(fused, own, weights, is_toned=bool(self._toning))
             restored = scene.task.restore_colour(images, planes, fused)
             if self._colouring:
                 restored = self._colouring.applied(restored, planes[0], fused)
@@ -138,12 +144,22 @@ class Engine:
         pixels = Pixels(values, both(valid[keep]))
         if pixels.valid is None or scene.task.sharpens:
             return pixels
-        # Where only the other source is missing, or under a mask, the template shows as it is.
+        # Where only the other source is missing, or under a mask, the template shows alone.
         template = scene.backdrop(scale).read(scaled(tile.write, scale))
-        np.copyto(
-            values, template.values[..., : self.bands], "unsafe", where=~pixels.valid[..., None]
-        )
+        alone = self._toned(template.values[..., : self.bands], scaled(tile.write, scale))
+        np.copyto(values, alone, "unsafe", where=~pixels.valid[..., None])
         return Pixels(values, both(template.valid))
+
+    def _toned(self, template: Image, region: Region) -> Image:
+        """Under its own masks it stays as it is."""
+        if not self._toning:
+            return template
+        scene = self.scene.enlarged(self.method.scale)
+        source, image = scene.sources[scene.task.template], scene.value_range.to_unit(template)
+        relit = relight(image, self._toning(luminance(image)))
+        toned = scene.value_range.from_unit(relit, scene.dtype)
+        clear = source.read(region).valid if source.has_gaps else None
+        return toned if clear is None else np.where(clear[..., None], toned, template)
 
 
 def fuse_scene(scene: Scene, method: Method, tile_side: int | None = None) -> Image:

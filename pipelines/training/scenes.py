@@ -144,7 +144,7 @@ class SceneSplit:
         most = max(window.valid.mean() for window in windows)
         fullest = [window for window in windows if window.valid.mean() >= 0.9 * most]
         window = fullest[int(digest(shot.name), 16) % len(fullest)]
-        return _in_both_views(window) if scene.rim else window.planes
+        return _in_both_views(window) if scene.rim and any(scene.rim.widths) else window.planes
 
 
 def _in_both_views(window: Window) -> Pair:

@@ -10,6 +10,7 @@ import cv2
 import numpy as np
 
 from fusion._support.arrays import Bytes, Floats
+from fusion.engine.eight_bit import as_bytes
 from fusion.engine.rim import faded
 from fusion.engine.running import Engine
 from fusion.engine.tiles import scaled, shape_of, whole
@@ -23,6 +24,7 @@ from fusion.sources.resampling import Affine
 from fusion.sources.source import Image, both
 
 _BYTE = np.dtype(np.uint8)
+_EVERY_LEVEL = np.linspace(0, 1, 256, dtype=np.float32)
 _LEAST_PIXELS_FUSED = 640 * 480  # The size that networks learn at.
 _OTHER_LIGHT = 0.04 * 255
 
@@ -65,7 +67,7 @@ class FrameFuser:
         self._bytes: _InBytes | None = None
 
     def __call__(self, scenes: Iterable[Scene], context: Any) -> Iterator[Bytes]:
-        """Where nothing can be fused, the second source shows as it is."""
+        """Where nothing can be fused, the second source shows alone."""
         first = next(scenes := iter(scenes))
         is_plain = self._has_fixed_gaps and first.ranges[1] == LEVELS and first.task.only_relights
         if not (is_plain and self._method.prefers_bytes):
@@ -104,6 +106,7 @@ class _InBytes:
             None if leading is None else leading[self._region],
         )
         self._gaps = None if valid is None else (~valid).view(np.uint8)
+        self._masked = None if leading is None else (~leading).view(np.uint8)
 
     def fuse(self, scenes: Iterable[Scene], method: Method, context: Any) -> Iterator[Bytes]:
         waiting: deque[tuple[Bytes, Bytes]] = deque()
@@ -120,13 +123,23 @@ class _InBytes:
                 waiting.append((luma, small))
                 yield placed, small
 
+        toning = None if self._weights is None else method.toning(context)
+        table = as_bytes(255 * toning(_EVERY_LEVEL)) if toning else None
         for fused in method.fuse_frames(pairs(), context):
-            yield self._restored(fused, *waiting.popleft())
+            luma, small = waiting.popleft()
+            if table is None:
+                yield self._restored(fused, luma, small, is_toned=False)
+            else:
+                toned = (cv2.LUT(each, table) for each in (luma, small))
+                restored = self._restored(fused, *toned, is_toned=True)
+                if self._masked is not None:
+                    cv2.copyTo(luma, self._masked, restored)
+                yield restored
 
-    def _restored(self, fused: Image, luma: Bytes, small: Bytes) -> Bytes:
+    def _restored(self, fused: Image, luma: Bytes, small: Bytes, *, is_toned: bool) -> Bytes:
         part = luma[self._region]
         if self._weights is not None:
-            fused = faded(fused, small, self._weights)
+            fused = faded(fused, small, self._weights, is_toned=is_toned)
         if self._reduction > 1:
             changes = cv2.subtract(fused, small), cv2.subtract(small, fused)  # Bytes are fastest.
             rise, fall = (resized(change, part.shape, cv2.INTER_LINEAR) for change in changes)

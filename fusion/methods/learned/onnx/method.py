@@ -14,10 +14,11 @@ from fusion._support.arrays import AnyFloats
 from fusion.engine.warmth.light import Light
 from fusion.engine.warmth.tint import Tint
 from fusion.errors import SettingsError
-from fusion.method import Method, Plane, Sample, Window
+from fusion.method import Method, Plane, Sample, Toning, Window
 from fusion.methods import models
 from fusion.methods.learned.light import Pooled
 from fusion.methods.learned.onnx import COLOUR, SUFFIX, SURVEY, SURVEYED, needing_the_extra
+from fusion.methods.learned.pyramid.tone import Tone
 from fusion.methods.learned.tiling import fuse_in_pieces, room_within, surveyed_batch
 from fusion.tasks import INFRARED_VISIBLE
 
@@ -101,13 +102,20 @@ class Onnx(Method):
         return context and context.following(sample.windows(), partial(self._gather, sample))
 
     def colouring(self, context: Pooled | None) -> Tint | None:
-        return Tint.for_light(Light(*context.values[-_LIGHT:])) if context and self._tints else None
+        return Tint.for_light(light) if (light := self._light(context)) else None
+
+    def toning(self, context: Pooled | None) -> Toning | None:
+        return Tone.of(light).alone if (light := self._light(context)) else None
 
     def fuse(self, window: Window, context: Pooled | None) -> Plane:
         own = -_LIGHT if self._tints else -1
         known = {SURVEY: context.values[:own], COLOUR: context.values[-1, ...]} if context else {}
         sizes = self.halo, self.lattice, self._multiple, self._model.fixed_shape
         return fuse_in_pieces(window.planes, partial(self._fuse_piece, known), *sizes).clip(0, 1)
+
+    def _light(self, context: Pooled | None) -> Light | None:
+        """Only an exported `learned-pyramid` has one."""
+        return Light(*context.values[-_LIGHT:]) if context and self._tints else None
 
     def _gather(self, sample: Sample, windows: Sequence[Window]) -> AnyFloats:
         """The model's own survey, and then how colourful the visible is, or all its `Light`."""

@@ -13,7 +13,7 @@ from fusion._support.stored_names import stored_as
 from fusion.engine.warmth.cells import CELL
 from fusion.engine.warmth.light import Light
 from fusion.engine.warmth.tint import Tint
-from fusion.method import Method, Plane, Sample, Window
+from fusion.method import Method, Plane, Sample, Toning, Window
 from fusion.methods import models
 from fusion.methods.learned.files import digest_of
 from fusion.methods.learned.method import LearnedMethod
@@ -91,6 +91,9 @@ class LearnedPyramid(LearnedMethod):
 
     def colouring(self, context: Surveyed) -> Tint | None:
         return Tint.for_light(context.light)
+
+    def toning(self, context: Surveyed) -> Toning:
+        return Tone.of(context.light).alone
 
     def fuse(self, window: Window, context: Surveyed) -> Plane:
         return next(self.fuse_frames([list(window.planes)], context))

@@ -2,6 +2,9 @@
 
 from typing import Any, NamedTuple
 
+import numpy as np
+
+from fusion._support.arrays import Floats
 from fusion._support.curves import Curve, between, ramp
 from fusion.engine.warmth.heat import Ground
 from fusion.engine.warmth.light import Light
@@ -49,6 +52,10 @@ class Tone(NamedTuple):
         softness, noise = between(0.1, 0.03, day), (between(0.4, 1.25, day) / 255) ** 2
         ground = Ground.around(0, infrared_gain * light.infrared_spread)
         return cls(infrared, visible, softness, level, noise, day, dazzled, ground, light.colour)
+
+    def alone(self, visible: Floats) -> Floats:
+        """The result where the infrared has nothing to add."""
+        return np.asarray(self.clipped(self.visible.of(visible)), np.float32)
 
     def summed(self, infrared: Any, visible: Any) -> Any:
         """In poor light. Dark clothes must not cancel the heat of the body in them."""
