@@ -7,6 +7,7 @@ from fusion.sources.source import Image
 _MOST_ROWS = 4
 _SENSOR_MULTIPLE = 4  # Of every sensor's height.
 _SMALLEST_SENSOR = 24
+_DEAD_PERCENT = 0.05  # Of the pixels, stuck at either end of the counts.
 
 
 def picture_rows(counts: Image) -> slice:
@@ -22,7 +23,7 @@ def picture_rows(counts: Image) -> slice:
 
 def _are_words(rows: Image, picture: Image) -> bool:
     """They are mostly unused, or else beyond the counts, and leap about as no hot pipe does."""
-    low, high = int(picture.min()), int(picture.max())
+    low, high = np.percentile(picture, [_DEAD_PERCENT, 100 - _DEAD_PERCENT])
     is_foreign = (rows == 0) | (rows < low) | (rows > high)
     leaps = np.abs(np.diff(rows.astype(int))) > max(high - low, 255)
     return bool(low and is_foreign.mean(axis=1).min() > 0.5 and leaps.sum() >= 8)

@@ -107,7 +107,9 @@ class Capture:
     @property
     def exif(self) -> bytes:
         exif = Exif()
-        exif.update(self.image)
+        for tag, value in self.image.items():
+            # Pillow reads any text as Latin-1, and would write "?" for all but ASCII.
+            exif[tag] = value.encode("latin-1", "replace") if isinstance(value, str) else value
         for directory, tags in ((IFD.Exif, self.shot), (IFD.GPSInfo, self.position)):
             if tags:
                 exif[directory] = dict(tags)
@@ -143,4 +145,10 @@ def _as_text(value: Any) -> str:
         return " ".join(map(_as_text, value))
     if isinstance(value, bytes):
         return " ".join(f"{byte:#04x}" for byte in value)
-    return f"({float(value):.10g})" if isinstance(value, IFDRational) else str(value).strip("\0")
+    if isinstance(value, IFDRational):
+        return f"({float(value):.10g})"
+    text = str(value).strip("\0")
+    try:
+        return text.encode("latin-1").decode()
+    except UnicodeError:
+        return text

@@ -41,6 +41,8 @@ def agrees_better(
 
 def _agreement(sample: Bustle, other: Bustle, reach: float) -> float:
     best = 0.0
+    if not len(other.times):  # Of a clip that was cut after its first frames.
+        return best
     for offset in np.arange(-reach, reach + _OFFSET_STEP, _OFFSET_STEP):
         theirs = np.interp(sample.times + offset, *other, left=np.nan, right=np.nan)
         pair = np.stack([sample.amounts, theirs])[:, np.isfinite(theirs)]

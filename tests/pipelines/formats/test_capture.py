@@ -8,6 +8,8 @@ import rasterio
 from numpy.testing import assert_array_equal
 from PIL import Image, ImageCms
 from PIL.ExifTags import GPS, IFD, Base
+from PIL.TiffImagePlugin import ImageFileDirectory_v2
+from PIL.TiffTags import UNDEFINED
 
 from support.commands import nightfuse
 from support.images import encoded, read_image, texture
@@ -98,6 +100,22 @@ def test_the_camera_and_its_gimbal_are_kept_and_what_described_the_file_is_not(t
     assert b"Exposure2012" not in xmp
     if suffix != "tif":
         assert exif.get_ifd(IFD.Exif) == {Base.FocalLength: 4.5, Base.ExposureTime: 0.01}
+
+
+@pytest.mark.parametrize("suffix", ["png", "jpg", "tif"])
+def test_a_credit_keeps_its_accents(tmp_path, suffix):
+    exif, credit = Image.Exif(), "© Musée d'été".encode()
+    exif[Base.Copyright] = credit
+    result = Image.open(fused(tmp_path, suffix, exif=exif.tobytes()))
+    assert result.getexif()[Base.Copyright].encode("latin-1") == credit
+
+
+def test_a_tiffs_xmp_is_kept_in_either_of_its_types(tmp_path):
+    tags = ImageFileDirectory_v2()
+    tags.tagtype[Base.XMLPacket], tags[Base.XMLPacket] = UNDEFINED, XMP
+    assert (
+        b"GimbalYaw" in Image.open(fused(tmp_path, "png", kind="tiff", tiffinfo=tags)).info["xmp"]
+    )
 
 
 def test_a_fused_bracket_has_no_one_exposure_time(tmp_path):

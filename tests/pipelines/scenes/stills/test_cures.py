@@ -64,6 +64,13 @@ def test_rows_of_telemetry_are_cut_off(fused):
     assert [results[name][1] for name in thermals] == [[], ["telemetry"], ["telemetry"]]
 
 
+@pytest.mark.parametrize("stuck", [0, 65535])
+def test_a_dead_pixel_hides_no_telemetry(stuck):
+    counts = np.vstack([COUNTS, telemetry(2)])
+    counts[10, 10] = stuck
+    assert len(counts[picture_rows(counts[..., None])]) == 60
+
+
 @pytest.mark.parametrize("level", [0, 45_000], ids=["a black bar", "a hot pipe"])
 @pytest.mark.parametrize("rows", [2, 4])
 def test_rows_that_only_stand_out_are_no_telemetry(level, rows):
