@@ -180,9 +180,13 @@ class ArchiveConfig(SourceConfig):
         merged = {name: getattr(self, name) | given[name] for name in {*tables} - REPLACED_WHOLE}
         return self.model_copy(update=given | merged | {"cameras": {}, "sensors": {}})
 
-    @cached_property
+    @property
     def parsed_area(self) -> Area | None:
-        return Area.parsed(self.area, self.read_file) if self.area else None
+        return self._area if self.area else None  # A copy without an area has the cache too.
+
+    @cached_property
+    def _area(self) -> Area:
+        return Area.parsed(str(self.area), self.read_file)
 
     @property
     def wants_every_scene(self) -> bool:
