@@ -87,9 +87,10 @@ class Site:
         if "lease.json" in self.output.list():
             self.output.publish("lease.json", b'{"seconds": 0}')  # It has run out.
         images = {key.rpartition(".")[0] for key in self.output.list("fused")}
-        rows = {row["scene"] for row in self.rows() if row["status"] == "ok"}
-        kept = {scene for scene in rows if f"fused/average/{scene}" in images}
-        self.lost |= before & self._scenes().keys() - kept
+        good = {row["scene"] for row in self.rows() if row["status"] == "ok"}
+        for scene in before.keys() & self._scenes().keys():
+            if f"fused/average/{scene}" not in images or (before[scene] and scene not in good):
+                self.lost.add(scene)
 
     def kill(self) -> None:
         self.run(lambda: _dying_after(self._chance.randint(1, 14)))
@@ -165,9 +166,14 @@ class Site:
         ]
         return rows, {key: key.startswith("fused/") and output.read(key) for key in keys}
 
-    def _results(self) -> set[str]:
+    def _results(self) -> dict[str, bool]:
+        """For each scene with an image, whether its row is of that one: a killed run's has none."""
         files = self.output.list("fused")
-        return {row["scene"] for row in self.rows() if row["output"] in files}
+        return {
+            row["scene"]: files[key].version == row["output_version"]
+            for row in self.rows()
+            if (key := row["output"] or row["kept_output"]) in files
+        }
 
     def _scenes(self) -> dict[str, list[str]]:
         """Those whose sources exist, within reach or not."""
