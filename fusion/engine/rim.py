@@ -5,9 +5,9 @@ that fade, and a person stays in sight almost to the edge. A method that lighten
 says how in its `toning`, which then holds beyond the view too.
 """
 
-import math
 from typing import NamedTuple
 
+import cv2
 import numpy as np
 
 from fusion._support.arrays import Floats
@@ -21,7 +21,8 @@ _WIDEST = 0.15  # Of the view's shorter side.
 _HAIRLINE = 3  # In pixels. So little along the picture's border needs no fading.
 _PER_UNSEEN_PIXEL = 2  # Beside a sliver that the view leaves out, the rim is as slight.
 _SMALL_CHANGE = 0.08  # Of the range: the most that is taken off, halfway across the rim.
-_NEARLY_A_BODY, _BODY = 0.18, 0.3  # Of the range: a rise over the toned picture.
+_NEARLY_A_BODY, _BODY = 0.18, 0.3  # Of the range: a rise over the ground beside it.
+_WIDEST_BODY = 65  # In pixels, since it adds to the halo.
 
 
 class Rim(NamedTuple):
@@ -48,15 +49,25 @@ class Rim(NamedTuple):
                 weights *= (depths / width).clip(0, 1)
         return weights
 
+    def body_side(self, pixel: float = 1) -> int:
+        """In such pixels. What is wider reaches so far in that it stays in sight."""
+        return min(int(max(self.widths) / 2 / self.to_source.step / pixel) | 1, _WIDEST_BODY)
 
-def faded(fused: Image, own: Image, weights: Floats, *, is_toned: bool) -> Image:
-    """The fused luminance on its way back to the picture's `own`: bytes, or floats in [0, 1].
 
-    If that has the method's tone, only a warm body rises far above it, and is kept to the edge.
-    """
+def sparing_bodies(weights: Floats, fused: Image, toned: Image, side: int) -> Floats:
+    """With 1 on what is slim and much lighter than the toned picture. A warm house still fades."""
+    rise = np.subtract(fused, toned, dtype=np.float32)
+    rise[weights == 0] = 0
+    square = np.ones((side, side), np.uint8)
+    ground = cv2.dilate(cv2.erode(rise, square, borderValue=(0,)), square)
+    slim = (rise - np.maximum(ground, 0)) / (255 if fused.dtype == np.uint8 else 1)
+    return np.maximum(weights, (slim - _NEARLY_A_BODY) / (_BODY - _NEARLY_A_BODY)).clip(None, 1)
+
+
+def faded(fused: Image, own: Image, weights: Floats) -> Image:
+    """The fused luminance on its way back to the picture's `own`: bytes, or floats in [0, 1]."""
     white, rounding = (255, 0.5) if fused.dtype == np.uint8 else (1, 0.0)
-    body = white * _BODY if is_toned else math.inf
-    return _faded(fused, own, weights, white * _SMALL_CHANGE, body, rounding)
+    return _faded(fused, own, weights, white * _SMALL_CHANGE, rounding)
 
 
 def _depths(x: Image, y: Image, source: Shape) -> list[Image]:
@@ -64,16 +75,13 @@ def _depths(x: Image, y: Image, source: Shape) -> list[Image]:
 
 
 @kernel()
-def _faded(
-    fused: Image, own: Image, weights: Floats, small: float, body: float, rounding: float
-) -> Image:
-    result, start = fused.copy(), _NEARLY_A_BODY / _BODY
+def _faded(fused: Image, own: Image, weights: Floats, small: float, rounding: float) -> Image:
+    result = fused.copy()
     for row in range(fused.shape[0]):
         for col in range(fused.shape[1]):
             weight = weights[row, col]
             if weight < 1:
                 change = float(fused[row, col]) - float(own[row, col])
-                weight = max(weight, min((change / body - start) / (1 - start), 1))
                 most = small / max(weight, 1e-6)
                 change -= (1 - weight) * min(max(change, -most), most)
                 result[row, col] = own[row, col] + change + rounding

@@ -11,7 +11,7 @@ import numpy as np
 from fusion.engine.colour import luminance, relight
 from fusion.engine.colouring import Colouring
 from fusion.engine.eight_bit import as_bytes, luminance_of_bytes, relit_bytes
-from fusion.engine.rim import faded
+from fusion.engine.rim import faded, sparing_bodies
 from fusion.engine.tiles import Region, Shape, Tile, cut_tiles, scaled, shape_of, whole
 from fusion.engine.warmth.cells import CELL
 from fusion.engine.warmth.tint import Tint
@@ -57,6 +57,8 @@ class Engine:
     @property
     def halo(self) -> int:
         reach = self.method.halo_for(self.context) * self.scene.halo_unit
+        if self.scene.rim and self._toning:
+            reach += self.scene.rim.body_side()
         if self._colouring:
             reach = self._colouring.halo_with(reach)
         return math.ceil(reach) + self.scene.task.halo
@@ -133,8 +135,11 @@ class Engine:
                 raise ValueError(f"{type(self.method).__name__} gave no finite array of {expected}")
             if scene.rim and not self.method.paints:  # A palette tells degrees, and must not fade.
                 weights = scene.rim.weights(scaled(tile.read, scale), 1 / scale)
-                own = self._toning(planes[1]) if self._toning else planes[1]
-                fused = faded(fused, own, weights, is_toned=bool(self._toning))
+                own = planes[1]
+                if self._toning:
+                    own = self._toning(own)
+                    weights = sparing_bodies(weights, fused, own, scene.rim.body_side(1 / scale))
+                fused = faded(fused, own, weights)
             restored = scene.task.restore_colour(images, planes, fused)
             if self._colouring:
                 restored = self._colouring.applied(restored, planes[0], fused)

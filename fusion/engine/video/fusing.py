@@ -11,7 +11,7 @@ import numpy as np
 
 from fusion._support.arrays import Bytes, Floats
 from fusion.engine.eight_bit import as_bytes
-from fusion.engine.rim import faded
+from fusion.engine.rim import faded, sparing_bodies
 from fusion.engine.running import Engine
 from fusion.engine.tiles import scaled, shape_of, whole
 from fusion.engine.video.gain import summary_of
@@ -100,6 +100,7 @@ class _InBytes:
         if not min(shape_of(self._region)):
             raise InputError("no pixel has data in every source")
         self._weights = scene.rim and scene.rim.weights(self._overlay.region, reduction)
+        self._body_side = scene.rim.body_side(reduction) if scene.rim else 1
         covered = self._overlay.valid
         valid = both(
             None if covered is None else covered.repeat(reduction, 0).repeat(reduction, 1),
@@ -139,7 +140,10 @@ class _InBytes:
     def _restored(self, fused: Image, luma: Bytes, small: Bytes, *, is_toned: bool) -> Bytes:
         part = luma[self._region]
         if self._weights is not None:
-            fused = faded(fused, small, self._weights, is_toned=is_toned)
+            weights = self._weights
+            if is_toned:
+                weights = sparing_bodies(weights, fused, small, self._body_side)
+            fused = faded(fused, small, weights)
         if self._reduction > 1:
             changes = cv2.subtract(fused, small), cv2.subtract(small, fused)  # Bytes are fastest.
             rise, fall = (resized(change, part.shape, cv2.INTER_LINEAR) for change in changes)

@@ -75,6 +75,21 @@ def test_a_thin_person_at_the_very_edge_is_as_plain_as_in_the_middle(by_default)
     assert edge > 0.8 * middle > 60
 
 
+def test_a_warm_house_at_the_edge_fades(by_default):
+    infrared = np.full((160, 200), 60, np.uint8)
+    infrared[30:130, :80] = 180
+    change = by_default(infrared)[110:130, :110].mean(axis=0)
+    assert np.abs(np.diff(change)).max() < 0.25 * (change[100] - change[30])
+
+
+def test_tiles_have_no_seams_along_the_edge():
+    pair = [texture(160, 600), texture(240, 720, seed=1) // 4]
+    preparation = Preparation.checked(INFRARED_VISIBLE, register=INSIDE)
+    scene = prepare_scene(INFRARED_VISIBLE, pair, preparation)
+    method = LearnedPyramid(LearnedPyramid.Settings())
+    assert np.abs(fuse_scene(scene, method, 256) - fuse_scene(scene, method).astype(int)).max() <= 1
+
+
 def test_a_masked_clock_beyond_the_view_stays_as_it_is(by_default):
     change = by_default(np.full((160, 200), 100, np.uint8), masks=[Rectangle(0, 0, 100, 20)])
     assert_array_equal(change[:20, :100], 0)

@@ -146,8 +146,10 @@ def test_a_clip_through_a_bent_lens_is_aligned_and_shows_no_box(night, tmp_path)
     [row] = night.rows()
     assert (row["mended"], row["offset_px"] < 0.5) == (["aligned"], True)
     change = recorder.read(night.output.locate(row["output"]))[1][0] - SEEN // 4
-    profile = np.abs(change[70:90]).mean(axis=0)
-    assert profile[profile > 2][0] < 0.15 * profile.max()
+    beyond = change[:, :10].mean()
+    assert beyond == pytest.approx(np.median(change[40:-40, 60:-60]), rel=0.25)
+    profile = np.abs(change[70:90] - beyond).mean(axis=0)
+    assert profile[profile > 5][0] < 0.15 * profile.max()
 
 
 def test_real_cameras_come_out_aligned(shared, tmp_path):

@@ -58,7 +58,7 @@ def expected():
 
 @pytest.mark.parametrize("photo", ["jpeg", "png"])
 def test_a_jpeg_with_its_photograph_is_a_scene_with_degrees_where_its_camera_says(photo, tmp_path):
-    result = fused(tmp_path, ("a.jpg", inspection(photo=photo)))
+    result = fused(tmp_path, ("a.jpg", inspection(photo=photo)), flags=["--method=average"])
     assert "20.0 to 60.0 °C" in result.stdout
     assert_allclose(degrees_in(tmp_path), expected(), atol=0.01)
     assert_allclose(read_image(tmp_path / "fused.png")[:20], PHOTOGRAPH[:20], atol=3)
