@@ -256,8 +256,10 @@ class SceneWorker(RowMaker):
         found = row | {"revision": then["revision"], "has_negative": sources.has_negative}
         found["needed_cures"] = sources.mended
         found["needs_aligning"] = Remedy.CHECK in step.remedies and needs_aligning(sources)
-        if scene.camera and due(scene, found, Remedy.SURVEY):
-            return row | {"revision": then["revision"]}  # The next run surveys it first.
+        if scene.camera and (later := due(scene, found, Remedy.SURVEY)):
+            # The next run surveys it first, and knows only what the row says.
+            said = dict.fromkeys([*row["warnings"], *(each.reason for each in later)])
+            return row | {"revision": then["revision"], "warnings": list(said)}
         return None if due(scene, found, *FUSING) else row
 
     def _score(self, scene: SceneSpec, step: Step, rendering: Rendering) -> Row:

@@ -153,12 +153,15 @@ def present_revision() -> int:
 
 
 def due(spec: SceneSpec, row: Row, *remedies: Remedy) -> list[Correction]:
-    """The corrections that the row lacks, of those with one of the remedies."""
+    """The corrections that the row lacks, of those with one of the remedies.
+
+    What a check has found and left to the next run is among the row's warnings.
+    """
     return [
         correction
         for correction in CORRECTIONS
         if row["revision"] < correction.revision
         and correction.remedy in remedies
         and (correction.remedy is Remedy.RETRY) == (row["status"] == "failed")
-        and correction.matches(spec, row)
+        and (correction.reason in row["warnings"] or correction.matches(spec, row))
     ]

@@ -92,6 +92,15 @@ def test_a_wrong_survey_is_replaced_for_the_matching_rows_and_for_new_scenes(nig
     assert night.redone(camera="*") == []
 
 
+def test_a_check_that_finds_a_survey_wrong_is_not_repeated_for_ever(night, correct):
+    night.run(camera="*")
+    correct(lambda *_: True, Remedy.CHECK)
+    correct(lambda spec, row: "needed_cures" in row and is_b(spec, row), Remedy.SURVEY)
+    causes = [night.run(camera="*").stale for _ in range(3)]
+    assert causes == [{"to be looked at": 3}, {"to be corrected": 1}, {}]
+    assert "it was wrong" not in night.rows()[1]["warnings"]
+
+
 @pytest.mark.parametrize(("register", "redone"), [(None, []), ("shift", ["average/b"])])
 def test_the_aligned_stacks_of_the_first_release_are_fused(tmp_path, monkeypatch, register, redone):
     night = Night(tmp_path, "", task="multi-focus", method="average", register=register)
