@@ -88,6 +88,9 @@ def _network_of(fusing: FuseConfig) -> dict[str, Any]:
     for_fusing = {"weights", *(key for each in variants for key in setting_names(each.method))}
     settings = {key: value for key, value in fusing.set.items() if key not in for_fusing}
     weights = (fusing.set | (variants[0].settings if variants else {})).get("weights")
+    method = variants[0].method if variants else None
     if weights and not str(weights).endswith(".onnx"):
-        settings.setdefault("start", weights)
-    return {"method": variants[0].method if variants else None, "set": settings}
+        start = str(settings.setdefault("start", weights))
+        if not (method or start.endswith(models.SUFFIX)):  # Several bundle a model of one name.
+            method = default_method(INFRARED_VISIBLE, {"weights": start})
+    return {"method": method, "set": settings}

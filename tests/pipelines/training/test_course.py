@@ -85,6 +85,12 @@ def test_the_nightly_jobs_file_gives_its_reading_its_network_and_its_model_as_th
     assert config.cameras["gate"].registration == "3,1"
 
 
+def test_a_nightly_job_that_names_only_bundled_weights_trains_the_network_that_it_uses(tmp_path):
+    (file := tmp_path / "nightfuse.toml").write_text('set = { weights = "tuned" }')
+    config = TrainConfig.load(str(file), {"input": "in", "output": "mine"})
+    assert (config.network, config.set) == ("learned-pyramid", {"start": "tuned"})
+
+
 def test_train_takes_the_file_of_tune_and_still_refuses_a_typo(tmp_path):
     file, places = tmp_path / "search.toml", {"input": "in", "output": "out"}
     file.write_text('set = { trials = 3, crop = 16 }\n[search]\nwidth = [4, 8]\ntone = "0:9"')
