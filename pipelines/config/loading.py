@@ -63,17 +63,21 @@ class Config(pydantic.BaseModel):
         except ValueError:
             raise SettingsError(f"{file}: holds a number of more than {_MOST_BITS} bits") from None
         folder = store.beside(store.url.rpartition("/")[0] + "/").address.rstrip("/")
-        return _anchored(cls._with_field_names(values), folder)
+        return _anchored(cls._with_field_names(values, f"{file}: "), folder)
 
     @classmethod
-    def _with_field_names(cls, values: Mapping[str, Any]) -> dict[str, Any]:
+    def _with_field_names(cls, values: Mapping[str, Any], origin: str = "") -> dict[str, Any]:
         names = {
             str(alias): name
             for name, field in cls.model_fields.items()
             for alias in getattr(field.validation_alias, "choices", ())
         }
-        spelled = {key.lower().replace("-", "_"): value for key, value in values.items()}
-        return {names.get(key, key): value for key, value in spelled.items()}
+        keys: dict[str, str] = {}
+        for key in values:
+            spelled = key.lower().replace("-", "_")
+            if (first := keys.setdefault(names.get(spelled, spelled), key)) != key:
+                raise SettingsError(f"{origin}{first} and {key} are one option: give only one")
+        return {name: values[key] for name, key in keys.items()}
 
     @classmethod
     def _check(cls, values: dict[str, Any], origin: str) -> Self:

@@ -80,3 +80,17 @@ def test_a_method_flag_passes_over_the_files_settings_for_other_methods(tmp_path
     file.write_text('input = "in"\noutput = "out"\nmethod = "sr"\nset.max_atoms = 8')
     assert FuseConfig.load(str(file), {"method": ["maximum"]}).set == {}
     assert FuseConfig.load(str(file), {"method": ["maximum", "sr"]}).set == {"max_atoms": 8}
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "max-failures = 1\nmax_failures = 2",
+        'method = "sr"\nmethods = "average"',
+        '[cameras.gate]\nregister = "none"\nregistration = "auto"',
+    ],
+)
+def test_an_option_in_two_spellings_is_refused(tmp_path, text):
+    (file := tmp_path / "nightfuse.toml").write_text(text)
+    with pytest.raises(SettingsError, match="are one option"):
+        FuseConfig.load(str(file), {"input": "in", "output": "out"})
