@@ -27,7 +27,9 @@ _MOST_SERIES = 1000
 _MOST_BYTES = 24 * 2**20
 _TIME = r"(?:19|20)\d\d[-_.]?\d\d[-_.]?\d\d[-\d_.:T ]*Z?"
 _COUNTED = re.compile(rf"(?<!\d)(?:{_TIME}|\d\d[-_.:]\d\d[-_.:]\d\d[-\d_.]*|\d+(?:\.\d+)?)\Z")
-_DATED_FOLDERS = re.compile(r"(?<![^/])(?:19|20)\d\d[-\d_.T ]*(?:[AP]M)?(?:/\d\d)*(?=/)")
+_DATED_FOLDER = r"(?<![^/])(?:19|20)\d\d[-\d_.T ]*(?:[AP]M)?(?:/\d\d)*(?=/)"
+_DAY = r"(?:19|20)\d\d[-_.]?(?:0[1-9]|1[0-2])[-_.]?[0-3]\d(?:[-_T ]?\d\d(?:[-_.:]?\d\d){1,2})?"
+_DATES = re.compile(rf"{_DATED_FOLDER}|(?<!\d){_DAY}(?!\d)")
 
 
 def fixed_cameras(
@@ -75,7 +77,7 @@ def _series(names: Sequence[str]) -> dict[str, list[range]]:
             last = bisect_left(names, f"{stem}:", first) - 1  # The colon follows the digits.
             if _COUNTED.fullmatch(names[last], len(stem)):
                 stop = last + 1
-                if camera := camera_in(_DATED_FOLDERS.sub(HOLE, stem) + HOLE):
+                if camera := camera_in(_DATES.sub(HOLE, stem) + HOLE):
                     series[camera].append(range(first, stop))
         first = stop
     return series

@@ -34,6 +34,8 @@ def cameras(folder, **options):
         ("gate/{}", "gate"),
         ("{}", "camera"),
         ("2026-12-2{0}/gate/snap_{0}", "gate/snap"),
+        ("gate_2026-12-2{0}/{0}", "gate"),
+        ("2026122{0}_2200_gate/snap_{0}", "gate/snap"),
         ("cam1_2026122{}_220000", "cam1"),
         ("DJI_000{}", None),
     ],
