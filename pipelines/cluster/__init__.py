@@ -1,5 +1,6 @@
 """Doing the same work for many items: on Ray Data, or on this machine. Knows nothing of scenes."""
 
+import math
 import os
 import sys
 from abc import ABC, abstractmethod
@@ -34,9 +35,10 @@ class Cluster(ABC):
         unit: str,
         give_up: Callable[[Item, Exception], Result] | None = None,
         seconds: Callable[[Item], float] = a_block,
+        until: float = math.inf,
     ) -> Iterator[list[Result]]:
         """Yield the items' results, a block at a time, as they finish. See `Stage`."""
-        stage = Stage(work, unit, give_up, seconds)
+        stage = Stage(work, unit, give_up, seconds, until)
         stage.add(items)
         return (results for _, results in self.run(stage))
 

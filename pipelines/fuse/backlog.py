@@ -1,6 +1,5 @@
 """Doing as much of a plan as the run has time for, and telling how long the rest will take."""
 
-import math
 import time
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -18,12 +17,11 @@ CORRECTION_SECONDS = 3600
 
 
 def fuse_in_turns(
-    plan: Plan, output: Output, cluster: Cluster, started: float
+    plan: Plan, output: Output, cluster: Cluster, until: float
 ) -> Iterator[list[Row]]:
     """Yield rows as their images are published. What is left then is counted in the summary."""
     limit, turns = output.config.stop_after, in_turns(plan.stale, output.ledger)
-    until, begun = math.inf if limit is None else started + limit, time.time()
-    waiting = {work.scene.name for work in plan.stale}
+    waiting, begun = {work.scene.name for work in plan.stale}, time.time()
 
     def turn(works: list[Work], until: float) -> Iterator[list[Row]]:
         for rows in fuse_scenes(replace(plan, stale=works), output, cluster, until):

@@ -23,21 +23,26 @@ _EARLIER_SURVEYS_TRIED = 4
 _EARLIER_WITNESSES = 4
 
 
-def calibrate_cameras(plan: Plan, output: Output, cluster: Cluster) -> None:
-    """Store the surveys that are needed, and update the plan with them."""
+def calibrate_cameras(plan: Plan, output: Output, cluster: Cluster, until: float) -> None:
+    """Store the surveys that are needed, and update the plan with them.
+
+    No camera is begun after `until`. Nor is a scene then, so none goes without its survey.
+    """
     recipes = {recipe.label: recipe for recipe in plan.recipes}
     surveyor = Surveyor(plan.archive.store, recipes, output.store)
-    made = _survey_first(plan, output, cluster, surveyor) if plan.has_work else set()
+    made = _survey_first(plan, output, cluster, surveyor, until) if plan.has_work else set()
     has_news = bool(made)
     if plan.follows_cameras and not plan.refreshes_cameras:
         if has_news:
             plan.update(output)
-        has_news = _follow(plan, output, cluster, surveyor, made)
+        has_news = _follow(plan, output, cluster, surveyor, made, until)
     if has_news:
         plan.update(output)
 
 
-def _survey_first(plan: Plan, output: Output, cluster: Cluster, surveyor: Surveyor) -> set[str]:
+def _survey_first(
+    plan: Plan, output: Output, cluster: Cluster, surveyor: Surveyor, until: float
+) -> set[str]:
     """From a camera's first scene that can be read; for a refresh, from its last."""
     refresh, surveys, unbound = plan.refreshes_cameras, output.surveys, _unbound(plan)
     wanted, keys = defaultdict(list), set()
@@ -55,7 +60,7 @@ def _survey_first(plan: Plan, output: Output, cluster: Cluster, surveyor: Survey
             for camera, own in wanted.items()
             if position < len(own)
         ]
-        for block in cluster.map(surveyor.survey, work, unit="cameras"):
+        for block in cluster.map(surveyor.survey, work, unit="cameras", until=until):
             for camera, made in filter(None, block):
                 last, digest = wanted.pop(camera)[position], camera.digest
                 scenes = [scene for scene, _ in unbound.get(camera, ())]
@@ -68,7 +73,12 @@ def _survey_first(plan: Plan, output: Output, cluster: Cluster, surveyor: Survey
 
 
 def _follow(
-    plan: Plan, output: Output, cluster: Cluster, surveyor: Surveyor, made_now: set[str]
+    plan: Plan,
+    output: Output,
+    cluster: Cluster,
+    surveyor: Surveyor,
+    made_now: set[str],
+    until: float,
 ) -> bool:
     surveys, stretches, has_news = output.surveys, [], False
     for camera, keyed in _unbound(plan).items():
@@ -80,7 +90,8 @@ def _follow(
                 if dated.is_unsure and key not in made_now:
                     stretch = stretch._replace(witnesses=_witnesses(plan, stretch, dated.since))
                 stretches.append(stretch)
-    for block in cluster.map(surveyor.follow, list(enumerate(stretches)), unit="cameras"):
+    numbered = list(enumerate(stretches))
+    for block in cluster.map(surveyor.follow, numbered, unit="cameras", until=until):
         for number, changes in block:
             camera, key, scenes, *_ = stretches[number]
             digest, start = camera.digest, 0

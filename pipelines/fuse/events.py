@@ -2,7 +2,8 @@
 
 import time
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import chain
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -35,13 +36,16 @@ def events_are_behind(plan: Plan, output: Output) -> bool:
     return is_behind or has_unwatched_stills(plan.archive, output)
 
 
-def update_events(plan: Plan, output: Output, cluster: Cluster, lease: Lease) -> None:
+def update_events(plan: Plan, output: Output, cluster: Cluster, lease: Lease, until: float) -> None:
     """Once the ledger has this run's rows. What fails is a warning: the next run makes it good."""
     if not (lookouts := _lookouts(plan)):
         return
     worker, warnings = _Worker(plan.archive.store, output.store), output.summary.warnings
     output.ledger.merge()
-    _watch_stills(list(series_to_watch(plan.archive, output, lookouts)), worker, output, cluster)
+    if output.config.stop_after is None:
+        until = time.time() + _MOST_SECONDS_FOR_STILLS
+    series = list(series_to_watch(plan.archive, output, lookouts))
+    _watch_stills(series, worker, output, cluster, until)
     if not (events := Events(output.ledger, output.files, lookouts)).is_behind:
         return
     try:
@@ -66,13 +70,20 @@ def _lookouts(plan: Plan) -> Mapping[str | None, Lookout]:
 
 
 def _watch_stills(
-    series: list[Series], worker: "_Worker", output: Output, cluster: Cluster
+    series: list[Series], worker: "_Worker", output: Output, cluster: Cluster, until: float
 ) -> None:
+    """Those of this run's results are always watched. Earlier ones are a backlog, `until` then."""
+    if not series:
+        return
     ledger, run, found = output.ledger, output.summary.run, dict[str, Row]()
-    until = time.time() + _MOST_SECONDS_FOR_STILLS
-    stage = Stage(worker.watch, "series", _unwatched, _series_seconds, until)
-    stage.add(sorted(series, key=lambda own: own.stills[-1].time, reverse=True))
-    for result in (result for _, block in cluster.run(stage) for result in block):
+    done = {*ledger.select(["scene", "run"]).filter(pc.field("run") == run)["scene"].to_pylist()}
+    tonight = Stage(worker.watch, "series", _unwatched, _series_seconds)
+    backlog = replace(tonight, until=until)
+    for own in sorted(series, key=lambda own: own.stills[-1].time, reverse=True):
+        is_new = any(still.spec.name in done for still in own.stills[own.wanted])
+        (tonight if is_new else backlog).add([own])
+    blocks = chain(cluster.run(tonight), cluster.run(backlog))
+    for result in (result for _, block in blocks for result in block):
         if isinstance(result, str):
             output.summary.warnings.append(result)
         else:

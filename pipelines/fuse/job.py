@@ -1,5 +1,6 @@
 """The course of a run over an archive."""
 
+import math
 import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager
@@ -39,7 +40,8 @@ def run_job(
     progress: Progress = no_progress,
 ) -> RunSummary:
     """Find the scenes, plan what is stale, do that on the cluster, and record it."""
-    started, output = time.time(), Output(config)
+    until = math.inf if config.stop_after is None else time.time() + config.stop_after
+    output = Output(config)
     with _reporting_failure(output):
         plan = make_plan(planner, output)
     if config.dry_run and plan.stale:
@@ -58,11 +60,13 @@ def run_job(
             # Ray is left last: `ray job stop` grants only three seconds to record what is done.
             with (
                 _cluster(plan, output, lease, progress) as cluster,
-                writing(output, lease, partial(update_events, plan, output, cluster, lease)) as run,
+                writing(
+                    output, lease, partial(update_events, plan, output, cluster, lease, until)
+                ) as run,
             ):
-                calibrate_cameras(plan, output, cluster)
+                calibrate_cameras(plan, output, cluster, until)
                 run.claim(*plan.claims)
-                blocks = fuse_in_turns(plan, output, cluster, started)
+                blocks = fuse_in_turns(plan, output, cluster, until)
                 for rows in while_stores_answer(blocks, plan.archive.store, output.store):
                     run.record(rows)
     return output.summary

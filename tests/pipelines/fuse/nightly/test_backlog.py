@@ -85,6 +85,11 @@ def test_a_run_that_is_out_of_time_keeps_staged_tiles(night):
     assert tile in night.output.list()
 
 
+def test_a_run_that_is_out_of_time_surveys_no_camera(night):
+    assert (night.run(camera="*", stop_after=0).left, night.output.list("cameras")) == (6, {})
+    assert (night.run(camera="*").fused, len(night.output.list("cameras")) > 0) == (6, True)
+
+
 def test_scenes_outside_the_period_are_neither_fused_nor_gone_nor_pruned(night, tmp_path):
     for day in (DAYS[0], DAYS[2], DAYS[5]):
         shutil.rmtree((tmp_path / "in" / day).parent)

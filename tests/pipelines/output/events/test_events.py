@@ -280,6 +280,22 @@ def test_a_series_of_stills_has_events_also_across_runs(gate):
     assert len(read(gate.output / event["clip"])[0]) == 2
 
 
+def test_earlier_stills_wait_for_a_run_that_has_time(gate, monkeypatch):
+    gate.walk(300, 360)
+    gate.shoot(range(0, 700, 60))
+    with monkeypatch.context() as patch:
+        patch.setattr(events, "series_to_watch", lambda *_: ())
+        gate.run(camera="{camera}/*")
+    assert [gate.run(camera="{camera}/*", stop_after=s).events for s in (0, "1h")] == [0, 1]
+
+
+def test_a_runs_own_stills_are_watched_when_time_is_up(gate, monkeypatch):
+    monkeypatch.setattr(events, "_MOST_SECONDS_FOR_STILLS", 0)
+    gate.walk(300, 360)
+    gate.shoot(range(0, 700, 60))
+    assert gate.run(camera="{camera}/*").events == 1
+
+
 def test_stills_that_are_only_numbered_have_events_without_times(gate):
     gate.walk(4, 6)
     gate.shoot(range(12), name=str)
