@@ -174,7 +174,7 @@ class SourceConfig(Config):
     ] = "keep"
     dem: Annotated[
         Location | None,
-        Flag("The terrain's heights, for RPCs and Sentinel-1.", "FILE"),
+        Flag("The terrain's heights, for RPCs and for radar.", "FILE"),
         Affects(STILLS, PRODUCTS),
     ] = None
     dem_heights: Annotated[

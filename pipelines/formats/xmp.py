@@ -16,7 +16,7 @@ _UNTRUE_SCHEMAS = re.compile(r"camera-raw-settings|hdr-gain-map|ns\.google\.com/
 
 
 def kept_xmp(packet: Any, without: Container[str] = ()) -> bytes:
-    """Prefixes stay as they are, since mapping tools look for `drone-dji:` as text."""
+    """Prefixes stay as they are, since mapping tools look for a maker's as plain text."""
     if isinstance(packet, tuple) and len(packet) == 1:  # From a TIFF's tag of the type UNDEFINED.
         [packet] = packet
     if not isinstance(packet, bytes) or len(packet) > _MOST_BYTES or b"<!DOCTYPE" in packet:

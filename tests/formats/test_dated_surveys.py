@@ -11,6 +11,7 @@ import io
 import av
 
 from pipelines import fuse_archive
+from pipelines.plan import corrections
 from support.images import read_rows
 from support.nights import in_this_process
 
@@ -21,11 +22,14 @@ OPTIONS = {
 }
 
 
-def test_only_the_interrupted_scene_is_fused_and_with_the_survey_of_its_date(unpack):
+def test_only_the_interrupted_scene_is_fused_and_with_the_survey_of_its_date(unpack, monkeypatch):
+    # The correction of the default method's look would fuse them all.
+    others = [each for each in corrections.CORRECTIONS if "warm bodies" not in each.reason]
+    monkeypatch.setattr(corrections, "CORRECTIONS", others)
     place = unpack("night-2.zip", "night")
     with in_this_process():
         summary = fuse_archive(place.locate("in"), place.locate("out"), **OPTIONS)
-    assert (summary.current, summary.fused, summary.failures, summary.warnings) == (6, 1, [], [])
+    assert (summary.scored, summary.fused, summary.failures, summary.warnings) == (6, 1, [], [])
     rows = [row for row in read_rows(place.locate("out")) if row["camera"] == "gate"]
     surveys = [row["fingerprint"].rpartition("-")[2] for row in rows]
     assert surveys[0] == surveys[1] != surveys[2] == surveys[3] == surveys[4]

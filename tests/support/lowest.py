@@ -12,7 +12,7 @@ def lower_bounds():
     extras = (line for extra in _EXTRAS for line in project["optional-dependencies"][extra])
     bounds = {}
     for line in (*project["dependencies"], *extras):
-        found = re.fullmatch(r"([\w-]+)(?:\[.*\])?>=([\d.]+)", line)
+        found = re.fullmatch(r"([\w-]+)(?:\[.*\])?>=([\d.]+)(?:,<\d+)?", line)
         assert found, f"{line} has no lower bound"
         bounds[found[1]] = found[2]
     return bounds

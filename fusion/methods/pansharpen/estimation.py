@@ -47,7 +47,7 @@ def estimate_sensor(windows: Sequence[Window]) -> Sensor:
     match = best_match(pixels)
     if match.agreement < _CLEAR_AGREEMENT and (far := distant_offset(pixels)):
         moved = SurveyPixels.chosen(windows, Placement(offset=far))
-        if (other := best_match(moved)).agreement > match.agreement:
+        if (other := best_match(moved)).agreement > max(match.agreement, _LEAST_AGREEMENT):
             pixels, match = moved, other
     repeated = Placement(*zip(*(_repeats(windows, axis) for axis in (0, 1)), strict=True))
     if repeated.pooling != (1, 1):

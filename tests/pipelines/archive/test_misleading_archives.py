@@ -19,12 +19,15 @@ UNPLACED = {"crs": None, "transform": None}
 
 
 def fuse(folder, **options):
-    """By scene: the result's file, and its warnings."""
+    """By scene: the result's file, and what its row says was mended or guessed."""
     with in_this_process():
         fuse_archive(folder / "in", folder / "out", metrics="none", **options)
     rows = read_rows(str(folder / "out"))
     assert [row["error"] for row in rows if row["status"] != "ok"] == []
-    return {row["scene"]: (folder / "out" / row["output"], str(row["warnings"])) for row in rows}
+    return {
+        row["scene"]: (folder / "out" / row["output"], str(row["mended"] + row["warnings"]))
+        for row in rows
+    }
 
 
 def test_cameras(tmp_path):
@@ -45,7 +48,7 @@ def test_cameras(tmp_path):
     pixels = {name: read_image(file).astype(int) for name, (file, _) in results.items()}
     assert_array_equal(pixels["negative"], pixels["plain"])
     assert np.abs(pixels["rainbow"] - pixels["plain"]).mean() < 1.5
-    assert "jet palette" in results["rainbow"][1]
+    assert results["rainbow"][1] == "['palette']"
     with Image.open(results["plain"][0]) as result:
         kept = [result.getexif().get_ifd(part) for part in (IFD.Exif, IFD.GPSInfo)]
         assert (*kept, result.info["icc_profile"]) == (time, position, profile)
@@ -77,5 +80,5 @@ def test_satellites(tmp_path):
     assert pixels["tagged"].shape == (96, 96, 3)
     for name in ("untagged", "alpha", "world"):
         assert np.abs(pixels[name].astype(int) - pixels["tagged"]).max() <= 1, name
-    assert "taken for nodata" in results["untagged"][1]
+    assert results["untagged"][1] == "['fill']"
     assert "taken for alpha" in results["alpha"][1]

@@ -53,9 +53,10 @@ def test_mismatched_and_absent_sources_are_named(tmp_path):
     manifest = tmp_path / "scenes.csv"
     manifest.write_text("scene,infrared,visible\na,ir/a.png,vis/a.png\nz,ir/z.png,vis/b.png\n")
     summary = fuse_archive(archive.url, tmp_path / "out", manifest=str(manifest))
-    mismatched, absent = (failure.error for failure in sorted(summary.failures))
-    assert "ir/a.png" in mismatched
-    assert "90x20" in mismatched
+    [absent] = (failure.error for failure in summary.failures)
+    mismatched = read_rows(tmp_path / "out")[0]
+    assert mismatched["doubts"]
+    assert "is unsure" in mismatched["warnings"][0]
     assert "ir/z.png: it does not exist" in absent
 
 

@@ -221,7 +221,7 @@ def test_stored_clips_get_their_events_without_being_fused_again(gate, monkeypat
     [before] = gate.rows
     flags = "--method=maximum", "--metrics=none", "--register=none"
     plan = nightfuse("fuse", gate.input, gate.output, *flags, "--dry-run").stdout
-    assert "since it was not watched for events" in plan
+    assert "it was not watched for events" in plan
     monkeypatch.delattr(worker.SceneWorker, "_publish")
     assert (
         "Events:   1 new (1 at gate)" in nightfuse("fuse", gate.input, gate.output, *flags).stdout
