@@ -67,7 +67,7 @@ def _in_order(rows: list[Row]) -> tuple[list[Row], np.ndarray, float]:
     if not all(row["taken_at"] for row in rows):
         rows.sort(key=lambda row: natural_order(row["scene"]))
         return rows, _UNTIMED_SECONDS * np.arange(1 - len(rows), 1), _UNTIMED_SECONDS
-    rows.sort(key=lambda row: (row["taken_at"], row["scene"]))
+    rows.sort(key=lambda row: (row["taken_at"], natural_order(row["scene"])))
     times = np.array([(row["taken_at"] - rows[-1]["taken_at"]).total_seconds() for row in rows])
     steps, apart = np.diff(np.unique(times)), 1e-3 * np.arange(len(rows))
     times = np.maximum.accumulate(times - apart) + apart

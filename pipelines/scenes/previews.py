@@ -53,7 +53,8 @@ class Preview(NamedTuple):
 def _frames(cut: Cut, store: Store) -> Iterator[tuple[float, Any]]:
     """Each with the time for which it shows."""
     if not _is_clip(cut):
-        yield min(cut.end, _LONGEST_STILL_SECONDS), frame_of(_in_bytes(_file(cut, store)))
+        seconds = min(cut.end or math.inf, _LONGEST_STILL_SECONDS)  # Stills may share their time.
+        yield seconds, frame_of(_in_bytes(_file(cut, store)))
         return
     clip = Clip(_file(cut, store))
     times, interval = clip.index.times, clip.index.interval

@@ -296,6 +296,14 @@ def test_a_runs_own_stills_are_watched_when_time_is_up(gate, monkeypatch):
     assert gate.run(camera="{camera}/*").events == 1
 
 
+def test_numbered_stills_that_share_a_date_get_their_clip(gate):
+    gate.walk(8, 10)
+    gate.shoot(range(16), name=lambda number: f"2026-03-01_snap_{number}")
+    gate.run(camera="{camera}/*")
+    [event] = gate.events
+    assert len(read(gate.output / event["clip"])[0]) == 3
+
+
 def test_stills_that_are_only_numbered_have_events_without_times(gate):
     gate.walk(4, 6)
     gate.shoot(range(12), name=str)
