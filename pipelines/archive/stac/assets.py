@@ -30,7 +30,8 @@ class AssetsElsewhere:
         for document, asset in assets:
             location = resolved(asset["href"], store.locate(document))
             location = location if "://" in location else os.path.realpath(location)
-            if location.startswith(f"{store.url}/"):
+            if location.startswith(f"{store.url}/"):  # Perhaps by way of a link to the input.
+                asset["key"], asset["is_inside"] = location.removeprefix(f"{store.url}/"), True
                 continue
             asset["key"], asset["is_inside"] = location, False
             holder, key = store.holder_of(location)

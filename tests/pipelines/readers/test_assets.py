@@ -33,6 +33,13 @@ def test_a_prefix_allows_nothing_beside_it(tmp_path, archive, output, way):
         fuse_archive(search, output, assets=str(tmp_path / "data"), **QUICK)
 
 
+def test_an_asset_that_is_named_through_a_link_to_the_input_lies_inside(tmp_path, archive, output):
+    (link := tmp_path / "link").symlink_to(archive)
+    search = searched(archive, earth_search(archive), root=str(link))
+    assert fuse_archive(search, output, **QUICK).fused == 1
+    assert fuse_archive(search, output, **QUICK).current == 1
+
+
 def test_a_bucket_is_read_with_its_own_options_and_never_listed(
     tmp_path, archive, output, bucket, s3_server
 ):
