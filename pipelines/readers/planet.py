@@ -69,7 +69,7 @@ class Planet(Reader):
             tuple(bands),
             taken_at=time_of(root, "acquisitionDateTime"),
             # Despite its name, it is a share of 1 in the documents that we know.
-            cloud_percent=round(100 * cloud, 6) if cloud and cloud < 1 else cloud,
+            cloud_percent=round(100 * cloud, 6) if cloud and cloud <= 1 else cloud,
         )
 
     def presume(self, part: Part) -> Description:

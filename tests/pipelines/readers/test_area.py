@@ -13,6 +13,8 @@ from rasterio.warp import transform_bounds
 
 from fusion.errors import SettingsError
 from pipelines import fuse_archive
+from pipelines.readers import readers
+from pipelines.spec import Part
 from pipelines.storage import Store
 from support import products
 from support.gateway import gateway
@@ -127,3 +129,9 @@ def test_a_twentieth_of_a_tile_costs_under_a_fifth_of_its_bytes(
     assert (summary.fused, summary.warnings) == (1, [])
     assert_allclose(row["width"] * row["height"] / side**2, 1 / 20, rtol=0.02)
     assert sum(fetched) <= stored / 5
+
+
+@pytest.mark.parametrize(("stated", "percent"), [("0.0", 0), ("0.87", 87), ("1.0", 100)])
+def test_planets_share_of_cloud_becomes_a_percentage(stated, percent):
+    document = f"<scene><cloudCoverPercentage>{stated}</cloudCoverPercentage></scene>".encode()
+    assert readers()["planet"].describe(Part("a.tif"), document).cloud_percent == percent
