@@ -30,11 +30,13 @@ class Doubt(StrEnum):
 _ADVICE = {
     Doubt.MISALIGNED: (
         "the sources do not line up",
-        "click matching points in the report, or on a map check each file's georeference",
+        "for a thermal pair, click matching points in the report; for a stack, see that its frames "
+        "belong together; on a map, check each file's georeference",
     ),
     Doubt.UNRELATED: (
         "the sources do not seem to show the same scene",
-        "see that the right files are paired; if they are, click matching points in the report",
+        "see that the right files are paired; if a thermal pair is right, click matching points "
+        "in the report",
     ),
     Doubt.BLANK_SOURCE: ("a source shows nothing", "look at the sensor, or fetch its file again"),
     Doubt.CLIPPED: (

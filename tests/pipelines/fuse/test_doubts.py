@@ -167,4 +167,5 @@ def test_scene_prints_each_doubt_with_its_cure(archive, tmp_path):
     )
     assert result.returncode == 0
     assert result.stderr.startswith("doubt: misaligned: the sources do not line up (by 10.")
-    assert "click matching points" in result.stderr
+    assert "for a thermal pair, click matching points" in result.stderr
+    assert "for a stack, see that its frames belong together" in result.stderr
