@@ -19,6 +19,8 @@ class Bustle(NamedTuple):
 
     @classmethod
     def of(cls, times: AnyFloats, thumbnails: Iterable[Floats]) -> "Bustle":
+        if not len(times):
+            return cls(times, times)
         changes = np.abs(np.diff(np.array(list(thumbnails)), axis=0)).mean(axis=(1, 2))
         return cls((times[1:] + times[:-1]) / 2, changes / np.diff(times))
 
@@ -35,7 +37,7 @@ class Bustle(NamedTuple):
 def agrees_better(
     mended: tuple[Bustle, Bustle], stored: tuple[Bustle, Bustle], reach: float
 ) -> bool:
-    """Each pair is a sample of one sensor, and all of the other. Clocks differ by up to `reach`."""
+    """Each pair is a sample of one sensor, and the other within `reach` seconds of it."""
     return _agreement(*mended, reach) > max(_CONVINCING, _agreement(*stored, reach) + _LEAST_GAIN)
 
 

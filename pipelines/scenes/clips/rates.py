@@ -8,6 +8,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
+from fusion._support.arrays import AnyFloats
 from fusion.engine.video.planes import thumbnail
 from fusion.engine.video.rates import Bustle, agrees_better
 from pipelines.formats.clips import Clip
@@ -26,15 +27,21 @@ Named = Sequence[float | None]
 
 def mend_rates(leading: Clip, others: Sequence[Placed], named: Named, reach: float) -> bool:
     """Retime the clips of the sensor whose rate is wrong. Says whether there was one."""
+    reach = max(reach, 1)
+    margin = np.array([-1, 1]) * (reach + _ROUNDING_SECONDS)
     for own, their in _suspected_factors(leading, others, named):
-        ours = Bustle.joined(_bustle(leading, at, at) for at in _busiest(leading))
-        longest = _LARGEST_FACTOR * (leading.index.seconds + reach)
-        theirs = [_bustle(other.clip, 0, max(longest - other.start, 0)) for other in others]
+        busiest = _busiest(leading)
+        ours = Bustle.joined(_bustle(leading, stretch[None]) for stretch in busiest)
+        if_mended, if_stored = own * busiest + margin, busiest + margin
+        theirs = [
+            _bustle(clip, np.vstack([(if_mended - start) / their, if_stored - start]))
+            for clip, start in others
+        ]
         mended, stored = (
             Bustle.joined(b.slowed(factor, o.start) for b, o in zip(theirs, others, strict=True))
             for factor in (their, 1)
         )
-        if agrees_better((ours.slowed(own, 0), mended), (ours, stored), max(reach, 1)):
+        if agrees_better((ours.slowed(own, 0), mended), (ours, stored), reach):
             leading.slow_down(own)
             for other in others:
                 other.clip.slow_down(their)
@@ -67,14 +74,16 @@ def _factor(stored: float, meant: float | None) -> float:
     return meant / stored if 1 / _LARGEST_FACTOR < meant / stored < _LARGEST_FACTOR else 1.0
 
 
-def _busiest(clip: Clip) -> list[float]:
-    return [stretch * STRETCH_SECONDS for stretch in busiest_first(clip.index)[:_STRETCHES]]
+def _busiest(clip: Clip) -> AnyFloats:
+    """The start and the end of each stretch."""
+    return np.add.outer(busiest_first(clip.index)[:_STRETCHES], [0, 1]) * STRETCH_SECONDS
 
 
-def _bustle(clip: Clip, first: float, last: float) -> Bustle:
-    """Over the stretches that start between those times, at about ten frames a second."""
+def _bustle(clip: Clip, windows: AnyFloats) -> Bustle:
+    """Between each start and its end, at about ten frames a second. No more is decoded."""
     index = clip.index
-    start, stop = index.times.searchsorted([first, last + STRETCH_SECONDS])
-    positions = np.arange(start, stop, max(round(0.1 / index.interval), 1))
+    positions = np.arange(0, len(index.times), max(round(0.1 / index.interval), 1))
+    times = index.times[positions, None]
+    positions = positions[((windows[:, 0] <= times) & (times < windows[:, 1])).any(axis=1)]
     frames = map(rough_grey_of, clip.frames_at(positions, rough=True))
     return Bustle.of(index.times[positions], (thumbnail(frame, _THUMBNAIL) for frame in frames))

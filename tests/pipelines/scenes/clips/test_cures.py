@@ -8,6 +8,12 @@ import numpy as np
 import pytest
 
 from pipelines import fuse_archive
+from pipelines.formats.clips import Clip
+from pipelines.fuse.worker import SceneWorker
+from pipelines.scenes.clips import footage
+from pipelines.scenes.clips.rates import mend_rates
+from pipelines.scenes.clips.segment_track import Placed
+from pipelines.storage import File, Store
 from support.images import read_rows
 from support.nights import in_this_process
 from support.recorder import COLS, FASTEST, film, ground, read, seen, strides, write
@@ -21,11 +27,11 @@ def archive(tmp_path):
     return tmp_path / "in"
 
 
-def fuse(archive):
+def fuse(archive, method="average", **options):
     """The result of the scene that has both sensors, and what was mended in it."""
     with in_this_process():
         output = archive.with_name("out")
-        fuse_archive(archive, output, method="average", metrics="none", video_qp=0)
+        fuse_archive(archive, output, method=method, metrics="none", video_qp=0, **options)
     [row] = [row for row in read_rows(output) if len(row["sources"]) == 2]
     assert row["error"] is None
     return output / row["output"], row["mended"]
@@ -95,6 +101,38 @@ def test_a_clip_that_stops_early_keeps_its_rate(archive, name):
     film(archive / name.format("visible"), "visible", 0, 8, 10)
     result, mended = fuse(archive)
     assert (read(result)[0][-1], mended) == (pytest.approx(7.9), [])
+
+
+def test_a_rate_is_tried_only_around_the_busiest_stretches(archive, monkeypatch):
+    still = [ground()[:16, :16]]
+    leading, other = (
+        Clip(File.at(Store.at(archive), write(archive / name, still * count, 1).name))
+        for name, count in (("vis.mp4", 400), ("ir.mp4", 390))
+    )
+    decoded, frames_at = [], other.frames_at
+    monkeypatch.setattr(
+        other, "frames_at", lambda at, **how: decoded.extend(at) or frames_at(at, **how)
+    )
+    assert not mend_rates(leading, [Placed(other, 0)], [None, None], reach=2)
+    assert 24 < len(decoded) < 100
+
+
+def test_a_span_does_not_try_the_rate_again(archive, monkeypatch):
+    film(archive / "ir/a.mp4", "infrared", 0, 8, 10)
+    film(archive / "vis/a.mp4", "visible", 0, 10, 10)
+    tried, stage, by_span = [], SceneWorker.stage, []
+
+    def counted(*arguments):
+        before, staged = len(tried), stage(*arguments)
+        by_span.append(len(tried) - before)
+        return staged
+
+    monkeypatch.setattr(footage, "mend_rates", lambda *arguments: tried.append(arguments) or False)
+    monkeypatch.setattr(SceneWorker, "stage", counted)
+    fuse(archive, tile=16)
+    assert tried
+    assert len(by_span) > 1
+    assert not any(by_span)
 
 
 @pytest.mark.parametrize(
