@@ -72,7 +72,7 @@ class FramePlan:
                 if isinstance(error, UnfinishedError):
                     raise error
             warnings += [
-                f"{alone} {NO_PARTNER}, and were left as they are",
+                f"{alone} {NO_PARTNER}, and were not fused",
                 *map(str, clips.unread),
             ]
         is_missed = _is_much(alone / len(places), index.seconds) and not clips.spec.is_spare

@@ -13,12 +13,13 @@ import numpy as np
 
 from fusion._support.arrays import Bytes
 from fusion.engine.colouring import Chroma, Colouring
+from fusion.engine.eight_bit import as_bytes
 from fusion.engine.tiles import whole
 from fusion.engine.video.colouring import FrameColourer
 from fusion.engine.video.fusing import FrameFuser
 from fusion.engine.video.gain import Steadier
-from fusion.engine.video.planes import LEVELS, plane_of, rescaled
-from fusion.method import Method
+from fusion.engine.video.planes import LEVELS, plane_of, rescaled, resized
+from fusion.method import Method, Toning
 from fusion.quality.health.cures import Cure
 from fusion.scene.preparation import prepare_scene
 from fusion.scene.scene import Calibration, Scene
@@ -39,6 +40,8 @@ class Frame(NamedTuple):
     scene: Scene | None
     colouring: Colouring | None = None
     """Known once it is fused."""
+    stand_in: Scene | None = None
+    """For a frame without a `scene`, if the method has a tone to give it."""
 
 
 @dataclass
@@ -56,33 +59,32 @@ class Frames:
             frame_range.times, frame_range.is_matched, leading, strict=True
         ):
             planes, valid = self._planes(decoded)
-            scene = None
+            scene = stand_in = None
             if is_matched:
                 scene = self._scene([next(others), self._luminance(planes, valid)], self._on_grid)
-            yield Frame(time, decoded, planes, scene)
+            elif other := self.setup.stand_in:
+                stand_in = self._scene([other, self._luminance(planes, valid)], self._on_grid)
+            yield Frame(time, decoded, planes, scene, stand_in=stand_in)
 
     def fused(self, frames: Iterable[Frame]) -> Iterator[tuple[Frame, Bytes | None]]:
         """Each with its fused luminance. The frames are a group, and depend on no other."""
         lighting, changes = self.setup.lighting, 0
 
-        def light_of(frame: Frame) -> int | None:
+        def kind_of(frame: Frame) -> tuple[bool, int]:
             nonlocal lighting, changes
-            if not (lighting and frame.scene):
-                return None
-            if not lighting.holds_for(frame.scene):
-                sources = [frame.scene.originals[0], self.setup.readers[-1](frame.decoded)]
-                in_colour = Scene(frame.scene.task, sources, self.calibration)
-                lighting, changes = (
-                    lighting.adapted(self.method, in_colour, frame.scene),
-                    changes + 1,
-                )
-            return changes
+            scene = frame.scene or frame.stand_in
+            if lighting and scene and not lighting.holds_for(scene):
+                sources = [scene.originals[0], self.setup.readers[-1](frame.decoded)]
+                in_colour = Scene(scene.task, sources, self.calibration)
+                lighting, changes = lighting.adapted(self.method, in_colour, scene), changes + 1
+            return frame.scene is not None, changes
 
-        for light, run in groupby(frames, light_of):
-            if lighting and light is not None:
+        for (is_matched, _), run in groupby(frames, kind_of):
+            if lighting and is_matched:
                 yield from self._fused_run(run, lighting.context)
             else:
-                yield from ((frame, None) for frame in run)
+                toning = self.method.toning(lighting.context) if lighting else None
+                yield from ((self._toned(frame, toning), None) for frame in run)
 
     def picture(self, frame: Frame, fused: Bytes) -> Planes:
         """The frame with its fused luminance, as the result codes it."""
@@ -104,6 +106,18 @@ class Frames:
                 yield from filter(None, [frame.scene])
 
         return ((waiting.popleft(), fused) for fused in self._fuser(scenes(), context))
+
+    def _toned(self, frame: Frame, toning: Toning | None) -> Frame:
+        """Under the visible's masks it stays as it is, as a fused frame does."""
+        if not (toning and frame.stand_in):
+            return frame
+        own, levels = frame.planes.luma, self.setup.look.levels
+        table = as_bytes(255 * toning(levels.to_unit(np.arange(256, dtype=np.uint8))))
+        luma = np.asarray(cv2.LUT(own, rescaled(table[None], LEVELS, levels)))
+        visible = frame.stand_in.originals[1]
+        if (valid := visible.read(whole(visible.shape)).valid) is not None:
+            luma = np.where(resized(valid.view(np.uint8), own.shape, cv2.INTER_NEAREST), luma, own)
+        return frame._replace(planes=frame.planes._replace(luma=luma))
 
     @cached_property
     def _fuser(self) -> FrameFuser:

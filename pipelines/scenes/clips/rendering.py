@@ -82,7 +82,8 @@ class ClipRendering(Rendering):
             own = slice(first, first + length)
             duty = to_watch[first // length :: math.ceil(len(plan.positions) / length)]
             frames = plan.frame_range(own), self._is_scored[own], coding.part(own)
-            span = Span(*frames, setup, plan.remarks, duty, [] if first else watched)
+            needed = setup.for_frames(frames[0].is_matched)
+            span = Span(*frames, needed, plan.remarks, duty, [] if first else watched)
             pieces.append(Piece(f"{length}-{first}", span, len(span.is_scored) * pixels))
         return pieces
 

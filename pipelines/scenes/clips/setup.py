@@ -3,7 +3,7 @@
 from fractions import Fraction
 from typing import Any, NamedTuple
 
-from fusion._support.arrays import Bytes, Floats
+from fusion._support.arrays import Bytes, Floats, Mask
 from fusion.engine.tiles import Shape
 from fusion.engine.video.colouring import usual_heat
 from fusion.engine.video.fusing import Lighting
@@ -11,6 +11,7 @@ from fusion.engine.video.gain import Steadier, summary_of
 from fusion.engine.video.planes import plane_of
 from fusion.engine.warmth.tint import Tint
 from fusion.scene.scene import Scene
+from fusion.sources.source import Source
 from pipelines.config.video import AUTO
 from pipelines.formats.clips.pictures import Look
 from pipelines.scenes.clips.footage import Footage
@@ -30,6 +31,8 @@ class Setup(NamedTuple):
     marks: Tint | None = None
     usual: Bytes | None = None
     """The heat that is there all through a long clip, and so gets no tint."""
+    stand_in: Source | None = None
+    """A thermal frame, by which frames that have none get the tone of those that do."""
 
     @classmethod
     def of(cls, clips: Footage, request: Request, scene: Scene | None, context: Any) -> "Setup":
@@ -55,7 +58,12 @@ class Setup(NamedTuple):
             usual = usual_heat(
                 moments, Steadier(heat) if heat is not None and other.bands == 1 else None
             )
-        return cls(readers, grid, look, lighting, heat, marks, usual)
+        stand_in = readers[0](frames[0]) if request.method.toning(lighting.context) else None
+        return cls(readers, grid, look, lighting, heat, marks, usual, stand_in)
+
+    def for_frames(self, is_matched: Mask) -> "Setup":
+        """It is sent with every span, and few need the stand-in."""
+        return self._replace(stand_in=None) if is_matched.all() else self
 
 
 def _sized(shape: Shape, aspect: Fraction, request: Request) -> tuple[Shape, Fraction]:

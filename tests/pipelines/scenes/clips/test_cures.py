@@ -135,6 +135,14 @@ def test_a_span_does_not_try_the_rate_again(archive, monkeypatch):
     assert not any(by_span)
 
 
+def test_a_night_stays_as_light_where_the_thermal_stops(archive):
+    film(archive / "ir/a.mp4", "infrared", 0, 1, 10)
+    write(archive / "vis/a.mp4", [frame // 3 for frame in walk("visible", 15)], 10)
+    levels = np.median(read(fuse(archive, method="learned-pyramid")[0])[1], axis=(1, 2))
+    assert levels[0] > np.median(ground()) / 3 + 30
+    assert np.ptp(levels) < 8
+
+
 @pytest.mark.parametrize(
     ("codec", "options"), [("libx264", {"bf": "3", "b_strategy": "0"}), ("mpeg4", {"bf": "2"})]
 )
