@@ -6,7 +6,7 @@ killed run leaves the rest to the next, and nothing can be doubled.
 
 from collections import Counter
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from datetime import timedelta
+from datetime import datetime, timedelta
 from functools import cached_property
 
 import pyarrow as pa
@@ -15,7 +15,8 @@ import pyarrow.compute as pc
 from pipelines.config.lookout import Lookout
 from pipelines.digests import digest_of
 from pipelines.formats.kinds import kind_of
-from pipelines.output.events.joining import Event, join_events
+from pipelines.output.events.joining import Event, Seen, join_events
+from pipelines.output.events.lone_thermal import is_lone_thermal, without_repeats
 from pipelines.output.events.names import PREVIEW_KEY, named, preview_keys
 from pipelines.output.events.table import EVENTS_KEY, publish_events, read_events
 from pipelines.output.ledger.ledger import Ledger
@@ -27,6 +28,7 @@ from pipelines.words import natural_order
 
 _FACT = "events"
 _NAMING = "scene", "label", "camera", "taken_at", "output", "output_version", "run"
+_PLACING = "duration", "sources", "files_per_role", "clock_offset"
 _LEAD, _LONGEST_CLIP = timedelta(seconds=2), timedelta(seconds=30)
 _MOST_STILLS = 60
 
@@ -101,7 +103,7 @@ class Events:
     def _scenes(self) -> list[Row]:
         """One row for each: of a whole result, and under the label that the most scenes have."""
         counts = Counter(self._ledger.column("label").to_pylist())
-        rows = self._sighted([*_NAMING, "duration", "excerpts", "tracks"]).to_pylist()
+        rows = self._sighted([*_NAMING, *_PLACING, "excerpts", "tracks"]).to_pylist()
         rows.sort(key=lambda row: (row["excerpts"] is None, counts[row["label"]]))
         best = {row["scene"]: row for row in rows}
         for row in best.values():
@@ -111,7 +113,7 @@ class Events:
             numbers = {name: number for number, name in enumerate(names)}
             for row in untimed:
                 row["number"] = numbers[row["scene"]]
-        return list(best.values())
+        return list(without_repeats([*best.values()]))
 
     def _preview(self, name: str, event: Event) -> Preview:
         peak = event.best.sighting.peak.time
@@ -133,13 +135,30 @@ class Events:
         start, peak, end = event.span
         start = max(start - _LEAD, min(peak - _LONGEST_CLIP / 2, end + _LEAD - _LONGEST_CLIP))
         end = min(end + _LEAD, start + _LONGEST_CLIP)
-        for seen in event.scenes.values():
-            since, until = ((time - seen.at(0)).total_seconds() for time in (start, end))
-            if (since := max(since, 0)) < (until := min(until, seen.row["duration"])):
-                yield self._cut(seen.row, since, until)
+        for since, until, seen in sorted(_shown(event, start, end), key=lambda part: part[0]):
+            yield self._cut(seen.row, *((t - seen.at(0)).total_seconds() for t in (since, until)))
 
     def _cut(self, row: Row, start: float, end: float) -> Cut:
         return Cut(row["output"], row["output_version"], round(start, 2), round(end, 2))
+
+
+def _shown(
+    event: Event, start: datetime, end: datetime
+) -> Iterator[tuple[datetime, datetime, Seen]]:
+    """Which scene shows which part. The thermal alone shows only what none has fused."""
+    spans = [
+        (max(seen.at(0), start), min(seen.at(seen.row["duration"]), end), seen)
+        for seen in event.scenes.values()
+    ]
+    spans = [span for span in spans if span[0] < span[1]]
+    fused = [span for span in spans if not is_lone_thermal(span[2].row)]
+    yield from fused
+    for since, until, seen in spans:
+        if is_lone_thermal(seen.row):
+            for first, last in [*sorted(span[:2] for span in fused), (until, until)]:
+                if since < min(first, until):
+                    yield since, min(first, until), seen
+                since = max(since, last)
 
 
 def count_events(ledger: Ledger, summary: RunSummary, since: str) -> None:

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from fusion.sources.masks import Rectangle
 from pipelines.config.lookout import Lookout
+from pipelines.output.events.lone_thermal import is_lone_thermal
 from pipelines.output.ledger.table import Row
 from pipelines.scenes.sightings import Sighting, sightings
 
@@ -60,7 +61,8 @@ class Event:
 
     @cached_property
     def best(self) -> Seen:
-        return max(self.seen, key=lambda each: each.sighting.peak.shown)
+        fused = [each for each in self.seen if not is_lone_thermal(each.row)]
+        return max(fused or self.seen, key=lambda each: each.sighting.peak.shown)
 
     @property
     def span(self) -> tuple[datetime, datetime, datetime]:
@@ -94,7 +96,9 @@ def join_events(rows: Iterable[Row], lookout_of: Callable[[str | None], Lookout]
     for row in rows:
         is_timed = row["camera"] and row["taken_at"]
         alone = "" if is_timed else "/" if "number" in row else row["scene"]
-        own = sightings(row["tracks"], lookout_of(row["camera"]))
+        # Zones and sizes are in the visible's pixels, and might hide anyone in the thermal's.
+        lookout = Lookout() if is_lone_thermal(row) else lookout_of(row["camera"])
+        own = sightings(row["tracks"], lookout)
         series[row["camera"] or "", alone] += (Seen(row, each) for each in own)
     return [event for key in sorted(series) for event in _joined(series[key])]
 

@@ -20,6 +20,7 @@ from fusion.scene.survey import Survey
 from fusion.sources.ranges import find_range
 from fusion.sources.resampling import Affine
 from fusion.sources.source import Image
+from pipelines.config.lookout import Lookout
 from pipelines.config.video import AUTO
 from pipelines.formats.clips import Clip
 from pipelines.formats.clips.encoding import Coding, decode_group, encode_group
@@ -163,6 +164,8 @@ class ClipRendering(Rendering):
     def _columns(self, watched: Sequence[dict[str, Any]]) -> dict[str, Any]:
         if (lookout := self._request.lookout) is None:
             return {}
+        if not self._clips.has_every_source:
+            lookout = Lookout()  # Its zones and sizes are in the visible's pixels.
         columns = of_scene(watched, lookout)
         excerpts = excerpts_around(columns, lookout) if self._request.only_events else None
         return columns | {"excerpts": excerpts}

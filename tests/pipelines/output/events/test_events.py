@@ -114,6 +114,22 @@ def test_a_visit_is_one_event_across_segments_and_runs_and_keeps_its_id(gate):
         assert (clip.streams.video[0].name, clip.streams.video[0].pix_fmt[-4:]) == ("h264", "420p")
 
 
+@pytest.mark.parametrize("ahead", [0, 7])
+def test_a_thermal_clip_that_is_also_passed_through_shows_no_visit_twice(gate, ahead):
+    visits = (2, 7), (15, 23), (33, 38)
+    for visit in visits:
+        gate.walk(*visit)
+    frames = [gate.picture(n / RATE) for n in range(40 * RATE)]
+    write(gate.input / f"gate_thermal_{stamp(ahead)}.mp4", frames, RATE)
+    write(gate.input / f"gate_visible_{stamp(0)}.mp4", frames[: 20 * RATE], RATE)
+    gate.run()
+    fused, alone = (row["scene"] for row in gate.rows)
+    assert gate.spans == about(*visits)
+    assert [set(event["scenes"]) for event in gate.events] == [{fused}, {fused, alone}, {alone}]
+    lengths = [read(gate.output / event["clip"])[0][-1] for event in gate.events]
+    assert lengths == pytest.approx([9, 12, 9], abs=1)
+
+
 def test_a_visitor_who_waits_until_he_is_background_is_one_event(gate):
     gate.visits.append(((3, 7, 43, 47), (8, 60, 60, 110)))
     gate.record(*range(0, 50, SEGMENT))
