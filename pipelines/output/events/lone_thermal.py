@@ -10,7 +10,7 @@ _SLACK_SECONDS = 0.5
 
 
 def is_lone_thermal(row: Row) -> bool:
-    return bool(row["files_per_role"] == [1, 0])
+    return bool(row.get("files_per_role") == [1, 0])
 
 
 def without_repeats(rows: Sequence[Row]) -> Iterator[Row]:
