@@ -50,6 +50,7 @@ def fuse_planes(planes: Iterable[NDArray[Any]], tone: Tone, weights: Arrays) -> 
         if index == 1:
             lift = tuple(map(for_kernels, Lift.of(below[0], coarser.fused, tone)))
             yielded = Filters.largest(lift_bodies(level[0], lift, fused), 3)
+            yielded *= 1 - tone.colour
     return fused
 
 

@@ -10,7 +10,7 @@ from fusion._support.compiled import kernel
 from fusion._support.curves import Curve
 from fusion.engine.warmth.cells import enlarge_row, put_on_curve
 from fusion.engine.warmth.heat import EDGE
-from fusion.methods.learned.pyramid.lift import INVERTED
+from fusion.methods.learned.pyramid.lift import EVENED, INVERTED
 from fusion.methods.sparse.simd import REGISTER, load, splat, store, where_greater
 
 SPAN = 2 * REGISTER
@@ -89,7 +89,8 @@ def lift_bodies(infrared: Floats, lift: tuple[Floats, ...], fused: Floats) -> Fl
         levels, out, shares = infrared[row], fused[row], yielded[row]
         for col in range(cols):
             inside = (levels[col] - threshold[col]) * np.float32(1 / EDGE) + np.float32(0.5)
-            rise = max(min(levels[col] + offset[col], highest[col]) - out[col], _ZERO)
+            wanted = min(levels[col] + offset[col], highest[col])
+            rise = max(wanted - np.float32(EVENED) * out[col], _ZERO)
             rise *= strength[col] * min(max(inside, _ZERO), _ONE)
             out[col] += rise - shade[col]
             shares[col] = min(max(unit * rise - np.float32(0.5), _ZERO), _ONE)

@@ -67,6 +67,7 @@ class Pyramids:
             if index == 1:
                 lift = Lift.of(coarser[:, :1], below.detach(), tone, _TensorFilters)
                 fused, yielded = lift.applied(level[:, :1], fused, _TensorFilters)
+                yielded = (1 - tone.colour) * yielded
         return fused
 
 

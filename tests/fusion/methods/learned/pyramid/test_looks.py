@@ -72,6 +72,17 @@ def test_by_day_no_size_and_no_clothes_lose_a_person(park, figure, clothes, size
     assert share_kept(heat, fused, figure) > 0.5
 
 
+@pytest.mark.parametrize("ground", [50, 110, 150])
+def test_by_day_in_colour_a_person_keeps_the_pattern_of_their_clothes(park, figure, ground):
+    heat = cv2.GaussianBlur(np.where(figure, 150, 70).astype(np.uint8), (0, 0), 0.8)
+    stripes = np.broadcast_to(np.arange(240)[:, None] // 4 % 2 == 0, figure.shape)
+    park[binary_dilation(figure, iterations=20)] = ground
+    park[figure & stripes], park[figure & ~stripes] = ground + 20, ground - 20
+    fused = grey(fusion.fuse([heat, park], method=METHOD))
+    within = binary_erosion(figure, iterations=2)
+    assert fused[within & stripes].mean() - fused[within & ~stripes].mean() > 24
+
+
 def test_a_warm_road_and_a_mild_house_keep_their_colours(park, figure):
     heat = np.where(figure, 200, 70).astype(np.uint8)
     heat[190:215], heat[40:160, 20:120] = 130, 105
