@@ -111,9 +111,13 @@ class Engine:
         planes = list(map(luminance_of_bytes, images))
         [fused] = self.method.fuse_frames([planes], self.context)
         relit = relit_bytes(images[1], planes[1], fused)
-        if self._colouring:
-            relit = self._colouring.applied(relit, planes[0], fused)
-        return Pixels(relit[tile.keep])
+        return Pixels(self._coloured(relit, planes[0], fused)[tile.keep])
+
+    def _coloured(self, image: Image, infrared: Image, fused: Image) -> Any:
+        if not self._colouring:
+            return image
+        as_rgb = np.s_[..., ::-1] if self.scene.is_blue_first else ...
+        return self._colouring.applied(image[as_rgb], infrared, fused)[as_rgb]
 
     def _fuse_tile(self, tile: Tile) -> Pixels:
         scene, scale = self.scene, self.method.scale
@@ -141,8 +145,7 @@ class Engine:
                     weights = sparing_bodies(weights, fused, own, scene.rim.body_side(1 / scale))
                 fused = faded(fused, own, weights)
             restored = scene.task.restore_colour(images, planes, fused)
-            if self._colouring:
-                restored = self._colouring.applied(restored, planes[0], fused)
+            restored = self._coloured(restored, planes[0], fused)
             values = scene.value_range.from_unit(restored[keep], scene.dtype)
         else:
             values = np.zeros((*shape_of(keep), self.bands), scene.dtype)

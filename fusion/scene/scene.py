@@ -101,6 +101,8 @@ class Scene:
         """The scene's pixels in one pixel of a method's halo."""
         self.darks: Sequence[Sequence[float]] = ()
         """For each source, the count that stands for no light in each band, where that is not 0."""
+        self.is_blue_first = False
+        """Whether the result's bands are blue, green and red."""
 
     @property
     def warnings(self) -> tuple[str, ...]:

@@ -208,6 +208,7 @@ class Stills(OpenScene):
             clues=self.clues,
         )
         scene.darks = self._darks
+        scene.is_blue_first = [b.colour for b in self.metadata.bands] == ["blue", "green", "red"]
         return scene
 
 

@@ -131,3 +131,22 @@ def test_a_false_colour_scan_keeps_its_hue():
     coloured = np.ptp(fused, axis=2) > 40
     assert coloured.mean() > 0.8
     assert np.abs((after - before + 90)[coloured, 0] % 180 - 90).max() <= 1
+
+
+@pytest.mark.parametrize("method", ["learned-pyramid", "thermal-colour"])
+def test_warm_things_are_warm_in_colour_where_the_blue_band_comes_first(tmp_path, method):
+    def blue_first(raster):
+        raster.colorinterp = [rasterio.enums.ColorInterp[c] for c in ("blue", "green", "red")]
+
+    heat = np.full((96, 128, 1), 70, np.uint8)
+    heat[30:60, 60:72] = 170
+    visible = cv2.resize(photograph(0), (128, 96), interpolation=cv2.INTER_AREA)
+    visible[20:70, 50:82] = 170
+    sources = (
+        write_raster(tmp_path / "ir.tif", heat),
+        write_raster(tmp_path / "vis.tif", visible[..., ::-1], edit=blue_first),
+    )
+    fused, _ = fuse_files(*sources, task="infrared-visible", flags=["--method", method])
+    assert [colour.name for colour in fused.colorinterp] == ["blue", "green", "red"]
+    blue, _, red = pixels_of(fused)[34:56, 63:69].mean(axis=(0, 1))
+    assert red > blue + 30
