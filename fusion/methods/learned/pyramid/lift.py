@@ -51,7 +51,8 @@ class Lift(NamedTuple):
         over = (base + heat.rise - _WHITE).clip(0, None) * ramp(heat.cover, 0, 0.15) * strength
         shade = filters.mean(filters.largest((1 - colour) * over, _SHADE_SIDE), _SHADE_SIDE)
         highest = _ROOM_FOR_TINT + 1.25 * (1 - colour) ** 2
-        kept = (1 - EVENED) * inside
+        # A speck too small for these maps has no level of its own, and takes the ground's.
+        kept = (1 - EVENED) * between(around, inside, ramp(filters.mean(heat.cover, 3), 0, 0.005))
         maps = heat.threshold, base - heat.background - kept, highest - kept, strength, shade
         return cls(*(filters.doubled(cells, fused) for cells in maps))
 
