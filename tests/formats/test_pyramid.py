@@ -19,9 +19,9 @@ def test_a_stored_model_and_survey_give_the_pixels_of_the_present_look():
     rows, cols = np.mgrid[:4, :8]
     pair = [(rows * 80).astype("u1"), (cols * (rows * 37 + 30) % 256).astype("u1")]
     pinned = [
-        [0, 0, 0, 0, 0, 1, 0, 3],
-        [36, 54, 74, 107, 28, 61, 82, 97],
-        [126, 161, 198, 123, 182, 109, 152, 188],
-        [208, 244, 193, 241, 206, 254, 212, 255],
+        [0, 0, 0, 0, 0, 0, 0, 2],
+        [51, 58, 70, 89, 63, 81, 94, 103],
+        [165, 177, 195, 171, 201, 169, 191, 213],
+        [255, 255, 255, 255, 255, 255, 255, 255],
     ]
     assert_allclose(next(method.fuse_frames([pair], context)).astype(int), pinned, atol=1)

@@ -138,8 +138,10 @@ def test_an_exported_network_gives_the_methods_own_pixels(path, method):
     for shape, bands in [((1, 1), None), ((37, 1500), None), ((300, 41), 3)]:
         sources = [texture(*shape), texture(*shape, seed=1, bands=bands)]
         sources[1][:20, :200] //= 4  # So that no tile's means are the scene's.
-        own = fusion.fuse(sources, method=method)
-        assert_allclose(fused_by(path, sources), own, atol=2 if bands else 1)  # A tint rounds too.
+        level = 1
+        if bands:  # A tint magnifies the rounding of 8 bits, which only the method's own path has.
+            level, sources = 257, [257 * each.astype(np.uint16) for each in sources]
+        assert_allclose(fused_by(path, sources), fusion.fuse(sources, method=method), atol=level)
 
     planes = np.float32(SOURCES)[:, None, None] / 255
     session = onnxruntime.InferenceSession(path)
