@@ -131,7 +131,7 @@ class _InBytes:
             if table is None:
                 yield self._restored(fused, luma, small, is_toned=False)
             else:
-                toned = (cv2.LUT(each, table) for each in (luma, small))
+                toned = (np.asarray(cv2.LUT(each, table), np.uint8) for each in (luma, small))
                 restored = self._restored(fused, *toned, is_toned=True)
                 if self._masked is not None:
                     cv2.copyTo(luma, self._masked, restored)

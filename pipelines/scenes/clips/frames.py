@@ -113,7 +113,7 @@ class Frames:
             return frame
         own, levels = frame.planes.luma, self.setup.look.levels
         table = as_bytes(255 * toning(levels.to_unit(np.arange(256, dtype=np.uint8))))
-        luma = np.asarray(cv2.LUT(own, rescaled(table[None], LEVELS, levels)))
+        luma = np.asarray(cv2.LUT(own, rescaled(table[None], LEVELS, levels)), np.uint8)
         visible = frame.stand_in.originals[1]
         if (valid := visible.read(whole(visible.shape)).valid) is not None:
             luma = np.where(resized(valid.view(np.uint8), own.shape, cv2.INTER_NEAREST), luma, own)
