@@ -7,6 +7,7 @@ from fusion.quality.metrics import bodies, edges, fidelity, levels
 from fusion.quality.metrics.scene import Scene
 
 _BEST = {"q_g": 1, "viff": 1, "scd": 2}
+_LEAST_KEPT = 0.01  # A young network loses every body, and must still be told from a worse one.
 
 
 def validation_score(scene: Scene) -> float | None:
@@ -28,4 +29,5 @@ def score_of(metrics: Mapping[str, float]) -> float:
     [0, 1], so contrast beyond the sources' earns nothing more.
     """
     shares = [min(metrics[name] / best, 1) for name, best in _BEST.items() if name in metrics]
-    return geometric_mean(shares) * (1 - metrics.get("warm_lost", 0)) if min(shares) > 0 else 0.0
+    kept = max(1 - metrics.get("warm_lost", 0), _LEAST_KEPT)
+    return geometric_mean(shares) * kept if min(shares) > 0 else 0.0

@@ -5,6 +5,7 @@ import pytest
 
 from fusion.quality.metrics import measure
 from fusion.quality.metrics.bodies import Body
+from fusion.quality.metrics.overall import score_of
 
 FIRST, SECOND = np.s_[40:70, 30:42], np.s_[50:90, 120:136]
 
@@ -55,3 +56,8 @@ def test_contrast_is_in_cie_lab(infrared):
     body = Body.within(np.s_[38:72, 28:44], infrared)
     # In sRGB, the levels 80, 119 and 180 have the lightnesses 34.0, 50.0 and 73.3.
     assert body.share_kept(infrared, drawn(80, (FIRST, 119))) == pytest.approx(16 / 39.3, abs=0.01)
+
+
+def test_results_that_lose_every_body_are_still_ranked():
+    worse, better = ({"q_g": q_g, "warm_lost": 1} for q_g in (0.5, 0.6))
+    assert 0 < score_of(worse) < score_of(better) < score_of({"q_g": 0.1, "warm_lost": 0.5})

@@ -227,9 +227,9 @@ def test_a_source_is_replaced_while_its_scene_is_read(night, troubled, replaced)
     def replace(_):
         night.input.publish(replaced, encoded(texture(seed=9)))
 
-    with troubled(once("GET", "/vis/b.png", replace)):
+    with troubled(once("GET", "/ir/b.png", replace)):  # The visible has been read by then.
         assert night.run().fused == 3
-    assert night.run().fused == (replaced == "ir/b.png")
+    assert night.run().fused == (replaced == "vis/b.png")
     night.assert_like_a_fresh_run()
 
 
