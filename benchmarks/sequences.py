@@ -120,7 +120,9 @@ class Site:
             (self.input / camera).symlink_to(self.disks.locate(camera))
 
     def damage(self) -> None:
-        if (key := self._chance.choice(_DAMAGED)) in self.output.list():
+        """Not a killed run's image that has no row: overwritten, that would be somebody's file."""
+        ours = {_DAMAGED[0], *(row["output"] or row["kept_output"] for row in self.rows())}
+        if (key := self._chance.choice(_DAMAGED)) in ours & self.output.list().keys():
             self.output.delete(key)
             if self._chance.random() < 0.5:
                 self.output.publish(key, b"spoilt")

@@ -161,4 +161,7 @@ def _settle_strays(output: Output) -> None:
         if output.prunes and output.config.is_whole:
             output.store.delete_all(strays)
             strays.clear()
+    are_known = strays <= output.ledger.facts.get("strays", {}).keys()
     output.ledger.remember("strays", {key: output.strays[key] for key in sorted(strays)})
+    if not are_known:  # Their claims are about to go.
+        output.ledger.record_facts(output.summary.run)

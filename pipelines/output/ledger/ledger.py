@@ -128,11 +128,17 @@ class Ledger:
     def append(self, run: str, rows: Sequence[Row]) -> None:
         """Record finished work. Its images must be published already."""
         if rows:
-            table = to_table(rows)
-            self._recent[run].append(table)
-            self._unmerged.append(table)
-            self.is_behind = True
-            self._publish(run, f"{len(self._recent[run]):06d}", table)
+            self._record(run, to_table(rows))
+
+    def record_facts(self, run: str) -> None:
+        """In the history too, so that they outlast the loss of the table."""
+        self._record(run, to_table([]))
+
+    def _record(self, run: str, table: pa.Table) -> None:
+        self._recent[run].append(table)
+        self._unmerged.append(table)
+        self.is_behind = True
+        self._publish(run, f"{len(self._recent[run]):06d}", table)
 
     def remove(self, run: str, results: Iterable[tuple[str, str]]) -> None:
         """Take rows out of the table, by scene and label."""

@@ -6,6 +6,7 @@ import pytest
 
 from pipelines import fuse_archive
 from pipelines.fuse.worker import SceneWorker
+from pipelines.output.ledger.claims import publish_claims
 from support.commands import assert_refused, nightfuse
 from support.images import defocused, encoded, texture, write_pairs
 from support.nights import Night
@@ -180,3 +181,17 @@ def test_a_product_that_has_lost_its_metadata_keeps_its_result(tmp_path):
     night.run()
     next(product.glob("*MTL.txt")).unlink()
     assert (night.run().fused, len(night.summary.kept)) == (0, 1)
+
+
+@pytest.mark.parametrize("has_other_work", [False, True])
+def test_a_killed_runs_image_stays_ours_when_the_table_is_lost(tmp_path, has_other_work):
+    night = Night(tmp_path, "a", method="average", metrics="en")
+    night.run()
+    night.output.publish("fused/average/z.png", encoded(texture()))
+    publish_claims(night.output, night.summary.run, [("z", "average")], [])
+    if has_other_work:
+        write_pairs(night.input.url, "ab")
+    assert night.run().warnings == []
+    night.output.delete("metrics.parquet")
+    assert night.run(prune=True).warnings == []
+    assert "fused/average/z.png" not in night.output.list()
