@@ -65,7 +65,7 @@ class Pyramids:
             below = fused
             fused = enlarged(below, 2, level) + (shares.clamp(max=1) * bands).sum(1, keepdim=True)
             if index == 1:
-                lift = Lift.of(coarser[:, :1], below.detach(), tone, _TensorFilters)
+                lift = Lift.of(coarser[:, :1], below, tone, _TensorFilters)
                 fused, yielded = lift.applied(level[:, :1], fused, _TensorFilters)
                 yielded = (1 - tone.colour) * yielded
         return fused
