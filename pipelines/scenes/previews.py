@@ -14,9 +14,6 @@ from fusion.engine.tiles import whole
 from fusion.engine.video.planes import LEVELS, rescaled
 from fusion.sources.ranges import find_range
 from pipelines.formats import open_picture
-from pipelines.formats.clips import Clip
-from pipelines.formats.clips.pictures import frame_of, rgb_of
-from pipelines.formats.clips.previews import as_jpeg, write_preview
 from pipelines.formats.kinds import kind_of
 from pipelines.storage import File, Store
 
@@ -41,20 +38,24 @@ class Preview(NamedTuple):
     """Keys, as is `picture`."""
 
     def publish(self, store: Store) -> None:
+        from pipelines.formats.clips import Clip, pictures, previews  # FFmpeg is slow to import.
+
         [(_, frame)] = _frames(self.peak, store)
-        store.publish(self.picture, as_jpeg(rgb_of(frame)))
+        store.publish(self.picture, previews.as_jpeg(pictures.rgb_of(frame)))
         aspect = Clip(_file(self.peak, store)).pixel_aspect if _is_clip(self.peak) else Fraction(1)
         with tempfile.TemporaryDirectory(prefix="nightfuse-") as folder:
             frames = (frame for cut in self.cuts for frame in _frames(cut, store))
-            write_preview(frames, aspect, file := Path(folder, "event.mp4"))
+            previews.write_preview(frames, aspect, file := Path(folder, "event.mp4"))
             store.publish_file(self.clip, file)
 
 
 def _frames(cut: Cut, store: Store) -> Iterator[tuple[float, Any]]:
     """Each with the time for which it shows."""
+    from pipelines.formats.clips import Clip, pictures
+
     if not _is_clip(cut):
         seconds = min(cut.end or math.inf, _LONGEST_STILL_SECONDS)  # Stills may share their time.
-        yield seconds, frame_of(_in_bytes(_file(cut, store)))
+        yield seconds, pictures.frame_of(_in_bytes(_file(cut, store)))
         return
     clip = Clip(_file(cut, store))
     times, interval = clip.index.times, clip.index.interval

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-from scipy import ndimage, optimize
+import scipy  # It loads its slow parts on first use.
 
 from fusion._support.arrays import Floats
 from fusion.scene.registration.cells import correlate_cells
@@ -80,7 +80,7 @@ class _Climb:
         self._side = 2 * _REACH + 1
         column = surfaces.reshape(-1, self._side, self._side) * (_WEIGHT / chance)
         for axis in (1, 2):
-            column = ndimage.spline_filter1d(column, axis=axis, mode="mirror")
+            column = scipy.ndimage.spline_filter1d(column, axis=axis, mode="mirror")
         self._splines = np.pad(column, ((0, 0), (2, 2), (0, 0)), "reflect").reshape(-1, self._side)
         self._tops = (self._side + 4) * np.arange(len(column)) + 2
 
@@ -98,7 +98,7 @@ class _Climb:
             slope = np.einsum("ci,cip->p", _slopes(heights), self._motions)[is_free]
             return odd @ odd / 2 - heights[0].sum(), (odd / spreads[is_free] - slope) / units
 
-        found = optimize.minimize(
+        found = scipy.optimize.minimize(
             loss, self._start[is_free] * units, jac=True, method="L-BFGS-B", options={"ftol": 1e-5}
         )
         return terms_at(found.x)
@@ -133,7 +133,7 @@ class _Climb:
         shifts = self._motions @ (terms - self._start) + _AROUND[:count, None]
         x, y = np.moveaxis(shifts.clip(-_REACH, _REACH) + _REACH, 2, 0)
         return np.asarray(
-            ndimage.map_coordinates(
+            scipy.ndimage.map_coordinates(
                 self._splines, [y + self._tops, x], mode="mirror", prefilter=False
             )
         )
