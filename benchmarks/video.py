@@ -1,6 +1,6 @@
 """What a clip costs beside ffmpeg, and how memory and workers behave as it grows.
 
-    python -m benchmarks.video [speed] [clocks] [memory] [workers]
+    python -m benchmarks.video [speed] [night] [clocks] [memory] [workers]
 
 It needs the `ffmpeg` program. The clips are M3SVD's, enlarged, and played to and fro.
 """
@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
+import pyarrow.parquet as pq
 
 from benchmarks.common import Targets, data_set
 from benchmarks.processes import watch_job
@@ -26,6 +27,8 @@ from pipelines.fuse.single_scene import fuse_files
 from pipelines.storage import File, Store
 
 _RATE, _SECONDS = 25, 30
+_SEGMENTS, _SEGMENT_SECONDS = 3, 60
+_ASKEW = "rotate=PI/180,crop=600:338:26:8,"  # The thermal's view: turned, narrower and off centre.
 FFMPEG = "ffmpeg", "-nostdin", "-y", "-v", "error"
 
 
@@ -36,20 +39,36 @@ class Usage(NamedTuple):
 
 
 def speed(folder: Path, targets: Targets) -> None:
+    """`scene`, on two clips that lie on one another."""
     thermal, visible = _recorded(folder, (640, 512), (1920, 1080), _SECONDS)
     result = folder / "fused.mp4"
-    _fused(*_recorded(folder / "first", (80, 64), (256, 144), 1), result)  # Compiles the kernels.
-    peer, ours = (
-        blended(thermal, visible, folder / "blended.mp4"),
-        _fused(thermal, visible, result),
-    )
+    _fused(*_recorded(folder / "first", (320, 256), (1920, 1080), 1), result)  # Compiles.
+    peer = blended(thermal, visible, folder / "blended.mp4")
+    ours = _fused(thermal, visible, result)
     for name, usage in (("ffmpeg", peer), ("nightfuse", ours)):
         print(f"{name}: {usage.seconds / _SECONDS:.2f} cores, {usage.megabytes:.0f} MB")
-    targets.at_most("1080p: processor time over ffmpeg's", ours.seconds / peer.seconds, 3)
+    targets.at_most("1080p: processor time over ffmpeg's", ours.seconds / peer.seconds, 1.7)
     ratio = result.stat().st_size / visible.stat().st_size
     targets.at_most("bit rate over the visible clip's", ratio, 2)
     small = _fused(thermal, visible, result, "--video-size=1280x720", "--video-fps=12.5")
     print(f"at 1280x720 and 12.5 fps: {small.seconds / _SECONDS:.2f} cores")
+
+
+def night(folder: Path, targets: Targets) -> None:
+    """All of `fuse`, at its dearest: the thermal is askew, and somebody is always passing."""
+    _night(_recorded(folder / "first", (320, 256), (1280, 960), 6, _ASKEW), folder / "first", 1)
+    _fuse_night(folder / "first")  # Compiles the kernels.
+    thermal, visible = clips = _recorded(folder, (640, 512), (1920, 1080), _SEGMENT_SECONDS, _ASKEW)
+    _night(clips, folder, _SEGMENTS)
+    peer, ours = blended(thermal, visible, folder / "blended.mp4"), _fuse_night(folder)
+    theirs, seconds = _SEGMENTS * peer.seconds, _SEGMENTS * _SEGMENT_SECONDS
+    print(f"ffmpeg: {theirs / seconds:.2f} cores, {peer.megabytes:.0f} MB")
+    print(f"nightfuse: {ours.seconds / seconds:.2f} cores, {ours.megabytes:.0f} MB")
+    rows = pq.read_table(folder / "out/metrics.parquet").to_pylist()
+    assert all("aligned" in row["mended"] for row in rows)
+    assert pq.read_table(folder / "out/events.parquet").num_rows
+    targets.at_most("a busy night: processor time over ffmpeg's", ours.seconds / theirs, 1.7)
+    targets.at_most("the largest process, GB", ours.megabytes / 1000, 1)
 
 
 def clocks(folder: Path, targets: Targets) -> None:
@@ -86,14 +105,15 @@ def workers(folder: Path, targets: Targets) -> None:
 
 
 def _recorded(
-    folder: Path, thermal: tuple[int, int], visible: tuple[int, int], seconds: int
+    folder: Path, thermal: tuple[int, int], visible: tuple[int, int], seconds: int, view: str = ""
 ) -> tuple[Path, Path]:
     """As a recorder writes them, with a sensor's noise. Ten seconds repeat."""
     folder.mkdir(parents=True, exist_ok=True)
     for role, (width, height) in (("infrared", thermal), ("visible", visible)):
         [source], loop = (data_set("m3svd-video") / role).glob("*.mp4"), folder / "loop.mp4"
         to_and_fro = "trim=end_frame=125,split[a][b];[b]reverse[c];[a][c]concat"
-        sensor = f"crop=640:360,scale={width}:{height},noise=c0s=4:c0f=t"
+        own = view if role == "infrared" else ""
+        sensor = f"crop=640:360,{own}scale={width}:{height},noise=c0s=4:c0f=t"
         filters = f"{to_and_fro},settb=1/{_RATE},setpts=N,{sensor}"
         coding = f"-r {_RATE} -t {min(seconds, 10)} -preset veryfast -crf 23 -g 50 -bf 0".split()
         run_program(*FFMPEG, "-i", source, "-filter_complex", filters, *coding, loop)
@@ -111,6 +131,20 @@ def _recorded(
         )
         loop.unlink()
     return folder / "infrared.mp4", folder / "visible.mp4"
+
+
+def _night(clips: tuple[Path, Path], folder: Path, segments: int) -> None:
+    """A minute apart, under the names that a recorder gives them."""
+    for clip in clips:
+        (own := folder / "in/gate" / clip.stem).mkdir(parents=True)
+        for minute in range(segments):
+            shutil.copy(clip, own / f"20260101_22{minute:02d}00.mp4")
+
+
+def _fuse_night(folder: Path, *flags: str) -> Usage:
+    """In local processes, since the time of Ray's would not be counted."""
+    command = sys.executable, "-m", "nightfuse", "fuse", "--executor=processes"
+    return run_program(*command, folder / "in", folder / "out", *flags)
 
 
 def _fused(thermal: Path, visible: Path, result: Path, *flags: str) -> Usage:
@@ -141,7 +175,8 @@ def main() -> None:
     if not shutil.which("ffmpeg"):
         print("Skipped: it needs the program ffmpeg.")
         return
-    targets, parts = Targets(), {part.__name__: part for part in (speed, clocks, memory, workers)}
+    targets = Targets()
+    parts = {part.__name__: part for part in (speed, night, clocks, memory, workers)}
     for name in sys.argv[1:] or parts:
         with tempfile.TemporaryDirectory() as folder:
             parts[name](Path(folder), targets)

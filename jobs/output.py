@@ -7,8 +7,6 @@ from contextlib import contextmanager
 from datetime import timedelta
 from enum import IntEnum
 
-from rich.progress import MofNCompleteColumn, Progress
-
 from fusion._support.urls import without_secrets
 
 _LOG_EVERY_SECONDS = 10
@@ -47,6 +45,8 @@ def counted(count: int, noun: str) -> str:
 def progress(total: int, unit: str) -> Iterator[Callable[[int], None]]:
     """Give a function that takes how many more are done: a bar on a terminal, lines in a log."""
     if sys.stdout.isatty() and total:
+        from rich.progress import MofNCompleteColumn, Progress
+
         with Progress(*Progress.get_default_columns(), MofNCompleteColumn(), transient=True) as bar:
             task = bar.add_task(unit, total=total)
             yield lambda count: bar.advance(task, count)

@@ -1,15 +1,16 @@
 """How the numerical kernels are compiled."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any, TypeVar
 
 import numba
 
-from fusion._support.kernel_cache import own_cache
+from fusion._support.kernel_cache import KernelCache
 
 Function = TypeVar("Function", bound=Callable[..., object])
 
-_kept_on_disk: list[Any] = []
+_caches: list[KernelCache] = []
 
 
 def kernel(
@@ -29,16 +30,15 @@ def kernel(
     }
 
     def compile_function(function: Function) -> Function:
-        try:
-            with own_cache():
-                _kept_on_disk.append(compiled := numba.njit(cache=True, **options)(function))
-            return compiled
-        except RuntimeError:  # Neither the install nor the home folder can be written to.
-            return numba.njit(**options)(function)
+        compiled = numba.njit(**options)(function)
+        with suppress(RuntimeError):  # Neither the install nor the home folder can be written to.
+            compiled._cache = cache = KernelCache(function)
+            _caches.append(cache)
+        return compiled
 
     return compile_function
 
 
 def is_first_use() -> bool:
     """Whether none of the kernels that were imported is on disk yet, as after an install."""
-    return not any(each._cache._cache_file._load_index() for each in _kept_on_disk)
+    return all(cache.is_empty for cache in _caches)

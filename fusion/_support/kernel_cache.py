@@ -5,13 +5,12 @@ numba checks only a kernel's own file, and so would keep machine code whose help
 
 import hashlib
 import re
-from collections.abc import Iterator
-from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
 from typing import Any
 
-from numba.core import caching, config
+from numba.core import caching
+from numba.core.runtime import rtsys
 
 _ROOT = Path(__file__).parents[2]
 _IMPORT = re.compile(r"^from (fusion[\w.]*) import (\([^)]*|.*)", re.MULTILINE)
@@ -62,13 +61,20 @@ class InHomeFolder(_ForThisCode, caching.UserWideCacheLocator):
     """In `~/.cache/numba`."""
 
 
-@contextmanager
-def own_cache() -> Iterator[None]:
-    """Kernels that are declared within it use the first of those places that can be written to."""
-    settings, places = vars(config), (InChosenFolder, BesideTheCode, InHomeFolder)
-    usual = settings["CACHE_LOCATOR_CLASSES"]
-    settings["CACHE_LOCATOR_CLASSES"] = ",".join(f"{__name__}.{p.__name__}" for p in places)
-    try:
-        yield
-    finally:
-        settings["CACHE_LOCATOR_CLASSES"] = usual
+class _InOurPlaces(caching.CompileResultCacheImpl):
+    _locator_classes = (InChosenFolder, BesideTheCode, InHomeFolder)  # type: ignore[assignment]
+
+
+class KernelCache(caching.FunctionCache):
+    """In the first of those places that can be written to."""
+
+    _impl_class = _InOurPlaces
+
+    def load_overload(self, sig: Any, target_context: Any) -> Any:
+        """numba's own first sets up its whole compiler, which takes each process 0.4 s."""
+        rtsys.initialize(target_context)
+        return self._load_overload(sig, target_context)
+
+    @property
+    def is_empty(self) -> bool:
+        return not self._cache_file._load_index()

@@ -56,12 +56,10 @@ class Rim(NamedTuple):
 
 def sparing_bodies(weights: Floats, fused: Image, toned: Image, side: int) -> Floats:
     """With 1 on what is slim and much lighter than the toned picture. A warm house still fades."""
-    rise = np.subtract(fused, toned, dtype=np.float32)
-    rise[weights == 0] = 0
+    rise = _rise(fused, toned, weights)  # Bytes stay bytes, which OpenCV opens fastest.
     square = np.ones((side, side), np.uint8)
     ground = cv2.dilate(cv2.erode(rise, square, borderValue=(0,)), square)
-    slim = (rise - np.maximum(ground, 0)) / (255 if fused.dtype == np.uint8 else 1)
-    return np.maximum(weights, (slim - _NEARLY_A_BODY) / (_BODY - _NEARLY_A_BODY)).clip(None, 1)
+    return _spared(weights, rise - ground, np.float32(255 if fused.dtype == np.uint8 else 1))
 
 
 def faded(fused: Image, own: Image, weights: Floats) -> Image:
@@ -72,6 +70,28 @@ def faded(fused: Image, own: Image, weights: Floats) -> Image:
 
 def _depths(x: Image, y: Image, source: Shape) -> list[Image]:
     return [x, y, source[1] - x, source[0] - y]
+
+
+@kernel()
+def _rise(fused: Image, toned: Image, weights: Floats) -> Image:
+    rise = np.empty(fused.shape, fused.dtype)
+    for row in range(fused.shape[0]):
+        for col in range(fused.shape[1]):
+            own = toned[row, col]
+            rise[row, col] = max(fused[row, col], own) - own if weights[row, col] > 0 else own - own
+    return rise
+
+
+@kernel(reorder_sums=True)
+def _spared(weights: Floats, slim: Image, white: np.float32) -> Floats:
+    spared, one = np.empty(weights.shape, np.float32), np.float32(1)
+    start = white * np.float32(_NEARLY_A_BODY)
+    slope = one / (white * np.float32(_BODY) - start)
+    for row in range(slim.shape[0]):
+        for col in range(slim.shape[1]):
+            share = (np.float32(slim[row, col]) - start) * slope
+            spared[row, col] = max(weights[row, col], min(share, one))
+    return spared
 
 
 @kernel()

@@ -31,7 +31,7 @@ from pipelines.config.jobs import OUTPUT_FOLDERS, ArchiveConfig
 from pipelines.config.sources import SourceOptions
 from pipelines.digests import sources_digest
 from pipelines.errors import StorageError
-from pipelines.gc_pause import collector_paused
+from pipelines.memory import collector_paused
 from pipelines.spec import ABSENT, SceneSpec
 from pipelines.storage import DEAD_LINK, PASSED_OVER, REPEATED, File, Store, Stored
 from pipelines.storage.packed import PACK_SUFFIXES, pack_of

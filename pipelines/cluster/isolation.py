@@ -13,7 +13,7 @@ import sys
 import threading
 import time
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import AbstractContextManager, nullcontext, suppress
 from functools import lru_cache
 from multiprocessing.connection import Connection, Pipe
 from typing import Any
@@ -21,6 +21,7 @@ from typing import Any
 from fusion._support.gpu import DEVICES_VARIABLE
 from pipelines.cluster.scratch import use_own_scratch
 from pipelines.errors import ClusterError
+from pipelines.memory import starting_up
 
 _ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENCV_FOR_THREADS_NUM", "NUMBA_NUM_THREADS"), "1")
 _WATCH_EVERY_SECONDS = 0.25
@@ -111,12 +112,15 @@ def _serve(descriptor: int, parent: int) -> None:
     threading.Thread(target=_exit_with, args=[parent], daemon=True).start()
     use_own_scratch()
     pipe, unpickle = Connection(descriptor), lru_cache(maxsize=4)(pickle.loads)
+    loading: Callable[[], AbstractContextManager[None]] = starting_up
     while True:
         try:
             pickled_function, item = pipe.recv()
         except (EOFError, OSError):  # Its parent is gone.
             return
-        function, item = unpickle(pickled_function), pickle.loads(item)
+        with loading():  # The first function brings the imports.
+            function, item = unpickle(pickled_function), pickle.loads(item)
+        loading = nullcontext
         pipe.send(None)
         pipe.send_bytes(pickle.dumps(function(item)))
 

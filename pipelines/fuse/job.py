@@ -19,7 +19,7 @@ from pipelines.fuse.calibrating import calibrate_cameras
 from pipelines.fuse.events import events_are_behind, update_events
 from pipelines.fuse.outage import while_stores_answer
 from pipelines.fuse.stages import scene_seconds
-from pipelines.gc_pause import collector_paused
+from pipelines.memory import collector_paused
 from pipelines.output.output import Output
 from pipelines.output.runs.lease import LEASE_KEY, Lease
 from pipelines.output.runs.records import REPORT_KEY, record_key

@@ -1,19 +1,22 @@
 """Fusing one scene from files, without Ray."""
 
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
+
+import cv2
 
 from fusion.catalogue import create_method, default_method
 from fusion.errors import InputError, SettingsError
 from fusion.quality.metrics import select_metrics
 from pipelines.archive.describing import describe_files
 from pipelines.archive.whole_scenes import holds_photograph
-from pipelines.cluster import LocalCluster, Progress, ThreadCluster
+from pipelines.cluster import Cluster, LocalCluster, Progress, ThreadCluster
 from pipelines.config.jobs import SceneConfig
 from pipelines.formats.kinds import KINDS, WRITTEN, kind_of, suffix_of
-from pipelines.scenes.interface import Rendered, Request
+from pipelines.scenes.interface import Rendered, Rendering, Request
 from pipelines.scenes.media import open_scene, reason_for
 from pipelines.storage import File, Store
 from pipelines.storage.spool import spooling
@@ -48,8 +51,8 @@ def fuse_files(
         with tempfile.TemporaryDirectory(prefix="nightfuse-") as folder:
             rendering = open_scene(spec, None).rendering(request)
             if len(pieces := rendering.pieces(config.tile)) > 1:
-                cluster = ThreadCluster if rendering.is_thread_safe else LocalCluster
-                result = rendering.render_pieces(pieces, Path(folder), cluster(progress))
+                with _cluster_for(rendering, progress) as cluster:
+                    result = rendering.render_pieces(pieces, Path(folder), cluster)
             else:
                 result = rendering.render(Path(folder))
             target.publish_file("", result.file)
@@ -58,6 +61,17 @@ def fuse_files(
     except InputError as error:
         raise InputError(reason_for(error, spec, None)) from None
     return result
+
+
+@contextmanager
+def _cluster_for(rendering: Rendering, progress: Progress) -> Iterator[Cluster]:
+    """Where pieces take all the cores, OpenCV's own threads would only spin."""
+    usual = cv2.getNumThreads()
+    cv2.setNumThreads(1 if rendering.is_thread_safe else usual)
+    try:
+        yield (ThreadCluster if rendering.is_thread_safe else LocalCluster)(progress)
+    finally:
+        cv2.setNumThreads(usual)
 
 
 def temperatures_beside(output: str) -> str:

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, Self
 
 from pipelines.archive.listing import Archive
 from pipelines.config.choices import CLIPS
-from pipelines.gc_pause import collector_paused
+from pipelines.memory import collector_paused
 from pipelines.output.ledger.table import Row
 from pipelines.output.output import Output
 from pipelines.plan.joining import unsettled

@@ -16,7 +16,7 @@ from ray.autoscaler._private.kuberay.autoscaling_config import (
     _derive_autoscaling_config_from_ray_cr,
 )
 
-from jobs.cli import app
+from jobs.app import app
 from jobs.options import as_config_keys
 from pipelines.config.jobs import FuseConfig
 from pipelines.training.config import TrainConfig, TuneConfig

@@ -6,7 +6,7 @@ import typer
 from numpy.testing import assert_array_equal
 
 import fusion
-from jobs.cli import app
+from jobs.app import app
 from support.commands import assert_refused, execute, nightfuse
 from support.images import read_image, write_pairs
 from support.servers import free_port

@@ -26,7 +26,8 @@ class FrameColourer:
         rows, cols = grid = tuple(math.ceil(n / reduction_for(scene) / 2) for n in scene.shape)
         other, leading = (source.read(whole(source.shape)).valid for source in scene.originals)
         to_other = scene.calibration.transforms[0] @ Affine.stretching((rows, cols), scene.shape)
-        self._overlay = overlay = Overlay(scene.originals[0].shape, other, (rows, cols), to_other)
+        overlay = Overlay(scene.originals[0].shape, other, (rows, cols), to_other, cv2.INTER_LINEAR)
+        self._overlay = overlay
         down, across = overlay.region
         self._margins = down.start, rows - down.stop, across.start, cols - across.stop
         unseen = np.ones(grid, np.uint8)

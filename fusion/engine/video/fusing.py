@@ -14,9 +14,10 @@ from fusion.engine.eight_bit import as_bytes
 from fusion.engine.rim import faded, sparing_bodies
 from fusion.engine.running import Engine
 from fusion.engine.tiles import scaled, shape_of, whole
+from fusion.engine.video.changes import changed, shrunk
 from fusion.engine.video.gain import summary_of
 from fusion.engine.video.overlay import Overlay
-from fusion.engine.video.planes import LEVELS, plane_of, rescaled, resized
+from fusion.engine.video.planes import LEVELS, plane_of, rescaled
 from fusion.errors import InputError
 from fusion.method import Method
 from fusion.scene.scene import Scene
@@ -120,7 +121,7 @@ class _InBytes:
                     levels = rescaled(plane_of(other), scene.ranges[0], LEVELS)
                     latest, placed = other, self._overlay(levels)
                 luma = plane_of(leading)
-                small = resized(luma[self._region], placed.shape, cv2.INTER_AREA)
+                small = shrunk(luma[self._region], placed.shape)
                 waiting.append((luma, small))
                 yield placed, small
 
@@ -145,9 +146,7 @@ class _InBytes:
                 weights = sparing_bodies(weights, fused, small, self._body_side)
             fused = faded(fused, small, weights)
         if self._reduction > 1:
-            changes = cv2.subtract(fused, small), cv2.subtract(small, fused)  # Bytes are fastest.
-            rise, fall = (resized(change, part.shape, cv2.INTER_LINEAR) for change in changes)
-            fused = cv2.subtract(cv2.add(part, rise, rise), fall, fall)
+            fused = changed(part, np.asarray(cv2.subtract(fused, small, dtype=cv2.CV_32F)))
         if self._gaps is not None:
             cv2.copyTo(part, self._gaps, fused)
         if fused.shape == luma.shape:

@@ -7,6 +7,8 @@ import numpy as np
 
 from fusion._support.arrays import Bytes, Mask
 from fusion.engine.tiles import Region, Shape, shape_of
+from fusion.engine.video.changes import shrunk
+from fusion.engine.video.planes import LEVELS, rescaled, resized
 from fusion.sources.resampling import EDGE_REACH, Affine
 from fusion.sources.source import Image, both, fill_gaps
 from fusion.sources.warps import Transform, tangent_of
@@ -18,7 +20,12 @@ class Overlay:
     """Turning and shifting is done at the source's own small size, and only enlarging at full."""
 
     def __init__(
-        self, source: Shape, valid: Mask | None, grid: Shape, to_source: Transform
+        self,
+        source: Shape,
+        valid: Mask | None,
+        grid: Shape,
+        to_source: Transform,
+        how: int = cv2.INTER_CUBIC,
     ) -> None:
         covered = _covered(source, valid, grid, to_source)
         left, top, cols, rows = cv2.boundingRect(covered.view(np.uint8))
@@ -26,7 +33,7 @@ class Overlay:
         """The part of the grid that the source covers."""
         self.valid = both(covered[self.region])
         """Where in that part it has data; None if everywhere."""
-        self._size, self._maps, self._fills = (cols, rows), None, None
+        self._shape, self._how, self._maps, self._fills = (rows, cols), how, None, None
         if valid is not None:
             [nearest] = fill_gaps([np.arange(valid.size).reshape(*source, 1)], valid)
             self._fills = np.flatnonzero(~valid), nearest[..., 0][~valid]
@@ -42,10 +49,13 @@ class Overlay:
         if self._fills:
             plane = plane.copy()
             plane.flat[self._fills[0]] = plane.flat[self._fills[1]]
-        if self._maps:
-            plane = cv2.remap(plane, *self._maps, cv2.INTER_CUBIC, borderMode=cv2.BORDER_REPLICATE)
-        how = cv2.INTER_AREA if plane.shape[1] > self._size[0] else cv2.INTER_CUBIC
-        return np.asarray(cv2.resize(plane, self._size, interpolation=how), np.uint8)
+        if self._maps:  # OpenCV warps floats far faster than it does bytes.
+            floats = plane.astype(np.float32)
+            warped = cv2.remap(floats, *self._maps, self._how, borderMode=cv2.BORDER_REPLICATE)
+            plane = rescaled(warped, LEVELS, LEVELS)
+        if plane.shape[1] > self._shape[1]:
+            return shrunk(plane, self._shape)
+        return resized(plane, self._shape, self._how)
 
 
 def _covered(source: Shape, valid: Mask | None, grid: Shape, to_source: Transform) -> Mask:

@@ -13,6 +13,7 @@ from fusion._support.arrays import Bytes, Floats
 from fusion._support.compiled import kernel
 from fusion._support.curves import Curve, between, ramp
 from fusion.engine.colouring import Chroma, Colouring
+from fusion.engine.video.changes import changed, shrunk
 from fusion.engine.video.planes import resized
 from fusion.engine.warmth.cells import Filters, enlarge_row, for_kernels, halved
 from fusion.engine.warmth.heat import EDGE, REACH, RING_REACH, Ground, Heat
@@ -94,7 +95,7 @@ class Tint(NamedTuple):
         news = None if usual is None else cv2.subtract(infrared, usual)
         if news is not None and news.max() <= _AS_USUAL:
             return chroma
-        grey = resized(fused, infrared.shape, cv2.INTER_AREA) * _LEVEL
+        grey = shrunk(fused, infrared.shape) * _LEVEL
         quarters = Filters.halved(grey)
         blue, red = (resized(each, quarters.shape, cv2.INTER_LINEAR) for each in chroma[:2])
         colour = _orangeness(1.4 * _LEVEL * red, 1.77 * _LEVEL * blue)
@@ -106,10 +107,8 @@ class Tint(NamedTuple):
         over = (RED * amounts + grey - 1).clip(0, None)
 
         def tinted(plane: Bytes, from_rgb: Floats) -> Bytes:
-            steps = (float(from_rgb @ each) for each in ((RED, GREEN, BLUE), _PAST_RED))
-            change = cv2.addWeighted(amounts, next(steps), over, next(steps), 128, dtype=cv2.CV_8U)
-            change = resized(change, plane.shape, cv2.INTER_LINEAR)
-            return np.asarray(cv2.addWeighted(plane, 1, change, 1, -128))
+            usual, past = (float(from_rgb @ each) for each in ((RED, GREEN, BLUE), _PAST_RED))
+            return changed(plane, usual * amounts + past * over)
 
         blue, red = map(tinted, chroma[:2], chroma.from_rgb)
         return chroma._replace(blue=blue, red=red)
@@ -145,14 +144,24 @@ def _fill_amounts(infrared: Floats, maps: tuple[Floats, ...], amounts: Floats) -
             out[col] = min(inside * gain[col] * max(levels[col] - background[col], _ZERO), _MOST)
 
 
+@kernel(reorder_sums=True, allocates=False)
+def _is_blank(amounts: Floats) -> bool:
+    """With an array's own `sum`, loading this kernel would import SciPy."""
+    total = _ZERO
+    for col in range(len(amounts)):
+        total += amounts[col]
+    return bool(total == 0)
+
+
 @kernel(reorder_sums=True)
 def _add_orange(amounts: Floats, white: np.float32, rgb: NDArray[Any]) -> None:
     """Where red has no room green and blue fall further, since white can take no colour."""
     rows, cols, _ = rgb.shape
     line, enlarged = np.empty(cols + 3, np.float32), np.empty(cols + 3, np.float32)
-    rounding = _HALF if rgb.itemsize == 1 else _ZERO
+    rounding, last = _HALF if rgb.itemsize == 1 else _ZERO, len(amounts) - 1
     for row in range(rows):
-        if amounts[max(row - 1, 0) // 2 : (row + 1) // 2 + 1].sum() == 0:
+        above, below = amounts[max(row - 1, 0) // 2], amounts[min((row + 1) // 2, last)]
+        if _is_blank(above) and _is_blank(below):
             continue
         enlarge_row(amounts, row, line, enlarged)
         for col in range(cols):

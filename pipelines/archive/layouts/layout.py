@@ -17,7 +17,7 @@ from pipelines.archive.timelines.segments import (
     add_overhangs_of_pairs,
     cut_scenes,
 )
-from pipelines.gc_pause import collector_paused
+from pipelines.memory import collector_paused
 
 
 @collector_paused()

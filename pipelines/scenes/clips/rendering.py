@@ -63,6 +63,7 @@ class Span(NamedTuple):
 class ClipRendering(Rendering):
     def __init__(self, clips: Footage, request: Request, survey: Survey | None) -> None:
         self._clips, self._request, self._given = clips, request, survey
+        self.is_thread_safe = request.method.is_thread_safe
 
     @cached_property
     def survey(self) -> Survey:

@@ -56,7 +56,7 @@ class LearnedPyramid(LearnedMethod):
     tasks = ("infrared-visible",)
     halo, lattice = LIFT_REACH, 2 * CELL
     surveys = "light"  # A glimpse, whose `Light` also sets the tint.
-    prefers_bytes = True
+    prefers_bytes = is_thread_safe = True
 
     def __init__(self, settings: Settings, read_model: models.Reader = models.read_local) -> None:
         super().__init__(settings)

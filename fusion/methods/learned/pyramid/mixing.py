@@ -58,7 +58,7 @@ class Mixer:
             4 * infrared.level,
             4 * visible.level - 2,
             6 * self._heat,
-            *(8 * (cells.energy + _LEAST_ENERGY) ** 0.25 - 1 for cells in self._cells),
+            *(8 * ((cells.energy + _LEAST_ENERGY) ** 0.5) ** 0.5 - 1 for cells in self._cells),
             2 * self.bodies.agreement,
             12 * self._local[1] * self._local[0] / (abs(self._local[0]) + 0.02),
             2 * self._in_glare,

@@ -139,7 +139,7 @@ def test_a_stack_of_three_is_refused(street):
 
 def test_the_command_line_and_cpu_fusion_import_neither_torch_nor_ray():
     program = (
-        "import sys, numpy, fusion, jobs.cli;"
+        "import sys, numpy, fusion, jobs.app;"
         "fusion.fuse(numpy.zeros((2, 9, 9), 'u1'), method='aaf');"
         "print({'torch', 'ray'} & set(sys.modules))"
     )
