@@ -5,6 +5,8 @@ from contextlib import suppress
 from typing import Any, TypeVar
 
 import numba
+import numpy as np
+from numpy.typing import NDArray
 
 from fusion._support.kernel_cache import KernelCache
 
@@ -37,6 +39,13 @@ def kernel(
         return compiled
 
     return compile_function
+
+
+def for_kernels(values: NDArray[Any]) -> NDArray[Any]:
+    """Contiguous and read-only: each other kind of array would compile the kernels again."""
+    view = np.ascontiguousarray(values).view()
+    view.flags.writeable = False
+    return view
 
 
 def is_first_use() -> bool:

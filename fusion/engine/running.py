@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
+import cv2
 import numpy as np
 
 from fusion.engine.colour import luminance, relight
@@ -135,7 +136,7 @@ class Engine:
         if valid[keep].any():
             fused = np.ascontiguousarray(self.method.fuse(window, self.context), np.float32)
             expected = (scene.bands, *valid.shape) if scene.task.sharpens else valid.shape
-            if fused.shape != expected or not math.isfinite(fused.sum()):
+            if fused.shape != expected or not _is_finite(fused):
                 raise ValueError(f"{type(self.method).__name__} gave no finite array of {expected}")
             if scene.rim and not self.method.paints:  # A palette tells degrees, and must not fade.
                 weights = scene.rim.weights(scaled(tile.read, scale), 1 / scale)
@@ -146,7 +147,7 @@ class Engine:
                 fused = faded(fused, own, weights)
             restored = scene.task.restore_colour(images, planes, fused)
             restored = self._coloured(restored, planes[0], fused)
-            values = scene.value_range.from_unit(restored[keep], scene.dtype)
+            values = scene.value_range.from_unit(restored, scene.dtype)[keep]
         else:
             values = np.zeros((*shape_of(keep), self.bands), scene.dtype)
         pixels = Pixels(values, both(valid[keep]))
@@ -168,6 +169,10 @@ class Engine:
         toned = scene.value_range.from_unit(relit, scene.dtype)
         clear = source.read(region).valid if source.has_gaps else None
         return toned if clear is None else np.where(clear[..., None], toned, template)
+
+
+def _is_finite(planes: Image) -> bool:
+    return math.isfinite(cv2.sumElems(planes.reshape(-1, planes.shape[-1]))[0])
 
 
 def fuse_scene(scene: Scene, method: Method, tile_side: int | None = None) -> Image:

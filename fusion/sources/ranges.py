@@ -6,11 +6,11 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from fusion._support.compiled import for_kernels, kernel
 from fusion.engine.tiles import cut_tiles
 from fusion.sources.source import Image, Pixels, Source, survey_regions
 
 _PERCENTILES = (0.1, 99.9)
-_VALUES_IN_CACHE = 2**17
 _SAMPLED_PIXELS = 500_000
 _NOISE_DEVIATIONS_IN_RANGE = 100  # So that noise is never stretched past 2.5 grey levels.
 
@@ -28,21 +28,22 @@ class Range(NamedTuple):
         return unit.astype(np.float32, copy=False)
 
     def from_unit(self, unit: NDArray[np.float32], dtype: np.dtype[Any]) -> Image:
-        if unit.size <= _VALUES_IN_CACHE:
-            return self._scaled(unit, dtype)
-        pixels, step = np.empty_like(unit, dtype), max(_VALUES_IN_CACHE // unit[0].size, 1)
-        for row in range(0, len(unit), step):
-            pixels[row : row + step] = self._scaled(unit[row : row + step], dtype)
+        wide = np.promote_types(dtype, np.float32).type
+        gain, low = wide(self.high - self.low), wide(self.low)
+        if dtype.kind == "f":
+            return (unit * gain + low).astype(dtype, copy=False)
+        if not (unit.flags.forc or np.moveaxis(unit, -1, 0).flags.c_contiguous):
+            unit = unit.copy("K")
+        pixels = np.empty_like(unit, dtype)
+        least, most = map(wide, nominal_range(dtype))
+        _round(for_kernels(unit.ravel("K")), gain, low, least, most, pixels.ravel("K"))
         return pixels
 
-    def _scaled(self, unit: NDArray[np.float32], dtype: np.dtype[Any]) -> Image:
-        wide = np.promote_types(dtype, np.float32)
-        pixels = np.multiply(unit, self.high - self.low, dtype=wide)
-        if self.low:
-            pixels += self.low
-        if dtype.kind != "f":
-            np.clip(np.rint(pixels, out=pixels), *nominal_range(dtype), out=pixels)
-        return pixels.astype(dtype, copy=False)
+
+@kernel(allocates=False)
+def _round(unit: Image, gain: Any, low: Any, least: Any, most: Any, pixels: Image) -> None:
+    for place in range(len(unit)):
+        pixels[place] = min(max(np.rint(unit[place] * gain + low), least), most)
 
 
 def nominal_range(dtype: np.dtype[Any]) -> Range:

@@ -8,7 +8,7 @@ import sys
 import threading
 import time
 from collections.abc import Callable, Iterator
-from contextlib import chdir, contextmanager
+from contextlib import chdir, contextmanager, suppress
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
@@ -99,6 +99,8 @@ def ray_session(*, dashboard: bool = False) -> Iterator[None]:
         raise ClusterError(f"cannot reach or start Ray: {first_line(error)}") from error
     if address:
         _own_folders.append(Path(session.address_info["session_dir"]))
+        with suppress(AttributeError):  # There is nothing to scale, and it takes a second to stop.
+            ray._private.worker._global_node.kill_monitor(check_alive=False)  # type: ignore[attr-defined]
     try:
         yield
     except ClusterError:

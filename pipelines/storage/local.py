@@ -5,6 +5,7 @@ import fcntl
 import os
 import re
 import secrets
+import sys
 import time
 from collections import deque
 from collections.abc import Collection, Iterable, Iterator
@@ -16,6 +17,7 @@ from pipelines.storage.reader import RangeReader
 from pipelines.storage.spliced import Spliced, read_range
 from pipelines.storage.store import DEAD_LINK, PASSED_OVER, REPEATED, Store, Stored
 
+_CACHED_BYTES = 32 * 2**20
 _PARTIAL = re.compile(r"\.[0-9a-f]{16}\.partial")
 
 
@@ -108,7 +110,7 @@ def _replace(path: Path, chunks: Iterable[bytes | memoryview]) -> str:
     path.parent.mkdir(parents=True, exist_ok=True)
     try:
         with partial.open("wb") as file:
-            file.writelines(chunks)
+            _write(file, chunks)
             file.flush()
             os.fsync(file.fileno())
         version = _stored(partial.stat()).version
@@ -116,6 +118,16 @@ def _replace(path: Path, chunks: Iterable[bytes | memoryview]) -> str:
     finally:
         partial.unlink(missing_ok=True)
     return version
+
+
+def _write(file: IO[bytes], chunks: Iterable[bytes | memoryview]) -> None:
+    """A large file goes to the disk as it is written, and pushes no other out of the cache."""
+    due = _CACHED_BYTES
+    for chunk in chunks:
+        file.write(chunk)
+        if sys.platform == "linux" and file.tell() >= due:
+            os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
+            due += _CACHED_BYTES
 
 
 def _files(root: Path, prefix: str) -> Iterator[tuple[str, Stored]]:

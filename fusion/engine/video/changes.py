@@ -6,9 +6,9 @@ import cv2
 import numpy as np
 
 from fusion._support.arrays import Bytes, Floats
-from fusion._support.compiled import kernel
+from fusion._support.compiled import for_kernels, kernel
 from fusion.engine.video.planes import resized
-from fusion.engine.warmth.cells import enlarge_row, for_kernels
+from fusion.engine.warmth.cells import enlarge_row
 
 _BLACK, _WHITE, _HALF = np.float32(0), np.float32(255), np.float32(0.5)
 

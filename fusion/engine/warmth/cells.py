@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fusion._support.arrays import Floats
-from fusion._support.compiled import kernel
+from fusion._support.compiled import for_kernels, kernel
 from fusion._support.curves import Curve
 
 CELL = 8
@@ -54,13 +54,6 @@ def enlarged(maps: Floats, factor: int, shape: tuple[int, ...]) -> Floats:
     return np.asarray(cv2.resize(maps, None, fx=factor, fy=factor), np.float32)[
         : shape[0], : shape[1]
     ]
-
-
-def for_kernels(plane: NDArray[Any]) -> NDArray[Any]:
-    """Contiguous and read-only: each other kind of array would compile the kernels again."""
-    view = np.ascontiguousarray(plane).view()
-    view.flags.writeable = False
-    return view
 
 
 STRAIGHT = Curve().for_kernels(np.dtype(np.float32))

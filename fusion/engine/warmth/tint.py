@@ -10,12 +10,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fusion._support.arrays import Bytes, Floats
-from fusion._support.compiled import kernel
+from fusion._support.compiled import for_kernels, kernel
 from fusion._support.curves import Curve, between, ramp
 from fusion.engine.colouring import Chroma, Colouring
 from fusion.engine.video.changes import changed, shrunk
 from fusion.engine.video.planes import resized
-from fusion.engine.warmth.cells import Filters, enlarge_row, for_kernels, halved
+from fusion.engine.warmth.cells import Filters, enlarge_row, halved
 from fusion.engine.warmth.heat import EDGE, REACH, RING_REACH, Ground, Heat
 from fusion.engine.warmth.light import Light
 

@@ -52,7 +52,7 @@ def halved(pixels: Pixels) -> Pixels:
     if any(after for _, after in odd):
         values = np.pad(values, [*odd, (0, 0)], mode="edge")
         valid = None if valid is None else np.pad(valid, odd, mode="edge")
-    if valid is None and values.shape[2] <= 4 and dtype in _OPENCV_TYPES:
+    if valid is None and suits_opencv(values):
         means = cv2.resize(values, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
         return Pixels(np.atleast_3d(means))
     wide = np.promote_types(dtype, np.float32)
@@ -66,6 +66,10 @@ def halved(pixels: Pixels) -> Pixels:
     return Pixels(
         (means if dtype.kind == "f" else np.floor(means + 0.5)).astype(dtype), both(valid)
     )
+
+
+def suits_opencv(values: Image) -> bool:
+    return values.shape[2] <= 4 and values.dtype in _OPENCV_TYPES
 
 
 def _sums_of_four(values: Image, dtype: np.dtype[Any]) -> Image:

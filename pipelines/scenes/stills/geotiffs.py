@@ -6,6 +6,7 @@ from contextlib import nullcontext
 from dataclasses import dataclass
 from functools import partial
 
+import cv2
 import numpy as np
 
 from fusion.engine.running import Engine
@@ -14,7 +15,7 @@ from fusion.methods.pansharpen.indices import Sums
 from fusion.methods.pansharpen.quality import SQUARE_SIDE, added, scored_squares, square_sums
 from fusion.scene.scene import Scene
 from fusion.sources.bands import first_bands
-from fusion.sources.source import Pixels, Source, both
+from fusion.sources.source import Image, Pixels, Source, both
 from pipelines.errors import DamagedTileError
 from pipelines.formats.cog import (
     Layout,
@@ -24,6 +25,7 @@ from pipelines.formats.cog import (
     fitting_side,
     join_tiles,
 )
+from pipelines.formats.cog.blocks import suits_opencv
 from pipelines.formats.picture import Metadata, Reading
 from pipelines.formats.raster.rasters import RasterSource
 from pipelines.formats.writing import Written
@@ -95,11 +97,20 @@ def _gathered(parts: Iterable[tuple[Region, Pixels]], tile: Region, layout: Layo
     valid = np.ones(shape_of(tile), bool)
     for region, part in parts:
         place = relative(region, tile)
-        for band in range(part.values.shape[2]):  # Far faster than a copy that transposes.
-            values[*place, band] = part.values[..., band]
+        _interleave(part.values, values[place])
         if part.valid is not None:
             valid[place] = part.valid
     return Pixels(values, both(valid))
+
+
+def _interleave(values: Image, into: Image) -> None:
+    """Both ways are far faster than a copy that transposes."""
+    bands = list(np.moveaxis(values, 2, 0))
+    if (values.shape, values.dtype) == (into.shape, into.dtype) and suits_opencv(values):
+        cv2.merge(bands, into)
+    else:
+        for number, band in enumerate(bands):
+            into[..., number] = band
 
 
 def _part(pixels: Pixels, region: Region) -> Pixels:

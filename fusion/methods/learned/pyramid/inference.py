@@ -8,7 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fusion._support.arrays import Floats
-from fusion.engine.warmth.cells import STRAIGHT, Filters, enlarged, for_kernels, reduced
+from fusion._support.compiled import for_kernels
+from fusion.engine.warmth.cells import STRAIGHT, Filters, enlarged, reduced
 from fusion.methods.learned.files import Arrays
 from fusion.methods.learned.pyramid.kernels import (
     SPAN,
