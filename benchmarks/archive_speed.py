@@ -16,7 +16,7 @@ from benchmarks.processes import watch_job
 from fusion.catalogue import create_method
 from fusion.quality.metrics import DEFAULT_METRICS
 from pipelines.archive.listing import open_archive
-from pipelines.config.jobs import ArchiveConfig
+from pipelines.config.archive import ArchiveConfig
 from pipelines.scenes.interface import Request
 from pipelines.scenes.media import open_scene
 from pipelines.storage import Store

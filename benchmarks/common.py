@@ -8,7 +8,7 @@ from pathlib import Path
 
 from fusion.scene.scene import Scene
 from pipelines.archive.listing import open_archive
-from pipelines.config.jobs import ArchiveConfig
+from pipelines.config.archive import ArchiveConfig
 from pipelines.scenes.media import open_scene
 
 

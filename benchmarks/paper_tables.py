@@ -19,7 +19,7 @@ from fusion.engine.running import fuse_scene
 from fusion.quality.scoring import Scores, score_scene
 from fusion.tasks import INFRARED_VISIBLE
 from pipelines.archive.listing import open_archive
-from pipelines.config.jobs import ArchiveConfig
+from pipelines.config.archive import ArchiveConfig
 from pipelines.formats import decode
 from pipelines.scenes.media import open_scene
 

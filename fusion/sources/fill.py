@@ -1,5 +1,7 @@
 """Finding fill that no tag declares: a value that stands for no data."""
 
+from functools import cache
+
 import numpy as np
 
 from fusion.engine.tiles import Region, Shape
@@ -37,26 +39,30 @@ def collar(source: Source, regions: list[Region], *, is_on_map: bool) -> float |
     """
     if not is_on_map and (source.dtype.kind == "u" or source.dtype.itemsize == 1):
         return None
+    samples = cache(lambda: [source.read(region).values for region in regions])
     for corner in _corners(source.shape):
         values, valid = source.read(corner)
-        fill = float(values.flat[0])
-        if valid is None and (values == fill).all() and _is_fill(source, corner, regions, fill):
-            is_decibels = fill == 0 and np.median(_data(source, regions, fill)) < 0
-            return fill if is_on_map or is_decibels or fill < _LOWEST_MEASURED else None
+        if valid is not None or (values != (fill := float(values.flat[0]))).any():
+            continue
+        data = np.concatenate([part[_holds_data(part, fill)] for part in samples()])
+        share = len(data) / sum(part[..., 0].size for part in samples())
+        if not _LEAST_DATA <= share <= 1 - _LEAST_FILL or (fill and data.min() < fill < data.max()):
+            continue
+        is_decibels = fill == 0 and np.median(data) < 0
+        if is_on_map or is_decibels or fill < _LOWEST_MEASURED:
+            fullest = np.argmax([_holds_data(part, fill).mean() for part in samples()])
+            rim = source.read(_rim(source, corner, regions[fullest], fill)).values
+            if _breaks_off([*samples(), rim], fill):
+                return fill
     return None
 
 
-def _is_fill(source: Source, corner: Region, regions: list[Region], fill: float) -> bool:
-    data = _data(source, regions, fill)
-    share = len(data) / sum((r.stop - r.start) * (c.stop - c.start) for r, c in regions)
-    if not _LEAST_DATA <= share <= 1 - _LEAST_FILL or (fill and data.min() < fill < data.max()):
-        return False
-    windows = (*regions, _rim(source, corner, regions, fill))
-    pairs = [_neighbours(source.read(window).values, fill) for window in windows]
+def _breaks_off(windows: list[Image], fill: float) -> bool:
+    pairs = [_neighbours(window, fill) for window in windows]
     gaps, steps = (np.concatenate(each) for each in zip(*pairs, strict=True))
     if not (len(gaps) and len(steps) and (step := steps.mean())):
         return False
-    least = max(_LEAST_STEPS * step, 0 if source.dtype.kind == "f" else _LEAST_COUNTS)
+    least = max(_LEAST_STEPS * step, 0 if windows[0].dtype.kind == "f" else _LEAST_COUNTS)
     return bool(np.percentile(gaps, 10) > least)
 
 
@@ -74,25 +80,17 @@ def _holds_data(values: Image, fill: float) -> Image:
     return (values != fill).any(axis=2) & np.isfinite(values).all(axis=2)
 
 
-def _data(source: Source, regions: list[Region], fill: float) -> Image:
-    parts = (source.read(region).values for region in regions)
-    return np.concatenate([part[_holds_data(part, fill)] for part in parts])
-
-
-def _rim(source: Source, corner: Region, regions: list[Region], fill: float) -> Region:
+def _rim(source: Source, corner: Region, data: Region, fill: float) -> Region:
     """A window where the fill ends, found by halving the way from its corner to some data."""
-
-    def share_of_data(region: Region) -> float:
-        return float(_holds_data(source.read(region).values, fill).mean())
 
     def around(point: Image, side: int) -> Region:
         return _span(point[0], source.shape[0], side), _span(point[1], source.shape[1], side)
 
-    ends = corner, max(regions, key=share_of_data)
-    outer, inner = (np.array([(span.start + span.stop) / 2 for span in end]) for end in ends)
+    outer, inner = (np.array([(s.start + s.stop) / 2 for s in end]) for end in (corner, data))
     while np.abs(inner - outer).max() > _RIM_SIDE / 4:
         middle = (outer + inner) / 2
-        outer, inner = (outer, middle) if share_of_data(around(middle, 1)) else (middle, inner)
+        has_data = _holds_data(source.read(around(middle, 1)).values, fill).any()
+        outer, inner = (outer, middle) if has_data else (middle, inner)
     return around((outer + inner) / 2, _RIM_SIDE)
 
 

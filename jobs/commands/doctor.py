@@ -3,7 +3,8 @@
 from jobs.options import ConfigFile, Flags, takes, usual_config
 from jobs.output import ExitCode, counted, say
 from pipelines.cluster.session import Resources
-from pipelines.config.jobs import ArchiveConfig, EitherConfig
+from pipelines.config.archive import ArchiveConfig
+from pipelines.config.jobs import EitherConfig
 from pipelines.doctor import examine
 from pipelines.doctor.rights import Locations
 

@@ -15,7 +15,7 @@ from pipelines.archive.packs import Packs
 from pipelines.archive.pairing import Pairing
 from pipelines.archive.stac.scenes import Catalogue
 from pipelines.archive.whole_scenes import whole_scenes
-from pipelines.config.jobs import ArchiveConfig
+from pipelines.config.archive import ArchiveConfig
 from pipelines.config.sources import SourceOptions
 from pipelines.formats import open_picture
 from pipelines.formats.picture import HEADER_ONLY, Description

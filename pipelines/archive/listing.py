@@ -27,7 +27,8 @@ from pipelines.archive.stored_names import StoredScenes, with_stored_names
 from pipelines.archive.timelines.containers import look_into
 from pipelines.archive.timelines.segments import BY_PATHS, Timing
 from pipelines.archive.unsupported import why_unread
-from pipelines.config.jobs import OUTPUT_FOLDERS, ArchiveConfig
+from pipelines.config.archive import ArchiveConfig
+from pipelines.config.jobs import OUTPUT_FOLDERS
 from pipelines.config.sources import SourceOptions
 from pipelines.digests import sources_digest
 from pipelines.errors import StorageError

@@ -9,8 +9,8 @@ from fusion.errors import SettingsError
 from pipelines.archive.contents import Contents
 from pipelines.archive.dating import Told, time_in_names, times_in_files, told_time
 from pipelines.archive.ground import cloud_percents, footprints
+from pipelines.config.archive import ArchiveConfig
 from pipelines.config.area import Area
-from pipelines.config.jobs import ArchiveConfig
 from pipelines.spec import SceneSpec
 
 Describe = Callable[[str], SceneSpec]

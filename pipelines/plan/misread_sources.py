@@ -7,9 +7,6 @@ from pipelines.formats.kinds import KINDS, kind_of
 from pipelines.output.ledger.table import Row
 from pipelines.spec import SceneSpec
 
-_SAID_IF_CURED = {Cure.FILL: "was taken for nodata", Cure.PALETTE: "turned back into heat"}
-"""In the warnings of release 0.2, which had no column for it."""
-
 
 def warns(*remarks: str) -> Callable[[SceneSpec, Row], bool]:
     return lambda _, row: any(remark in said for said in row["warnings"] for remark in remarks)
@@ -17,8 +14,7 @@ def warns(*remarks: str) -> Callable[[SceneSpec, Row], bool]:
 
 def lacks(cure: Cure) -> Callable[[SceneSpec, Row], bool]:
     """Whether a check has found that the sources need a cure which the result did not get."""
-    was_cured = warns(*filter(None, [_SAID_IF_CURED.get(cure)]))
-    return lambda spec, row: cure in row.get("needed_cures", ()) and not was_cured(spec, row)
+    return lambda _, row: cure in row.get("needed_cures", ()) and cure not in (row["mended"] or ())
 
 
 def may_be_misread(spec: SceneSpec, row: Row) -> bool:

@@ -9,8 +9,9 @@ from fusion.catalogue import default_method, method_class, setting_names
 from fusion.methods import models
 from fusion.methods.learned.method import LearnedMethod
 from fusion.tasks import INFRARED_VISIBLE
+from pipelines.config.archive import EVERY_SCENE, ArchiveConfig
 from pipelines.config.flags import Flag, Location, Words, listed
-from pipelines.config.jobs import EVERY_SCENE, ArchiveConfig, FuseConfig, Variant
+from pipelines.config.jobs import FuseConfig, Variant
 
 _SEARCH_SETTINGS = ("trials", "finalists", "seeds")
 

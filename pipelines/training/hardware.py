@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from fusion._support.gpu import torch_problem
 from pipelines.cluster.session import Resources, wait_for_workers
-from pipelines.config.jobs import ArchiveConfig
+from pipelines.config.archive import ArchiveConfig
 from pipelines.errors import ClusterError
 
 START_SECONDS = 45

@@ -78,14 +78,16 @@ def open_course(config: TrainConfig) -> tuple[Course, Archives]:
 
 def plan_run(config: TrainConfig, course: Course, archives: Archives) -> TrainingRun:
     """Wait for the workers, and name the run after all that shapes it, so that it can resume."""
-    hardware, (archive, validation, _) = find_hardware(config, config.workers), archives
+    hardware, (archive, validation, *_) = find_hardware(config, config.workers), archives
     own = config.for_each_origin(former_reading)
     workers, reading = hardware.workers, former_reading(config)
     reading |= {f"table of {name}": with_first_facts(facts) for name, facts in own.items()}
     reading["validation"] = validation and [scene.digest for scene in validation.scenes]
     reading["search"] = isinstance(config, TuneConfig) and config.search
-    scenes = [replace(each, camera=archives.stated_camera(each)) for each in archive.scenes]
-    for divided in (False, True):  # Release 0.1 never divided the steps, and its runs must go on.
+    # Stored runs go on as they began: 0.1 never divided the steps, and 0.2 found no cameras.
+    for divided, finds_cameras in ((False, False), (True, False), (True, True)):
+        archives = archives._replace(finds_cameras=finds_cameras)
+        scenes = [replace(each, camera=archives.camera_of(each)) for each in archive.scenes]
         settings = course.settings(workers, on_gpu=hardware.has_cuda, divided=divided)
         name = run_name(course, settings, workers, scenes, reading)
         if (folder := inside(config.output_store, f"runs/{name}")).list():

@@ -44,21 +44,23 @@ class Archives(NamedTuple):
     validation: Archive | None
     names_cameras: bool
     """Whether the options say which scenes are a camera's."""
+    finds_cameras: bool = True
+    """Whether a camera that was found by its pictures counts too."""
 
     @classmethod
     def open(cls, config: TrainConfig) -> Self:
         validation = open_archive(other) if (other := config.for_validation) else None
         return cls(open_archive(config), validation, bool(config.camera or config.source))
 
-    def stated_camera(self, scene: SceneSpec) -> str | None:
-        """Not one that is merely guessed: a better guess must not change a stored run's split."""
-        return scene.camera if self.names_cameras or scene.is_timeline else None
+    def camera_of(self, scene: SceneSpec) -> str | None:
+        counts = self.finds_cameras or self.names_cameras or scene.is_timeline
+        return scene.camera if counts else None
 
     def require_enough(self, *, fine_tunes: bool) -> None:
+        """One camera that nobody has named is enough: its last fifth is then held out."""
         if not self.validation:
-            require_enough(
-                self.groups(self.training), self.training.store.url, fine_tunes=fine_tunes
-            )
+            groups = self._replace(finds_cameras=False).groups(self.training)
+            require_enough(groups, self.training.store.url, fine_tunes=fine_tunes)
         elif shared := _files_of(self.training) & _files_of(self.validation):
             raise SettingsError(f"{min(shared)} is in both INPUT and --validation: keep them apart")
 
@@ -72,7 +74,7 @@ class Archives(NamedTuple):
         for scene in archive.scenes:
             shares = media_of(scene.keys[0]).shares(_SHOTS_OF_A_CLIP)
             shots = [Shot(scene, share) for share in shares]
-            groups[self.stated_camera(scene) or scene.name] += shots
+            groups[self.camera_of(scene) or scene.name] += shots
         return [groups[name] for name in sorted(groups, key=lambda n: (len(groups[n]), digest(n)))]
 
 

@@ -69,13 +69,17 @@ def test_exactly_the_misaligned_results_are_aligned(unpack, name, wrong):
 
 
 @pytest.mark.parametrize(
-    ("name", "wrong"),
-    [("thermal", {"ironbow", "collar", "telemetry", "refused"}), ("cells", {"channels"})],
+    ("name", "wrong", "cured_then"),
+    [
+        ("thermal", {"ironbow", "collar", "telemetry", "refused"}, {"rainbow", "masked"}),
+        ("cells", {"channels"}, set()),
+    ],
 )
-def test_exactly_the_misread_results_are_cured(unpack, name, wrong):
+def test_exactly_the_misread_results_are_cured(unpack, name, wrong, cured_then):
     case = unpack("uncured-2.zip", name)
     assert fuse(case)[1] == wrong
-    assert {row["scene"] for row in read_rows(case.locate("out")) if row["mended"]} == wrong
+    mended = {row["scene"] for row in read_rows(case.locate("out")) if row["mended"]}
+    assert mended == wrong | cured_then
     assert fuse(case)[0].stale == {}
 
 

@@ -1,4 +1,4 @@
-"""Giving the rows of releases 0.1 and 0.2 their revision and their spec."""
+"""Giving the rows of releases 0.1 and 0.2 their revision, their spec and their cures."""
 
 import json
 from collections.abc import Iterator
@@ -7,6 +7,7 @@ from dataclasses import replace
 from functools import cache, partial
 from typing import Any
 
+from fusion.quality.health.cures import Cure
 from fusion.sources.resampling import Affine
 from fusion.tasks import task_named
 from pipelines.archive.describing import describe_scene
@@ -24,6 +25,8 @@ from pipelines.output.runs.records import record_key
 from pipelines.spec import ABSENT, SceneSpec
 from pipelines.storage import Store
 
+_SAID_IF_CURED = {Cure.FILL: "was taken for nodata", Cure.PALETTE: "turned back into heat"}
+
 
 def migrated_rows(table: Ledger | Overlay, output: Store, input: str = "") -> Iterator[Row]:
     """`input` is the last that the ledger names."""
@@ -37,7 +40,14 @@ def migrated_rows(table: Ledger | Overlay, output: Store, input: str = "") -> It
             revision = 1 if row["source_versions"] is None else 2
             spec = _spec(row, options).to_json()
             inputs = input, record_of(row["run"]).get("input", "")
-            yield row_without_secrets(row, inputs) | {"revision": revision, "spec": spec}
+            added = {"revision": revision, "spec": spec, "mended": row["mended"] or _cures(row)}
+            yield row_without_secrets(row, inputs) | added
+
+
+def _cures(row: Row) -> list[Cure] | None:
+    """Release 0.2 told of them only in its warnings."""
+    said = "\n".join(row["warnings"] or ())
+    return [cure for cure, words in _SAID_IF_CURED.items() if words in said] or None
 
 
 def _spec(row: Row, options: SourceOptions) -> SceneSpec:

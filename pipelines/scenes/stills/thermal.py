@@ -23,16 +23,18 @@ def as_heat(picture: Picture, role: str, options: SourceOptions) -> Picture:
     if role != "infrared" or not is_a_cameras:
         return picture
     values, valid = picture.pages[0].read(whole(picture.pages[0].shape))
+    mended = picture.mended
     if len(values[rows := picture_rows(values)]) < len(values):
-        values, valid, cure = values[rows], None if valid is None else valid[rows], Cure.TELEMETRY
+        values, valid = values[rows], None if valid is None else valid[rows]
+        mended |= {Cure.TELEMETRY}
     elif values.dtype != np.uint8 or role in options.masks:
         return picture
     elif lines := find_lettering(values[..., 0]):
-        values, cure = erased(values, lines), Cure.LETTERING
-    else:
+        values, mended = erased(values, lines), mended | {Cure.LETTERING}
+    elif len(picture.pages) > 1 or not isinstance(picture.pages[0], Heat):
         return picture
-    page = ArraySource(values, valid=valid)
-    return replace(picture, pages=[page], mended=picture.mended | {cure})
+    # A palette is undone here once, and not again at each reading.
+    return replace(picture, pages=[ArraySource(values, valid=valid)], mended=mended)
 
 
 def _without_palette(picture: Picture, role: str, options: SourceOptions) -> Picture:

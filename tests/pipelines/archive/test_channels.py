@@ -7,7 +7,7 @@ import pytest
 
 from fusion.errors import SettingsError
 from pipelines.archive.listing import open_archive
-from pipelines.config.jobs import ArchiveConfig
+from pipelines.config.archive import ArchiveConfig
 from support.commands import nightfuse
 from support.images import texture
 from support.recorder import write

@@ -6,7 +6,7 @@ from fusion.errors import SettingsError
 from pipelines import fuse_archive
 from pipelines.archive.exclusion import excluded
 from pipelines.archive.listing import open_archive
-from pipelines.config.jobs import ArchiveConfig
+from pipelines.config.archive import ArchiveConfig
 from support.commands import nightfuse
 from support.images import read_rows, write_pairs
 from support.nights import in_this_process

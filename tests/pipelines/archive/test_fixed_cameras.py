@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from pipelines.archive.listing import open_archive
-from pipelines.config.jobs import ArchiveConfig
+from pipelines.config.archive import ArchiveConfig
 from pipelines.storage import Store
 from support.images import encoded, photograph
 

@@ -11,7 +11,7 @@ from pipelines.storage import Store
 from pipelines.training.aligning import Aligner
 from pipelines.training.config import TrainConfig
 from pipelines.training.run import open_course
-from pipelines.training.scenes import SceneSplit
+from pipelines.training.scenes import Archives, SceneSplit
 from support.commands import assert_refused, nightfuse
 from support.images import encoded, photograph, texture, write_pairs
 
@@ -145,3 +145,35 @@ def test_one_clip_or_camera_is_too_few(tmp_path, command):
     write_cameras(tmp_path / "camera", gate=6)
     for arguments in ([tmp_path / "clip"], [tmp_path / "camera", "--camera={camera}/*"]):
         assert_refused(nightfuse(command, *arguments, tmp_path / "out"), "one clip or camera")
+
+
+def write_fixed_cameras(folder, **lefts):
+    """Six stills each, of a view that starts at that column."""
+    noise = np.random.default_rng(0)
+    for camera, left in lefts.items():
+        view = photograph()[100:340:2, left : left + 320 : 2]
+        for number in range(6):
+            for role, picture in (("ir", 255 - view[..., 0]), ("vis", view)):
+                noisy = noise.normal(picture, 2).clip(0, 255).astype(np.uint8)
+                Store.at(folder).publish(f"{role}/{camera}/{number}.png", encoded(noisy))
+
+
+def test_a_camera_that_nobody_named_is_held_out_whole(tmp_path):
+    write_fixed_cameras(tmp_path / "in", gate=0, yard=300)
+    split = split_of(tmp_path / "in")
+    held_out, training = ({s.scene.camera for s in p} for p in (split.held_out, split.training))
+    assert sorted([*held_out, *training]) == ["gate", "yard"]
+
+
+def test_of_a_single_such_camera_the_last_stills_are_held_out(tmp_path):
+    write_fixed_cameras(tmp_path / "in", gate=0)
+    assert [shot.name for shot in split_of(tmp_path / "in").held_out] == ["gate/5"]
+
+
+def test_a_run_that_began_before_cameras_were_found_keeps_its_split(plan, tmp_path, monkeypatch):
+    write_fixed_cameras(tmp_path / "in", gate=0, yard=300)
+    with monkeypatch.context() as earlier:
+        earlier.setattr(Archives, "camera_of", lambda *_: None)
+        begun = plan().card
+    assert plan().card == begun
+    assert plan(output="new").card.held_out != begun.held_out
