@@ -43,7 +43,12 @@ def _show_plan(summary: RunSummary, plan: Plan) -> None:
 
 def _show_start(summary: RunSummary, plan: Plan) -> None:
     _show_plan(summary, plan)
-    if plan.has_work and not cluster_is_given() and is_first_use():
+    if plan.has_work and not cluster_is_given():
+        tell_of_compiling()
+
+
+def tell_of_compiling() -> None:
+    if is_first_use():
         say("Compiling for this machine, which only the first run does: it takes a little longer.")
 
 

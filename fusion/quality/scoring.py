@@ -88,8 +88,7 @@ def mean_score(total: Image) -> float | None:
 
 
 def _as_levels(plane: NDArray[np.float32]) -> Image:
-    with np.errstate(invalid="ignore"):  # What an invalid pixel becomes is not read.
-        return _GREY_LEVELS.from_unit(plane, np.dtype(np.uint8))
+    return _GREY_LEVELS.from_unit(plane, np.dtype(np.uint8))
 
 
 def range_of_result(scene: Scene, result: Source) -> Range:

@@ -43,7 +43,8 @@ class Range(NamedTuple):
 @kernel(allocates=False)
 def _round(unit: Image, gain: Any, low: Any, least: Any, most: Any, pixels: Image) -> None:
     for place in range(len(unit)):
-        pixels[place] = min(max(np.rint(unit[place] * gain + low), least), most)
+        count = np.rint(unit[place] * gain + low)
+        pixels[place] = min(count, most) if count > least else least  # Also for NaN.
 
 
 def nominal_range(dtype: np.dtype[Any]) -> Range:

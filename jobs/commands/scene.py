@@ -7,6 +7,7 @@ from typer import Argument, Option
 from fusion.quality.health import Doubt, Health
 from jobs.options import Flags, takes
 from jobs.output import complain, progress, say
+from jobs.runs import tell_of_compiling
 from pipelines.config.jobs import SceneConfig
 from pipelines.fuse.single_scene import fuse_files, temperatures_beside
 
@@ -23,7 +24,9 @@ def scene(
     ],
 ) -> None:
     """Fuse one scene, without Ray."""
-    result = fuse_files(sources, output, SceneConfig.load(None, flags), progress)
+    config = SceneConfig.load(None, flags)
+    tell_of_compiling()
+    result = fuse_files(sources, output, config, progress)
     for warning in result.warnings:
         complain(warning, "warning")
     health = result.health or Health()

@@ -122,3 +122,18 @@ def test_another_package_adds_a_method(tmp_path):
     listed = execute("python", "nightfuse.py", "methods", PYTHONPATH=str(tmp_path)).stdout
     assert "darkest: The darkest source." in listed
     assert "step=2" in listed
+
+
+@pytest.mark.parametrize("command", ["fuse", "scene"])
+def test_only_the_first_run_says_that_it_compiles(command, tmp_path):
+    archive = write_pairs(tmp_path / "in", "a")
+
+    def says_so(output):
+        sources = sorted(map(archive.locate, archive.list()))
+        places = [archive.url, output] if command == "fuse" else [*sources, "-o", f"{output}.png"]
+        words = "python", "nightfuse.py", command, *places, "--method=average", "--metrics=none"
+        result = execute(*words, NUMBA_CACHE_DIR=str(tmp_path / "kernels"), RAY_ADDRESS="local")
+        assert result.returncode == 0, result.stderr
+        return "Compiling" in result.stdout
+
+    assert [says_so(tmp_path / name) for name in ("first", "second")] == [True, False]

@@ -104,11 +104,11 @@ class Tint(NamedTuple):
             amounts *= ramp(news.astype(np.float32), _AS_USUAL, 2 * _AS_USUAL)
         if not amounts.any():
             return chroma
-        over = (RED * amounts + grey - 1).clip(0, None)
+        over = cv2.addWeighted(amounts, float(RED), grey, 1, -1).clip(0, None)
 
         def tinted(plane: Bytes, from_rgb: Floats) -> Bytes:
             usual, past = (float(from_rgb @ each) for each in ((RED, GREEN, BLUE), _PAST_RED))
-            return changed(plane, usual * amounts + past * over)
+            return changed(plane, np.asarray(cv2.addWeighted(amounts, usual, over, past, 0)))
 
         blue, red = map(tinted, chroma[:2], chroma.from_rgb)
         return chroma._replace(blue=blue, red=red)

@@ -109,6 +109,8 @@ class Reopener:
         dem = spec.options.dem and spec.options.dem.reached_from(store)
         spec = _reading(spec, preparation, clocks=clocks._replace(is_auto=False), dem=dem)
         opened = open_scene(spec, store)
+        if not (was_moved or calibration) and _has_one_grid(opened):  # That spares the search.
+            opened.options = replace(opened.options, preparation=_unregistered(spec))
         share = _share_at(opened, row["telling_at"])
         scene, shown = opened.scene(calibration, share), dict(enumerate(names))
         if len(scene.sources) != len(spec.sources):
@@ -150,6 +152,12 @@ class Reopener:
 def open_image(file: File, seconds: float = 0) -> Source:
     """An image, or the frame that is so far into a clip."""
     return media_of(str(file)).first_picture(file, seconds)
+
+
+def _has_one_grid(opened: OpenScene) -> bool:
+    if not isinstance(opened, Stills) or opened.clues.optics.stated:
+        return False
+    return len({source.shape for source in opened.sources}) == 1
 
 
 def _share_at(opened: OpenScene, seconds: float | None) -> float:

@@ -56,6 +56,20 @@ def test_sources_are_shown_as_the_run_read_and_aligned_them(bucket):
         assert psnr(picture[inner], visible[inner]) > 35, name
 
 
+def test_sources_that_the_run_did_not_move_are_not_searched_again(tmp_path, monkeypatch):
+    archive, output = Store.at(tmp_path / "in"), Store.at(tmp_path / "out")
+    for seed, role in enumerate(("ir", "vis")):
+        archive.publish(f"{role}/a.png", encoded(texture(160, 200, seed)))
+    fuse_archive(archive.url, output.url, method="average")
+    output.delete_all([key for key in output.list() if key.startswith("report")])
+    monkeypatch.delattr("fusion.scene.lining_up.lined_up")
+
+    write_report(output)
+
+    [shown] = exhibits(output.url)
+    assert psnr(shown["infrared"], texture(160, 200, 0)) > 30
+
+
 def test_a_large_raster_is_shown_reduced_and_in_detail(output, tmp_path, monkeypatch):
     pan, bands = landscape(256)
     files = (

@@ -50,8 +50,10 @@ def fuse_planes(planes: Iterable[NDArray[Any]], tone: Tone, weights: Arrays) -> 
         add_band(tuple(map(for_kernels, level)), curves, coarser, rules, fused)
         if index == 1:
             lift = tuple(map(for_kernels, Lift.of(below[0], coarser.fused, tone)))
-            yielded = Filters.largest(lift_bodies(level[0], lift, fused), 3)
-            yielded *= 1 - tone.colour
+            shares = lift_bodies(level[0], lift, fused)
+            if tone.colour < 1:
+                yielded = Filters.largest(shares, 3)
+                yielded *= 1 - tone.colour
     return fused
 
 
