@@ -4,7 +4,7 @@ Several pairs of one camera add their correlations, so what each shows faintly s
 """
 
 import math
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 import cv2
@@ -59,18 +59,22 @@ def best_similarities(
 
 def best_of_choices(
     fixed: Sequence[Edges],
-    choices: Sequence[Sequence[Edges | None]],
+    moving: Callable[[int], Edges],
+    choices: Sequence[Mapping[int, int]],
     guess: Affine,
     zooms: Sequence[float],
 ) -> list[tuple[float, Affine]]:
-    """For each choice of moving images to go with the fixed: its best correlation, and where."""
-    every = {edges for choice in choices for edges in choice if edges}
-    shape = next(iter(every)).shape
+    """For each choice of moving images to go with the fixed: its best correlation, and where.
+
+    A choice pairs them by their numbers. Moving ones are many, so none is kept at its full size.
+    """
+    every = {number for choice in choices for number in choice.values()}
+    shape = moving(min(every)).shape
     grid, canvas = _grid_and_canvas(shape, POINTS / 2, _REACH)
-    fields = {edges: edges.on(grid) for edges in every}
-    templates = {edges: _spectra([field], canvas.shape) for edges, field in fields.items()}
+    fields = {number: moving(number).on(grid) for number in every}
+    templates = {number: _spectra([field], canvas.shape) for number, field in fields.items()}
     best = [(0.0, guess)] * len(choices)
-    energies = [sum(_energy(fields[edges]) for edges in choice if edges) for choice in choices]
+    energies = [sum(_energy(fields[number]) for number in choice.values()) for choice in choices]
     for zoom in zooms:
         zoomed = canvas.mapped(guess.inverse() @ _about_centre(shape, 1 / zoom, 0))
         seen = [edges.on(zoomed) for edges in fixed]
@@ -79,10 +83,8 @@ def best_of_choices(
             sum(map(_energy, seen)),
         )
         for number, choice in enumerate(choices):
-            template = [part for edges in choice if edges for part in templates[edges]]
-            scene = [
-                part for edges, own in zip(choice, scenes, strict=True) if edges for part in own
-            ]
+            template = [part for own in choice.values() for part in templates[own]]
+            scene = [part for own in choice for part in scenes[own]]
             peak, _, backwards = _peak(template, grid, scene, zoomed)
             if (score := peak / (math.sqrt(energy * energies[number]) + _TINY)) > best[number][0]:
                 best[number] = score, backwards.inverse()

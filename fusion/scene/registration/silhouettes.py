@@ -5,7 +5,7 @@ sensors' clocks may be apart, so the outlines at a few moments are matched at ev
 """
 
 from collections.abc import Sequence
-from functools import cache
+from functools import lru_cache
 
 import cv2
 import numpy as np
@@ -23,7 +23,7 @@ from fusion.sources.resampling import Affine
 _STEP = 0.08  # Seconds between the offsets that are tried.
 _MOMENTS_SEARCHED, _MOMENTS_FITTED = 6, 10
 _ZOOMS = (1.06 ** np.arange(-5, 19)).tolist()
-_BACKGROUND_FRAMES = 25
+_BACKGROUND_FRAMES, _OUTLINES_KEPT = 25, 32
 _FAINTEST_CHANGE, _NOISE_MEDIANS = 2 / 255, 4
 _CAPTION_SHARE = 0.1  # At the top and the bottom, where burned-in clocks tick.
 _LEAST_MOTION, _MOST_MOTION = 0.0005, 0.5  # Of a frame. More is the camera's own, or the light's.
@@ -42,7 +42,7 @@ class _Outlines:
         margin = max(round(_CAPTION_SHARE * len(self._usual)), 1)
         shares = np.array([self._mask(n)[margin:-margin].mean() for n in range(len(film.times))])
         self._moves = (shares > max(_LEAST_MOTION, shares.max() / 8)) & (shares < _MOST_MOTION)
-        self._edges = cache(lambda number: Edges(self._mask(number), self._everywhere))
+        self.edges = lru_cache(_OUTLINES_KEPT)(lambda n: Edges(self._mask(n), self._everywhere))
         self._interval = float(np.median(np.diff(film.times)))
 
     def moments(self, count: int) -> AnyFloats:
@@ -51,10 +51,14 @@ class _Outlines:
         places = (np.arange(min(count, len(times))) + 0.5) / min(count, max(len(times), 1))
         return times[(places * len(times)).astype(int)]
 
-    def at(self, time: float) -> Edges | None:
+    def frame_at(self, time: float) -> int | None:
+        """If something moves then."""
         number = int(np.abs(self.times - time).argmin())
         is_seen = self._moves[number] and abs(self.times[number] - time) <= self._interval
-        return self._edges(number) if is_seen else None
+        return number if is_seen else None
+
+    def at(self, time: float) -> Edges | None:
+        return None if (number := self.frame_at(time)) is None else self.edges(number)
 
     def _mask(self, number: int) -> Floats:
         change = cv2.GaussianBlur(self._frames[number] - self._usual, (3, 3), 0)
@@ -84,15 +88,16 @@ def _rough_match(
 ) -> tuple[float, Affine] | None:
     """The offset and the transform, unless quite another pair of them fits nearly as well."""
     moments = ours.moments(_MOMENTS_SEARCHED)
-    choices = {
-        offset: choice
-        for offset in np.arange(-round(reach / _STEP), round(reach / _STEP) + 1) * _STEP
-        if 2 * sum(map(bool, choice := [theirs.at(t + offset) for t in moments])) > len(moments)
-    }
+    choices = {}
+    for offset in np.arange(-round(reach / _STEP), round(reach / _STEP) + 1) * _STEP:
+        frames = enumerate(theirs.frame_at(time + offset) for time in moments)
+        choice = {moment: frame for moment, frame in frames if frame is not None}
+        if 2 * len(choice) > len(moments):
+            choices[offset] = choice
     if not choices:
         return None
     outlines = list(filter(None, map(ours.at, moments)))
-    matches = search.best_of_choices(outlines, list(choices.values()), guess, _ZOOMS)
+    matches = search.best_of_choices(outlines, theirs.edges, [*choices.values()], guess, _ZOOMS)
     (score, best), offset = max(zip(matches, choices, strict=True), key=lambda each: each[0][0])
     shapes = ours.background.shape, theirs.background.shape
     rivals = (other for other_score, other in matches if other_score > _MOST_RIVAL * score)
