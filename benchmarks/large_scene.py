@@ -87,6 +87,10 @@ def beside_gdal(scene: Path, folder: Path, targets: Targets) -> None:
     job = watch_job(str(scene), str(folder / "fused"), "--task=pansharpen", "--metrics=none")
     shutil.rmtree(folder / "fused")
     print(f"`fuse` without metrics: {job.seconds:.1f} s; {_by_worker(job.worker_seconds)}")
+    for flags in ((), ("--executor=processes",)):
+        cost = _cost_of("nightfuse", "fuse", scene, folder / "fused", "--task=pansharpen", *flags)
+        shutil.rmtree(folder / "fused")
+        print(f"{' '.join(['`nightfuse fuse`', *flags])}: {cost.seconds:.1f} s")
 
     targets.at_least("`scene`, times GDAL's speed", theirs.seconds / bare.seconds, 1.5)
     targets.at_least("`fuse`, with Ray's start", theirs.seconds / job.seconds, 1.2)

@@ -212,9 +212,9 @@ class Store:
         """As `publish`, without holding a large file in memory."""
         with self._explaining("write", key):
             content = Spliced.of_file(file) if isinstance(file, Path) else file
-            if content.size <= _ONE_REQUEST_BYTES:
-                return self._put(key, content.read())
-            return self._upload(key, content)
+            if content.size > _ONE_REQUEST_BYTES:
+                return self._upload(key, content)
+            return self._put(key, file.read_bytes() if isinstance(file, Path) else file.read())
 
     def swap(self, key: str, data: bytes, version: str | None) -> str:
         """Publish only over that version or, given None, only where there is no file."""
