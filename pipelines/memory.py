@@ -9,7 +9,12 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 _TRIM_THRESHOLD, _MMAP_THRESHOLD, _ARENA_MAX = -1, -3, -8  # The parameters of mallopt(3).
-_REUSING = {_TRIM_THRESHOLD: 128 * 2**20, _MMAP_THRESHOLD: 64 * 2**20, _ARENA_MAX: 1}
+_REUSING = (
+    (_TRIM_THRESHOLD, 128 * 2**20),
+    (_MMAP_THRESHOLD, 32 * 2**20),
+    (_MMAP_THRESHOLD, 64 * 2**20),  # Before 2.35 glibc refuses this, and keeps the last.
+    (_ARENA_MAX, 1),
+)
 
 
 @contextmanager
@@ -35,7 +40,7 @@ def starting_up() -> Iterator[None]:
         "OPENBLAS_THREAD_TIMEOUT", "4"
     )  # Its idle threads sleep, and do not spin.
     if platform.libc_ver()[0] == "glibc":
-        for parameter, value in _REUSING.items():
+        for parameter, value in _REUSING:
             ctypes.CDLL(None).mallopt(parameter, value)
     with collector_paused():
         yield

@@ -7,16 +7,18 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor, as_completed
 from contextlib import AbstractContextManager, ExitStack, nullcontext
-from contextvars import copy_context
+from contextvars import ContextVar, copy_context
 from threading import Event
 from typing import Any
 
 from pipelines.cluster.stage import Finished, Item, Result, Stage, a_block, next_stage
+from pipelines.errors import ClusterError
 
 Progress = Callable[[int, str], AbstractContextManager[Callable[[int], None]]]
 """From a total and its unit, to a function that is told how many more are done."""
 
 _MOST_LOCAL_WORKERS = 4  # Each holds a tile.
+_stop: ContextVar[Event] = ContextVar("stop")
 
 
 def no_progress(total: int, unit: str) -> AbstractContextManager[Callable[[int], None]]:
@@ -101,7 +103,14 @@ class ThreadCluster(Cluster):
                 raise
 
     def _outcome(self, stage: Stage, item: Any) -> Any:
+        _stop.set(self._stopped)
         return stage.work(item)
+
+
+def require_wanted() -> None:
+    """For long work to call now and then, since nothing else can end a thread."""
+    if (stop := _stop.get(None)) and stop.is_set():
+        raise ClusterError("the run was stopped")
 
 
 def local_workers() -> int:

@@ -12,7 +12,7 @@ import numpy as np
 from fusion.errors import InputError, SettingsError
 from fusion.method import Window
 from fusion.methods.learned.batches import SCENES_IN_MEMORY, Pair, PairReader
-from fusion.methods.learned.holdout import hold_out, require_enough
+from fusion.methods.learned.holdout import hold_out, last_fifth_first, require_enough
 from fusion.methods.learned.settings import TrainingSettings
 from pipelines.archive.listing import Archive, open_archive
 from pipelines.errors import StorageError
@@ -75,7 +75,14 @@ class Archives(NamedTuple):
             shares = media_of(scene.keys[0]).shares(_SHOTS_OF_A_CLIP)
             shots = [Shot(scene, share) for share in shares]
             groups[self.camera_of(scene) or scene.name] += shots
-        return [groups[name] for name in sorted(groups, key=lambda n: (len(groups[n]), digest(n)))]
+        ordered = [groups[n] for n in sorted(groups, key=lambda n: (len(groups[n]), digest(n)))]
+        if ordered and self._is_found(ordered[-1][0].scene):
+            # Else a few stray stills beside it would be all that is held out.
+            ordered[-1:] = last_fifth_first(ordered[-1])
+        return ordered
+
+    def _is_found(self, scene: SceneSpec) -> bool:
+        return self.camera_of(scene) != self._replace(finds_cameras=False).camera_of(scene)
 
 
 def _files_of(archive: Archive) -> set[str]:

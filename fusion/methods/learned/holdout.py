@@ -25,6 +25,12 @@ def require_enough(groups: Sequence[Sequence[object]], place: str, *, fine_tunes
         )
 
 
+def last_fifth_first(group: Sequence[Item]) -> list[list[Item]]:
+    """As two groups, so that its end can be held out where the others are too few."""
+    cut = len(group) - len(group) // _ITEMS_PER_HELD_OUT
+    return [list(part) for part in (group[cut:], group[:cut]) if part]
+
+
 def hold_out(groups: Sequence[Sequence[Item]], most: int) -> tuple[list[Item], list[Item], int]:
     """What to train on, the first groups, and how many of their items to validate on.
 

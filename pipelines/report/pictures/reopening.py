@@ -109,7 +109,8 @@ class Reopener:
         dem = spec.options.dem and spec.options.dem.reached_from(store)
         spec = _reading(spec, preparation, clocks=clocks._replace(is_auto=False), dem=dem)
         opened = open_scene(spec, store)
-        if not (was_moved or calibration) and _has_one_grid(opened):  # That spares the search.
+        was_left = row["mended"] is not None and not was_moved  # The rows of `score` do not say.
+        if was_left and not calibration and _has_one_grid(opened):  # That spares the search.
             opened.options = replace(opened.options, preparation=_unregistered(spec))
         share = _share_at(opened, row["telling_at"])
         scene, shown = opened.scene(calibration, share), dict(enumerate(names))

@@ -20,6 +20,7 @@ from fusion.scene.survey import Survey
 from fusion.sources.ranges import find_range
 from fusion.sources.resampling import Affine
 from fusion.sources.source import Image
+from pipelines.cluster import require_wanted
 from pipelines.config.lookout import Lookout
 from pipelines.config.video import AUTO
 from pipelines.formats.clips import Clip
@@ -100,6 +101,7 @@ class ClipRendering(Rendering):
         def pictures(first: int) -> Iterator[Planes]:
             group = frames.fused(islice(decoded, span.coding.frames))
             for number, (frame, luma) in enumerate(group, first):
+                require_wanted()
                 if luma is None or not frame.scene:
                     yield frame.planes
                     continue

@@ -203,3 +203,15 @@ def test_band_files_are_grouped_as_the_run_grouped_them(tmp_path):
     [row] = read_rows(tmp_path / "out")
     sources = Reopener(Store.at(tmp_path / "out"), [], Store.at(tmp_path / "in")).sources(row)
     assert [source.bands for source in sources.scene.originals] == [4, 2]
+
+
+def test_sources_that_score_aligned_are_shown_aligned(tmp_path):
+    visible, archive = texture(160, 200), Store.at(tmp_path / "in")
+    archive.publish("ir/a.png", encoded(np.roll(visible, 9, axis=1)))
+    archive.publish("vis/a.png", encoded(visible))
+    Store.at(tmp_path / "theirs").publish("a.png", encoded(visible))
+
+    score_archive(archive.url, tmp_path / "theirs", tmp_path / "out", register="auto")
+
+    [shown], inner = exhibits(tmp_path / "out"), np.s_[8:-8, 16:-16]
+    assert psnr(shown["infrared"][inner], visible[inner]) > 25

@@ -147,15 +147,15 @@ def test_one_clip_or_camera_is_too_few(tmp_path, command):
         assert_refused(nightfuse(command, *arguments, tmp_path / "out"), "one clip or camera")
 
 
-def write_fixed_cameras(folder, **lefts):
-    """Six stills each, of a view that starts at that column."""
+def write_fixed_cameras(folder, stills=6, **lefts):
+    """Each of a view that starts at that column."""
     noise = np.random.default_rng(0)
     for camera, left in lefts.items():
         view = photograph()[100:340:2, left : left + 320 : 2]
-        for number in range(6):
+        for number in range(stills):
             for role, picture in (("ir", 255 - view[..., 0]), ("vis", view)):
                 noisy = noise.normal(picture, 2).clip(0, 255).astype(np.uint8)
-                Store.at(folder).publish(f"{role}/{camera}/{number}.png", encoded(noisy))
+                Store.at(folder).publish(f"{role}/{camera}/{number:02}.png", encoded(noisy))
 
 
 def test_a_camera_that_nobody_named_is_held_out_whole(tmp_path):
@@ -167,7 +167,15 @@ def test_a_camera_that_nobody_named_is_held_out_whole(tmp_path):
 
 def test_of_a_single_such_camera_the_last_stills_are_held_out(tmp_path):
     write_fixed_cameras(tmp_path / "in", gate=0)
-    assert [shot.name for shot in split_of(tmp_path / "in").held_out] == ["gate/5"]
+    assert [shot.name for shot in split_of(tmp_path / "in").held_out] == ["gate/05"]
+
+
+def test_a_stray_still_beside_such_a_camera_is_not_all_that_is_held_out(tmp_path):
+    write_fixed_cameras(tmp_path / "in", stills=20, gate=0)
+    write_pairs(tmp_path / "in", ["stray"])
+    held_out = {shot.name for shot in split_of(tmp_path / "in").held_out}
+    assert len(held_out) == 4
+    assert held_out < {"stray", "gate/16", "gate/17", "gate/18", "gate/19"}
 
 
 def test_a_run_that_began_before_cameras_were_found_keeps_its_split(plan, tmp_path, monkeypatch):
