@@ -160,7 +160,9 @@ def test_a_search_is_killed_read_resumed_and_gives_a_verdict_and_a_command(
     output = tmp_path / "my out"
     script = [sys.executable, CHECKOUT / "jobs/tune_aaf.py", archive, output]
     options = [*flags(steps=8, trials=10, finalists=1, seeds=2), "--search=alpha-lambda"]
-    with subprocess.Popen([*script, *options], stdout=subprocess.DEVNULL) as job:
+    stalling = [*script, *options, "--callback=support.searches.Stall"]
+    with_support = os.environ | {"PYTHONPATH": str(CHECKOUT / "tests")}
+    with subprocess.Popen(stalling, stdout=subprocess.DEVNULL, env=with_support) as job:
         try:
             wait_until(lambda: job.poll() or (output / "study.log").exists())
         finally:
