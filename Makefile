@@ -9,7 +9,7 @@ LOWEST ?= .venv-lowest
 # They meet each library, and need no cluster of several nodes.
 QUICK_TESTS ?= tests/jobs/test_command_line.py tests/formats/test_ledgers.py \
 	$(addprefix tests/pipelines/, doctor formats storage config readers/test_stac_input.py \
-		fuse/nightly/test_lease.py fuse/nightly/test_large_plans.py \
+		fuse/nightly/test_lease.py plan/test_incremental.py \
 		scenes/clips/test_containers.py report/test_content.py) \
 	$(addprefix tests/fusion/methods/, sparse/test_omp.py learned/test_onnx.py)
 
