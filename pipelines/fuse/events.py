@@ -91,7 +91,7 @@ def _watch_stills(
     if not found:
         return
     is_found = pc.is_in(ledger.column("scene"), pa.array(list(found)))
-    stored = ledger.rows(pc.indices_nonzero(is_found).to_numpy())
+    stored = ledger.rows(pc.indices_nonzero(is_found.combine_chunks()).to_numpy())
     ours = (row for row in stored if row["status"] == "ok" and row["method"] != EXTERNAL)
     rows = [row | found[row["scene"]] for row in ours]
     # Earlier rows stay those of their own runs, since no result of theirs has changed.

@@ -19,7 +19,8 @@ def withdrawn_rows(archive: Archive, output: Output) -> Iterator[Row]:
     """Those that a correction takes back now. The summary names those of earlier runs too."""
     config, ledger, summary = output.config, output.ledger, output.summary
     is_old = pc.less(ledger.column("revision"), present_revision())
-    places, orphans = pc.indices_nonzero(is_old), {scene for scene, _ in summary.orphans}
+    places = pc.indices_nonzero(is_old.combine_chunks())  # With no chunk, pyarrow 23 crashes.
+    orphans = {scene for scene, _ in summary.orphans}
     names = zip(ledger.column("scene").take(places).to_pylist(), places.to_pylist(), strict=True)
     unpaired = (
         place for name, place in names if name not in archive.pairing.scenes and name not in orphans

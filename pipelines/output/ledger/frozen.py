@@ -27,7 +27,7 @@ def newly_frozen(ledger: Ledger, run: str) -> list[Row]:
 
 def _repeats(table: pa.Table, label: pa.Scalar) -> Iterator[int]:
     """Positions in the table. Only the few rows whose hash is not alone become Python objects."""
-    own = pc.indices_nonzero(pc.equal(table["label"], label))
+    own = pc.indices_nonzero(pc.equal(table["label"], label).combine_chunks())
     lists = table["pixel_hashes"].take(own).combine_chunks()
     hashes, rows = lists.flatten().to_numpy(), own.take(pc.list_parent_indices(lists)).to_numpy()
     _, kinds, counts = np.unique(hashes, return_inverse=True, return_counts=True)
